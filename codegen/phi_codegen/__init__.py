@@ -1,0 +1,1 @@
+"""Reads operator specs, and generates, checks and migrates kernels. Pure Python."""

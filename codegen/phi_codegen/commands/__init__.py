@@ -1,0 +1,1 @@
+"""One module a command; `phi_codegen.cli` says what each must define."""
