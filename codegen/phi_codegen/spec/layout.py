@@ -1,0 +1,90 @@
+"""Which files make up a spec folder, and which one wins when two define an operator."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+
+from phi_codegen.spec.model import Namespace
+
+
+class Schema(Enum):
+    OPERATORS = auto()
+    EXTRAS = auto()
+    COMPAT = auto()
+    VERSIONS = auto()
+    ONEDNN = auto()
+    EXCLUSIONS = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class SpecFile:
+    name: str
+    schema: Schema = Schema.OPERATORS
+    namespace: Namespace = Namespace.DENSE
+    # Files of one group describe one execution mode, so they cannot both define a name.
+    group: str = "main"
+
+
+def _files(
+    names: str, group: str = "main", namespace: Namespace = Namespace.DENSE
+) -> list[SpecFile]:
+    return [SpecFile(f"{name}.yaml", Schema.OPERATORS, namespace, group) for name in names.split()]
+
+
+# In order of preference. The `api` names are from before September 2022.
+SPEC_FILES = (
+    SpecFile("extras.yaml", Schema.EXTRAS),
+    *_files("ops backward api legacy_ops legacy_api legacy_backward fused_ops fused_backward"),
+    *_files("inconsistent/dygraph_ops inconsistent/dygraph_backward"),
+    *_files("inconsistent/static_ops inconsistent/static_backward", "static"),
+    *_files("static_ops static_backward legacy/static_ops legacy/static_backward", "legacy"),
+    *_files("inconsistent/onednn_static", "onednn"),
+    *_files("inconsistent/update_ops", "update"),
+    *_files("sparse_ops sparse_backward sparse_api sparse_bw_api", namespace=Namespace.SPARSE),
+    *_files("strings_ops strings_api", namespace=Namespace.STRINGS),
+    SpecFile("op_compat.yaml", Schema.COMPAT),
+    SpecFile("api_compat.yaml", Schema.COMPAT),
+    SpecFile("op_version.yaml", Schema.VERSIONS),
+    SpecFile("api_version.yaml", Schema.VERSIONS),
+    SpecFile("inconsistent/onednn_ops_extra.yaml", Schema.ONEDNN),
+    SpecFile("onednn_ops_extra.yaml", Schema.ONEDNN),
+    SpecFile("legacy/ops_exclude.yaml", Schema.EXCLUSIONS),
+    SpecFile("legacy/backward_exclude.yaml", Schema.EXCLUSIONS),
+)
+
+_UPSTREAM_MARKS = ("op_version.yaml", "api_version.yaml", "legacy_api.yaml")
+_FOLDERS_IN_A_CHECKOUT = (".", "paddle/phi/ops/yaml", "paddle/phi/api/yaml")
+
+
+def default_yaml_dir() -> Path:
+    """This project's own specs: the wheel's copy, or else the checkout's."""
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "specs"
+    return installed if installed.is_dir() else package.parents[1] / "yaml"
+
+
+def find_spec_dir(folder: Path) -> Path | None:
+    """`folder` if it holds specs, or where a Paddle checkout at `folder` keeps them."""
+    for candidate in (folder / inner for inner in _FOLDERS_IN_A_CHECKOUT):
+        operator_files = (file for file in SPEC_FILES if file.schema is Schema.OPERATORS)
+        if any((candidate / file.name).is_file() for file in operator_files):
+            return candidate
+    return None
+
+
+def is_upstream(root: Path) -> bool:
+    """Whether the folder is Paddle's own: nobody else keeps a history of saved-model versions."""
+    return any((root / name).is_file() for name in _UPSTREAM_MARKS)
+
+
+def unknown_files(root: Path) -> list[str]:
+    known = {file.name for file in SPEC_FILES}
+    found = (path for pattern in ("*", "*/*") for path in root.glob(pattern))
+    names = (
+        path.relative_to(root).as_posix()
+        for path in found
+        if path.suffix.lower() in (".yaml", ".yml")
+    )
+    return sorted(name for name in names if name not in known and not name.startswith("."))

@@ -1,0 +1,77 @@
+"""Reads a whole spec folder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from phi_codegen.cli import CommandError
+from phi_codegen.diagnostics import Location, did_you_mean, in_file_order
+from phi_codegen.spec import compat, layout
+from phi_codegen.spec.cross_checks import cross_check
+from phi_codegen.spec.extras import read_extras
+from phi_codegen.spec.layout import SPEC_FILES, Schema
+from phi_codegen.spec.log import SpecLog
+from phi_codegen.spec.model import Operator, Specs
+from phi_codegen.spec.operators import read_operator
+from phi_codegen.spec.yaml_nodes import Node, flatten, read_entries
+
+Record = TypeVar("Record")
+
+
+def load_specs(folder: Path | str | None = None) -> Specs:
+    """Reads and checks `folder`, by default this project's own specs.
+
+    What is wrong inside the files comes back in `Specs.diagnostics`. Only a folder that holds no
+    specs raises, with CommandError.
+    """
+    root = _spec_dir(layout.default_yaml_dir() if folder is None else Path(folder))
+    log = SpecLog(upstream=layout.is_upstream(root))
+    for name in layout.unknown_files(root):
+        advice = did_you_mean(name, (file.name for file in SPEC_FILES), "operators go in ops.yaml")
+        log.warning(Location(str(root / name)), "unknown-file", f"unknown file, not read; {advice}")
+    present = (file for file in SPEC_FILES if (root / file.name).is_file())
+    contents = {file: read_entries(root / file.name, log) for file in present}
+
+    def nodes(schema: Schema) -> list[Node]:
+        return [node for file in contents if file.schema is schema for node in contents[file] or ()]
+
+    def records(
+        schema: Schema, read: Callable[[Node, SpecLog], Record | None]
+    ) -> tuple[Record, ...]:
+        return tuple(record for node in nodes(schema) if (record := read(node, log)))
+
+    extras = read_extras(nodes(Schema.EXTRAS), log)
+    operators = [
+        read_operator(node, file, extras, log)
+        for file in contents
+        if file.schema is Schema.OPERATORS
+        for node in contents[file] or ()
+    ]
+    specs = Specs(
+        root=root,
+        definitions=tuple(op for op in operators if isinstance(op, Operator)),
+        extras=tuple(extras.values()),
+        compat=records(Schema.COMPAT, compat.read_compat),
+        versions=records(Schema.VERSIONS, compat.read_version),
+        onednn=records(Schema.ONEDNN, compat.read_onednn),
+        excluded=tuple(map(flatten, nodes(Schema.EXCLUSIONS))),
+        diagnostics=(),
+    )
+    unreadable = {name for name in operators if isinstance(name, str)}
+    cross_check(specs, None if None in contents.values() else unreadable, log)
+    return replace(specs, diagnostics=in_file_order(log.diagnostics))
+
+
+def _spec_dir(folder: Path) -> Path:
+    if not folder.is_dir():
+        problem = (
+            "is a file; give the folder that holds it" if folder.exists() else "does not exist"
+        )
+        raise CommandError(f"the spec folder {folder} {problem}")
+    root = layout.find_spec_dir(folder)
+    if root is None:
+        raise CommandError(f"{folder} holds no operator specs; expected a file such as ops.yaml")
+    return root
