@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "phi/core/backend.h"
+
+namespace phi::inline rt {
+
+// The inputs that a kernel takes as they are. Any other is copied to row-major first.
+enum class DataLayout {
+  // Row-major only: the kernel need not think about layouts.
+  ALL_LAYOUT,
+  // Any strides, zero and negative ones too.
+  STRIDED,
+  // No gaps, with the axes in any order, such as channels-last.
+  ONEDNN,
+};
+
+PHI_API const char* NameOf(DataLayout layout);
+
+struct KernelKey {
+  std::string backend;
+  DataLayout layout;
+  DataType dtype;
+};
+
+// One implementation of an operator for one key.
+class Kernel {
+ public:
+  using Boxed = void (*)(const DeviceContext& context, const Call& call);
+
+  Kernel(std::string kernel_name, std::string signature, KernelKey key, Boxed boxed)
+      : kernel_name_(std::move(kernel_name)),
+        signature_(std::move(signature)),
+        key_(std::move(key)),
+        boxed_(boxed) {}
+
+  // For the body of a registration.
+
+  // Tells implementations of one key apart. The default is the name of the plug-in.
+  void SetName(std::string name) { name_ = std::move(name); }
+  void SetWhyNot(WhyNot why_not) { why_not_ = why_not; }
+  // The result-changing extras that it implements. Calls with others go elsewhere.
+  template <typename... Keys>
+  void Honours(const Keys&... keys) {
+    (honoured_.push_back(&keys), ...);
+  }
+  // It also takes inputs in its own backend's opaque layout.
+  void TakesOpaqueLayout() { takes_opaque_ = true; }
+
+  const std::string& name() const { return name_; }
+  const std::string& kernel_name() const { return kernel_name_; }
+  const std::string& signature() const { return signature_; }
+  const KernelKey& key() const { return key_; }
+  const Backend& backend() const { return *backend_; }
+  const std::vector<const ExtraInfo*>& honoured() const { return honoured_; }
+  bool takes_opaque() const { return takes_opaque_; }
+  WhyNot why_not() const { return why_not_; }
+  Boxed boxed() const { return boxed_; }
+
+ private:
+  friend class Registry;
+
+  std::string kernel_name_, signature_, name_;
+  KernelKey key_;
+  Boxed boxed_;
+  const Backend* backend_ = nullptr;
+  WhyNot why_not_ = nullptr;
+  std::vector<const ExtraInfo*> honoured_;
+  bool takes_opaque_ = false;
+};
+
+}  // namespace phi::inline rt

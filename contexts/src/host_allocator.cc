@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <cstdlib>
+#include <vector>
+
+#include "lock.h"
+#include "phi/core/allocator.h"
+
+namespace phi::inline rt {
+namespace {
+
+constexpr size_t kAlignment = 64;
+constexpr size_t kSmallestPooled = 64 << 10;
+constexpr size_t kMostPooledBlocks = 64;
+#ifdef __SANITIZE_ADDRESS__
+constexpr size_t kMostPooledBytes = 0;  // Reuse would hide a use after free.
+#else
+constexpr size_t kMostPooledBytes = 256 << 20;
+#endif
+
+// malloc returns large blocks to the system, and faulting their pages in again costs more than
+// many kernels do. So the most recently freed ones are kept for requests of the same size.
+class PoolingAllocator final : public Allocator {
+ public:
+  PoolingAllocator() : Allocator(CPUPlace()) { pool_.reserve(kMostPooledBlocks + 1); }
+
+  size_t pooled_bytes() const override {
+    const Lock lock(mutex_);
+    return pooled_bytes_;
+  }
+
+  void ReleasePool() override {
+    const Lock lock(mutex_);
+    while (!pool_.empty()) FreeOldest();
+  }
+
+ protected:
+  void* Obtain(size_t bytes) override {
+    if (IsPooled(bytes)) {
+      const Lock lock(mutex_);
+      const auto block = std::find_if(pool_.rbegin(), pool_.rend(),
+                                      [&](const FreeBlock& free) { return free.bytes == bytes; });
+      if (block != pool_.rend()) {
+        void* data = block->data;
+        pool_.erase(std::next(block).base());
+        pooled_bytes_ -= bytes;
+        return data;
+      }
+    }
+    void* data = nullptr;
+    return posix_memalign(&data, kAlignment, std::max<size_t>(bytes, 1)) == 0 ? data : nullptr;
+  }
+
+  void Release(void* data, size_t bytes) noexcept override {
+    if (!IsPooled(bytes)) return std::free(data);
+    const Lock lock(mutex_);
+    pool_.push_back({data, bytes});
+    pooled_bytes_ += bytes;
+    while (pooled_bytes_ > kMostPooledBytes || pool_.size() > kMostPooledBlocks) FreeOldest();
+  }
+
+ private:
+  struct FreeBlock {
+    void* data;
+    size_t bytes;
+  };
+
+  static bool IsPooled(size_t bytes) {
+    return bytes >= kSmallestPooled && bytes <= kMostPooledBytes;
+  }
+
+  void FreeOldest() {
+    std::free(pool_.front().data);
+    pooled_bytes_ -= pool_.front().bytes;
+    pool_.erase(pool_.begin());
+  }
+
+  mutable std::mutex mutex_;
+  std::vector<FreeBlock> pool_;
+  size_t pooled_bytes_ = 0;
+};
+
+}  // namespace
+
+Allocator& HostAllocator() {
+  // Never destroyed: tensors may be freed after static destructors have run.
+  static auto* allocator = new PoolingAllocator;
+  return *allocator;
+}
+
+}  // namespace phi::inline rt

@@ -1,0 +1,103 @@
+#include "phi/core/threading.h"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+#include "phi/core/error.h"
+
+namespace phi::inline rt {
+namespace {
+
+constexpr double kWorthSharing = 1 << 15;
+
+std::atomic<int> chosen_threads{0};
+
+// Prefers the writer, so that a stream of kernels on other threads cannot starve a fork.
+pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+thread_local int fork_guard_depth = 0;
+
+// A child inherits OpenMP's record of its worker threads, but not the threads, and would wait for
+// them for ever. So they are ended first; the next kernel starts new ones.
+void BeforeFork() {
+  if (fork_guard_depth > 0) return;  // A kernel forks: waiting for it would never end.
+  pthread_rwlock_wrlock(&fork_lock);
+  omp_pause_resource_all(omp_pause_soft);
+}
+
+void AfterForkInParent() {
+  if (fork_guard_depth == 0) pthread_rwlock_unlock(&fork_lock);
+}
+
+void AfterForkInChild() {
+  fork_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+  if (fork_guard_depth > 0) pthread_rwlock_rdlock(&fork_lock);
+}
+
+[[maybe_unused]] const int fork_handlers =
+    pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+
+}  // namespace
+
+void SetNumThreads(int count) {
+  PHI_CHECK(count >= 0 && count <= kMaxThreads, "the thread count is ", count, "; expected 1 to ",
+            kMaxThreads);
+  chosen_threads = count;
+}
+
+// oneDNN's gemm convolution splits its work by the count that it is told, and silently skips part
+// of it if OpenMP then grants fewer threads. So the count never exceeds what OpenMP will grant.
+int NumThreads() {
+  if (omp_get_active_level() >= omp_get_max_active_levels()) return 1;
+  const int chosen = chosen_threads.load(std::memory_order_relaxed);
+  return std::min(chosen ? chosen : omp_get_max_threads(), omp_get_thread_limit());
+}
+
+ForkGuard::ForkGuard() {
+  if (fork_guard_depth++ == 0) pthread_rwlock_rdlock(&fork_lock);
+}
+
+ForkGuard::~ForkGuard() {
+  if (--fork_guard_depth == 0) pthread_rwlock_unlock(&fork_lock);
+}
+
+KernelRegion::KernelRegion()
+    : outer_threads_(omp_get_max_threads()), outer_dynamic_(omp_get_dynamic()) {
+  omp_set_num_threads(NumThreads());
+  if (outer_dynamic_) omp_set_dynamic(0);
+}
+
+KernelRegion::~KernelRegion() {
+  omp_set_num_threads(outer_threads_);
+  if (outer_dynamic_) omp_set_dynamic(1);
+}
+
+void ParallelFor(int64_t count, int64_t cost_each,
+                 const std::function<void(int64_t, int64_t)>& body) {
+  if (count < 2 || static_cast<double>(count) * cost_each < kWorthSharing) {
+    if (count > 0) body(0, count);
+    return;
+  }
+  const KernelRegion region;
+  std::exception_ptr failure;
+  std::atomic_flag failed;
+#pragma omp parallel
+  {
+    const int64_t share = (count - 1) / omp_get_num_threads() + 1;
+    const int64_t begin = share * omp_get_thread_num();
+    // The caller's guard covers the workers; one that waited behind a pending fork would deadlock.
+    ++fork_guard_depth;
+    try {
+      if (begin < count) body(begin, std::min(begin + share, count));
+    } catch (...) {
+      if (!failed.test_and_set()) failure = std::current_exception();
+    }
+    --fork_guard_depth;
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace phi::inline rt
