@@ -1,0 +1,54 @@
+"""C++ text with its comments and literals blanked, so that brackets can be counted."""
+
+from __future__ import annotations
+
+import re
+
+_COMMENT_OR_LITERAL = re.compile(
+    rb"""
+      //(?:[^\n\\]+|\\\r?\n|\\)*+
+    | /\*.*?(?:\*/|\Z)
+    | "(?<=R")(?P<fence>[^\s()\\"]{0,16})\(.*?(?:\)(?P=fence)"|\Z)
+    | "(?:[^"\\\n]+|\\\r\n|\\.)*+"
+    | '(?<![0-9a-fA-F]')(?:[^'\\\n]|\\.){1,10}'
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_BLANK = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
+_BRACKET_OR_COMMA = re.compile(rb"[(),]")
+DIRECTIVE = re.compile(rb"^[ \t]*#(?:[^\n\\]+|\\\r?\n|\\)*+", re.MULTILINE)
+
+
+def blank(text: bytes) -> bytes:
+    """Spaces in place of everything but line breaks, so that offsets and lines stay."""
+    return text.translate(_BLANK)
+
+
+def mask(source: bytes) -> bytes:
+    """Offsets stay. A literal keeps its quotes; line breaks in a comment go, as for a compiler."""
+
+    def replace(match: re.Match[bytes]) -> bytes:
+        text = match[0]
+        if text.startswith(b"/"):
+            return b" " * len(text)
+        return text[:1] + b" " * (len(text) - 2) + text[-1:]
+
+    masked = _COMMENT_OR_LITERAL.sub(replace, source)
+    return b"  \n" + masked[3:] if masked.startswith(b"\xef\xbb\xbf") else masked
+
+
+def blank_directives(masked: bytes) -> bytes:
+    return DIRECTIVE.sub(lambda match: blank(match[0]), masked) if b"#" in masked else masked
+
+
+def split_call(masked: bytes, opening: int) -> tuple[list[bytes], int] | None:
+    """The arguments in the parentheses that open at `opening`, and the offset after them."""
+    arguments, depth, start = [], 0, opening + 1
+    for match in _BRACKET_OR_COMMA.finditer(masked, opening):
+        depth += (match[0] == b"(") - (match[0] == b")")
+        if depth == 0 or (depth == 1 and match[0] == b","):
+            arguments.append(masked[start : match.start()])
+            start = match.end()
+        if depth == 0:
+            return arguments, start
+    return None

@@ -1,0 +1,248 @@
+"""Cuts a file into its namespace-scope statements, and expands the macros that stand there.
+
+Function bodies are skipped by counting braces, and only parameter lists go to tree-sitter. A body
+in CUDA, Objective-C or half an #if would otherwise send its error recovery over the next kernels.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from phi_codegen.cpp.macros import Expander, ExpansionLimitError, Macro, parse_define
+from phi_codegen.cpp.masking import DIRECTIVE, blank, blank_directives, mask, split_call
+from phi_codegen.cpp.registrations import REGISTRATION_MACROS, RELATIVE, read_registration
+from phi_codegen.cpp.source_file import FunctionHead, SourceFile
+from phi_codegen.diagnostics import Diagnostic, Location, Severity
+
+_MARK = re.compile(rb"[{};]|" + DIRECTIVE.pattern, re.MULTILINE)
+_BODY_MARK = re.compile(rb"[{}]|" + DIRECTIVE.pattern, re.MULTILINE)
+_KEYWORD = re.compile(rb"\s*#\s*(\w*)\s*(.*)", re.DOTALL)
+_INCLUDE = re.compile(rb'\s*#\s*include\s*["<]([^">\n]+)')
+_LEADING_WORD = re.compile(rb"\s*+([A-Za-z_]\w*+)(\s*\()?")
+_NAMESPACE = re.compile(rb'\bnamespace\b([\w\s:]*)$|\bextern\s*"\s*"\s*$')
+_FUNCTION = re.compile(rb"\bvoid\s+(?:[A-Z_]+\s+)*((?:\w+::)*)(\w+)\s*(?=\()")
+_USING = re.compile(rb"\s*using\s+(?P<name>\w+)\s*=(?P<type>.*)", re.DOTALL)
+_TYPEDEF = re.compile(rb"\s*typedef\b(?P<type>.*[\s>*&])(?P<name>\w+)\s*", re.DOTALL)
+_REGISTRATION_CALL = re.compile(rb"\b(?:%b)\s*\(" % b"|".join(sorted(REGISTRATION_MACROS)))
+
+MacroFinder = Callable[[SourceFile, bytes], Macro | None]
+
+
+def scan(file: SourceFile, find_included_macro: MacroFinder) -> None:
+    """Fills in `file`."""
+    masked = mask(file.data)
+    if b"\r" in masked and b"\n" not in file.data:
+        masked = mask(file.data.replace(b"\r", b"\n"))
+    masked = _blank_disabled(masked)
+    scanner = _Scanner(file, find_included_macro)
+    try:
+        scanner.walk(masked, None)
+    except ExpansionLimitError as error:
+        scanner.warn(file.locate(scanner.statement_start), f"{error}; the rest is not checked")
+        return
+    # Unbalanced braces must not hide a registration in silence.
+    for call in _REGISTRATION_CALL.finditer(blank_directives(masked)):
+        if not any(start <= call.start() < end for start, end in scanner.read_spans):
+            message = (
+                "this registration is not at namespace scope, so it is not checked; "
+                "look for an unbalanced bracket above"
+            )
+            scanner.warn(file.locate(call.start()), message)
+
+
+def _blank_disabled(masked: bytes) -> bytes:
+    """Blanks what `#if 0` turns off, and the `#else` of an `#if 1`."""
+    if not re.search(rb"#\s*if\s+[01]\s", masked):
+        return masked
+    text = bytearray(masked)
+    conditions: list[tuple[bytes, int | None]] = []
+    for directive in DIRECTIVE.finditer(masked):
+        keyword, rest = _split_directive(directive[0])
+        if keyword.startswith(b"if"):
+            conditions.append((rest, directive.end() if rest == b"0" else None))
+        elif conditions and keyword.startswith((b"el", b"endif")):
+            condition, off_since = conditions.pop()
+            if off_since is not None:
+                text[off_since : directive.start()] = blank(masked[off_since : directive.start()])
+            if keyword != b"endif":
+                conditions.append((condition, directive.end() if condition == b"1" else None))
+    return bytes(text)
+
+
+def _split_directive(directive: bytes) -> tuple[bytes, bytes]:
+    match = _KEYWORD.match(directive)
+    assert match is not None
+    return match[1], match[2].strip()
+
+
+@dataclass(frozen=True, slots=True)
+class _Nesting:
+    namespaces: tuple[tuple[str, ...], ...] = ()
+    body_depth: int = 0
+
+
+class _Scanner:
+    def __init__(self, file: SourceFile, find_included_macro: MacroFinder) -> None:
+        self._file = file
+        self._find_included_macro = find_included_macro
+        self._expander = Expander(self._macro)
+        self._namespaces: tuple[tuple[str, ...], ...] = ()
+        self._body_depth = 0
+        self._at_if: list[_Nesting] = []
+        self.statement_start = 0
+        self.read_spans: list[tuple[int, int]] = []
+
+    def warn(self, location: Location, message: str) -> None:
+        self._file.problems.append(Diagnostic(location, Severity.WARNING, "unread-source", message))
+
+    def walk(self, text: bytes, origin: Location | None) -> None:
+        """`origin` is the macro call that `text` came from, if it is not the file itself."""
+        start = position = 0
+        while True:
+            if position == start and not self._body_depth:
+                if origin is None:
+                    self.statement_start = start
+                if after_call := self._macro_call(text, start, origin):
+                    start = position = after_call
+                    continue
+            mark = (_BODY_MARK if self._body_depth else _MARK).search(text, position)
+            if mark is None:
+                return
+            position, sign = mark.end(), mark[0]
+            if sign not in b"{};":
+                self._directive(mark)
+                if not self._body_depth and text[start : mark.start()].strip():
+                    continue
+            elif self._body_depth:
+                self._body_depth += 1 if sign == b"{" else -1
+            elif sign != b";" and _inside_parentheses(text[start : mark.start()]):
+                continue  # A default argument, such as `= {}`.
+            elif sign == b"}":
+                self._namespaces = self._namespaces[:-1]
+            else:
+                self._statement(text[start : mark.start()], start, sign == b"{", origin)
+            start = position
+
+    @property
+    def _scope(self) -> tuple[str, ...]:
+        return tuple(name for names in self._namespaces for name in names)
+
+    def _macro(self, name: bytes) -> Macro | None:
+        if name in REGISTRATION_MACROS:
+            return None
+        macro = self._file.macros.get(name)
+        if macro is None and b"KERNEL" in name:
+            macro = self._find_included_macro(self._file, name)
+        return macro
+
+    def _directive(self, mark: re.Match[bytes]) -> None:
+        keyword, rest = _split_directive(mark[0])
+        if keyword == b"define" and (macro := parse_define(mark[0])):
+            self._file.macros[macro.name] = macro
+        elif keyword == b"undef":
+            self._file.macros.pop(rest, None)
+        elif keyword == b"include":
+            if include := _INCLUDE.match(self._file.data, mark.start() + mark[0].index(b"#")):
+                self._file.includes.append(include[1].decode(errors="replace"))
+        elif keyword.startswith(b"if"):
+            self._at_if.append(_Nesting(self._namespaces, self._body_depth))
+        elif keyword.startswith(b"el") and self._at_if:
+            # Each branch may open the same brace, so each starts from the nesting at the #if.
+            self._namespaces, self._body_depth = (
+                self._at_if[-1].namespaces,
+                self._at_if[-1].body_depth,
+            )
+        elif keyword == b"endif" and self._at_if:
+            self._at_if.pop()
+
+    def _macro_call(self, text: bytes, start: int, origin: Location | None) -> int | None:
+        """Reads a macro call that opens the statement, if one does, and returns where it ends."""
+        word = _LEADING_WORD.match(text, start)
+        if word is None:
+            return None
+        name, end = word[1], word.end(1)
+        macro = None if origin else self._macro(name)
+        if word[2] and (macro.params is not None if macro else name[:3].isupper()):
+            call = split_call(text, word.end() - 1)
+            if call is None:
+                self.warn(
+                    origin or self._file.locate(word.start(1)),
+                    "this call has no closing ')'; the rest is not checked",
+                )
+                return len(text)
+            end = call[1]
+        elif macro is None or macro.params is not None:
+            return end if name.isupper() else None
+        location = origin or self._file.locate(word.start(1))
+        if origin is None:
+            self.read_spans.append((start, end))
+        call_text = blank_directives(text[word.start(1) : end])
+        if macro:
+            self.walk(self._expander.expand(call_text), location)
+        elif name in REGISTRATION_MACROS or RELATIVE.fullmatch(name):
+            self._registration(
+                name, self._expander.expand(call_text[len(name) :]).lstrip(), location
+            )
+        return end
+
+    def _registration(self, macro: bytes, parentheses: bytes, location: Location) -> None:
+        call = split_call(parentheses, 0)
+        registration = read_registration(macro, call[0], self._scope, location) if call else None
+        if registration:
+            self._file.registrations.append(registration)
+        else:
+            message = (
+                f"cannot read this {macro.decode()}, so it is not checked; "
+                "define the macro in this "
+                "file or a header beside it, or pass (name, backend, layout, function, dtypes...)"
+            )
+            self.warn(location, message)
+
+    def _statement(
+        self, head: bytes, offset: int, opens_brace: bool, origin: Location | None
+    ) -> None:
+        text = blank_directives(head)
+        if opens_brace and b"(" not in text and (namespace := _NAMESPACE.search(text)):
+            names = re.findall(r"\w+", (namespace[1] or b"").decode())
+            self._namespaces += (tuple(names),)
+            return
+        self._body_depth = int(opens_brace)
+        if alias := _USING.fullmatch(text) or _TYPEDEF.fullmatch(text):
+            self._file.aliases[alias["name"].decode()] = alias["type"].decode(errors="replace")
+            return
+        expanded = self._expander.expand(text) if origin is None and self._file.macros else text
+        function = _FUNCTION.search(expanded)
+        call = split_call(expanded, function.end()) if function else None
+        if function is None or call is None:
+            return
+        parameters = expanded[function.end() : call[1]]
+        # A macro elsewhere in the head leaves the parameters as they were written.
+        position = text.find(parameters)
+        written = _FUNCTION.search(text)
+        found = FunctionHead(
+            file=self._file,
+            scope=self._scope + tuple(function[1].decode().split("::")[:-1]),
+            name=function[2].decode(),
+            parameters=parameters,
+            offset=offset + position if origin is None and position >= 0 else None,
+            location=origin
+            or self._file.locate(
+                offset + (written.start(2) if written else len(text) - len(text.lstrip()))
+            ),
+            is_definition=opens_brace,
+            template_arity=_template_arity(expanded[: function.start()]),
+            is_conditional=b"#" in head[written.end() if written else 0 :].rpartition(b")")[0],
+        )
+        self._file.functions.setdefault(found.name, []).append(found)
+
+
+def _template_arity(before_function: bytes) -> int:
+    _, keyword, parameters = before_function.partition(b"template")
+    return parameters.count(b",") + 1 if keyword else 0
+
+
+def _inside_parentheses(head: bytes) -> bool:
+    # Under #if and #else, two heads can share one closing parenthesis.
+    return head.count(b"(") > head.count(b")") and not head.rstrip().endswith(b")")

@@ -1,0 +1,71 @@
+"""One C++ file: its text, and what it declares at namespace scope."""
+
+from __future__ import annotations
+
+import bisect
+import codecs
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from phi_codegen.cpp.macros import Macro
+from phi_codegen.cpp.registrations import Registration
+from phi_codegen.diagnostics import Diagnostic, Location
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class FunctionHead:
+    """A function that returns void. Its parameters are parsed only when they are needed."""
+
+    file: SourceFile
+    scope: tuple[str, ...]
+    name: str
+    parameters: bytes  # masked, with the parentheses
+    offset: int | None  # where `parameters` stands in the file; None if a macro wrote it
+    location: Location
+    is_definition: bool
+    template_arity: int  # 0 if it is no template
+    is_conditional: bool  # an #if stands among the parameters
+
+    @property
+    def qualified_name(self) -> str:
+        return "::".join((*self.scope, self.name))
+
+
+@dataclass(eq=False)
+class SourceFile:
+    path: str
+    data: bytes  # UTF-16 is held as UTF-8; any other encoding as it is
+    utf16: str | None = None
+    functions: dict[str, list[FunctionHead]] = field(default_factory=dict)
+    registrations: list[Registration] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)  # using and typedef
+    macros: dict[bytes, Macro] = field(default_factory=dict)
+    includes: list[str] = field(default_factory=list)
+    problems: list[Diagnostic] = field(default_factory=list)
+
+    @classmethod
+    def from_bytes(cls, path: str, raw: bytes) -> SourceFile:
+        for mark, encoding in (
+            (codecs.BOM_UTF16_LE, "utf-16-le"),
+            (codecs.BOM_UTF16_BE, "utf-16-be"),
+        ):
+            if raw.startswith(mark) and len(raw) % 2 == 0:
+                text = raw.decode(encoding, "surrogatepass")
+                return cls(path, text.encode("utf-8", "surrogatepass"), encoding)
+        return cls(path, raw)
+
+    def to_bytes(self, data: bytes) -> bytes:
+        """`data` in the encoding that the file came in."""
+        if self.utf16 is None:
+            return data
+        return data.decode("utf-8", "surrogatepass").encode(self.utf16, "surrogatepass")
+
+    def locate(self, offset: int) -> Location:
+        line = bisect.bisect_right(self._line_starts, offset)
+        before = self.data[self._line_starts[line - 1] : offset]
+        return Location(self.path, line, len(before.decode("utf-8-sig", "replace")) + 1)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer(rb"\r\n?|\n", self.data))]

@@ -1,0 +1,179 @@
+"""A set of C++ files, with the headers that they include and that can be found on disk."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from phi_codegen.cli import CommandError
+from phi_codegen.cpp.macros import Macro
+from phi_codegen.cpp.registrations import Registration
+from phi_codegen.cpp.scanner import scan
+from phi_codegen.cpp.source_file import FunctionHead, SourceFile
+
+SUFFIXES = (
+    ".cc",
+    ".cpp",
+    ".cxx",
+    ".c++",
+    ".cu",
+    ".mm",
+    ".kps",
+    ".h",
+    ".hh",
+    ".hpp",
+    ".hxx",
+    ".cuh",
+    ".hip",
+    ".inl",
+    ".inc",
+)
+_MAX_NESTED_SCANS = 8
+
+
+def find_sources(paths: Iterable[Path]) -> list[str]:
+    """Named files as they are, and the C++ files under named folders, outside hidden ones."""
+    found: dict[str, str] = {}
+    for path in paths:
+        if path.is_file():
+            files = [str(path)]
+        elif path.is_dir():
+            files = list(_walk(path))
+        else:
+            raise CommandError(f"{path} is not a file or a folder")
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def _walk(root: Path) -> Iterator[str]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    for folder, folders, names in os.walk(root, onerror=fail):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files = (os.path.normpath(os.path.join(folder, name)) for name in sorted(names))
+        yield from (file for file in files if file.endswith(SUFFIXES) and os.path.isfile(file))
+
+
+class SourceSet:
+    """Each file is read once, when it is first needed."""
+
+    def __init__(self, paths: Iterable[str] = ()) -> None:
+        self.paths = {os.path.realpath(path): path for path in paths}
+        self._files: dict[str, SourceFile] = {}
+        self._headers: dict[tuple[str, str], str | None] = {}
+        self._nested_scans = 0
+        self._by_name: dict[str, list[str]] = {}
+        for real_path in self.paths:
+            self._by_name.setdefault(os.path.basename(real_path), []).append(real_path)
+
+    def add(self, path: str, data: bytes) -> SourceFile:
+        """Takes `data` for the content of `path`, which need not exist."""
+        self.paths[os.path.realpath(path)] = path
+        return self._scan(os.path.realpath(path), data)
+
+    def holds(self, file: SourceFile) -> bool:
+        """Whether the file was given, and not just included."""
+        return os.path.realpath(file.path) in self.paths
+
+    def files(self, containing: tuple[bytes, ...] = (b"",)) -> Iterator[SourceFile]:
+        for real_path in self.paths:
+            if real_path in self._files:
+                yield self._files[real_path]
+                continue
+            raw = Path(real_path).read_bytes()
+            data = SourceFile.from_bytes(real_path, raw).data
+            if any(word in data for word in containing):
+                yield self._scan(real_path, raw)
+
+    def registrations(self) -> Iterator[tuple[SourceFile, Registration]]:
+        for file in self.registering_files():
+            for registration in file.registrations:
+                yield file, registration
+
+    def registering_files(self) -> Iterator[SourceFile]:
+        return self.files((b"REGISTER", b"_KERNEL"))
+
+    def functions_for(self, file: SourceFile, registration: Registration) -> list[FunctionHead]:
+        """The definitions and declarations that the registration's function name can mean."""
+        *qualifier, name = registration.function.removeprefix("::").split("::")
+
+        def matching(files: Iterable[SourceFile]) -> list[FunctionHead]:
+            heads = [head for source in files for head in source.functions.get(name, ())]
+            for depth in range(len(registration.scope), -1, -1):
+                scope = (*registration.scope[:depth], *qualifier)
+                if exact := [head for head in heads if head.scope == scope]:
+                    return exact
+            # A using-directive or a namespace alias may be at work, if there is just one choice.
+            is_one = len({head.scope for head in heads}) == 1 and qualifier[:1] != ["phi"]
+            return heads if is_one else []
+
+        own = matching([file])
+        if any(head.is_definition for head in own):
+            return own
+        found = matching(self.visible_from(file))
+        if found:
+            return found
+        folder = os.path.dirname(file.path)
+        return matching(
+            other for other in self.files((name.encode(),)) if os.path.dirname(other.path) == folder
+        )
+
+    def find_alias(self, file: SourceFile, name: str) -> str | None:
+        return next(
+            (seen.aliases[name] for seen in self.visible_from(file) if name in seen.aliases), None
+        )
+
+    def visible_from(self, file: SourceFile) -> Iterator[SourceFile]:
+        """The file, and then what it includes, the nearest first."""
+        queue, seen = [file], {file}
+        for current in queue:
+            yield current
+            for include in tuple(current.includes):
+                header = self._header(os.path.dirname(os.path.abspath(current.path)), include)
+                if header and header not in seen:
+                    seen.add(header)
+                    queue.append(header)
+
+    def _scan(self, real_path: str, data: bytes) -> SourceFile:
+        file = self._files[real_path] = SourceFile.from_bytes(
+            self.paths.get(real_path, real_path), data
+        )
+        self._nested_scans += 1
+        scan(file, self._find_macro)
+        self._nested_scans -= 1
+        return file
+
+    def _find_macro(self, file: SourceFile, name: bytes) -> Macro | None:
+        if self._nested_scans > _MAX_NESTED_SCANS:
+            return None
+        return next(
+            (seen.macros[name] for seen in self.visible_from(file) if name in seen.macros), None
+        )
+
+    def _header(self, folder: str, include: str) -> SourceFile | None:
+        if (folder, include) not in self._headers:
+            self._headers[folder, include] = self._find_header(folder, include)
+        path = self._headers[folder, include]
+        if path is None:
+            return None
+        return self._files.get(path) or self._scan(path, Path(path).read_bytes())
+
+    def _find_header(self, folder: str, include: str) -> str | None:
+        """There are no -I options, so try the folders above, and then the files that were given."""
+        if not include.endswith(SUFFIXES) or "\0" in include:
+            return None
+        parent, previous = folder, ""
+        while parent != previous:
+            candidate = os.path.join(parent, include)
+            if os.path.isfile(candidate) and os.access(candidate, os.R_OK):
+                return os.path.realpath(candidate)
+            parent, previous = os.path.dirname(parent), parent
+        given = [
+            path
+            for path in self._by_name.get(os.path.basename(include), ())
+            if path.endswith(os.sep + include)
+        ]
+        return max(given, key=lambda path: len(os.path.commonpath([path, folder])), default=None)

@@ -1,0 +1,260 @@
+"""Pairs each registration with its function and its reference signature, and reports drift."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from phi_codegen.cpp import Registration, SourceFile, SourceSet
+from phi_codegen.cpp.type_names import OTHER_TENSOR_CLASSES, role_of, unknown_name
+from phi_codegen.diagnostics import Diagnostic, Location, Severity, closest, in_file_order
+from phi_codegen.drift.alignment import Alignment, Difference, Kind, align
+from phi_codegen.drift.paddle_facts import YAML_OUTLIERS
+from phi_codegen.drift.reference import (
+    KernelFunction,
+    Param,
+    Reference,
+    Signature,
+    read_function,
+    reference_from_specs,
+)
+from phi_codegen.spec import Specs
+
+_MAX_PARAMETERS = 256  # Alignment is quadratic.
+_MAX_SUGGESTIONS = 200
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What became of one registration."""
+
+    registration: Registration
+    diagnostics: tuple[Diagnostic, ...]
+    # These three are set if it was compared.
+    function: KernelFunction | None = None
+    signature: Signature | None = None
+    alignment: Alignment | None = None
+
+    @property
+    def drifts(self) -> bool:
+        return any(found.severity is Severity.ERROR for found in self.diagnostics)
+
+
+def check_text(text: str | bytes, specs: Specs, path: str = "<source>") -> tuple[Diagnostic, ...]:
+    """Checks the kernels that one source text registers. Renames are left out."""
+    sources = SourceSet()
+    file = sources.add(
+        path, text.encode("utf-8", "surrogateescape") if isinstance(text, str) else text
+    )
+    reference = reference_from_specs(specs, (found.kernel for found in file.registrations))
+    return findings(sources, check_sources(sources, reference))
+
+
+def findings(
+    sources: SourceSet, verdicts: Sequence[Verdict], *, renames: bool = False
+) -> tuple[Diagnostic, ...]:
+    problems = [problem for file in sources.registering_files() for problem in file.problems]
+    found = [diagnostic for verdict in verdicts for diagnostic in verdict.diagnostics]
+    return in_file_order(
+        item for item in problems + found if renames or item.code != "parameter-renamed"
+    )
+
+
+def check_sources(sources: SourceSet, reference: Reference) -> list[Verdict]:
+    verdicts = []
+    advice: dict[str, str] = {}
+    for file, registration in sources.registrations():
+        name = registration.kernel
+        if reference.find(name):
+            verdicts.append(_judge(sources, file, registration, reference))
+            continue
+        if name not in advice:
+            meant = (
+                closest(name, reference.kernels, 0.88) if len(advice) < _MAX_SUGGESTIONS else None
+            )
+            advice[name] = (
+                f"did you mean '{meant}'?" if meant else "ignore this for an internal kernel"
+            )
+        message = f"no such kernel in {reference.title}, so it is not checked; {advice[name]}"
+        verdicts.append(_unchecked(registration, registration.location, "unknown-kernel", message))
+    return verdicts
+
+
+def _unchecked(registration: Registration, location: Location, code: str, message: str) -> Verdict:
+    kernel = registration.kernel
+    return Verdict(
+        registration,
+        (Diagnostic(location, Severity.WARNING, code, f"{kernel}: {message}", kernel),),
+    )
+
+
+def _judge(
+    sources: SourceSet, file: SourceFile, registration: Registration, reference: Reference
+) -> Verdict:
+    heads = sources.functions_for(file, registration)
+    if not heads:
+        message = (
+            f"cannot find {registration.function}, so it is not checked; "
+            "add the folder that declares it to the sources"
+        )
+        return _unchecked(registration, registration.location, "function-not-found", message)
+    heads = [head for head in heads if head.template_arity] or heads
+    heads = [head for head in heads if head.is_definition] or heads
+    functions = [
+        function
+        for head in heads
+        if (function := read_function(head, sources)) and len(function.params) <= _MAX_PARAMETERS
+    ]
+    if not functions:
+        message = (
+            f"cannot read the parameters of {heads[0].name}, so it is not checked; "
+            "look for a syntax error or a macro from another file"
+        )
+        return _unchecked(registration, heads[0].location, "unread-source", message)
+    # Overloads, and the branches of an #if, give several functions. The best match is the one meant.
+    verdicts = []
+    for function in functions:
+        for signature in reference.find(registration.kernel):
+            alignment = align(function.params, signature.params)
+            comparison = _Comparison(registration.kernel, function, signature, reference)
+            verdicts.append(
+                Verdict(
+                    registration,
+                    tuple(comparison.report(alignment)),
+                    function,
+                    signature,
+                    alignment,
+                )
+            )
+    return min(
+        verdicts,
+        key=lambda verdict: (
+            verdict.drifts,
+            len(verdict.alignment.drift) if verdict.alignment else 0,
+        ),
+    )
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    kernel: str
+    function: KernelFunction
+    signature: Signature
+    reference: Reference
+
+    def report(self, alignment: Alignment) -> Iterator[Diagnostic]:
+        head = self.function.head
+        if self.function.context is None:
+            message = f"{head.name} takes no context; put 'const Context& dev_ctx' first"
+            yield self._diagnostic(head.location, Severity.ERROR, "context-missing", message)
+        if alignment.drift and (doubt := self._doubt()):
+            yield self._diagnostic(head.location, Severity.WARNING, *doubt)
+            return
+        for difference in alignment.differences:
+            location = (
+                head.location
+                if difference.actual is None
+                else self.function.written[difference.actual].location
+            )
+            yield self._diagnostic(location, *self._describe(difference))
+
+    def _diagnostic(
+        self, location: Location, severity: Severity, code: str, message: str
+    ) -> Diagnostic:
+        return Diagnostic(location, severity, code, f"{self.kernel}: {message}", self.kernel)
+
+    def _doubt(self) -> tuple[str, str] | None:
+        """Why a difference may be no fault of the function."""
+        name, origin = self.function.head.name, self.signature.origin
+        if self.function.head.is_conditional:
+            return (
+                "unread-source",
+                f"an #if stands among the parameters of {name}, so it is not checked; "
+                "put the whole function under the #if",
+            )
+        if self.reference.is_paddle_yaml and self._follows_paddles_own_kernel():
+            return (
+                "spec-outlier",
+                f"{name} differs from {origin} just as Paddle's own kernel does; "
+                "confirm it with --paddle",
+            )
+        return None
+
+    def _follows_paddles_own_kernel(self) -> bool:
+        changes = YAML_OUTLIERS.get(self.kernel)
+        if changes is None:
+            return False
+        types = (changes.get(param.name, param.type) for param in self.signature.params)
+        return [param.type for param in self.function.params] == list(filter(None, types))
+
+    def _describe(self, difference: Difference) -> tuple[Severity, str, str]:
+        name, origin = self.function.head.name, self.signature.origin
+        code = f"parameter-{difference.kind}"
+        if difference.expected is None:
+            assert difference.actual is not None
+            have = self.function.params[difference.actual]
+            mend = (
+                "it is an extra, so read it from the context"
+                if have.name in self.signature.extras
+                else "remove it"
+            )
+            return (
+                Severity.ERROR,
+                code,
+                f"{name} takes '{have}', which {origin} does not have; {mend}",
+            )
+        want = self.signature.params[difference.expected]
+        place = (
+            f"after '{self.signature.params[difference.expected - 1].name}'"
+            if difference.expected
+            else "after the context"
+        )
+        if difference.actual is None:
+            return (
+                Severity.ERROR,
+                code,
+                f"{name} lacks '{want}', which {origin} has; add it {place}",
+            )
+        have = self.function.params[difference.actual]
+        if difference.kind is Kind.RENAMED:
+            return (
+                Severity.NOTE,
+                code,
+                f"'{have.name}' is called '{want.name}' in {origin}; no change is needed",
+            )
+        if difference.kind is Kind.MOVED:
+            return (
+                Severity.ERROR,
+                code,
+                f"{name} takes '{have}' in another place than {origin} does; move it {place}",
+            )
+        if alias := unknown_name(have.type):
+            return (
+                Severity.WARNING,
+                "unknown-type",
+                f"cannot tell what '{alias}' is in '{have}', where {origin} has '{want}'; "
+                "spell it out, or add its header to the sources",
+            )
+        if _is_other_tensor_class(have, want):
+            return (
+                Severity.NOTE,
+                "tensor-class",
+                f"{name} takes '{have}' for '{want}' in {origin}; "
+                "the specs have no word for that class",
+            )
+        return (
+            Severity.ERROR,
+            code,
+            f"{name} takes '{have}', but {origin} has '{want}'; change the type",
+        )
+
+
+def _is_other_tensor_class(have: Param, want: Param) -> bool:
+    is_other = not OTHER_TENSOR_CLASSES.isdisjoint(re.findall(r"\w+", have.type))
+    return (
+        is_other
+        and "DenseTensor" in want.type
+        and role_of(have.type) is role_of(want.type)
+        and ("optional" in have.type) == ("optional" in want.type)
+    )
