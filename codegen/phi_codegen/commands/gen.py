@@ -14,8 +14,13 @@ import importlib
 import sys
 from pathlib import Path
 
-from phi_codegen.cli import EXIT_FINE
-from phi_codegen.commands.options import add_yaml_option, exit_status, report_spec_problems
+from phi_codegen.cli import EXIT_FINE, CommandError
+from phi_codegen.commands.options import (
+    add_headers_option,
+    add_yaml_option,
+    exit_status,
+    report_spec_problems,
+)
 from phi_codegen.excerpts import count_of, print_diagnostics
 from phi_codegen.output import write_output
 from phi_codegen.spec import load_specs
@@ -31,15 +36,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="native",
         help="native (default): for this project's runtime; paddle: for Paddle's own headers",
     )
+    add_headers_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.headers and args.target != "paddle":
+        raise CommandError("--headers goes with --target paddle")
+    options = {"headers": args.headers} if args.headers else {}
     specs = load_specs(args.yaml)
     if status := report_spec_problems(specs):
         return _nothing_written(status)
-    generated: Generated = importlib.import_module(f"phi_codegen.targets.{args.target}").render(
-        specs
-    )
+    target = importlib.import_module(f"phi_codegen.targets.{args.target}")
+    generated: Generated = target.render(specs, **options)
     print_diagnostics(generated.warnings, sys.stderr)
     if status := exit_status(generated.warnings):
         return _nothing_written(status)

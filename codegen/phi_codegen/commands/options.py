@@ -22,6 +22,15 @@ def add_yaml_option(parser: argparse._ActionsContainer) -> None:
     )
 
 
+def add_headers_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--headers",
+        type=Path,
+        metavar="DIR",
+        help="take Paddle's headers from this package, include folder or checkout",
+    )
+
+
 def exit_status(diagnostics: Sequence[Diagnostic]) -> int:
     if any(diagnostic.code in UNREADABLE_CODES for diagnostic in diagnostics):
         return EXIT_BAD_CALL

@@ -40,6 +40,8 @@ def find_sources(paths: Iterable[Path]) -> list[str]:
             files = [str(path)]
         elif path.is_dir():
             files = list(_walk(path))
+            if not files:
+                raise CommandError(f"{path} holds no C++ files")
         else:
             raise CommandError(f"{path} is not a file or a folder")
         for file in files:

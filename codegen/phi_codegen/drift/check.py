@@ -29,6 +29,7 @@ _MAX_SUGGESTIONS = 200
 class Verdict:
     """What became of one registration."""
 
+    file: SourceFile
     registration: Registration
     diagnostics: tuple[Diagnostic, ...]
     # These three are set if it was compared.
@@ -39,6 +40,14 @@ class Verdict:
     @property
     def drifts(self) -> bool:
         return any(found.severity is Severity.ERROR for found in self.diagnostics)
+
+    @property
+    def agrees(self) -> bool:
+        return all(found.severity is Severity.NOTE for found in self.diagnostics)
+
+    @property
+    def location(self) -> Location:
+        return self.function.head.location if self.function else self.registration.location
 
 
 def check_text(text: str | bytes, specs: Specs, path: str = "<source>") -> tuple[Diagnostic, ...]:
@@ -77,13 +86,18 @@ def check_sources(sources: SourceSet, reference: Reference) -> list[Verdict]:
                 f"did you mean '{meant}'?" if meant else "ignore this for an internal kernel"
             )
         message = f"no such kernel in {reference.title}, so it is not checked; {advice[name]}"
-        verdicts.append(_unchecked(registration, registration.location, "unknown-kernel", message))
+        verdicts.append(
+            _unchecked(file, registration, registration.location, "unknown-kernel", message)
+        )
     return verdicts
 
 
-def _unchecked(registration: Registration, location: Location, code: str, message: str) -> Verdict:
+def _unchecked(
+    file: SourceFile, registration: Registration, location: Location, code: str, message: str
+) -> Verdict:
     kernel = registration.kernel
     return Verdict(
+        file,
         registration,
         (Diagnostic(location, Severity.WARNING, code, f"{kernel}: {message}", kernel),),
     )
@@ -98,7 +112,7 @@ def _judge(
             f"cannot find {registration.function}, so it is not checked; "
             "add the folder that declares it to the sources"
         )
-        return _unchecked(registration, registration.location, "function-not-found", message)
+        return _unchecked(file, registration, registration.location, "function-not-found", message)
     heads = [head for head in heads if head.template_arity] or heads
     heads = [head for head in heads if head.is_definition] or heads
     functions = [
@@ -111,8 +125,8 @@ def _judge(
             f"cannot read the parameters of {heads[0].name}, so it is not checked; "
             "look for a syntax error or a macro from another file"
         )
-        return _unchecked(registration, heads[0].location, "unread-source", message)
-    # Overloads, and the branches of an #if, give several functions. The best match is the one meant.
+        return _unchecked(file, registration, heads[0].location, "unread-source", message)
+    # Overloads, and the branches of an #if, give several functions. The best match is meant.
     verdicts = []
     for function in functions:
         for signature in reference.find(registration.kernel):
@@ -120,6 +134,7 @@ def _judge(
             comparison = _Comparison(registration.kernel, function, signature, reference)
             verdicts.append(
                 Verdict(
+                    file,
                     registration,
                     tuple(comparison.report(alignment)),
                     function,

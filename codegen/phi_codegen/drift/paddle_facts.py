@@ -59,7 +59,6 @@ FUNCTION_NAMES = {
     "affine_channel_grad": "AffineChannelGradCUDAKernel",
     "amax_grad": "ReduceAMaxGradKernel",
     "amin_grad": "ReduceAMinGradKernel",
-    "batch_norm_double_grad": "BatchNormDoubleGradKernel",
     "batch_norm_grad_grad": "BatchNormDoubleGradKernel",
     "clip_sr": "sr::ClipSparseKernel",
     "conv2d": "ConvKernel",

@@ -1,0 +1,128 @@
+"""Check operator specs, and check C++ kernels against them or against Paddle's headers.
+
+Without SOURCE, the specs themselves are checked. With SOURCE, each registered kernel's parameters
+are compared with the reference. Nothing is compiled, and Paddle is not imported.
+
+  phi-kernels check --yaml my_specs
+  phi-kernels check --paddle --fix backends/npu/kernels
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from phi_codegen.cli import EXIT_FINDINGS, CommandError
+from phi_codegen.commands.options import add_headers_option, add_yaml_option, exit_status
+from phi_codegen.cpp import SourceSet, find_sources
+from phi_codegen.diagnostics import Diagnostic, Severity, has_errors
+from phi_codegen.drift import Verdict, check_sources, findings
+from phi_codegen.drift.coverage import backend_table, kernel_table
+from phi_codegen.drift.fix import apply_repair, plan_repair
+from phi_codegen.drift.formats import as_json, as_sarif
+from phi_codegen.drift.headers import reference_from_headers, require_include_root
+from phi_codegen.drift.reference import Reference, reference_from_specs
+from phi_codegen.excerpts import count_of, print_diagnostics
+from phi_codegen.spec import load_specs
+
+_SHORT_TABLE = 40
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources", nargs="*", type=Path, metavar="SOURCE", help="C++ files or folders"
+    )
+    reference = parser.add_mutually_exclusive_group()
+    add_yaml_option(reference)
+    reference.add_argument(
+        "--paddle", action="store_true", help="compare with the installed Paddle's headers"
+    )
+    add_headers_option(reference)
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="print the findings as a JSON array")
+    output.add_argument("--sarif", action="store_true", help="print the findings as SARIF 2.1.0")
+    output.add_argument(
+        "--coverage",
+        action="store_true",
+        help=f"list every kernel's dtypes, even if there are over {_SHORT_TABLE}",
+    )
+    parser.add_argument(
+        "--fix", action="store_true", help="rewrite drifted parameter lists in place"
+    )
+    parser.add_argument("--renames", action="store_true", help="also note renamed parameters")
+    parser.add_argument("--strict", action="store_true", help="exit with status 1 on warnings too")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.sources and (args.paddle or args.headers or args.fix):
+        raise CommandError(
+            "--paddle, --headers and --fix work on C++; name a SOURCE file or folder"
+        )
+    paths = find_sources(args.sources)
+    found: list[Diagnostic] = []
+    if args.paddle or args.headers:
+        reference = reference_from_headers(require_include_root(args.headers))
+    else:
+        specs = load_specs(args.yaml)
+        reference = reference_from_specs(specs)
+        checked = count_of(len(specs.definitions), "definition")
+        # Paddle's own mistakes would bury what a kernel author can mend.
+        errors_only = bool(paths) and reference.is_paddle_yaml
+        found += [
+            item for item in specs.diagnostics if item.severity is Severity.ERROR or not errors_only
+        ]
+    verdicts: list[Verdict] = []
+    if paths:
+        verdicts = _check_kernels(args, paths, reference, found)
+        checked = (
+            f"{count_of(len(verdicts), 'registration')} in {count_of(len(paths), 'file')} against"
+        )
+    else:
+        checked += " of"
+    _print_findings(args, found, verdicts, reference)
+    counts = Counter(item.severity for item in found)
+    print(
+        f"checked {checked} {reference}: {count_of(counts[Severity.ERROR], 'error')}, "
+        f"{count_of(counts[Severity.WARNING], 'warning')}",
+        file=sys.stderr if args.json or args.sarif else sys.stdout,
+    )
+    return exit_status(found) or (EXIT_FINDINGS if args.strict and counts[Severity.WARNING] else 0)
+
+
+def _check_kernels(
+    args: argparse.Namespace, paths: Sequence[str], reference: Reference, found: list[Diagnostic]
+) -> list[Verdict]:
+    sources = SourceSet(paths)
+    verdicts = check_sources(sources, reference)
+    if args.fix and has_errors(found):
+        print("nothing is rewritten while the specs have errors", file=sys.stderr)
+    elif args.fix:
+        repair = plan_repair(sources, verdicts)
+        apply_repair(repair)
+        found += repair.notes
+        if repair.edits:
+            sources = SourceSet(paths)
+            verdicts = check_sources(sources, reference)
+    found += findings(sources, verdicts, renames=args.renames)
+    return verdicts
+
+
+def _print_findings(
+    args: argparse.Namespace,
+    found: Sequence[Diagnostic],
+    verdicts: Sequence[Verdict],
+    reference: Reference,
+) -> None:
+    if args.json or args.sarif:
+        print((as_json if args.json else as_sarif)(found, str(reference)))
+        return
+    print_diagnostics(found, sys.stdout)
+    if not verdicts:
+        return
+    if args.coverage or len({verdict.registration.kernel for verdict in verdicts}) <= _SHORT_TABLE:
+        print(f"\n{kernel_table(verdicts)}\n\n{backend_table(verdicts)}\n")
+    else:
+        print(f"\n{backend_table(verdicts)}\n(--coverage lists each kernel's dtypes)\n")
