@@ -26,6 +26,8 @@ _FUNCTION = re.compile(rb"\bvoid\s+(?:[A-Z_]+\s+)*((?:\w+::)*)(\w+)\s*(?=\()")
 _USING = re.compile(rb"\s*using\s+(?P<name>\w+)\s*=(?P<type>.*)", re.DOTALL)
 _TYPEDEF = re.compile(rb"\s*typedef\b(?P<type>.*[\s>*&])(?P<name>\w+)\s*", re.DOTALL)
 _REGISTRATION_CALL = re.compile(rb"\b(?:%b)\s*\(" % b"|".join(sorted(REGISTRATION_MACROS)))
+_NOT_BLANK = re.compile(rb"\S")
+_MAX_HEAD_BYTES = 32_768
 
 MacroFinder = Callable[[SourceFile, bytes], Macro | None]
 
@@ -113,11 +115,11 @@ class _Scanner:
             position, sign = mark.end(), mark[0]
             if sign not in b"{};":
                 self._directive(mark)
-                if not self._body_depth and text[start : mark.start()].strip():
+                if not self._body_depth and _NOT_BLANK.search(text, start, mark.start()):
                     continue
             elif self._body_depth:
                 self._body_depth += 1 if sign == b"{" else -1
-            elif sign != b";" and _inside_parentheses(text[start : mark.start()]):
+            elif sign != b";" and _inside_parentheses(text, start, mark.start()):
                 continue  # A default argument, such as `= {}`.
             elif sign == b"}":
                 self._namespaces = self._namespaces[:-1]
@@ -133,7 +135,8 @@ class _Scanner:
         if name in REGISTRATION_MACROS:
             return None
         macro = self._file.macros.get(name)
-        if macro is None and b"KERNEL" in name:
+        # Headers are read only for names like these; most macros declare no kernel.
+        if macro is None and (b"KERNEL" in name or b"REGISTER" in name):
             macro = self._find_included_macro(self._file, name)
         return macro
 
@@ -171,6 +174,8 @@ class _Scanner:
                     origin or self._file.locate(word.start(1)),
                     "this call has no closing ')'; the rest is not checked",
                 )
+                if origin is None:
+                    self.read_spans.append((start, len(text)))
                 return len(text)
             end = call[1]
         elif macro is None or macro.params is not None:
@@ -243,6 +248,7 @@ def _template_arity(before_function: bytes) -> int:
     return parameters.count(b",") + 1 if keyword else 0
 
 
-def _inside_parentheses(head: bytes) -> bool:
+def _inside_parentheses(text: bytes, start: int, end: int) -> bool:
+    head = text[max(start, end - _MAX_HEAD_BYTES) : end]
     # Under #if and #else, two heads can share one closing parenthesis.
     return head.count(b"(") > head.count(b")") and not head.rstrip().endswith(b")")

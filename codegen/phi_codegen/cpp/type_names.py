@@ -34,19 +34,32 @@ _MAX_ALIAS_DEPTH = 8
 _MAX_TYPE_LENGTH = 1000
 
 
-def canonical_type(spelling: str, find_alias: Callable[[str], str | None] = lambda _: None) -> str:
+def canonical_type(spelling: str, find_alias: Callable[[str], str | None] | None = None) -> str:
     """`phi::DenseTensor const &` gives `const DenseTensor&`, and `const int32_t` gives `int`."""
+    plain = _respell(spelling)
+    if find_alias is None or unknown_name(plain) is None:
+        return plain
 
     def resolve(word: re.Match[str]) -> str:
         alias = None if _is_known(word[0]) else find_alias(word[0])
-        return word[0] if alias is None else _NAMESPACES.sub("", alias)
+        return word[0] if alias is None else _unqualified(alias)
 
-    # std::optional is laid out unlike Paddle's, so it must not pass for it.
-    text = _NAMESPACES.sub("", re.sub(r"\bstd\s*::\s*optional\b", "std_optional", spelling))
+    text = _unqualified(spelling)
     for _ in range(_MAX_ALIAS_DEPTH):
         text, before = _WORD.sub(resolve, text), text
         if text == before or len(text) > _MAX_TYPE_LENGTH:
             break
+    return _respell(text)
+
+
+def _unqualified(spelling: str) -> str:
+    # std::optional is laid out unlike Paddle's, so it must not pass for it.
+    return _NAMESPACES.sub("", re.sub(r"\bstd\s*::\s*optional\b", "std_optional", spelling))
+
+
+@cache
+def _respell(spelling: str) -> str:
+    text = _unqualified(spelling)
     text = re.sub(r" ?([<>&*,]) ?", r"\1", " ".join(text.split()))
     text = re.sub(r"\*const\b", "*", text).replace(">const", "> const")
     for pattern, name in _SYNONYMS:
@@ -69,6 +82,7 @@ def _is_known(word: str) -> bool:
     )
 
 
+@cache
 def unknown_name(canonical: str) -> str | None:
     """A name in the type that is not Paddle's or the language's: an alias that was not found."""
     return next((word for word in _WORD.findall(canonical) if not _is_known(word)), None)
@@ -81,6 +95,7 @@ def role_of(canonical: str) -> Role:
     return Role.OUTPUT if "*" in canonical and "const" not in canonical else Role.INPUT
 
 
+@cache
 def with_namespace(canonical: str, prefix: str) -> str:
     """`const DenseTensor&` with the prefix `phi::` gives `const phi::DenseTensor&`."""
     return _WORD.sub(lambda word: prefix * (word[0] in PHI_NAMES) + word[0], canonical)

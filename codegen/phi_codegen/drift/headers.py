@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from phi_codegen.cli import CommandError
@@ -26,14 +25,6 @@ _NAME_PATTERNS = {
     ("phi", "strings"): "strings_{}",
 }
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
-
-
-@dataclass(frozen=True, slots=True)
-class Declaration:
-    function: str  # "phi::ConvKernel"
-    header: str  # as an #include names it
-    template_arity: int
-    signature: Signature
 
 
 def find_include_root(folder: Path) -> Path | None:
@@ -72,48 +63,49 @@ def describe_headers(root: Path) -> str:
     return f"the headers of Paddle {version[1]}" if version else "Paddle's headers"
 
 
-def read_declarations(root: Path) -> dict[str, list[Declaration]]:
-    """By kernel name. A name that comes from a function's is a guess at its underscores."""
-    paths = [
-        str(path)
-        for folder in _HEADER_FOLDERS
-        for path in sorted((root / _KERNELS / folder).glob("*.h"))
-    ]
-    sources = SourceSet(paths)
-    by_function: dict[str, list[Declaration]] = {}
-    by_convention: dict[str, str] = {}
-    listed = {f"phi::{function}" for function in FUNCTION_NAMES.values()}
-    for head in _templates(sources):
-        name = _kernel_name(head)
-        function = read_function(head, sources) if name or head.qualified_name in listed else None
-        if function is None or function.context is None:
-            continue
-        header = Path(head.file.path).relative_to(root)
-        origin = f"{header.relative_to(_KERNELS).as_posix()}:{head.location.line}"
-        signature = Signature(function.params, origin, head.location)
-        declaration = Declaration(
-            head.qualified_name, header.as_posix(), head.template_arity, signature
-        )
-        by_function.setdefault(head.qualified_name, []).append(declaration)
-        if name and head.qualified_name not in listed:
-            by_convention.setdefault(name, head.qualified_name)
+def kernel_headers(root: Path) -> SourceSet:
+    folders = (root / _KERNELS / folder for folder in _HEADER_FOLDERS)
+    return SourceSet(str(path) for folder in folders for path in sorted(folder.glob("*.h")))
+
+
+def declarations_by_kernel(headers: SourceSet) -> dict[str, list[FunctionHead]]:
+    """A kernel name that comes from its function's is a guess as to its underscores."""
+    by_function: dict[str, list[FunctionHead]] = {}
+    for head in _templates(headers):
+        by_function.setdefault(head.qualified_name, []).append(head)
     declarations = {
         name: by_function[f"phi::{function}"]
         for name, function in FUNCTION_NAMES.items()
         if f"phi::{function}" in by_function
     }
+    listed = {f"phi::{function}" for function in FUNCTION_NAMES.values()}
     taken = set(map(loose_name, declarations))
-    for name, function_name in by_convention.items():
-        if loose_name(name) not in taken:
-            taken.add(loose_name(name))
-            declarations[name] = by_function[function_name]
+    for function, heads in by_function.items():
+        guess = _kernel_name(heads[0])
+        if guess and function not in listed and loose_name(guess) not in taken:
+            taken.add(loose_name(guess))
+            declarations[guess] = heads
     return declarations
 
 
+def include_path(head: FunctionHead) -> str:
+    """The header that declares `head`, as an #include names it."""
+    return _KERNELS + head.file.path.rpartition(_KERNELS)[2]
+
+
 def reference_from_headers(root: Path) -> Reference:
+    headers = kernel_headers(root)
+
+    def signatures(heads: list[FunctionHead]) -> Iterator[Signature]:
+        for head in heads:
+            if function := read_function(head, headers):
+                origin = f"{include_path(head).removeprefix(_KERNELS + '/')}:{head.location.line}"
+                yield Signature(function.params, origin, head.location)
+
     kernels = {
-        name: tuple(dict.fromkeys(declaration.signature for declaration in declarations))
-        for name, declarations in read_declarations(root).items()
+        name: found
+        for name, heads in declarations_by_kernel(headers).items()
+        if (found := tuple(dict.fromkeys(signatures(heads))))
     }
     return Reference(describe_headers(root), root, kernels, from_headers=True)
 
@@ -121,7 +113,9 @@ def reference_from_headers(root: Path) -> Reference:
 def _templates(sources: SourceSet) -> Iterator[FunctionHead]:
     for file in sources.files():
         for heads in file.functions.values():
-            yield from (head for head in heads if head.template_arity)
+            yield from (
+                head for head in heads if head.template_arity and b"Context" in head.parameters
+            )
 
 
 def _kernel_name(head: FunctionHead) -> str | None:

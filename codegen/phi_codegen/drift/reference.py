@@ -95,17 +95,13 @@ def reference_from_specs(specs: Specs, kernel_names: Iterable[str] | None = None
         if kernel_names is None
         else [name for name in kernel_names if name in specs.kernels]
     )
-    canonical: dict[str, str] = {}
     kernels = {}
     for name in names:
         signatures = []
         for op, kernel in specs.kernels[name]:
-            for param in kernel.params:
-                if param.type not in canonical:
-                    canonical[param.type] = canonical_type(param.type)
             signatures.append(
                 Signature(
-                    tuple(Param(canonical[param.type], param.name) for param in kernel.params),
+                    tuple(Param(canonical_type(param.type), param.name) for param in kernel.params),
                     f"{op.file}:{op.location.line}",
                     op.location,
                     frozenset(name for extra in specs.extras_of(op) for name in extra.spellings),

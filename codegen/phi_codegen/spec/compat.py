@@ -43,9 +43,7 @@ _ACTIONS = (
     "add_attr", "delete_attr", "modify_attr", "add_input", "delete_input", "add_output",
     "delete_output", "fix_bug",
 )  # fmt: skip
-_RENAMED = re.compile(
-    rf"[\s,]*({IDENTIFIER.pattern})\s*(?:\(\s*({IDENTIFIER.pattern})\s*\))?[\s,]*"
-)
+_RENAMED = re.compile(rf"({IDENTIFIER.pattern})\s*(?:\(\s*({IDENTIFIER.pattern})\s*\))?")
 
 
 def read_compat(node: Node, log: SpecLog) -> OpCompat | None:
@@ -132,7 +130,7 @@ def _read_action(action: Entry) -> VersionAction:
 
 def _read_renamed(entry: Entry, key: str, text: Text) -> dict[str, str]:
     """`add (elementwise_add), relu` gives {"add": "elementwise_add", "relu": "relu"}."""
-    if _RENAMED.sub("", text.value) or not text.value:
+    if _RENAMED.sub("", text.value).strip(", \n") or not text.value:
         message = f"cannot read {quote(text.value)}; write 'name' or 'name (legacy_name)'"
         entry.mistake(key, text.location, "syntax", message)
         return {}

@@ -54,7 +54,7 @@ SPEC_FILES = (
     SpecFile("legacy/backward_exclude.yaml", Schema.EXCLUSIONS),
 )
 
-_UPSTREAM_MARKS = ("op_version.yaml", "api_version.yaml", "legacy_api.yaml")
+_UPSTREAM_MARKS = ("op_version.yaml", "api_version.yaml", "sparse_bw_api.yaml")
 _FOLDERS_IN_A_CHECKOUT = (".", "paddle/phi/ops/yaml", "paddle/phi/api/yaml")
 
 
@@ -75,7 +75,7 @@ def find_spec_dir(folder: Path) -> Path | None:
 
 
 def is_upstream(root: Path) -> bool:
-    """Whether the folder is Paddle's own: nobody else keeps a history of saved-model versions."""
+    """Whether the folder is Paddle's own: it has a file that nobody else has a use for."""
     return any((root / name).is_file() for name in _UPSTREAM_MARKS)
 
 

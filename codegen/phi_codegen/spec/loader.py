@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from phi_codegen.cli import CommandError
-from phi_codegen.diagnostics import Location, did_you_mean, in_file_order
+from phi_codegen.diagnostics import Location, closest, in_file_order
 from phi_codegen.spec import compat, layout
 from phi_codegen.spec.cross_checks import cross_check
 from phi_codegen.spec.extras import read_extras
@@ -19,8 +21,22 @@ from phi_codegen.spec.operators import read_operator
 from phi_codegen.spec.yaml_nodes import Node, flatten, read_entries
 
 Record = TypeVar("Record")
+_TYPO_LIKENESS = 0.8
 
 
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Loading makes many objects and no cycles, so the collector would only rescan them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_cycle_collection()
 def load_specs(folder: Path | str | None = None) -> Specs:
     """Reads and checks `folder`, by default this project's own specs.
 
@@ -29,8 +45,12 @@ def load_specs(folder: Path | str | None = None) -> Specs:
     """
     root = _spec_dir(layout.default_yaml_dir() if folder is None else Path(folder))
     log = SpecLog(upstream=layout.is_upstream(root))
+    absent = [file.name for file in SPEC_FILES if not (root / file.name).is_file()]
     for name in layout.unknown_files(root):
-        advice = did_you_mean(name, (file.name for file in SPEC_FILES), "operators go in ops.yaml")
+        meant = closest(name, absent, _TYPO_LIKENESS)
+        advice = (
+            f"did you mean '{meant}'?" if meant else "if it holds operators, move them to ops.yaml"
+        )
         log.warning(Location(str(root / name)), "unknown-file", f"unknown file, not read; {advice}")
     present = (file for file in SPEC_FILES if (root / file.name).is_file())
     contents = {file: read_entries(root / file.name, log) for file in present}

@@ -107,6 +107,11 @@ class _UnreadableError(Exception):
     message: str
 
 
+def _too_deep(location: Location) -> _UnreadableError:
+    message = f"nesting is deeper than the limit of {MAX_DEPTH} levels; flatten it"
+    return _UnreadableError(location, "yaml-limit", message)
+
+
 def _end_of(file: str, text: str) -> Location:
     return Location(file, text.count("\n") + 1, len(text) - text.rfind("\n"))
 
@@ -195,6 +200,8 @@ class _TreeBuilder:
                 f"a value is over the limit of {MAX_VALUE_CHARACTERS:,} characters; shorten it"
             )
             raise _UnreadableError(location, "yaml-limit", message)
+        if end.line + 1 == location.line and not event.style and not (event.anchor or event.tag):
+            return Text(event.value, location, True, [event.value])
         lines = self._lines[location.line - 1 : end.line + 1] or [""]
         lines[-1] = lines[-1][: end.column]
         lines[0] = lines[0][location.column - 1 :]
@@ -202,8 +209,7 @@ class _TreeBuilder:
 
     def _check_depth(self, height: int, location: Location) -> None:
         if len(self._open) + height > MAX_DEPTH:
-            message = f"nesting is deeper than the limit of {MAX_DEPTH} levels; flatten it"
-            raise _UnreadableError(location, "yaml-limit", message)
+            raise _too_deep(location)
 
     def _alias(self, event: yaml.AliasEvent) -> _Built:
         location, name = self._location(event), str(event.anchor)
@@ -271,6 +277,8 @@ class _TreeBuilder:
         source = self._lines[line] if line < len(self._lines) else ""
         indent = source[: len(source) - len(source.lstrip())]
         problem = error.problem or "invalid YAML"
+        if "nesting depth" in problem:  # The parser's own bound, met while it looks ahead.
+            return _too_deep(Location(self._file, line + 1, column + 1))
         if "\t" in indent or source[column : column + 1] == "\t":
             column = source.index("\t")
             message = "YAML does not allow a tab here; indent with spaces"

@@ -5,14 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from phi_codegen.cpp import FunctionHead
 from phi_codegen.cpp.type_names import with_namespace
 from phi_codegen.diagnostics import Diagnostic, Location, Severity
 from phi_codegen.drift.headers import (
-    Declaration,
+    declarations_by_kernel,
     describe_headers,
     find_include_root,
+    include_path,
     installed_include_root,
-    read_declarations,
+    kernel_headers,
     require_include_root,
 )
 from phi_codegen.drift.paddle_facts import FUNCTION_NAMES
@@ -51,7 +53,12 @@ def render(specs: Specs, headers: Path | None = None) -> Generated:
         else _checkout_of(specs) or installed_include_root()
     )
     declared = (
-        {loose_name(name): found for name, found in read_declarations(root).items()} if root else {}
+        {
+            loose_name(name): found
+            for name, found in declarations_by_kernel(kernel_headers(root)).items()
+        }
+        if root
+        else {}
     )
     environment = template_environment(__name__)
     header, stub = environment.get_template("kernel.h.j2"), environment.get_template("stub.cc.j2")
@@ -88,11 +95,14 @@ def _checkout_of(specs: Specs) -> Path | None:
     return find_include_root(parents[3]) if in_checkout else None
 
 
-def _declared(declarations: list[Declaration]) -> _Counterpart | None:
+def _declared(declarations: list[FunctionHead]) -> _Counterpart | None:
     for found in declarations:
         if found.template_arity in _TEMPLATE_ARGUMENTS:
             return _Counterpart(
-                found.function, found.header, _TEMPLATE_ARGUMENTS[found.template_arity], False
+                found.qualified_name,
+                include_path(found),
+                _TEMPLATE_ARGUMENTS[found.template_arity],
+                False,
             )
     return None
 

@@ -1,0 +1,93 @@
+"""The writer: incremental, whole or not at all, and only over its own files."""
+
+import json
+import os
+
+import pytest
+
+from phi_codegen.cli import CommandError
+from phi_codegen.output import manifest_name, write_output
+
+FIRST = {"a.h": "a", "old/b.h": "b", "c.h": "c"}
+SECOND = {"a.h": "a2", "new/d.h": "d", "c.h": "c"}
+
+
+def snapshot(folder):
+    return {
+        str(path.relative_to(folder)): path.is_file() and path.read_text()
+        for path in folder.rglob("*")
+    }
+
+
+def test_only_changed_files_are_touched_and_only_stale_ones_removed(tmp_path):
+    write_output(tmp_path, "t", FIRST)
+    (tmp_path / "mine.txt").write_text("mine")
+    os.utime(tmp_path / "c.h", (1, 1))
+    result = write_output(tmp_path, "t", SECOND)
+    assert (result.written, result.removed) == (["a.h", "new/d.h"], ["old/b.h"])
+    assert (tmp_path / "c.h").stat().st_mtime == 1
+    found = snapshot(tmp_path)
+    del found[manifest_name("t")]
+    assert found == {**SECOND, "new": False, "mine.txt": "mine"}
+
+
+def test_a_file_of_the_users_is_never_replaced(tmp_path):
+    (tmp_path / "c.h").write_text("mine")
+    with pytest.raises(CommandError, match="which gen did not write"):
+        write_output(tmp_path, "t", FIRST)
+    assert snapshot(tmp_path) == {"c.h": "mine"}
+
+
+def test_edited_stubs_and_edited_stale_files_are_kept(tmp_path):
+    write_output(tmp_path, "t", FIRST, {"a.h"})
+    for name in FIRST:
+        (tmp_path / name).write_text("edited")
+    assert write_output(tmp_path, "t", SECOND, {"a.h"}).kept == ["a.h", "old/b.h"]
+    write_output(tmp_path, "t", {"c.h": "c"})
+    assert [(tmp_path / name).read_text() for name in FIRST] == ["edited", "edited", "c"]
+
+
+@pytest.mark.parametrize("failing_call", range(1, 9))
+def test_a_failure_at_any_step_leaves_the_old_output_whole(tmp_path, monkeypatch, failing_call):
+    write_output(tmp_path, "t", FIRST)
+    before, replace, calls = snapshot(tmp_path), os.replace, iter(range(1, 100))
+
+    def flaky_replace(source, target):
+        if next(calls) == failing_call:
+            raise OSError("disk full")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", flaky_replace)
+    with pytest.raises(OSError, match="disk full"):
+        write_output(tmp_path, "t", SECOND)
+    assert snapshot(tmp_path) == before
+
+
+def test_a_manifest_cannot_point_outside_the_folder(tmp_path):
+    write_output(tmp_path / "out", "t", {"a.h": "a"})
+    manifest = tmp_path / "out" / manifest_name("t")
+    stored = json.loads(manifest.read_text())
+    stored["files"]["../a.h"] = stored["files"]["a.h"]
+    manifest.write_text(json.dumps(stored))
+    (tmp_path / "a.h").write_text("a")
+    assert write_output(tmp_path / "out", "t", {}).removed == ["a.h"]
+    assert (tmp_path / "a.h").exists()
+
+
+@pytest.mark.parametrize(("text", "message"), [('{"version": 2}', "version 2"), ("[", "damaged")])
+def test_an_unreadable_manifest_is_an_error(tmp_path, text, message):
+    (tmp_path / manifest_name("t")).write_text(text)
+    with pytest.raises(CommandError, match=message):
+        write_output(tmp_path, "t", FIRST)
+
+
+def test_gen_writes_nothing_when_the_specs_have_an_error(
+    phi_kernels_command, small_specs, edit_specs, tmp_path
+):
+    words = ("gen", "--yaml", small_specs, "--target", "paddle", "--out", tmp_path / "out")
+    assert phi_kernels_command(*words).status == 0
+    before = snapshot(tmp_path / "out")
+    edit_specs("ops.yaml", "func : window", "func : other\n    param : [nothing]")
+    run = phi_kernels_command(*words)
+    assert (run.status, snapshot(tmp_path / "out")) == (1, before)
+    assert "nothing was written" in run.err
