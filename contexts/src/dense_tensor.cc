@@ -87,7 +87,8 @@ void DenseTensor::CheckStrided() const {
 }
 
 std::string DescribeLayout(const DenseTensor& tensor) {
-  if (tensor.opaque_layout()) return StrCat("opaque ", tensor.opaque_layout()->backend(), " layout");
+  if (tensor.opaque_layout())
+    return StrCat("opaque ", tensor.opaque_layout()->backend(), " layout");
   if (tensor.is_contiguous()) return "row-major";
   if (tensor.is_dense()) return StrCat("axis order ", tensor.AxisOrder());
   return StrCat("strides ", tensor.strides());

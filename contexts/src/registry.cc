@@ -74,7 +74,9 @@ const char* NameOf(DataLayout layout) {
   return kNames[static_cast<int>(layout)];
 }
 
-const Registry& Registry::Current() { return *GetHistory().current.load(std::memory_order_acquire); }
+const Registry& Registry::Current() {
+  return *GetHistory().current.load(std::memory_order_acquire);
+}
 
 void Registry::Add(Module contents) {
   History& history = GetHistory();

@@ -100,8 +100,8 @@ void KernelSelector::Fail() const {
       call_.ForEachInput([&](const std::string& name, const MetaTensor& input) {
         inputs.push_back(StrCat(name, "=", input));
       });
-      Throw(ErrorCode::kUnsupported, "no kernel takes this call (", Join(inputs), "): ",
-            Join(rejected_, "; "), forbidden);
+      Throw(ErrorCode::kUnsupported, "no kernel takes this call (", Join(inputs),
+            "): ", Join(rejected_, "; "), forbidden);
     }
   }
   std::map<std::string, std::set<DataType>> dtypes_by_backend;

@@ -39,8 +39,8 @@ class IntArray {
 };
 
 // The value of an extra.
-using Attribute = std::variant<bool, int, int64_t, float, double, std::string, std::vector<int>,
-                               std::vector<int64_t>, std::vector<float>, std::vector<double>,
-                               DenseTensor>;
+using Attribute =
+    std::variant<bool, int, int64_t, float, double, std::string, std::vector<int>,
+                 std::vector<int64_t>, std::vector<float>, std::vector<double>, DenseTensor>;
 
 }  // namespace phi::inline rt

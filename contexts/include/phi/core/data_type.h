@@ -32,12 +32,12 @@ inline constexpr DataType kDataTypes[] = {PHI_FOR_EACH_DATA_TYPE(PHI_QUALIFIED)}
 
 template <typename T>
 struct DataTypeTraits;
-#define PHI_TRAITS(name, type, text)                  \
-  template <>                                         \
-  struct DataTypeTraits<type> {                       \
-    using Type = type;                                \
+#define PHI_TRAITS(name, type, text)                   \
+  template <>                                          \
+  struct DataTypeTraits<type> {                        \
+    using Type = type;                                 \
     static constexpr DataType kValue = DataType::name; \
-    static constexpr const char* kName = text;        \
+    static constexpr const char* kName = text;         \
   };
 PHI_FOR_EACH_DATA_TYPE(PHI_TRAITS)
 #undef PHI_TRAITS

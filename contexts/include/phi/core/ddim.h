@@ -93,8 +93,12 @@ inline DDim DenseStrides(const DDim& dims, const DDim& order) {
   return strides;
 }
 
-inline DDim RowMajorStrides(const DDim& dims) { return DenseStrides(dims, DDim::Axes(dims.size())); }
+inline DDim RowMajorStrides(const DDim& dims) {
+  return DenseStrides(dims, DDim::Axes(dims.size()));
+}
 
-inline void AppendText(std::string& text, const DDim& dims) { text += "[" + Join(dims) + "]"; }
+inline void AppendText(std::string& text, const DDim& dims) {
+  text += StrCat("[", Join(dims), "]");
+}
 
 }  // namespace phi::inline rt

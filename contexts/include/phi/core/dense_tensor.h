@@ -75,7 +75,8 @@ class PHI_API DenseTensor : public MetaTensor {
 
  private:
   void CheckReadAs(DataType wanted) const {
-    if (wanted != dtype()) Throw(ErrorCode::kInternal, "a ", dtype(), " tensor is read as ", wanted);
+    if (wanted != dtype())
+      Throw(ErrorCode::kInternal, "a ", dtype(), " tensor is read as ", wanted);
   }
   void CheckStrided() const;
 

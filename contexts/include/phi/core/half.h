@@ -24,7 +24,8 @@ class Float16Bits {
       bits_ |= kInfinity;
     } else if (magnitude != 0) {
       const int exponent = std::max(std::ilogb(magnitude), 1 - kBias);
-      const int steps = static_cast<int>(std::rint(std::ldexp(magnitude, kMantissaBits - exponent)));
+      const int steps =
+          static_cast<int>(std::rint(std::ldexp(magnitude, kMantissaBits - exponent)));
       // The implicit one in `steps`, and any carry from rounding, add to the exponent field.
       bits_ |= (exponent + kBias - 1) * kImplicitOne + steps;
     }

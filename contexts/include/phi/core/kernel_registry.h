@@ -43,26 +43,26 @@ struct KernelRegistrar {
 
 }  // namespace phi::detail
 
-#define PD_REGISTER_KERNEL(name, backend, layout, function, ...)                         \
+#define PD_REGISTER_KERNEL(name, backend, layout, function, ...)                              \
   PHI_REGISTER_KERNEL_AS(PHI_CONCAT(phi_kernel_, __COUNTER__), name, ::phi::backend##Context, \
                          layout, function, __VA_ARGS__)
 
-#define PHI_REGISTER_KERNEL_AS(id, name, Context, layout, function, ...)                      \
-  namespace {                                                                                 \
-  struct id {                                                                                 \
-    template <typename T>                                                                     \
-    static constexpr auto Address() -> decltype(&function<T, Context>) {                      \
-      return &function<T, Context>;                                                           \
-    }                                                                                         \
-    static void Body(const ::phi::KernelKey&, ::phi::Kernel*);                                \
-  };                                                                                          \
-  }                                                                                           \
-  PHI_REGISTER_AS(PHI_CONCAT(id, _add), module) {                                             \
+#define PHI_REGISTER_KERNEL_AS(id, name, Context, layout, function, ...)                          \
+  namespace {                                                                                     \
+  struct id {                                                                                     \
+    template <typename T>                                                                         \
+    static constexpr auto Address() -> decltype(&function<T, Context>) {                          \
+      return &function<T, Context>;                                                               \
+    }                                                                                             \
+    static void Body(const ::phi::KernelKey&, ::phi::Kernel*);                                    \
+  };                                                                                              \
+  }                                                                                               \
+  PHI_REGISTER_AS(PHI_CONCAT(id, _add), module) {                                                 \
     using Registrar = ::phi::detail::KernelRegistrar<::phi::ops::name, Context, id, __VA_ARGS__>; \
-    static_assert(Registrar::kMatches,                                                        \
-                  #function " differs from the YAML entry of " #name                          \
-                            ", which asks for (const Context&, " PHI_SIGNATURE_##name ")");   \
-    Registrar::AddAll(module, ::phi::DataLayout::layout, &id::Body);                          \
-  }                                                                                           \
-  void id::Body([[maybe_unused]] const ::phi::KernelKey& kernel_key,                          \
+    static_assert(Registrar::kMatches,                                                            \
+                  #function " differs from the YAML entry of " #name                              \
+                            ", which asks for (const Context&, " PHI_SIGNATURE_##name ")");       \
+    Registrar::AddAll(module, ::phi::DataLayout::layout, &id::Body);                              \
+  }                                                                                               \
+  void id::Body([[maybe_unused]] const ::phi::KernelKey& kernel_key,                              \
                 [[maybe_unused]] ::phi::Kernel* kernel)

@@ -28,10 +28,10 @@ PHI_API void LoadPlugin(const std::string& path);
 // The one function whose signature is the same in every ABI.
 extern "C" PHI_API int phi_kernels_queue_registration(int abi, void (*add)(phi::Module&));
 
-#define PHI_REGISTER_AS(function, module)                            \
-  static void function(::phi::Module&);                              \
-  [[maybe_unused]] static const int PHI_CONCAT(function, _queued) =  \
-      ::phi_kernels_queue_registration(PHI_ABI_VERSION, &function);  \
+#define PHI_REGISTER_AS(function, module)                           \
+  static void function(::phi::Module&);                             \
+  [[maybe_unused]] static const int PHI_CONCAT(function, _queued) = \
+      ::phi_kernels_queue_registration(PHI_ABI_VERSION, &function); \
   static void function(::phi::Module& module)
 
 // PHI_REGISTER(module) { module.backends.push_back(...); }

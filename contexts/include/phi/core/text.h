@@ -38,7 +38,7 @@ std::string Join(const Range& items, std::string_view separator = ", ") {
 
 template <typename T>
 void AppendText(std::string& text, const std::vector<T>& items) {
-  text += "[" + Join(items) + "]";
+  text.append("[").append(Join(items)).append("]");
 }
 
 template <typename... Parts>

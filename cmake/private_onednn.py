@@ -1,0 +1,110 @@
+"""Makes a copy of oneDNN that no other copy in a process can be mistaken for.
+
+Paddle bundles oneDNN under the usual names, so whichever of us loaded first would serve both. Our
+copy has its own SONAME and its own symbol names, and its headers ask the compiler for those names.
+
+usage: private_onednn.py OUT [PREFIX]
+"""
+
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+NOT_INSTALLED = 3
+SONAME = "libphi_kernels_dnnl.so"
+SYMBOL_PREFIX = "phi_kernels_"
+CONFIG_HEADER = "include/oneapi/dnnl/dnnl_config.h"
+NOTICES = ("LICENSE", "THIRD-PARTY-PROGRAMS")
+
+
+def wheel_prefix() -> Path | None:
+    """In an isolated build this is not sys.prefix."""
+    try:
+        files = metadata.files("onednn-devel-cpu-gomp") or []
+    except metadata.PackageNotFoundError:
+        return None
+    header = next(file for file in files if file.as_posix().endswith(CONFIG_HEADER))
+    return Path(header.locate()).resolve().parents[CONFIG_HEADER.count("/")]
+
+
+def find_library(prefix: Path) -> Path:
+    libraries = sorted([*prefix.glob("lib*/libdnnl.so.3"), *prefix.glob("lib/*/libdnnl.so.3")])
+    if not libraries or not (prefix / CONFIG_HEADER).is_file():
+        sys.exit(f"{prefix} has no lib/libdnnl.so.3 or no {CONFIG_HEADER}")
+    config = (prefix / CONFIG_HEADER).read_text()
+    if not re.search(r"define DNNL_CPU_RUNTIME\s+DNNL_RUNTIME_OMP", config):
+        sys.exit(f"the oneDNN in {prefix} is not built for OpenMP, which thread control needs")
+    return libraries[0]
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def copy_library(library: Path, out: Path, *, keeps_its_folder: bool) -> list[str]:
+    """Returns the symbols that it renamed."""
+    copy = out / "package/lib" / SONAME
+    copy.parent.mkdir(parents=True)
+    shutil.copyfile(library, copy)
+    listing = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", copy)
+    symbols = sorted({name for name in listing.split() if "dnnl" in name})
+    renames = out / "renames.txt"
+    renames.write_text("".join(f"{name} {SYMBOL_PREFIX}{name}\n" for name in symbols))
+    patchelf = shutil.which("patchelf", path=Path(sys.executable).parent) or "patchelf"
+    output_of(patchelf, "--set-soname", SONAME, copy)
+    output_of(patchelf, "--rename-dynamic-symbols", renames, copy)
+    if keeps_its_folder:
+        output_of(patchelf, "--set-rpath", library.parent, copy)
+    return symbols
+
+
+def copy_headers(prefix: Path, package: Path, symbols: list[str]) -> None:
+    # With new times, so that what was compiled against another oneDNN is compiled again.
+    headers = "include/oneapi/dnnl"
+    shutil.copytree(prefix / headers, package / headers, copy_function=shutil.copyfile)
+    for forwarder in (prefix / "include").glob("dnnl*.h*"):
+        shutil.copyfile(forwarder, package / "include" / forwarder.name)
+    pragmas = "".join(
+        f"#pragma redefine_extname {name} {SYMBOL_PREFIX}{name}\n"
+        for name in symbols
+        if name.startswith("dnnl")
+    )
+    with (package / CONFIG_HEADER).open("a") as config:
+        config.write(
+            "\n// Added by phi-kernels, whose copy of the library exports these names.\n"
+            f"#ifndef PHI_KERNELS_DNNL_NAMES\n#define PHI_KERNELS_DNNL_NAMES\n{pragmas}#endif\n"
+        )
+
+
+def copy_notices(prefix: Path, package: Path) -> None:
+    folder = package / "licenses/onednn"
+    folder.mkdir(parents=True)
+    for name in NOTICES:
+        for notice in prefix.glob(f"share/doc/*dnn*/{name}"):
+            shutil.copyfile(notice, folder / name)
+
+
+def main(out: Path, given_prefix: Path | None = None) -> int:
+    prefix = given_prefix or wheel_prefix()
+    if prefix is None:
+        return NOT_INSTALLED
+    library = find_library(prefix)
+    stamp = out / "made-from.txt"
+    source = repr([(file, file.stat().st_mtime_ns) for file in (library, Path(__file__))])
+    if stamp.is_file() and stamp.read_text() == source:
+        return 0
+    shutil.rmtree(out, ignore_errors=True)
+    symbols = copy_library(library, out, keeps_its_folder=given_prefix is not None)
+    copy_headers(prefix, out / "package", symbols)
+    copy_notices(prefix, out / "package")
+    stamp.write_text(source)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(Path, sys.argv[1:])))

@@ -1,0 +1,56 @@
+"""Code for this project's own runtime.
+
+Each operator gets files of its own, so that a changed entry rebuilds little.
+"""
+
+from __future__ import annotations
+
+from phi_codegen.diagnostics import Diagnostic, Severity
+from phi_codegen.spec import Namespace, Operator, Specs
+from phi_codegen.targets import Generated, template_environment
+from phi_codegen.targets.native import cpp, python
+from phi_codegen.targets.native.support import split_by_support
+
+_EXTRAS_HEADER = "include/phi/ops/extras.h"
+
+
+def render(specs: Specs) -> Generated:
+    environment = template_environment(__name__)
+    environment.globals.update(cpp=cpp, python=python)
+
+    def text(template: str, **values: object) -> str:
+        return environment.get_template(f"{template}.j2").render(values)
+
+    callable_ops, declared_only = split_by_support(specs)
+    extras = [extra for extra in specs.extras if cpp.carries_extra(extra)]
+    files = {
+        _EXTRAS_HEADER: text("extras.h", extras=extras),
+        "extras.cc": text("extras.cc", extras=extras),
+        "python/_ops.pyi": text("ops.pyi", ops=callable_ops),
+        "docs/operators.md": text(
+            "operators.md", ops=callable_ops, declared_only=declared_only, extras=extras
+        ),
+    }
+    for op in callable_ops:
+        files[_header(op)] = text("op.h", op=op)
+        files[f"ops/{op.name}.cc"] = text("op.cc", op=op)
+        files[f"bindings/{op.name}.cc"] = text("binding.cc", op=op)
+    for op, reason in declared_only:
+        files[_header(op)] = text("declarations.h", op=op, reason=reason)
+    return Generated(files, _summary(declared_only))
+
+
+def _header(op: Operator) -> str:
+    folder = "" if op.namespace is Namespace.DENSE else f"{op.namespace}/"
+    path = f"include/phi/ops/{folder}{op.name}.h"
+    return "include/phi/ops/extras.op.h" if path == _EXTRAS_HEADER else path
+
+
+def _summary(declared_only: list[tuple[Operator, str]]) -> tuple[Diagnostic, ...]:
+    if not declared_only:
+        return ()
+    op, reason = declared_only[0]
+    message = f"{op.name} gets kernel declarations, but no dispatch or binding, since {reason}"
+    if len(declared_only) > 1:
+        message += f"; docs/operators.md in the output lists all {len(declared_only)} like it"
+    return (Diagnostic(op.location, Severity.WARNING, "declared-only", message),)

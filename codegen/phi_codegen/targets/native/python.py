@@ -1,0 +1,125 @@
+"""The model in Python's terms: signatures, annotations and docstrings, for the templates."""
+
+from __future__ import annotations
+
+import math
+import re
+import textwrap
+from typing import NamedTuple
+
+from phi_codegen.spec import Argument, Element, Extra, Literal, Operator, Output, SpecType
+
+_ELEMENTS = {
+    Element.TENSOR: "TensorLike",
+    Element.BOOL: "bool",
+    Element.INT: "int",
+    Element.FLOAT: "float",
+    Element.STRING: "str",
+    Element.DATA_TYPE: "DTypeLike",
+}
+_DOC_WIDTH = 92
+
+
+class Parameter(NamedTuple):
+    name: str
+    annotation: str
+    default: str | None
+
+
+def required_count(op: Operator) -> int:
+    """An optional input defaults to None, unless a required argument follows it."""
+    required = [i for i, arg in enumerate(op.args) if arg.default is None and not arg.optional]
+    return required[-1] + 1 if required else 0
+
+
+def parameters(op: Operator) -> list[Parameter]:
+    required = required_count(op)
+    return [
+        Parameter(arg.name, _argument_annotation(arg), _default(arg) if i >= required else None)
+        for i, arg in enumerate(op.args)
+    ]
+
+
+def extra_parameters(op: Operator, *, aliases: bool) -> list[Parameter]:
+    found = []
+    for extra in op.extras:
+        for name in (extra.name, *extra.aliases) if aliases else (extra.name,):
+            found.append(Parameter(name, f"{_annotation(extra.type)} | None", "None"))
+        if aliases:
+            found += [Parameter(name, "bool | None", "None") for name, _ in extra.flag_aliases]
+    return found
+
+
+def signature(op: Operator) -> list[str]:
+    """Without annotations, as `inspect` reads it from a built-in function."""
+    items = [f"{name}={default}" if default else name for name, _, default in parameters(op)]
+    extras = [f"{extra.name}=None" for extra in extra_parameters(op, aliases=False)]
+    return [*items, *(["*"] if extras else []), *extras]
+
+
+def results(op: Operator) -> list[Output]:
+    return [output for output in op.outputs if not output.intermediate]
+
+
+def result_type(op: Operator) -> str:
+    if len(results(op)) == 1:
+        return "Tensor"
+    return "".join(word.capitalize() for word in op.name.split("_")) + "Result"
+
+
+def docstring(op: Operator) -> str:
+    paragraphs = [textwrap.fill(" ".join(op.doc.split()), _DOC_WIDTH)] if op.doc else []
+    names = ", ".join(output.name for output in results(op))
+    returned = f"Returns {names}." if len(results(op)) == 1 else f"Returns a named tuple: {names}."
+    paragraphs.append(textwrap.fill(returned, _DOC_WIDTH))
+    if op.extras:
+        lines = ["Extras:"]
+        for extra in op.extras:
+            lines += textwrap.wrap(
+                f"{extra.name}: {describe(extra)}",
+                _DOC_WIDTH,
+                initial_indent="  ",
+                subsequent_indent="      ",
+            )
+        paragraphs.append("\n".join(lines))
+    return "\n\n".join(paragraphs)
+
+
+def describe(extra: Extra) -> str:
+    parts = ["Deprecated."] if "DEPRECATED" in extra.properties else []
+    parts.append(" ".join(extra.doc.split()))
+    if extra.choices:
+        parts.append(f"One of {', '.join(map(literal, extra.choices))}.")
+    if extra.aliases:
+        parts.append(f"Also spelt {', '.join(extra.aliases)}.")
+    parts += [f"{alias}=True means {literal(value)}." for alias, value in extra.flag_aliases]
+    return " ".join(filter(None, parts))
+
+
+def literal(value: Literal) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, float) and math.isinf(value):
+        return "1e999" if value > 0 else "-1e999"
+    return ascii(value)
+
+
+def markdown(text: str) -> str:
+    """Free text on one line, with nothing that Markdown or HTML would act on."""
+    return re.sub(r"[\\`*\[\]<>|&#]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+
+
+def _annotation(spec_type: SpecType) -> str:
+    element = _ELEMENTS[spec_type.element]
+    return f"{element} | Sequence[{element}]" if spec_type.is_list else element
+
+
+def _argument_annotation(arg: Argument) -> str:
+    takes_none = arg.optional or (arg.default is not None and arg.default.value == ())
+    return _annotation(arg.type) + (" | None" if takes_none else "")
+
+
+def _default(arg: Argument) -> str:
+    if arg.default is None or arg.default.value is None or arg.default.value == ():
+        return "None"
+    return literal(arg.default.value)

@@ -1,0 +1,155 @@
+#include "bindings/convert.h"
+
+#include <pybind11/numpy.h>
+
+#include <cmath>
+#include <limits>
+
+#include "bindings/errors.h"
+#include "bindings/numpy.h"
+
+namespace py = pybind11;
+
+namespace phi::python {
+namespace {
+
+// Far above any real attribute; it refuses `range(10**12)` before it is built.
+constexpr Py_ssize_t kLongestList = 1 << 20;
+
+bool IsBool(PyObject* value) {
+  if (PyBool_Check(value)) return true;
+  const std::string_view type = Py_TYPE(value)->tp_name;
+  return type == "numpy.bool" || type == "numpy.bool_";
+}
+
+// Nothing if `value` is not a number of that kind.
+template <typename T>
+std::optional<T> ToNumber(PyObject* value, PyObject* whole, const Source& source) {
+  using Limits = std::numeric_limits<T>;
+  if (!PyLong_CheckExact(value) && IsBool(value)) return std::nullopt;
+  bool fits;
+  T number;
+  if constexpr (std::is_integral_v<T>) {
+    int overflow = 0;
+    const long long wide = PyLong_AsLongLongAndOverflow(value, &overflow);
+    fits = !overflow && wide >= Limits::min() && wide <= Limits::max();
+    number = static_cast<T>(wide);
+  } else {
+    const double wide = PyFloat_AsDouble(value);
+    fits = !std::isfinite(wide) || std::fabs(wide) <= Limits::max();
+    number = fits ? static_cast<T>(wide) : 0;
+  }
+  if (PyErr_Occurred()) {
+    if (!PyErr_ExceptionMatches(PyExc_Exception)) throw py::error_already_set();
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  if (!fits) {
+    source.Refuse(ErrorCode::kInvalidArgument, whole,
+                  StrCat("numbers from ", Limits::lowest(), " to ", Limits::max()));
+  }
+  return number;
+}
+
+template <typename T>
+T ToScalar(PyObject* value, const Source& source) {
+  if (const auto number = ToNumber<T>(value, value, source)) return *number;
+  source.Refuse(ErrorCode::kWrongType, value, std::is_integral_v<T> ? "an int" : "a number");
+}
+
+template <typename T>
+std::vector<T> ToList(PyObject* value, const Source& source) {
+  const char* expected =
+      std::is_integral_v<T> ? "an int or a list of ints" : "a number or a list of numbers";
+  const bool is_text = PyUnicode_Check(value) || PyBytes_Check(value);
+  const Py_ssize_t size = PySequence_Check(value) && !is_text ? PySequence_Size(value) : -1;
+  if (size < 0) {
+    PyErr_Clear();  // A 0-d array is a sequence without a length.
+    const auto number = ToNumber<T>(value, value, source);
+    if (!number) source.Refuse(ErrorCode::kWrongType, value, expected);
+    return std::vector<T>(std::is_integral_v<T> ? source.list_size : 1, *number);
+  }
+  if (size > kLongestList) {
+    source.Refuse(ErrorCode::kInvalidArgument, value, StrCat("at most ", kLongestList, " values"));
+  }
+  std::vector<T> list(size);
+  for (Py_ssize_t i = 0; i < size; ++i) {
+    const auto item = py::reinterpret_steal<py::object>(PySequence_GetItem(value, i));
+    if (!item) PyErr_Clear();
+    const auto number = item ? ToNumber<T>(item.ptr(), value, source) : std::nullopt;
+    if (!number) source.Refuse(ErrorCode::kWrongType, value, expected);
+    list[i] = *number;
+  }
+  return list;
+}
+
+}  // namespace
+
+void Source::Refuse(ErrorCode code, PyObject* value, std::string_view expected) const {
+  Throw(code, function, ": ", name, " is ", ShortRepr(value), "; expected ", expected);
+}
+
+PyObject* Intern(const std::string& name) {
+  PyObject* interned = PyUnicode_InternFromString(name.c_str());
+  if (!interned) throw py::error_already_set();
+  return interned;
+}
+
+template <>
+bool FromPython(PyObject* value, const Source& source) {
+  if (IsBool(value)) return PyObject_IsTrue(value);
+  const auto number = ToNumber<int64_t>(value, value, source);
+  if (number != 0 && number != 1) source.Refuse(ErrorCode::kWrongType, value, "True or False");
+  return number == 1;
+}
+
+#define PHI_NUMBER_CONVERSIONS(T)                                    \
+  template <>                                                        \
+  T FromPython(PyObject* value, const Source& source) {              \
+    return ToScalar<T>(value, source);                               \
+  }                                                                  \
+  template <>                                                        \
+  std::vector<T> FromPython(PyObject* value, const Source& source) { \
+    return ToList<T>(value, source);                                 \
+  }
+PHI_NUMBER_CONVERSIONS(int)
+PHI_NUMBER_CONVERSIONS(int64_t)
+PHI_NUMBER_CONVERSIONS(float)
+PHI_NUMBER_CONVERSIONS(double)
+
+template <>
+IntArray FromPython(PyObject* value, const Source& source) {
+  return ToList<int64_t>(value, source);
+}
+
+template <>
+std::string FromPython(PyObject* value, const Source& source) {
+  if (!PyUnicode_Check(value)) source.Refuse(ErrorCode::kWrongType, value, "a str");
+  Py_ssize_t size;
+  const char* text = PyUnicode_AsUTF8AndSize(value, &size);
+  if (!text || std::strlen(text) != static_cast<size_t>(size)) {
+    PyErr_Clear();
+    source.Refuse(ErrorCode::kInvalidArgument, value, "text without NULs or lone surrogates");
+  }
+  return {text, static_cast<size_t>(size)};
+}
+
+template <>
+DataType FromPython(PyObject* value, const Source& source) {
+  for (DataType dtype : kDataTypes) {
+    if (PyUnicode_Check(value) && PyUnicode_CompareWithASCIIString(value, NameOf(dtype)) == 0)
+      return dtype;
+  }
+  DataType dtype = DataType::UNDEFINED;
+  try {
+    if (value != Py_None)
+      dtype = FromNumpy(py::dtype::from_args(py::reinterpret_borrow<py::object>(value)));
+  } catch (const py::error_already_set& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+  }
+  if (dtype == DataType::UNDEFINED)
+    source.Refuse(ErrorCode::kWrongType, value, "one of " + Join(kDataTypes));
+  return dtype;
+}
+
+}  // namespace phi::python

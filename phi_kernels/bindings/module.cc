@@ -1,0 +1,67 @@
+#include <pybind11/pybind11.h>
+
+#include "bindings/function.h"
+#include "bindings/introspection.h"
+#include "bindings/scope.h"
+#include "bindings/tensor.h"
+#include "phi/core/module.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace phi::python {
+namespace {
+
+void BindSettings(py::module_& module) {
+  module.def(
+      "set_num_threads",
+      [](py::handle count) {
+        const Source source{"set_num_threads", "count"};
+        const int threads = count.is_none() ? 0 : FromPython<int>(count.ptr(), source);
+        if (!count.is_none() && (threads < 1 || threads > kMaxThreads)) {
+          source.Refuse(ErrorCode::kInvalidArgument, count.ptr(),
+                        StrCat("1 to ", kMaxThreads, ", or None"));
+        }
+        SetNumThreads(threads);
+      },
+      "count"_a,
+      "Sets the threads of each kernel, for the whole process. None follows OpenMP's setting.");
+  module.def("get_num_threads", NumThreads, "How many threads a kernel called from here gets.");
+  module.def(
+      "set_cache_capacity",
+      [](py::handle entries) {
+        const Source source{"set_cache_capacity", "entries"};
+        const auto capacity = FromPython<int64_t>(entries.ptr(), source);
+        if (capacity < 0) source.Refuse(ErrorCode::kInvalidArgument, entries.ptr(), "0 or more");
+        EagerStateCache().SetCapacity(capacity);
+      },
+      "entries"_a, "Bounds the cache of primitives. 0 turns it off.");
+  module.def(
+      "clear_cache",
+      [] {
+        EagerStateCache().Clear();
+        HostAllocator().ReleasePool();
+      },
+      "Frees the cached primitives and the pooled memory. Constants keep their packed forms.");
+}
+
+}  // namespace
+}  // namespace phi::python
+
+PYBIND11_MODULE(_native, module) {
+  using namespace phi::python;
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const phi::Error&) {
+      RaiseCurrentException();
+    }
+  });
+  phi::RegisterLinkedModules("builtin");
+  for (Function* function : Function::All()) function->Publish(module.ptr());
+  BindTensor(module);
+  BindScopes(module);
+  BindIntrospection(module);
+  BindSettings(module);
+  module.def("load_plugin", phi::LoadPlugin);
+}

@@ -1,0 +1,164 @@
+// Open scopes form a chain in a context variable. A new task, and a thread from asyncio.to_thread,
+// inherit that variable, so each scope also knows its owner, and counts only for that one.
+#include "bindings/scope.h"
+
+#include "bindings/errors.h"
+#include "phi/core/registry.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace phi::python {
+namespace {
+
+// What a `with` sets. Checked once, and then entered any number of times.
+struct Settings {
+  GivenExtras extras;
+  const Backend* backend = nullptr;
+  bool allow_fallback = true;
+};
+
+PyObject* innermost_variable = nullptr;
+int64_t open_scopes = 0;  // In the whole process; the GIL guards it.
+
+// None if this thread runs no asyncio task.
+py::object CurrentTask() {
+  PyObject* asyncio = PyDict_GetItemString(PyImport_GetModuleDict(), "asyncio");
+  if (!asyncio || !py::hasattr(asyncio, "current_task")) return py::none();
+  const py::object loop = py::handle(asyncio).attr("_get_running_loop")();
+  return loop.is_none() ? loop : py::handle(asyncio).attr("current_task")(loop);
+}
+
+class Scope {
+ public:
+  static py::object Open(std::shared_ptr<Settings> settings) {
+    py::object self = py::cast(Scope());
+    Scope& scope = self.cast<Scope&>();
+    scope.outer_ = FirstOpen(Innermost());
+    scope.task_ = CurrentTask();
+    SetInnermost(self);
+    // After setting the variable, which makes the thread's context if it had none.
+    scope.context_ = py::reinterpret_borrow<py::object>(PyThreadState_Get()->context);
+    scope.thread_ = PyThread_get_thread_ident();
+    scope.settings_ = std::move(settings);
+    ++open_scopes;
+    return self;
+  }
+
+  // Any thread may close a scope, and in any order, as happens when generators hold them.
+  void Close() {
+    if (!settings_) return;
+    --open_scopes;
+    settings_ = nullptr;
+    context_ = task_ = py::none();
+    outer_ = FirstOpen(outer_);
+    SetInnermost(FirstOpen(Innermost()));
+  }
+
+  bool IsOwnedHere() const {
+    if (!settings_ || thread_ != PyThread_get_thread_ident()) return false;
+    if (context_.ptr() != PyThreadState_Get()->context) return false;
+    // Tasks have contexts of their own, unless they were made to share one.
+    return task_.is_none() || task_.is(CurrentTask());
+  }
+
+  // From the innermost outwards.
+  template <typename Visitor>
+  static void ForEachOwned(Visitor&& visit) {
+    for (py::object link = Innermost(); !link.is_none();) {
+      const Scope& scope = link.cast<const Scope&>();
+      if (const auto settings = scope.settings_; settings && scope.IsOwnedHere()) visit(*settings);
+      link = py::object(scope.outer_);
+    }
+  }
+
+ private:
+  static py::object Innermost() {
+    PyObject* scope;
+    if (PyContextVar_Get(innermost_variable, Py_None, &scope) < 0) throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(scope);
+  }
+
+  static void SetInnermost(py::handle scope) {
+    const auto token =
+        py::reinterpret_steal<py::object>(PyContextVar_Set(innermost_variable, scope.ptr()));
+    if (!token) throw py::error_already_set();
+  }
+
+  static py::object FirstOpen(py::object link) {
+    while (!link.is_none() && !link.cast<const Scope&>().settings_) {
+      link = py::object(link.cast<const Scope&>().outer_);
+    }
+    return link;
+  }
+
+  std::shared_ptr<const Settings> settings_;  // Null once closed.
+  py::object outer_, context_, task_;
+  unsigned long thread_ = 0;
+};
+
+std::shared_ptr<Settings> BackendSettings(py::handle name, py::handle fallback) {
+  auto settings = std::make_shared<Settings>();
+  settings->backend =
+      &Registry::Current().GetBackend(FromPython<std::string>(name.ptr(), {"backend", "name"}));
+  settings->allow_fallback = FromPython<bool>(fallback.ptr(), {"backend", "fallback"});
+  return settings;
+}
+
+std::shared_ptr<Settings> ExtraSettings(const py::dict& keywords) {
+  constexpr int kCallerOfExtraAttrs = 2;
+  static const Registry* known_for = nullptr;
+  static auto* spellings = new std::vector<ExtraSpelling>;
+  if (std::exchange(known_for, &Registry::Current()) != &Registry::Current()) {
+    *spellings = SpellingsOf(known_for->extras());
+  }
+  auto settings = std::make_shared<Settings>();
+  for (const auto& [keyword, value] : keywords) {
+    const std::string name = Printable(keyword.ptr());
+    const auto found = std::ranges::find_if(*spellings, [&](auto& s) { return *s.name == name; });
+    if (found == spellings->end()) {
+      std::vector<std::string> known;
+      for (const ExtraInfo* extra : known_for->extras()) known.push_back(extra->name);
+      const std::string suggestion = DidYouMean(name, known);
+      Throw(ErrorCode::kWrongType, "extra_attrs: no extra is named '", name, "'",
+            suggestion.empty() ? "; there are " + Join(known) : suggestion);
+    }
+    settings->extras.Add(ExtraSpelling(*found), value.ptr(), {"extra_attrs", name},
+                         kCallerOfExtraAttrs);
+  }
+  return settings;
+}
+
+}  // namespace
+
+CallOptions ResolveOptions(const Operator& op, GivenExtras given) {
+  CallOptions options;
+  if (open_scopes > 0) {
+    Scope::ForEachOwned([&](const Settings& scope) {
+      if (scope.backend && !options.backend) {
+        options.backend = scope.backend;
+        options.allow_fallback = scope.allow_fallback;
+      }
+      for (const auto& [info, value] : scope.extras.values) {
+        if (op.Lists(*info) && !given.Decides(*info)) given.values.Set(*info, value);
+      }
+      given.unset.insert(given.unset.end(), scope.extras.unset.begin(), scope.extras.unset.end());
+    });
+  }
+  options.extras = std::move(given.values);
+  return options;
+}
+
+void BindScopes(py::module_& module) {
+  innermost_variable = PyContextVar_New("phi_kernels_scope", nullptr);
+  if (!innermost_variable) throw py::error_already_set();
+  py::class_<Scope>(module, "OpenScope")
+      .def("close", &Scope::Close)
+      .def("is_owned_here", &Scope::IsOwnedHere);
+  py::class_<Settings, std::shared_ptr<Settings>>(module, "ScopeSettings")
+      .def_static("of_backend", BackendSettings, "name"_a, "fallback"_a)
+      .def_static("of_extras", ExtraSettings, "extras"_a)
+      .def("open", &Scope::Open);
+}
+
+}  // namespace phi::python

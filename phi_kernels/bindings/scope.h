@@ -1,0 +1,15 @@
+// phi.backend and phi.extra_attrs.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include "bindings/given_extras.h"
+
+namespace phi::python {
+
+void BindScopes(pybind11::module_& module);
+
+// The call's own extras, completed from the open scopes of this thread and task.
+CallOptions ResolveOptions(const Operator& op, GivenExtras given);
+
+}  // namespace phi::python

@@ -1,0 +1,128 @@
+#include "bindings/tensor.h"
+
+#include "bindings/dlpack.h"
+#include "bindings/numpy.h"
+#include "phi/core/strided.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace phi::python {
+namespace {
+
+constexpr int kPickleVersion = 1;
+
+PyTypeObject* tensor_type = nullptr;
+
+DenseTensor Constant(const DenseTensor& tensor) {
+  DenseTensor copy = RowMajorCopy(tensor);
+  copy.storage()->Freeze();
+  return copy;
+}
+
+bool IsConstant(const DenseTensor& tensor) { return tensor.storage()->packed_forms(); }
+
+py::tuple Shape(const DenseTensor& tensor) {
+  py::tuple shape(tensor.rank());
+  for (int axis = 0; axis < tensor.rank(); ++axis) shape[axis] = tensor.dims()[axis];
+  return shape;
+}
+
+py::object AsArray(const DenseTensor& tensor, py::handle dtype, py::handle copy) {
+  const py::array view = ToNumpy(tensor);
+  const bool converts = !dtype.is_none() && !view.dtype().equal(dtype);
+  if (copy.is(py::bool_(false)) && (converts || tensor.opaque_layout())) {
+    throw py::value_error("this tensor cannot become such an array without a copy");
+  }
+  if (converts) return view.attr("astype")(dtype);
+  return copy.is(py::bool_(true)) ? view.attr("copy")("K") : py::object(view);
+}
+
+py::str Repr(const DenseTensor& tensor) {
+  const py::object values = py::module_::import("numpy").attr("array2string")(
+      ToNumpy(tensor), "separator"_a = ", ", "prefix"_a = "Tensor(");
+  return py::str("Tensor({}, shape={}, dtype={}{})")
+      .format(values, Shape(tensor), NameOf(tensor.dtype()),
+              IsConstant(tensor) ? ", constant" : "");
+}
+
+void BindArithmetic(py::class_<DenseTensor>& tensor, py::module_& module) {
+  constexpr std::pair<const char*, const char*> kOperators[] = {{"add", "add"},
+                                                                {"sub", "subtract"},
+                                                                {"mul", "multiply"},
+                                                                {"truediv", "divide"},
+                                                                {"matmul", "matmul"}};
+  // The module keeps the functions alive.
+  for (const auto& [special, name] : kOperators) {
+    const py::handle function = module.attr(name);
+    tensor.def(StrCat("__", special, "__").c_str(),
+               [function](py::handle self, py::handle other) { return function(self, other); });
+    tensor.def(StrCat("__r", special, "__").c_str(),
+               [function](py::handle self, py::handle other) { return function(other, self); });
+  }
+  const py::handle multiply = module.attr("multiply");
+  tensor.def("__neg__", [multiply](py::handle self) { return multiply(self, -1); });
+}
+
+// These are NumPy's, and give what NumPy gives.
+void BindThroughNumpy(py::class_<DenseTensor>& tensor) {
+  for (const char* name :
+       {"__len__", "__iter__", "__getitem__", "__bool__", "__int__", "__float__", "__eq__",
+        "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "item", "tolist"}) {
+    tensor.def(name, [name](const DenseTensor& self, const py::args& args) {
+      return ToNumpy(self).attr(name)(*args);
+    });
+  }
+}
+
+}  // namespace
+
+bool IsTensor(PyObject* value) { return Py_TYPE(value) == tensor_type; }
+
+void BindTensor(py::module_& module) {
+  py::class_<DenseTensor> tensor(
+      module, "Tensor", py::is_final(),
+      "What operators return. Tensor(data) shares the memory of an array or DLPack object.");
+  tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
+  tensor
+      .def(py::init([](py::handle data) {
+             return FromPython<DenseTensor>(data.ptr(), {"Tensor", "data"});
+           }),
+           "data"_a)
+      .def_property_readonly("shape", Shape)
+      .def_property_readonly("dtype", [](const DenseTensor& self) { return ToNumpy(self.dtype()); })
+      .def_property_readonly("ndim", &DenseTensor::rank)
+      .def_property_readonly("size", &DenseTensor::numel)
+      .def_property_readonly("place", [](const DenseTensor& self) { return StrCat(self.place()); })
+      .def(
+          "numpy", [](const DenseTensor& self) { return ToNumpy(self); },
+          "The values as an array, which shares the memory wherever strides can express the "
+          "layout.")
+      .def("__array__", AsArray, "dtype"_a = py::none(), "copy"_a = py::none())
+      .def("__dlpack__", ToDLPack, py::kw_only(), "stream"_a = py::none(),
+           "max_version"_a = py::none(), "dl_device"_a = py::none(), "copy"_a = py::none())
+      .def("__dlpack_device__", DLPackDevice)
+      .def("__repr__", Repr)
+      .def(py::pickle(
+          [](const DenseTensor& self) {
+            return py::make_tuple(kPickleVersion, ToNumpy(self), IsConstant(self));
+          },
+          [](const py::tuple& state) {
+            PHI_CHECK(py::int_(kPickleVersion).equal(state[0]),
+                      "this Tensor was pickled by a later release");
+            const auto values = FromPython<DenseTensor>(state[1].ptr(), {"Tensor", "data"});
+            return state[2].cast<bool>() ? Constant(values) : RowMajorCopy(values);
+          }));
+  BindArithmetic(tensor, module);
+  BindThroughNumpy(tensor);
+
+  module.def(
+      "constant",
+      [](py::handle data) {
+        return Constant(FromPython<DenseTensor>(data.ptr(), {"constant", "data"}));
+      },
+      "data"_a,
+      "A read-only copy of data. Kernels repack it once, and it keeps those packed forms.");
+}
+
+}  // namespace phi::python

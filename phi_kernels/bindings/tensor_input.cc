@@ -1,0 +1,71 @@
+// Everything that can stand for a tensor.
+#include "bindings/dlpack.h"
+#include "bindings/errors.h"
+#include "bindings/numpy.h"
+#include "bindings/tensor.h"
+
+namespace py = pybind11;
+
+namespace phi::python {
+namespace {
+
+// Python's own numbers and lists, which have no dtype of their own.
+bool IsPlainData(PyObject* value) {
+  return PyFloat_Check(value) || PyLong_Check(value) || PyList_Check(value) || PyTuple_Check(value);
+}
+
+DenseTensor FromPlainData(PyObject* value, const Source& source) {
+  py::array array = py::module_::import("numpy").attr("asarray")(py::handle(value));
+  const bool is_numeric =
+      std::string_view("biuf").find(array.dtype().kind()) != std::string_view::npos;
+  for (size_t i = 0; i < source.input_count && is_numeric; ++i) {
+    PyObject* input = source.inputs[i];
+    if (!input || input == Py_None || IsPlainData(input)) continue;
+    const DataType dtype = FromPython<DenseTensor>(input, {source.function, "an input"}).dtype();
+    if (IsFloating(dtype)) array = array.attr("astype")(ToNumpy(dtype));
+    break;
+  }
+  return FromNumpy(array, source);
+}
+
+DenseTensor FromOther(py::handle value, const Source& source) {
+  if (IsPlainData(value.ptr())) return FromPlainData(value.ptr(), source);
+  if (py::hasattr(value, "__dlpack__")) return FromDLPack(value, source);
+  if (!py::hasattr(value, "__array__") && !PyMemoryView_Check(value.ptr())) {
+    source.Refuse(ErrorCode::kWrongType, value.ptr(),
+                  "an array, a phi.Tensor, a DLPack object or numbers");
+  }
+  return FromNumpy(py::module_::import("numpy").attr("asarray")(value), source);
+}
+
+}  // namespace
+
+template <>
+DenseTensor FromPython(PyObject* value, const Source& source) {
+  const py::handle object(value);
+  if (IsTensor(value)) return object.cast<const DenseTensor&>();
+  if (py::isinstance<py::array>(object)) {
+    const bool is_subclass = std::string_view(Py_TYPE(value)->tp_name) != "numpy.ndarray";
+    if (is_subclass && py::hasattr(object, "mask")) {
+      Throw(ErrorCode::kWrongType, source.function, ": ", source.name,
+            " is a masked array, and kernels know no masks; pass its .filled(value)");
+    }
+    return FromNumpy(py::reinterpret_borrow<py::array>(object), source);
+  }
+  try {
+    return FromOther(object, source);
+  } catch (const py::error_already_set& error) {
+    if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
+    Throw(error.matches(PyExc_ValueError) ? ErrorCode::kInvalidArgument : ErrorCode::kWrongType,
+          source.function, ": ", source.name,
+          " cannot be read as a tensor: ", py::str(error.value()).cast<std::string>());
+  }
+}
+
+template <>
+optional<DenseTensor> FromPython(PyObject* value, const Source& source) {
+  if (!value || value == Py_None) return std::nullopt;
+  return FromPython<DenseTensor>(value, source);
+}
+
+}  // namespace phi::python

@@ -1,0 +1,75 @@
+#include "phi/infermeta/epilogue.h"
+
+#include <cmath>
+#include <limits>
+#include <string_view>
+
+#include "phi/ops/extras.h"
+
+namespace phi::inline rt {
+namespace {
+
+constexpr double kLargest = std::numeric_limits<float>::max();
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// With the parameters that hold when fuse_alpha or fuse_beta is not given.
+constexpr struct {
+  std::string_view name;
+  Activation usual;
+  int parameters;
+} kActivations[] = {
+    {"relu", {Activation::kRelu}, 1},
+    {"abs", {Activation::kAbs}, 0},
+    {"clip", {Activation::kClip, -kInfinity, kInfinity}, 2},
+    {"gelu", {Activation::kGeluErf}, 0},
+    {"gelu_erf", {Activation::kGeluErf}, 0},
+    {"gelu_tanh", {Activation::kGeluTanh}, 0},
+    {"hard_sigmoid", {Activation::kHardSigmoid, 0.2, 0.5}, 2},
+    {"hard_swish", {Activation::kHardSwish, 1.0 / 6, 0.5}, 2},
+    {"leaky_relu", {Activation::kRelu, 0.02}, 1},
+    {"mish", {Activation::kMish}, 0},
+    {"relu6", {Activation::kClip}, 2},
+    {"sigmoid", {Activation::kSigmoid}, 0},
+    {"sqrt", {Activation::kSqrt}, 0},
+    {"swish", {Activation::kSwish, 1}, 1},
+    {"tanh", {Activation::kTanh}, 0},
+};
+
+Activation ResolveActivation(const Extras& extras) {
+  const std::string& name = extras.Get(extra::fuse_activation);
+  if (name.empty()) return {};
+  const auto* known = std::ranges::find_if(kActivations, [&](auto& a) { return a.name == name; });
+  PHI_CHECK(known != std::end(kActivations), "fuse_activation '", name, "' is not implemented");
+
+  Activation activation = known->usual;
+  const auto read = [&](const Extra<double>& key, double& parameter) {
+    const double* given = extras.Find(key);
+    if (!given) return;
+    const bool open_bound = activation.kind == Activation::kClip && std::isinf(*given);
+    PHI_CHECK(std::fabs(*given) <= kLargest || open_bound, key.name, " is ", *given,
+              "; expected a number that is finite as a float32");
+    parameter = *given;
+  };
+  if (known->parameters >= 1) read(extra::fuse_alpha, activation.alpha);
+  if (known->parameters >= 2) read(extra::fuse_beta, activation.beta);
+  // Paddle has stored relu6 as (alpha, beta) = (0, 6), and earlier as (6, 0).
+  if (name == "relu6" && activation.beta == 0) {
+    activation = {Activation::kClip, 0, activation.alpha == 0 ? 6 : activation.alpha};
+  }
+  PHI_CHECK(activation.kind != Activation::kClip || activation.alpha <= activation.beta,
+            "fuse_alpha and fuse_beta clip to [", activation.alpha, ", ", activation.beta,
+            "]; expected the lower bound first");
+  return activation;
+}
+
+}  // namespace
+
+Epilogue ResolveEpilogue(const Extras& extras) {
+  const DenseTensor* residual = extras.Find(extra::ResidualData);
+  const bool* announced = extras.Find(extra::fuse_residual_connection);
+  PHI_CHECK(!announced || *announced == (residual != nullptr), "fuse_residual_connection is ",
+            *announced, " but ResidualData is ", residual ? "given" : "missing");
+  return {extras.Find(extra::Bias), residual, ResolveActivation(extras)};
+}
+
+}  // namespace phi::inline rt

@@ -1,0 +1,196 @@
+// Images are channels-last, which is what oneDNN's fastest convolutions want and what strides can
+// express: a result reaches NumPy, or the next kernel, without a copy.
+#include "backend.h"
+#include "epilogue.h"
+#include "impl/conv_grad_kernels.h"
+#include "impl/conv_kernels.h"
+
+namespace phi {
+namespace {
+
+constexpr auto kDirect = dnnl::algorithm::convolution_direct;
+
+// oneDNN gives the groups an axis of their own.
+DDim GroupedDims(const ConvGeometry& g) {
+  DDim dims = g.filter;
+  if (g.groups == 1) return dims;
+  dims[0] /= g.groups;
+  dims.insert(0, g.groups);
+  return dims;
+}
+
+// The arguments that the three kinds of primitive descriptor share.
+struct Descriptors {
+  explicit Descriptors(const ConvGeometry& g)
+      : input(onednn::Describe({DataType::FLOAT32, g.input}, ChannelsLastOrder(g.input.size()))),
+        output(onednn::Describe({DataType::FLOAT32, g.output}, ChannelsLastOrder(g.input.size()))),
+        filter(onednn::Dims(GroupedDims(g)), input.get_data_type(), dnnl::memory::format_tag::any),
+        strides(onednn::Dims(g.strides)),
+        gaps(onednn::Dims(g.dilations)),
+        before(onednn::Dims(g.pad_before)),
+        after(onednn::Dims(g.pad_after)) {
+    if (!onednn::FitsWindowKernels({g.input, g.output},
+                                   {g.strides, g.dilations, g.pad_before, g.pad_after})) {
+      Throw(ErrorCode::kUnsupported, onednn::kTooLargeForWindowKernels);
+    }
+    for (auto& gap : gaps) --gap;
+  }
+
+  dnnl::convolution_forward::primitive_desc Forward(const OneDNNContext& dev_ctx,
+                                                    dnnl::prop_kind purpose,
+                                                    const dnnl::memory::desc& bias,
+                                                    const dnnl::primitive_attr& attr) const {
+    return {dev_ctx.GetEngine(),
+            purpose,
+            kDirect,
+            input,
+            filter,
+            bias,
+            output,
+            strides,
+            gaps,
+            before,
+            after,
+            attr};
+  }
+
+  template <typename Backward>
+  typename Backward::primitive_desc Gradient(const OneDNNContext& dev_ctx,
+                                             const dnnl::primitive_attr& attr) const {
+    const auto forward = Forward(dev_ctx, dnnl::prop_kind::forward_training, {}, attr);
+    return {dev_ctx.GetEngine(),
+            kDirect,
+            input,
+            filter,
+            output,
+            strides,
+            gaps,
+            before,
+            after,
+            forward,
+            attr};
+  }
+
+  dnnl::memory::desc input, output, filter;
+  dnnl::memory::dims strides, gaps, before, after;
+};
+
+struct ConvState {
+  ConvState(int filter_role, const onednn::Primitive::Describe& describe)
+      : primitive(describe),
+        filter_layout(
+            onednn::Layout::Of(primitive.desc().query_md(dnnl::query::exec_arg_md, filter_role))) {}
+
+  DenseTensor Pack(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                   const DenseTensor& filter) const {
+    DDim strides = filter.strides();
+    if (g.groups > 1) strides.insert(0, strides[0] * (g.filter[0] / g.groups));
+    return filter_layout->Pack(dev_ctx, filter.View(GroupedDims(g), strides));
+  }
+
+  onednn::Primitive primitive;
+  std::shared_ptr<const onednn::Layout> filter_layout;
+};
+
+template <typename... More>
+StateKey KeyOf(const ConvGeometry& g, const More&... more) {
+  return StateKey(g.input, g.filter, g.groups, g.strides, g.dilations, g.pad_before, g.pad_after,
+                  more...);
+}
+
+}  // namespace
+
+template <>
+DenseTensor ConvForward(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                        const DenseTensor& input, const DenseTensor& filter,
+                        const Epilogue& epilogue) {
+  const Activation& activation = epilogue.activation;
+  const StateKey key = KeyOf(g, epilogue.bias != nullptr, epilogue.residual != nullptr,
+                             activation.kind, activation.alpha, activation.beta);
+  const auto state = dev_ctx.State(key, [&] {
+    return ConvState(DNNL_ARG_WEIGHTS, [&](dnnl::primitive_attr& attr) {
+      dnnl::post_ops steps;
+      if (epilogue.residual) steps.append_sum();
+      if (activation.kind) {
+        steps.append_eltwise(onednn::AlgorithmOf(activation.kind), activation.alpha,
+                             activation.beta);
+      }
+      attr.set_post_ops(steps);
+      const auto bias = epilogue.bias ? onednn::Describe(*epilogue.bias) : dnnl::memory::desc();
+      return Descriptors(g).Forward(dev_ctx, dnnl::prop_kind::forward_inference, bias, attr);
+    });
+  });
+  const DDim order = ChannelsLastOrder(input.rank());
+  const DenseTensor image = InOrder(dev_ctx, input, order),
+                    weights = state->Pack(dev_ctx, g, filter);
+  // The sum step adds to what the result holds.
+  const DenseTensor result = epilogue.residual
+                                 ? Copy(dev_ctx, *epilogue.residual, input.dtype(), order)
+                                 : dev_ctx.Empty({input.dtype(), g.output}, order);
+  state->primitive.Run(dev_ctx, {{DNNL_ARG_SRC, &image},
+                                 {DNNL_ARG_WEIGHTS, &weights},
+                                 {DNNL_ARG_BIAS, epilogue.bias},
+                                 {DNNL_ARG_DST, &result}});
+  return result;
+}
+
+template <>
+DenseTensor ConvInputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                          const DenseTensor& filter, const DenseTensor& out_grad) {
+  const auto state = dev_ctx.State(KeyOf(g), [&] {
+    return ConvState(DNNL_ARG_WEIGHTS, [&](auto& attr) {
+      return Descriptors(g).Gradient<dnnl::convolution_backward_data>(dev_ctx, attr);
+    });
+  });
+  const DDim order = ChannelsLastOrder(filter.rank());
+  const DenseTensor dy = InOrder(dev_ctx, out_grad, order),
+                    weights = state->Pack(dev_ctx, g, filter);
+  const DenseTensor dx = dev_ctx.Empty({filter.dtype(), g.input}, order);
+  state->primitive.Run(
+      dev_ctx, {{DNNL_ARG_DIFF_DST, &dy}, {DNNL_ARG_WEIGHTS, &weights}, {DNNL_ARG_DIFF_SRC, &dx}});
+  return dx;
+}
+
+template <>
+DenseTensor ConvFilterGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                           const DenseTensor& input, const DenseTensor& out_grad) {
+  const auto state = dev_ctx.State(KeyOf(g), [&] {
+    return ConvState(DNNL_ARG_DIFF_WEIGHTS, [&](auto& attr) {
+      return Descriptors(g).Gradient<dnnl::convolution_backward_weights>(dev_ctx, attr);
+    });
+  });
+  const DDim order = ChannelsLastOrder(input.rank());
+  const DenseTensor image = InOrder(dev_ctx, input, order), dy = InOrder(dev_ctx, out_grad, order);
+  const DenseTensor packed = state->filter_layout->Empty(dev_ctx, {input.dtype(), GroupedDims(g)});
+  state->primitive.Run(
+      dev_ctx,
+      {{DNNL_ARG_SRC, &image}, {DNNL_ARG_DIFF_DST, &dy}, {DNNL_ARG_DIFF_WEIGHTS, &packed}});
+  return state->filter_layout->ToRowMajor(packed).Reshaped(g.filter);
+}
+
+}  // namespace phi
+
+PD_REGISTER_KERNEL(conv1d, OneDNN, ONEDNN, phi::Conv1dKernel, float) {
+  phi::HonourFusedExtras(kernel);
+}
+PD_REGISTER_KERNEL(conv2d, OneDNN, ONEDNN, phi::Conv2dKernel, float) {
+  phi::HonourFusedExtras(kernel);
+}
+PD_REGISTER_KERNEL(conv3d, OneDNN, ONEDNN, phi::Conv3dKernel, float) {
+  phi::HonourFusedExtras(kernel);
+}
+PD_REGISTER_KERNEL(conv2d_transpose, OneDNN, ONEDNN, phi::Conv2dTransposeKernel, float) {
+  phi::HonourFusedExtras(kernel);
+}
+PD_REGISTER_KERNEL(depthwise_conv2d, OneDNN, ONEDNN, phi::DepthwiseConv2dKernel, float) {
+  phi::HonourFusedExtras(kernel);
+  kernel->Honours(phi::extra::fuse_relu_before_depthwise_conv);
+}
+PD_REGISTER_KERNEL(conv1d_grad, OneDNN, ONEDNN, phi::Conv1dGradKernel, float) {}
+PD_REGISTER_KERNEL(conv2d_grad, OneDNN, ONEDNN, phi::Conv2dGradKernel, float) {}
+PD_REGISTER_KERNEL(conv2d_double_grad, OneDNN, ONEDNN, phi::Conv2dDoubleGradKernel, float) {}
+PD_REGISTER_KERNEL(conv3d_grad, OneDNN, ONEDNN, phi::Conv3dGradKernel, float) {}
+PD_REGISTER_KERNEL(conv2d_transpose_grad, OneDNN, ONEDNN, phi::Conv2dTransposeGradKernel, float) {}
+PD_REGISTER_KERNEL(depthwise_conv2d_grad, OneDNN, ONEDNN, phi::DepthwiseConv2dGradKernel, float) {
+  kernel->Honours(phi::extra::fuse_relu_before_depthwise_conv);
+}

@@ -1,0 +1,1 @@
+"""Workloads that run on our kernels and on PyTorch, and their timing."""

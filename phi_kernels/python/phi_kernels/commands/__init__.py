@@ -1,0 +1,1 @@
+"""The commands that run kernels; `phi_codegen.cli` says what each must define."""

@@ -1,0 +1,70 @@
+"""Which kernel serves a call, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from phi_kernels import _native
+from phi_kernels.errors import ArgumentTypeError
+from phi_kernels.registry import KernelInfo, kernels
+
+
+class Explanation(NamedTuple):
+    op: str
+    kernel: KernelInfo
+    requested: str  # the backend that was asked for
+    reason: str  # what asked for it
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    extras: tuple[str, ...]
+    rejected: tuple[str, ...]  # each implementation that was passed over, and why
+    transforms: tuple[str, ...]  # copies and repacking of inputs
+    notes: tuple[str, ...]  # from the kernel, such as oneDNN's implementation
+
+    @property
+    def backend(self) -> str:
+        return self.kernel.backend
+
+    @property
+    def fallback(self) -> bool:
+        return self.backend != self.requested
+
+    def __str__(self) -> str:
+        fallback = [f"fallback from {self.requested} to {self.backend}"] if self.fallback else []
+        rows = {
+            "backend": [f"{self.requested}: {self.reason}", *fallback],
+            "passed over": self.rejected,
+            "inputs": self.inputs,
+            "extras": self.extras,
+            "transforms": self.transforms,
+            "ran": self.notes,
+            "outputs": self.outputs,
+        }
+        lines = [f"{self.op} -> {self.kernel}"]
+        for title, entries in rows.items():
+            lines += [f"  {'' if i else title:<13}{entry}" for i, entry in enumerate(entries)]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def explain(op: Callable[..., object] | str, /, *args: Any, **kwargs: Any) -> Explanation:
+    """Run `op(*args, **kwargs)` under the current scopes, and report how it was dispatched."""
+    if isinstance(op, str):
+        kernels(op)  # Refuses an unknown name, with a suggestion.
+        op = getattr(_native, op)
+    if getattr(op, "__module__", None) != _native.__name__ or not callable(op):
+        raise ArgumentTypeError(
+            f"explain: op is {op!r}; expected an operator such as phi.conv2d. "
+            "explain_all takes any function"
+        )
+    kernels(op)
+    return explain_all(op, *args, **kwargs)[-1]
+
+
+def explain_all(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> list[Explanation]:
+    """Run a function, and explain each operator that it calls on this thread."""
+    calls = _native.trace(lambda: function(*args, **kwargs))
+    return [Explanation(**{**call, "kernel": KernelInfo(**call["kernel"])}) for call in calls]
