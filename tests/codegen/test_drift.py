@@ -12,6 +12,7 @@ RIGHT = (
 )
 WRONG = RIGHT.replace("float", "double")
 REGISTER = "PD_REGISTER_PLUGIN_KERNEL(scale, npu, ALL_LAYOUT, mine::Scale, float, int64_t) {}\n"
+UNQUALIFIED = REGISTER.replace("mine::", "")
 
 
 def head(params, name="Scale"):
@@ -88,9 +89,7 @@ def test_spellings_of_a_type(spelling, canonical):
 # Each holds the function and its registration in a way that could hide them from a reader.
 LAYOUTS = {
     "cuda body": source("@", "Run<T><<<grid, block, 0, s>>>(x); [buffer contents]; @try {}"),
-    "braces in text": source(
-        "@", 'auto s = "}"; char c = \'}\'; // }\nR"x(}")x"; int n = 1\'000; /* } */'
-    ),
+    "braces in text": source("@", """s = "}"; c = '}'; // }\nR"x(}")x"; n = 1'000; /* } */"""),
     "braces split by #if": source("@", "#ifdef A\nif (a) {\n#else\nif (b) {\n#endif\n}"),
     "old code in comments": source("@", before=f"/* {REGISTER} */\n// {REGISTER}"),
     "old code in #if 0": source("@", before=f"#if 0\n{source(RIGHT)}{source(WRONG)}\n#endif"),
@@ -100,8 +99,8 @@ LAYOUTS = {
     "class before": source("@", before="struct A : B { void Scale(int) {} } a;\nTEST(a, b) {}"),
     "qualified definition": f"{head('@', 'mine::Scale')} {{}}\n{REGISTER}",
     "declaration only": f"namespace mine {{ {head('@')}; }}\n{REGISTER}",
-    "inside its namespace": f"namespace a::b {{ {head('@')} {{}}\n{REGISTER.replace('mine::', '')} }}",
-    "using directive": f"namespace z {{ {head('@')} {{}} }}\nusing namespace z;\n{REGISTER.replace('mine::', '')}",
+    "inside its namespace": f"namespace a::b {{ {head('@')} {{}}\n{UNQUALIFIED} }}",
+    "using directive": f"namespace z {{ {head('@')} {{}} }}\nusing namespace z;\n{UNQUALIFIED}",
     "parameter macro": source("PARAMS", before="#define PARAMS @"),
     "nested macros": (
         "#define DEFINE(name) template <class T> /* a\n b */ \\\n"
@@ -122,6 +121,7 @@ LAYOUTS = {
     "a vendor's relative": source("@").replace(
         "PD_REGISTER_PLUGIN_KERNEL", "PD_CUSTOM_KERNEL_REGISTER"
     ),
+    "cr": "// old\r" + source("@").replace("\n", "\r"),
     "crlf and a bom": "\ufeff#define P \\\r\n @\r\n" + source("P").replace("\n", "\r\n"),
 }
 

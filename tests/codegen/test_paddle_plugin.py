@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(
     not (INCLUDE and shutil.which("g++")), reason="needs paddlepaddle and g++"
 )
 
-# As Paddle's YAML had them in January 2025. leaky_relu has since moved to double.
+# Only trace is as Paddle 3.3.1 has it: leaky_relu takes a double, and argsort one more flag.
 OPS = """
     - op : trace
       args : (Tensor x, int offset = 0, int axis1 = 0, int axis2 = 1)
@@ -30,6 +30,11 @@ OPS = """
       args : (Tensor x, int axis, bool descending)
       output : Tensor(out), Tensor(indices)
       kernel : {func : argsort}
+    # Paddle's header for this one includes a file that the wheel lacks.
+    - op : uniform_random_batch_size_like
+      args : (Tensor input)
+      output : Tensor
+      kernel : {func : uniform_random_batch_size_like}
 """
 TRACE_BODY = """
   const int64_t rows = x.dims()[0], columns = x.dims()[1];
@@ -115,7 +120,7 @@ def test_a_filled_stub_and_a_fixed_kernel_give_the_right_values(
 def test_a_stale_spec_is_a_compile_error(generate, monkeypatch, headers_found, stale):
     if not headers_found:
         monkeypatch.setattr(paddle_target, "installed_include_root", lambda: None)
-    headers = sorted((generate() / "include").iterdir())
+    headers = sorted((generate() / "include").iterdir())[: None if headers_found else 3]
     built = compile_with_paddle(
         "-fsyntax-only", *(f"-include{path}" for path in headers), "-xc++", os.devnull
     )

@@ -133,7 +133,8 @@ def test_an_extra_that_shadows_an_argument(
         ("type: bool, default: true, aliases: [fast]", "already names"),
     ],
 )
-def test_mistakes_in_extras(phi_kernels_command, small_specs, keys, message):
+def test_mistakes_in_extras(phi_kernels_command, small_specs, edit_specs, keys, message):
+    edit_specs("ops.yaml", "optional : mask", "extras : fast")
     (small_specs / "extras.yaml").write_text(f"- {{extra: fast, {keys}}}")
     (found,) = phi_kernels_command("check", "--yaml", small_specs, "--json").json
     assert found["severity"] == "error"

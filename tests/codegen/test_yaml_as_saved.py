@@ -68,6 +68,7 @@ REFUSED = {
     "open bracket": (b"- op : a\n  param : [x\n- op : b\n", "3:6", "starts on line 2"),
     "latin-1": (b"- op : a\n  doc : caf\xe9\n", "2:12", "save the file as UTF-8"),
     "binary": (b"- op : a\x00", "1:9", "control character"),
+    "markdown fence": (b"```yaml\n- op : a\n```", "1:1", "'`' cannot start"),
     "mapping": (b"op : a\n", "1:1", "start each entry with '- '"),
     "recursive alias": (b"- &a [*a]\n", "1:7", "no finished anchor"),
     "nesting": (b"- " * 100_000, "1:65", "limit of 32 levels"),

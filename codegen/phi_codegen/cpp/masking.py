@@ -33,7 +33,7 @@ def mask(source: bytes) -> bytes:
             return b" " * len(text)
         return text[:1] + b" " * (len(text) - 2) + text[-1:]
 
-    masked = _COMMENT_OR_LITERAL.sub(replace, source)
+    masked = _COMMENT_OR_LITERAL.sub(replace, re.sub(rb"\r(?!\n)", b"\n", source))
     return b"  \n" + masked[3:] if masked.startswith(b"\xef\xbb\xbf") else masked
 
 

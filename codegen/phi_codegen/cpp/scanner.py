@@ -6,6 +6,7 @@ in CUDA, Objective-C or half an #if would otherwise send its error recovery over
 
 from __future__ import annotations
 
+import bisect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,23 +22,21 @@ _BODY_MARK = re.compile(rb"[{}]|" + DIRECTIVE.pattern, re.MULTILINE)
 _KEYWORD = re.compile(rb"\s*#\s*(\w*)\s*(.*)", re.DOTALL)
 _INCLUDE = re.compile(rb'\s*#\s*include\s*["<]([^">\n]+)')
 _LEADING_WORD = re.compile(rb"\s*+([A-Za-z_]\w*+)(\s*\()?")
-_NAMESPACE = re.compile(rb'\bnamespace\b([\w\s:]*)$|\bextern\s*"\s*"\s*$')
+_NAMESPACE = re.compile(rb'\bnamespace\b([\w\s:]{0,1000}+)$|\bextern\s*"\s*"\s*$')
 _FUNCTION = re.compile(rb"\bvoid\s+(?:[A-Z_]+\s+)*((?:\w+::)*)(\w+)\s*(?=\()")
 _USING = re.compile(rb"\s*using\s+(?P<name>\w+)\s*=(?P<type>.*)", re.DOTALL)
 _TYPEDEF = re.compile(rb"\s*typedef\b(?P<type>.*[\s>*&])(?P<name>\w+)\s*", re.DOTALL)
 _REGISTRATION_CALL = re.compile(rb"\b(?:%b)\s*\(" % b"|".join(sorted(REGISTRATION_MACROS)))
 _NOT_BLANK = re.compile(rb"\S")
 _MAX_HEAD_BYTES = 32_768
+_MAX_NAMESPACE_DEPTH = 64
 
 MacroFinder = Callable[[SourceFile, bytes], Macro | None]
 
 
 def scan(file: SourceFile, find_included_macro: MacroFinder) -> None:
     """Fills in `file`."""
-    masked = mask(file.data)
-    if b"\r" in masked and b"\n" not in file.data:
-        masked = mask(file.data.replace(b"\r", b"\n"))
-    masked = _blank_disabled(masked)
+    masked = _blank_disabled(mask(file.data))
     scanner = _Scanner(file, find_included_macro)
     try:
         scanner.walk(masked, None)
@@ -46,7 +45,8 @@ def scan(file: SourceFile, find_included_macro: MacroFinder) -> None:
         return
     # Unbalanced braces must not hide a registration in silence.
     for call in _REGISTRATION_CALL.finditer(blank_directives(masked)):
-        if not any(start <= call.start() < end for start, end in scanner.read_spans):
+        index = bisect.bisect(scanner.read_spans, call.start(), key=lambda span: span[0])
+        if index == 0 or call.start() >= scanner.read_spans[index - 1][1]:
             message = (
                 "this registration is not at namespace scope, so it is not checked; "
                 "look for an unbalanced bracket above"
@@ -209,7 +209,8 @@ class _Scanner:
         self, head: bytes, offset: int, opens_brace: bool, origin: Location | None
     ) -> None:
         text = blank_directives(head)
-        if opens_brace and b"(" not in text and (namespace := _NAMESPACE.search(text)):
+        may_open = opens_brace and len(self._namespaces) < _MAX_NAMESPACE_DEPTH
+        if may_open and b"(" not in text and (namespace := _NAMESPACE.search(text.rstrip())):
             names = re.findall(r"\w+", (namespace[1] or b"").decode())
             self._namespaces += (tuple(names),)
             return

@@ -54,7 +54,12 @@ SPEC_FILES = (
     SpecFile("legacy/backward_exclude.yaml", Schema.EXCLUSIONS),
 )
 
-_UPSTREAM_MARKS = ("op_version.yaml", "api_version.yaml", "sparse_bw_api.yaml")
+_UPSTREAM_MARKS = (
+    "op_version.yaml",
+    "sparse_bw_api.yaml",
+    "legacy_ops.yaml",
+    "legacy/ops_exclude.yaml",
+)
 _FOLDERS_IN_A_CHECKOUT = (".", "paddle/phi/ops/yaml", "paddle/phi/api/yaml")
 
 

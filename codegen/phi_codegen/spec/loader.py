@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from phi_codegen.cli import CommandError
-from phi_codegen.diagnostics import Location, closest, in_file_order
+from phi_codegen.diagnostics import Location, Severity, closest, in_file_order
 from phi_codegen.spec import compat, layout
 from phi_codegen.spec.cross_checks import cross_check
 from phi_codegen.spec.extras import read_extras
@@ -64,8 +64,13 @@ def load_specs(folder: Path | str | None = None) -> Specs:
         return tuple(record for node in nodes(schema) if (record := read(node, log)))
 
     extras = read_extras(nodes(Schema.EXTRAS), log)
+    # Once extras.yaml has an error, every use of what it failed to declare would repeat that.
+    is_whole = not any(
+        found.severity is Severity.ERROR and found.location.file == str(root / "extras.yaml")
+        for found in log.diagnostics
+    )
     operators = [
-        read_operator(node, file, extras, log)
+        read_operator(node, file, extras if is_whole else None, log)
         for file in contents
         if file.schema is Schema.OPERATORS
         for node in contents[file] or ()

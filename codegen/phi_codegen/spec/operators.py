@@ -57,7 +57,7 @@ _MAX_SPATIAL_RANK = 8
 
 
 def read_operator(
-    node: Node, file: SpecFile, extras: Mapping[str, Extra], log: SpecLog
+    node: Node, file: SpecFile, extras: Mapping[str, Extra] | None, log: SpecLog
 ) -> Operator | str | None:
     """The operator; just its name if its signature cannot be read; None if it has no name."""
     opened = open_entry(node, _NAME_KEYS, log)
@@ -112,7 +112,7 @@ def read_operator(
         ),
         view=_read_pairs(entry, "view", (input_names, "an input"), (output_names, "an output")),
         no_need_buffer=entry.names_among("no_need_buffer", input_names, "an input"),
-        extras=_read_extras(entry, extras, arg_names),
+        extras=() if extras is None else _read_extras(entry, extras, arg_names),
         spatial_rank=_parse(entry, "spatial_rank", _parse_spatial_rank),
         default_from=_read_default_from(entry, args),
         doc=entry.string("doc") or "",

@@ -285,6 +285,9 @@ class _TreeBuilder:
         elif "\xa0" in source:
             column = source.index("\xa0")
             message = "a no-break space is not white space in YAML; type an ordinary space"
+        elif "cannot start any token" in problem:
+            character = quote(source[column : column + 1])
+            message = f"{character} cannot start a YAML value; remove it, or quote the value"
         elif "mapping values" in problem:
             message = f"{problem}; align this key with its neighbours, or quote a value with ': '"
         else:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from phi_codegen.cpp import FunctionHead
 from phi_codegen.cpp.type_names import with_namespace
 from phi_codegen.diagnostics import Diagnostic, Location, Severity
 from phi_codegen.drift.headers import (
@@ -21,6 +20,7 @@ from phi_codegen.drift.paddle_facts import FUNCTION_NAMES
 from phi_codegen.drift.reference import loose_name
 from phi_codegen.spec import Kernel, Specs
 from phi_codegen.targets import Generated, template_environment
+from phi_codegen.targets.paddle.includes import IncludeConditions
 
 _TENSOR_HEADERS = {
     "DenseTensor": "paddle/phi/core/dense_tensor.h",
@@ -42,35 +42,28 @@ class _Counterpart:
     function: str
     header: str
     template_arguments: str
-    is_guessed: bool
+    is_guessed: bool = False
+    needs: tuple[
+        str, ...
+    ] = ()  # preprocessor conditions, without which the header does not compile
 
 
 def render(specs: Specs, headers: Path | None = None) -> Generated:
     """`headers` defaults to the checkout that holds the specs, and else to the installed Paddle."""
-    root = (
-        require_include_root(headers)
-        if headers
-        else _checkout_of(specs) or installed_include_root()
-    )
-    declared = (
-        {
-            loose_name(name): found
-            for name, found in declarations_by_kernel(kernel_headers(root)).items()
-        }
-        if root
-        else {}
-    )
+    root = require_include_root(headers) if headers else _checkout_of(specs)
+    root = root or installed_include_root()
+    declared = _declared(root) if root else {}
     environment = template_environment(__name__)
     header, stub = environment.get_template("kernel.h.j2"), environment.get_template("stub.cc.j2")
-    files, functions, unasserted = {}, set(), 0
+    files, functions, asserted = {}, set(), 0
     for name, uses in specs.kernels.items():
         op, kernel = uses[0]
         function = kernel.function
         while function in functions:  # `a_b` and `aB` would be one function.
             function += "_"
         functions.add(function)
-        counterpart = _declared(declared.get(loose_name(name), [])) if root else _guessed(kernel)
-        unasserted += counterpart is None
+        counterpart = declared.get(loose_name(name)) if root else _guessed(kernel)
+        asserted += counterpart is not None and not counterpart.needs
         types = " ".join(param.type for param in kernel.params)
         context = {
             "op": op,
@@ -86,7 +79,7 @@ def render(specs: Specs, headers: Path | None = None) -> Generated:
         files[f"include/{name}_kernel.h"] = header.render(context)
         files[f"stubs/{name}_kernel.cc"] = stub.render(context)
     stubs = frozenset(name for name in files if name.startswith("stubs/"))
-    return Generated(files, _remarks(specs, root, unasserted), stubs)
+    return Generated(files, _remarks(specs, root, asserted), stubs)
 
 
 def _checkout_of(specs: Specs) -> Path | None:
@@ -95,16 +88,19 @@ def _checkout_of(specs: Specs) -> Path | None:
     return find_include_root(parents[3]) if in_checkout else None
 
 
-def _declared(declarations: list[FunctionHead]) -> _Counterpart | None:
-    for found in declarations:
-        if found.template_arity in _TEMPLATE_ARGUMENTS:
-            return _Counterpart(
-                found.qualified_name,
-                include_path(found),
-                _TEMPLATE_ARGUMENTS[found.template_arity],
-                False,
-            )
-    return None
+def _declared(root: Path) -> dict[str, _Counterpart]:
+    conditions = IncludeConditions(root)
+    return {
+        loose_name(name): _Counterpart(
+            head.qualified_name,
+            include_path(head),
+            _TEMPLATE_ARGUMENTS[head.template_arity],
+            needs=tuple(sorted(conditions.of(include_path(head)))),
+        )
+        for name, heads in declarations_by_kernel(kernel_headers(root)).items()
+        for head in reversed(heads)  # The first overload wins.
+        if head.template_arity in _TEMPLATE_ARGUMENTS
+    }
 
 
 def _guessed(kernel: Kernel) -> _Counterpart:
@@ -113,11 +109,11 @@ def _guessed(kernel: Kernel) -> _Counterpart:
         f"phi::{function}",
         f"paddle/phi/kernels/{kernel.name}_kernel.h",
         _TEMPLATE_ARGUMENTS[2],
-        True,
+        is_guessed=True,
     )
 
 
-def _remarks(specs: Specs, root: Path | None, unasserted: int) -> tuple[Diagnostic, ...]:
+def _remarks(specs: Specs, root: Path | None, asserted: int) -> tuple[Diagnostic, ...]:
     location = Location(str(specs.root))
     if root is None:
         message = (
@@ -128,9 +124,8 @@ def _remarks(specs: Specs, root: Path | None, unasserted: int) -> tuple[Diagnost
         return (Diagnostic(location, Severity.WARNING, "no-headers", message),)
     total = len(specs.kernels)
     message = (
-        f"{total - unasserted} of {total} kernels are asserted against {describe_headers(root)} "
-        f"in {root}"
+        f"{asserted} of {total} kernels are asserted against {describe_headers(root)} in {root}"
     )
-    if unasserted:
-        message += "; no header declares the others"
+    if asserted < total:
+        message += "; the others have no header there that compiles by itself"
     return (Diagnostic(location, Severity.NOTE, "asserted", message),)
