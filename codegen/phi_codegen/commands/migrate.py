@@ -1,0 +1,74 @@
+"""Turn legacy OpKernel classes into PHI kernel functions.
+
+Prints a diff, and on standard error what is left for a person to decide. A kernel that cannot be
+converted with certainty is left as it is. Give the helper headers too: only given files change.
+
+    phi-kernels migrate paddle/fluid/operators paddle/phi/ops/compat --yaml paddle/phi/api/yaml
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from phi_codegen.cli import EXIT_BAD_CALL, EXIT_FINDINGS, EXIT_FINE
+from phi_codegen.diagnostics import Severity
+from phi_codegen.excerpts import count_of, print_diagnostics
+from phi_codegen.migrate.changes import apply_changes, unified_diff
+from phi_codegen.migrate.findings import Status
+from phi_codegen.migrate.renaming import rename
+from phi_codegen.migrate.report import as_json, as_text
+from phi_codegen.migrate.run import migrate, read_sources
+from phi_codegen.migrate.targets import Target, target_of
+from phi_codegen.spec import load_specs
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources", metavar="SOURCE", type=Path, nargs="+", help="C++ files or folders"
+    )
+    parser.add_argument(
+        "--yaml", metavar="DIR", type=Path, help="the specs (default: this project's)"
+    )
+    parser.add_argument("--write", action="store_true", help="change the files, all or none")
+    parser.add_argument(
+        "--json", action="store_true", help="print the outcomes in place of the diff"
+    )
+    parser.add_argument(
+        "--target",
+        type=Target,
+        choices=list(Target),
+        help="the runtime to write for (default: phi with this project's specs, else paddle)",
+    )
+    parser.add_argument("--rename-only", action="store_true", help="only rename mkldnn to onednn")
+
+
+def run(args: argparse.Namespace) -> int:
+    sources = read_sources(args.sources)
+    if args.rename_only:
+        result = rename(sources, args.sources)
+    else:
+        specs = load_specs(args.yaml)
+        if errors := [item for item in specs.diagnostics if item.severity is Severity.ERROR]:
+            print_diagnostics(errors, sys.stderr)
+            return EXIT_BAD_CALL
+        result = migrate(sources, specs, args.target or target_of(specs))
+    if args.write:
+        apply_changes(result.changes)
+    if args.json:
+        print(as_json(result.outcomes))
+    else:
+        for change in () if args.write else result.changes:
+            sys.stdout.buffer.writelines(unified_diff(change))
+        sys.stdout.flush()
+        for line in as_text(result.outcomes, with_progress=not args.rename_only):
+            print(line, file=sys.stderr)
+        changed = count_of(len(result.changes), "file")
+        advice = "; --write changes them" if result.changes else ""
+        print(
+            f"{changed} changed" if args.write else f"{changed} would change{advice}",
+            file=sys.stderr,
+        )
+    is_done = all(outcome.status is Status.MIGRATED for outcome in result.outcomes)
+    return EXIT_FINE if is_done else EXIT_FINDINGS

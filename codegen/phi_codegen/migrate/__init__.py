@@ -1,0 +1,1 @@
+"""Turns legacy OpKernel classes into PHI kernel functions. See docs/migration.md."""

@@ -1,0 +1,1 @@
+"""Puts converted code into its files."""

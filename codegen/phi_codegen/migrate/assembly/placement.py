@@ -1,0 +1,168 @@
+"""Writes kernels, twins and registrations where their legacy forms stood."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from phi_codegen.migrate.assembly.file_frame import finish_file, includes_for
+from phi_codegen.migrate.assembly.retirement import retired_classes, retired_helpers
+from phi_codegen.migrate.conversion import Conversion, NewKernel
+from phi_codegen.migrate.legacy.corpus import INCLUDE, Corpus
+from phi_codegen.migrate.legacy.outline import Class, Function
+from phi_codegen.migrate.rewrite.helpers import Twin
+from phi_codegen.migrate.rewrite.instances import CONTEXT_TYPE, DTYPE
+from phi_codegen.migrate.rewrite.spellings import respell
+from phi_codegen.migrate.targets import Target
+from phi_codegen.migrate.text.edits import Edits, Span, call_layout, indent_at, line_start
+from phi_codegen.migrate.text.source import Source
+from phi_codegen.migrate.text.tokens import squeeze
+
+Texts = dict[str, None]  # in order, each once
+
+
+class Placement:
+    def __init__(self, corpus: Corpus, target: Target) -> None:
+        self._corpus, self._target = corpus, target
+        self._edits: dict[Source, Edits] = {}
+        self._includes: dict[Source, set[str]] = defaultdict(set)
+        self._by_class: dict[Class, Texts] = defaultdict(dict)
+        self._by_helper: dict[Function, Texts] = defaultdict(dict)
+        self._borrowed: dict[str, list[Source]] = defaultdict(list)
+        self._groups: dict[tuple[Function, ...], None] = {}
+        self._visited: set[tuple[Twin, Source]] = set()
+
+    def place(self, conversions: Sequence[Conversion]) -> dict[Source, str]:
+        """The new text of each file that changes."""
+        for conversion in conversions:
+            self._add(conversion)
+        classes = retired_classes(self._corpus, conversions)
+        helpers = retired_helpers(self._corpus, self._groups, classes)
+        for found, texts in self._by_class.items():
+            self._put(found.source, found.span, texts, replaces=found in classes)
+        for function, texts in self._by_helper.items():
+            self._put(function.source, function.span, texts, replaces=function in helpers)
+        self._put_borrowed()
+        return {
+            source: finish_file(edits.render(), source.path, self._includes[source], self._target)
+            for source, edits in self._edits.items()
+        }
+
+    def _edits_of(self, source: Source) -> Edits:
+        return self._edits.setdefault(source, Edits(source.text))
+
+    def _add(self, conversion: Conversion) -> None:
+        found, registration = conversion.kernel_class, conversion.registration
+        assert conversion.instances is not None
+        if conversion.is_redundant:
+            self._edits_of(registration.source).remove_lines(registration.span)
+            return
+        # Other template arguments may name things that are declared after the class.
+        goes_last = not set(conversion.instances.arguments) <= {DTYPE, CONTEXT_TYPE}
+        for kernel in conversion.kernels:
+            for twin in kernel.work.callees:
+                self._add_twin(twin, found, found.source, kernel)
+            if not goes_last:
+                self._by_class[found][kernel.text] = None
+            for source in (found.source, registration.source):
+                self._includes[source] |= includes_for(kernel.binding, self._target)
+        pieces = [self._registration(conversion, kernel) for kernel in conversion.kernels]
+        if goes_last:
+            functions = "\n\n".join(kernel.text for kernel in conversion.kernels)
+            gap = "" if registration.source.text.endswith("\n\n", 0, registration.span[0]) else "\n"
+            pieces.insert(0, gap + _in_namespace(found.namespace, functions))
+        self._edits_of(registration.source).replace(registration.span, "\n\n".join(pieces))
+
+    def _add_twin(self, twin: Twin, found: Class, caller_file: Source, kernel: NewKernel) -> None:
+        home = next(
+            (f.source for f in twin.texts if f.body and self._corpus.is_given(f.source)),
+            caller_file,
+        )
+        if (twin, home) in self._visited:
+            return
+        self._visited.add((twin, home))
+        for callee in twin.callees:
+            self._add_twin(callee, found, home, kernel)
+        for function, text in twin.texts.items():
+            if twin.is_lifted:
+                self._by_class[found][text] = None
+            elif self._corpus.is_given(function.source):
+                self._by_helper[function][text] = None
+                self._groups[tuple(twin.texts)] = None
+                self._includes[function.source] |= includes_for(
+                    kernel.binding, self._target, for_helper=True
+                )
+            else:
+                self._borrowed[_in_namespace(function.namespace, text)].append(home)
+
+    def _put(self, source: Source, span: Span, texts: Texts, *, replaces: bool) -> None:
+        present = squeeze(source.text)
+        new = [text for text in texts if squeeze(text) not in present]
+        before = slice(line_start(source.text, span[0]), span[0])
+        is_margin = not source.masked[before].strip() and source.text[before].count(
+            "*/"
+        ) == source.text[before].count("/*")
+        gap = "\n\n" + (source.text[before] if is_margin else indent_at(source.text, span[0]))
+        if replaces and new:
+            self._edits_of(source).replace(span, gap.join(new))
+        elif replaces:
+            self._edits_of(source).remove_lines(span)
+        elif new:
+            comment = re.compile(r"[ \t]*//[^\n]*|").match(source.text, span[1])
+            self._edits_of(source).insert(
+                comment.end() if comment else span[1], gap + gap.join(new)
+            )
+
+    def _put_borrowed(self) -> None:
+        """A helper from a header that was not given gets its twin in the files that call it."""
+        for text, files in self._borrowed.items():
+            for source in dict.fromkeys(files):
+                others = [
+                    other for other in self._corpus.visible(source) if self._corpus.is_given(other)
+                ]
+                if any(
+                    squeeze(text) in squeeze(o.text) or (o in files and o is not source)
+                    for o in others
+                ):
+                    continue
+                opening = re.search(r"^namespace\b[^=;{]*\{", source.masked, re.MULTILINE)
+                includes = [found.end() + 1 for found in INCLUDE.finditer(source.text)]
+                offset = line_start(
+                    source.text, opening.start() if opening else max(includes, default=0)
+                )
+                self._edits_of(source).insert(offset, text + "\n\n")
+
+    def _registration(self, conversion: Conversion, kernel: NewKernel) -> str:
+        registration, binding = conversion.registration, kernel.binding
+        assert conversion.instances is not None
+        function = "::".join([*filter(None, conversion.kernel_class.namespace), kernel.name])
+        # This project's ONEDNN layout means any axis order, and legacy code expects row-major.
+        layout = binding.backend.layout if self._target is Target.PADDLE else "ALL_LAYOUT"
+        items = [binding.kernel, binding.backend.name, layout, function]
+        dtypes = [respell(dtype) for dtype in conversion.instances.dtypes]
+        ending = ") {" + self._registration_body(kernel) + "}"
+        text, head = registration.source.text, "PD_REGISTER_KERNEL("
+        if not re.search(r"#|//|/\*", text[slice(*registration.entry_list)]):
+            return call_layout(head, [*items, *dict.fromkeys(dtypes)], ") {")[:-3] + ending
+        listed = Edits(text)
+        for entry, dtype in zip(registration.entries, dtypes, strict=True):
+            listed.replace(entry.span, dtype)
+        entries = listed.render(registration.entry_list)
+        return head + "".join(f"\n    {item}," for item in items) + "\n    " + entries + ending
+
+    def _registration_body(self, kernel: NewKernel) -> str:
+        extras = (kernel.binding.extras.get(name) for name in sorted(kernel.work.extras))
+        keys = list(
+            dict.fromkeys(f"phi::extra::{e.name}" for e in extras if e and e.changes_result)
+        )
+        if self._target is Target.PADDLE or not keys:
+            return ""
+        return "\n" + call_layout("  kernel->Honours(", keys, ");") + "\n"
+
+
+def _in_namespace(namespace: tuple[str, ...], text: str) -> str:
+    names = [name for name in namespace if name]
+    opening = "".join(f"namespace {name} {{\n" for name in names)
+    closing = "".join(f"\n}}  // namespace {name}" for name in reversed(names))
+    return f"{opening}\n{text}\n{closing}" if names else text

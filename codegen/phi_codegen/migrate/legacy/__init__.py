@@ -1,0 +1,1 @@
+"""Reads what legacy sources declare: functions, registrations, OpMakers, argument mappings."""

@@ -1,0 +1,1 @@
+"""Rewrites the functions that take an ExecutionContext."""

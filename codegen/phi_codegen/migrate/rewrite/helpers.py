@@ -1,0 +1,280 @@
+"""Follows the context into helpers, and gives each a PHI twin.
+
+A twin takes the device context and, in their legacy types, the values that it used to read.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from phi_codegen.cpp.type_names import with_namespace
+from phi_codegen.migrate.backends import Backend
+from phi_codegen.migrate.binding.cpp_types import spec_type_of
+from phi_codegen.migrate.binding.model import Binding
+from phi_codegen.migrate.binding.names import snake_case
+from phi_codegen.migrate.binding.values import SUBJECT, Kind, Read, Value
+from phi_codegen.migrate.findings import Todo
+from phi_codegen.migrate.legacy.corpus import Corpus
+from phi_codegen.migrate.legacy.outline import Class, Function
+from phi_codegen.migrate.rewrite.body import Body
+from phi_codegen.migrate.rewrite.callees import Callee
+from phi_codegen.migrate.rewrite.function_names import NAME, FunctionNames
+from phi_codegen.migrate.rewrite.members import lift, member_calls, stem_of
+from phi_codegen.migrate.rewrite.parameters import Formal
+from phi_codegen.migrate.rewrite.spellings import respell
+from phi_codegen.migrate.rewrite.substitution import CONTEXT, Redirect, Substitution
+from phi_codegen.migrate.targets import Target
+from phi_codegen.migrate.text.edits import Edits, line_start, tidy
+from phi_codegen.migrate.text.tokens import squeeze
+from phi_codegen.spec import kernel_function_name
+from phi_codegen.spec.signatures import RESERVED_NAMES
+
+_BASE_CONTEXT = "phi::DeviceContext"
+_MAX_DEPTH = 32
+_FORMALS = {
+    Kind.INPUT: ("{}", "const DenseTensor*"),
+    Kind.INPUTS: ("{}", "const std::vector<const DenseTensor*>&"),
+    Kind.OUTPUT: ("{}", "DenseTensor*"),
+    Kind.OUTPUTS: ("{}", "std::vector<DenseTensor*>"),
+    Kind.HAS_INPUT: ("has_{}", "bool"),
+    Kind.HAS_OUTPUT: ("has_{}", "bool"),
+    Kind.FROM_TENSOR: ("has_{}", "bool"),
+}
+
+
+@dataclass(eq=False)
+class Twin:
+    """The PHI form of a function, with all its declarations and overloads of one arity."""
+
+    name: str
+    needs: list[Read] = field(default_factory=list)
+    texts: dict[Function, str] = field(default_factory=dict)
+    is_lifted: bool = False  # a kernel class's member, now a free function
+    callees: list[Twin] = field(default_factory=list)
+    problems: list[Todo] = field(default_factory=list)
+    extras: set[str] = field(default_factory=set)
+    needs_backend_context: bool = False
+    depends_on_operator: bool = False
+
+    def closure(self) -> Iterator[Twin]:
+        """The twins that this one calls, before it."""
+        seen: set[Twin] = set()
+
+        def visit(twin: Twin) -> Iterator[Twin]:
+            if twin not in seen:
+                seen.add(twin)
+                for callee in twin.callees:
+                    yield from visit(callee)
+                yield twin
+
+        return visit(self)
+
+
+class Helpers:
+    def __init__(self, corpus: Corpus, target: Target, names: FunctionNames) -> None:
+        self._corpus, self._target, self._names = corpus, target, names
+        self._done: dict[tuple[tuple[Function, ...], Backend | Binding], Twin] = {}
+        self._under_way: list[tuple[Function, ...]] = []
+
+    def analyse(
+        self, function: Function, binding: Binding, into: Twin
+    ) -> tuple[Body, list[Redirect]]:
+        """Reads a body and converts what it calls. What all of that needs is added to `into`."""
+        body = Body(self._corpus, function, binding, self._target)
+        into.needs += [site.read for site in body.sites if site.read and site.value.is_argument]
+        into.needs += [read for reads in body.tensor_tests.values() for read in reads]
+        into.extras |= {site.value.extra for site in body.sites if site.value.extra}
+        into.needs_backend_context |= bool(body.context_types or into.extras)
+        into.depends_on_operator |= body.depends_on_operator
+        redirects = []
+        for argument, callee in (*body.forwards, *member_calls(body)):
+            offset = body.tokens[argument or callee.name_index or 0].start
+            if obstacle := self._obstacle(callee, function):
+                body.report(offset, obstacle)
+                continue
+            twin = self.convert(callee.functions, binding)
+            owner = function.owner
+            if twin.is_lifted and owner:
+                template = [parameter.name for parameter in owner.template]
+                redirects.append(
+                    Redirect(argument, twin.needs, callee.name_index, twin.name, template)
+                )
+            else:
+                if twin.name != callee.name and callee.name_index is None:
+                    body.report(
+                        offset,
+                        f"{callee.name} would need two bodies, one for each operator; split it",
+                    )
+                redirects.append(Redirect(argument, twin.needs, callee.name_index, twin.name))
+            into.callees.append(twin)
+            into.needs += twin.needs
+            into.extras |= twin.extras
+            into.needs_backend_context |= twin.needs_backend_context
+            into.depends_on_operator |= twin.depends_on_operator
+        return body, redirects
+
+    def _obstacle(self, callee: Callee, caller: Function) -> str | None:
+        if callee.functions in self._under_way or len(self._under_way) > _MAX_DEPTH:
+            return (
+                f"the context goes through {callee.name} recursively or over {_MAX_DEPTH} calls "
+                "deep; convert it yourself"
+            )
+        for function in callee.functions:
+            head = function.source.masked[
+                function.span[0] : function.body.start_byte if function.body else function.span[1]
+            ]
+            if _kernel_class(function):
+                if function.owner is not caller.owner:
+                    return (
+                        f"the context goes to {function.scope}, another kernel class; "
+                        "migrate the two together"
+                    )
+                if function.body is None:
+                    return f"{function.name} is defined outside its class; move it inside"
+            elif re.search(r"\b(virtual|override)\b", head):
+                return (
+                    f"{callee.name} is virtual, so its overriders must change with it; "
+                    "convert them yourself"
+                )
+            elif not self._corpus.is_given(function.source) and (
+                function.scope or not function.body
+            ):
+                return (
+                    f"{callee.name} is in {function.source.path}, which was not given; give it too"
+                )
+        return None
+
+    def convert(self, functions: tuple[Function, ...], binding: Binding) -> Twin:
+        twin = self._done.get((functions, binding.backend)) or self._done.get((functions, binding))
+        if twin is None:
+            self._under_way.append(functions)
+            try:
+                twin = self._make(functions, binding)
+            finally:
+                self._under_way.pop()
+            is_shared = not twin.depends_on_operator and not twin.is_lifted
+            self._done[functions, binding.backend if is_shared else binding] = twin
+        return twin
+
+    def _make(self, functions: tuple[Function, ...], binding: Binding) -> Twin:
+        owner = _kernel_class(functions[0])
+        twin = Twin(functions[0].name, is_lifted=owner is not None)
+        bodies = {f: self.analyse(f, binding, twin) for f in functions if f.body}
+        twin.needs = sorted(dict.fromkeys(twin.needs), key=lambda read: read.kind.value)
+        asked = {
+            t
+            for body, _ in bodies.values()
+            for t in body.context_types
+            if t in body.template_names()
+        }
+        context_type = binding.backend.context_type if twin.needs_backend_context else _BASE_CONTEXT
+        if len(asked) == 1 and not twin.extras and len(functions) == 1:
+            context_type = asked.pop()
+        for function in functions:
+            twin.texts[function] = self._render(function, bodies.get(function), twin, context_type)
+        for body, _ in bodies.values():
+            _refuse_static_state(body)
+        twin.problems = [problem for body, _ in bodies.values() for problem in body.problems]
+        twin.name = self._name(twin, binding, owner, context_type)
+        twin.texts = {
+            function: text.replace(NAME, twin.name) for function, text in twin.texts.items()
+        }
+        return twin
+
+    def _render(
+        self,
+        function: Function,
+        analysed: tuple[Body, list[Redirect]] | None,
+        twin: Twin,
+        context_type: str,
+    ) -> str:
+        formals = _formals(twin.needs)
+        edits, context_name = Edits(function.source.text), CONTEXT
+        own = [parameter.name for parameter in function.parameters]
+        if analysed:
+            substitution = Substitution(
+                *analysed,
+                lambda read: (formals[read], Value(SUBJECT)),
+            )
+            substitution.apply(list(formals.values()), is_kernel=False, renamed={})
+            edits, context_name = analysed[0].edits, substitution.context.name
+        else:
+            context_name = "context" if CONTEXT in own else CONTEXT
+            for formal in formals.values():
+                formal.name += "_arg" * (formal.name in own)
+        edits.replace(function.name_span, NAME)
+        if function.context_index is not None:
+            span = function.parameters[function.context_index].span
+            column = span[0] - line_start(edits.text, span[0])
+            listed = [f"const {context_type}& {context_name}", *map(str, formals.values())]
+            edits.replace(span, (",\n" + " " * column).join(listed))
+        if twin.is_lifted and analysed:
+            return respell(lift(analysed[0]))
+        return respell(tidy(edits.render(function.span)))
+
+    def _name(self, twin: Twin, binding: Binding, owner: Class | None, context_type: str) -> str:
+        first = next(iter(twin.texts))
+        suffix = "For" + kernel_function_name(binding.kernel).removesuffix("Kernel")
+        text = "".join(twin.texts.values())
+        if owner:
+            name = stem_of(owner) + ("Impl" if first.name == "Compute" else first.name)
+            return self._names.give(
+                owner.source,
+                text,
+                [name, name + suffix],
+                lambda each: self._corpus.is_unused(each, owner.source),
+            )
+        if not twin.depends_on_operator:
+            return first.name
+        # Twins for different contexts are told apart as overloads.
+        place = (tuple(twin.texts), context_type)
+        return self._names.give(
+            place, text, [first.name, first.name + suffix], lambda each: _has_room(twin.texts, each)
+        )
+
+
+def _refuse_static_state(body: Body) -> None:
+    """A twin may stand beside its original, and each would have the variable to itself."""
+    for local in (local for same_name in body.scopes.locals.values() for local in same_name):
+        is_static = re.search(r"\b(static|thread_local)\b", local.type)
+        if is_static and not re.search(r"\bconst(expr)?\b[^*]*$", local.type):
+            reason = (
+                f"a copy of {body.function.name} would not share its static {local.name}; "
+                "move that out of the function"
+            )
+            body.report(local.scope[0], reason)
+
+
+def _kernel_class(function: Function) -> Class | None:
+    return function.owner if function.owner and function.owner.element_type else None
+
+
+def _has_room(texts: Mapping[Function, str], name: str) -> bool:
+    """Whether an earlier run left no twin of this name, or left exactly this one."""
+    for function, text in texts.items():
+        present, new = squeeze(function.source.text), squeeze(text.replace(NAME, name))
+        opening = squeeze(text[text.index(NAME) :].replace(NAME, name)).partition("&")[0]
+        if (
+            new not in present
+            and opening + "&" in present
+            and "ExecutionContext" not in opening
+            and function.context_index == 0
+        ):
+            return False
+    return True
+
+
+def _formals(needs: list[Read]) -> dict[Read, Formal]:
+    formals: dict[Read, Formal] = {}
+    for read in needs:
+        attribute_type = spec_type_of(read.type)
+        pattern, cpp_type = (
+            ("{}", attribute_type.cpp_parameter) if attribute_type else _FORMALS[read.kind]
+        )
+        name = pattern.format(snake_case(read.name))
+        while name in RESERVED_NAMES or any(name == other.name for other in formals.values()):
+            name += "_"
+        formals[read] = Formal(name, with_namespace(cpp_type, "phi::"))
+    return formals

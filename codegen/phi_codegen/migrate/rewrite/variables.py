@@ -1,0 +1,88 @@
+"""Questions about Variables that a PHI signature answers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from phi_codegen.migrate.binding.model import Binding
+from phi_codegen.migrate.binding.names import find_slot
+from phi_codegen.migrate.legacy.outline import span_of
+from phi_codegen.migrate.rewrite.branches import Pruner
+from phi_codegen.migrate.rewrite.context_uses import DENSE_TENSOR, Call, member_call
+from phi_codegen.spec import Role
+
+_EMPTY_NAME_TEST = re.compile(r"\w+(\[\w+\] [!=]=)\s+[\w:]*kEmptyVarName\b")
+
+
+def remove_type_checks(pruner: Pruner, binding: Binding, calls: Sequence[Call]) -> None:
+    """Code for another tensor class stays, and is reported: dropping it would lose a feature."""
+    scopes, tokens = pruner.scopes, pruner.scopes.tokens
+    for call in calls:
+        local = scopes.initialised_by(call.span)
+        name = tokens.variable_name(*call.arguments[0]) if call.arguments else None
+        if call.method != "InputVar" or not (local and local.is_own_statement and name):
+            continue
+        slot = find_slot(binding, Role.INPUT, name)
+        if slot is None or slot.cpp_type != "const DenseTensor&":
+            continue
+        uses = scopes.uses(local)
+        for index in uses:
+            test = member_call(tokens, index)
+            if test and test.method == "IsType" and pruner.is_live(test.span[0]):
+                _remove_check(pruner, test)
+        if not any(pruner.is_live(tokens[index].start) for index in uses):
+            pruner.remove(span_of(local.declaration))
+
+
+def _remove_check(pruner: Pruner, test: Call) -> None:
+    tokens = pruner.scopes.tokens
+    truth = DENSE_TENSOR.fullmatch("".join(test.template_arguments)) is not None
+    node = pruner.scopes.enclosing(test.span, ("if_statement", "expression_statement"))
+    if node is None or not pruner.can_prune(node):
+        return
+    condition = node.child_by_field_name("condition")
+    if condition is None:
+        is_check = tokens.texts(test.first - 2, test.first - 1) == ["PADDLE_ENFORCE_EQ", "("]
+        if (
+            is_check
+            and tokens.texts(test.last + 1, test.last + 3)
+            == [
+                ",",
+                str(truth).lower(),
+                ",",
+            ]
+            and tokens[test.first - 3].text in (";", "{", "}")
+        ):
+            pruner.remove(span_of(node))
+        return
+    taken = pruner.truth(condition, {(test.first, test.last): truth})
+    dead = node.child_by_field_name("alternative" if taken else "consequence")
+    if taken is not None and (dead is None or pruner.only_throws(dead)):
+        pruner.keep_branch(node, taken=taken)
+
+
+def replace_name_tests(pruner: Pruner, calls: Sequence[Call]) -> None:
+    """`names[i] != kEmptyVarName` asks whether an output is wanted, and so does `outs[i]`."""
+    scopes, tokens = pruner.scopes, pruner.scopes.tokens
+    locals_of = {
+        (call.method, "".join(tokens.texts(*call.arguments[0]))): local
+        for call in calls
+        if call.arguments and (local := scopes.initialised_by(call.span)) and local.is_own_statement
+    }
+    for (method, name), names in locals_of.items():
+        outputs = locals_of.get(("MultiOutput", name))
+        if method != "OutputNames" or outputs is None or len(scopes.locals[outputs.name]) > 1:
+            continue
+        tests = [_EMPTY_NAME_TEST.match(tokens.source, tokens[i].start) for i in scopes.uses(names)]
+        found = [
+            test for test in tests if test and outputs.scope[0] < test.start() < outputs.scope[1]
+        ]
+        is_changed = any(
+            tokens[i + 1].text == "=" or tokens[i + 4].text == "=" for i in scopes.uses(outputs)
+        )
+        if len(found) == len(tests) and not is_changed:
+            pruner.remove(span_of(names.declaration))
+            for test in found:
+                own_name = (outputs.scope[0], outputs.scope[0] + len(outputs.name))
+                pruner.edits.replace(test.span(), own_name, test.span(1), " nullptr")

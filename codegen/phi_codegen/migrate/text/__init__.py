@@ -1,0 +1,1 @@
+"""C++ as text: files, tokens and byte-range edits."""

@@ -1,0 +1,109 @@
+"""A C++ file as text in which one character is one byte, so that tree offsets index it."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from functools import cache, cached_property
+from pathlib import Path
+
+import tree_sitter
+import tree_sitter_cpp
+
+from phi_codegen.cpp import SourceFile
+from phi_codegen.cpp.macros import Expander, ExpansionLimitError, parse_define
+from phi_codegen.cpp.masking import DIRECTIVE, blank_directives, mask
+from phi_codegen.migrate.findings import Todo
+
+
+class UnreadableError(Exception):
+    pass
+
+
+@cache
+def _parser() -> tree_sitter.Parser:
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_cpp.language()))
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def to_text(data: bytes) -> str:
+    return data.decode("ascii", "surrogateescape")
+
+
+def readable(text: str) -> str:
+    """For a report: real characters in place of their bytes."""
+    return to_bytes(text).decode("utf-8", "replace")
+
+
+def masked(text: str) -> str:
+    return to_text(mask(to_bytes(text)))
+
+
+def parse(text: str) -> tree_sitter.Node:
+    # The grammar lacks `= {...}` as a default argument; a call in its place has the same extent.
+    data = re.sub(rb"= \{([\w\s.,+-]*)\}(?=\s*[,)])", rb"=_(\1)", to_bytes(text))
+    return _parser().parse(data).root_node
+
+
+class Source:
+    """`text` has no byte order mark, and plain newlines unless the file mixes several kinds."""
+
+    def __init__(self, path: Path, raw: bytes) -> None:
+        self.path, self.raw = path, raw
+        self._file = SourceFile.from_bytes(str(path), raw)
+        data = self._file.data
+        if b"\0" in data:
+            raise UnreadableError(f"{path} is not text: it holds a NUL byte")
+        self._mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        endings = set(re.findall(rb"\r\n?|\n", data)) if b"\r" in data else set()
+        self._newline = endings.pop() if len(endings) == 1 else b"\n"
+        self.text = to_text(data.removeprefix(self._mark).replace(self._newline, b"\n"))
+
+    def encode(self, text: str) -> bytes:
+        """`text` with the mark, line ends and encoding that the file came in."""
+        return self._file.to_bytes(self._mark + to_bytes(text).replace(b"\n", self._newline))
+
+    @cached_property
+    def folder(self) -> Path:
+        return self.path.absolute().parent.resolve()
+
+    @cached_property
+    def masked(self) -> str:
+        return masked(self.text)
+
+    @cached_property
+    def root(self) -> tree_sitter.Node:
+        return parse(self.text)
+
+    def of(self, node: tree_sitter.Node) -> str:
+        return self.text[node.start_byte : node.end_byte]
+
+    def line(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def todo(self, offset: int, reason: str) -> Todo:
+        before = readable(self.text[self.text.rfind("\n", 0, offset) + 1 : offset])
+        return Todo(str(self.path), self.line(offset), len(before) + 1, readable(reason))
+
+    def is_in_macro(self, offset: int) -> bool:
+        start = self.text.rfind("\n", 0, offset) + 1
+        continues = self.text[max(0, start - 3) : start].rstrip("\r\n").endswith("\\")
+        return continues or self.text[start:offset].lstrip().startswith("#")
+
+
+def read_source(path: Path) -> Source:
+    return Source(path, path.read_bytes())
+
+
+def expand_macros(source: Source) -> Source:
+    """A copy, for reading only, in which the file's own macros are expanded."""
+    data = to_bytes(source.text)
+    defined = (parse_define(directive[0]) for directive in DIRECTIVE.finditer(data))
+    macros = {macro.name: macro for macro in defined if macro}
+    try:
+        return Source(source.path, Expander(macros.get).expand(blank_directives(data)))
+    except ExpansionLimitError:
+        return source
