@@ -254,7 +254,7 @@ class ExtraParameters:
         return bool(plan.outcome.todo)
 
     def _has_same_extra(self, call: _Call, argument: str, extra: Extra) -> bool:
-        """Whether the caller is a kernel that passes on, unchanged, an extra of its own operator."""
+        """Whether the caller is a kernel that passes on an extra of its own, unchanged."""
         caller = call.caller
         names = [parameter.name for parameter in caller.parameters]
         specs = [self._spec(found) for found in self._registered.get(caller.name, ())]
@@ -313,7 +313,7 @@ def _stem(name: str | None) -> str:
 
 
 def _new_order(functions: list[Function], removed: dict[int, Extra], kernel: Kernel) -> list[int]:
-    """Parameters that have a name of the specs go where the specs put it; the others keep their order."""
+    """Parameters with the specs' names go where the specs put them; the rest keep their order."""
     wanted = [parameter.name for parameter in kernel.params]
     orders = set()
     for function in functions:

@@ -22,6 +22,7 @@ _FLUID_CORE = re.compile(
 _PADDLE_ONLY = re.compile(
     r"paddle/(fluid/platform/mkldnn_(helper|reuse)|phi/core/(dense_tensor|ddim|enforce))\.h"
 )
+_THREAD_LOCALS = re.compile(r"[\w:]*(?:OneDNN|MKLDNNDevice)Context::tls\b")
 _OPERATORS_OPEN = re.compile(r"namespace paddle \{\s*namespace operators \{")
 _OPERATORS_CLOSE = re.compile(r"\} *// namespace operators\s*\} *// namespace paddle")
 _FROM_FLUID = re.compile(
@@ -40,9 +41,11 @@ def includes_for(binding: Binding, target: Target, *, for_helper: bool = False) 
 
 
 def finish_file(text: str, path: Path, includes: set[str], target: Target) -> str:
-    """A file that no legacy code is left in also leaves fluid's spellings, headers and namespace."""
+    """A file with no legacy code left also loses fluid's spellings, headers and namespace."""
     if not re.search(r"\b(ExecutionContext|OpKernel|REGISTER_OP\w*)\b", masked(text)):
         text = _without_unused_aliases(respell(text))
+        if target is Target.PHI:
+            text = _replaced(text, [(_THREAD_LOCALS, masked(text), "phi::compat::tls")])
         stands_alone = _needs_only_phi(text, target) and not path.suffix.startswith(".h")
         if stands_alone:
             text = _in_namespace_phi(text)
@@ -77,12 +80,21 @@ def _needs_only_phi(text: str, target: Target) -> bool:
 
 
 def _in_namespace_phi(text: str) -> str:
+    code = masked(text)
+    return _replaced(
+        text,
+        [
+            (_OPERATORS_OPEN, code, "namespace phi {"),
+            (_OPERATORS_CLOSE, text, "}  // namespace phi"),
+            (re.compile(r"\bpaddle::operators\b"), code, "phi"),
+        ],
+    )
+
+
+def _replaced(text: str, rules: list[tuple[re.Pattern[str], str, str]]) -> str:
+    """Each rule has a pattern, the view of `text` to search, and the replacement."""
     edits = Edits(text)
-    for pattern, searched, replacement in (
-        (_OPERATORS_OPEN, masked(text), "namespace phi {"),
-        (_OPERATORS_CLOSE, text, "}  // namespace phi"),
-        (re.compile(r"\bpaddle::operators\b"), masked(text), "phi"),
-    ):
+    for pattern, searched, replacement in rules:
         for found in pattern.finditer(searched):
             edits.replace(found.span(), replacement)
     return edits.render()

@@ -35,7 +35,7 @@ def find_callee(corpus: Corpus, scopes: Scopes, argument: int) -> Callee:
     tokens, caller = scopes.tokens, scopes.function
     opener = tokens.enclosing[argument]
     arguments = tokens.arguments(opener)
-        stored = UnprovenError(f"{caller.name} stores the context; pass its methods what they need")
+    stored = UnprovenError(f"{caller.name} stores the context; pass its methods what they need")
     if tokens[argument + 1].text == "(":
         raise stored
     if (argument, argument) not in arguments:
@@ -143,9 +143,8 @@ def _in_scope(
     functions: list[Function], scope: str | None, caller: Function, *, is_member_call: bool
 ) -> list[Function]:
     """Those in the class that the call names, or else those that C++ lookup would find."""
-    if (in_class := [
-        f for f in functions if f.scope is not None and f.scope == (scope or caller.scope)
-    ]) and (scope or not is_member_call):
+    in_class = [f for f in functions if f.scope is not None and f.scope == (scope or caller.scope)]
+    if in_class and (scope or not is_member_call):
         return in_class
     if is_member_call:
         # The object's class is unknown or inherits the member, so any class could be meant.

@@ -48,9 +48,10 @@ class Carriers:
         self._aliases: dict[Local, str] = {}
         for span, read in self._carried.items():
             local = self._scopes.initialised_by(span)
-            if local and local.is_own_statement and read.kind is not Kind.HAS_INPUT:
-                if not any(map(self._scopes.is_reassigned, self._scopes.uses(local))):
-                    self._aliases[local] = read.name
+            if local is None or not local.is_own_statement or read.kind is Kind.HAS_INPUT:
+                continue
+            if not any(map(self._scopes.is_reassigned, self._scopes.uses(local))):
+                self._aliases[local] = read.name
         # Conditions that become FromTensor() of these carriers' parameters.
         self.tests: dict[Span, list[Read]] = {}
 
@@ -58,13 +59,11 @@ class Carriers:
         if self._carried and self._rewrite_getter():
             return
         for node in self._scopes.nodes if self._carried else ():
-            if node.type == "if_statement" and self._pruner.is_live(node.start_byte):
-                if (
-                    node.parent
-                    and node.parent.type == "compound_statement"
-                    and self._pruner.can_prune(node)
-                ):
-                    self._rewrite_chain(node)
+            if node.type != "if_statement" or not self._pruner.is_live(node.start_byte):
+                continue
+            in_block = node.parent is not None and node.parent.type == "compound_statement"
+            if in_block and self._pruner.can_prune(node):
+                self._rewrite_chain(node)
         for local in self._aliases:
             starts = (self._tokens[index].start for index in self._scopes.uses(local))
             if self._pruner.is_live(local.scope[0]) and not any(map(self._pruner.is_live, starts)):

@@ -112,10 +112,10 @@ class Scopes:
     def initialised_by(self, span: Span) -> Local | None:
         """The local whose whole initialiser is `span`."""
         index = self.tokens.at(span[0])
-        if self.tokens[index - 1].text == "=" and (local := self.local_at(index - 2)):
-            if local.scope[0] == self.tokens[index - 2].start:
-                return local if self.tokens[self.tokens.at(span[1])].text == ";" else None
-        return None
+        local = self.local_at(index - 2) if self.tokens[index - 1].text == "=" else None
+        if local is None or local.scope[0] != self.tokens[index - 2].start:
+            return None
+        return local if self.tokens[self.tokens.at(span[1])].text == ";" else None
 
     def is_only_local(self, name: str) -> bool:
         """Whether every mention of the name is of a local variable, so that all can be renamed."""

@@ -43,17 +43,12 @@ def _remove_check(pruner: Pruner, test: Call) -> None:
         return
     condition = node.child_by_field_name("condition")
     if condition is None:
-        is_check = tokens.texts(test.first - 2, test.first - 1) == ["PADDLE_ENFORCE_EQ", "("]
-        if (
-            is_check
-            and tokens.texts(test.last + 1, test.last + 3)
-            == [
-                ",",
-                str(truth).lower(),
-                ",",
-            ]
-            and tokens[test.first - 3].text in (";", "{", "}")
-        ):
+        before, after = (
+            tokens.texts(test.first - 3, test.first - 1),
+            tokens.texts(test.last + 1, test.last + 3),
+        )
+        is_check = before[1:] == ["PADDLE_ENFORCE_EQ", "("] and before[0] in ";{}"
+        if is_check and after == [",", str(truth).lower(), ","]:
             pruner.remove(span_of(node))
         return
     taken = pruner.truth(condition, {(test.first, test.last): truth})
