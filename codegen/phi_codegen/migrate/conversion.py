@@ -156,6 +156,11 @@ class Converter:
                 f"in PHI the name {op} belongs to {successor}, a later operator; "
                 "port the kernel to that one"
             )
+        elif not bindings and (entry := self._binder.entry_without_kernel(op)):
+            conversion.refuse(
+                f"the specs lack a kernel for {op}: their entry {entry} names none of that name; "
+                "add one"
+            )
         elif not bindings and (draft := draft_for(op, backend, self._binder.makers)):
             outcome.draft, conversion.bindings = readable(draft.yaml), [draft.binding]
             conversion.refuse(
@@ -250,7 +255,7 @@ class Converter:
         """Once a kernel is registered, it gets the calls of every operator that maps to it."""
         rivals: dict[tuple[str, str], list[Conversion]] = defaultdict(list)
         for conversion in conversions:
-            for binding in conversion.bindings:
+            for binding in conversion.bindings if conversion.outcome.in_spec else ():
                 rivals[binding.kernel, binding.backend.name].append(conversion)
         for (kernel, _), group in rivals.items():
             ops = sorted({conversion.registration.op for conversion in group})

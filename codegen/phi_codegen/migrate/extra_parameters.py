@@ -302,7 +302,8 @@ class ExtraParameters:
                     code = context_attribute(read, extra).code.replace(
                         SUBJECT, function.parameters[0].name or "dev_ctx"
                     )
-                    line = f"\n{indent}{parameter.type} {parameter.name} = {wrapped_choice(code, indent)};"
+                    value = wrapped_choice(code, indent)
+                    line = f"\n{indent}{parameter.type} {parameter.name} = {value};"
                     edits[function.source].insert(function.body.start_byte + 1, line)
                     plan.outcome.extras = sorted({*plan.outcome.extras, extra.name})
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from phi_codegen.migrate.findings import Outcome, Status
 
+_ROW = "{:<8}{:>10}{:>10}{:>7}{:>15}"
 _WORST_FIRST = (Status.PARTIAL, Status.SKIPPED, Status.MIGRATED)
 
 
@@ -63,10 +64,8 @@ def _progress(outcomes: Sequence[Outcome]) -> Iterator[str]:
     if not counts:
         yield "nothing to migrate"
         return
-    yield f"{'backend':<8}{'migrated':>10}{'partial':>10}{'done':>7}{'not in specs':>15}"
+    yield _ROW.format("backend", "migrated", "partial", "done", "not in specs")
     for backend, count in (*counts.items(), ("total", sum(counts.values(), Counter[str]()))):
-        known = count.total() - count["other"]
-        done = f"{count[Status.MIGRATED] / known:.0%}" if known else "-"
-        yield (
-            f"{backend:<8}{count[Status.MIGRATED]:>10}{known - count[Status.MIGRATED]:>10}{done:>7}{count['other']:>15}"
-        )
+        known, migrated = count.total() - count["other"], count[Status.MIGRATED]
+        done = f"{migrated / known:.0%}" if known else "-"
+        yield _ROW.format(backend, migrated, known - migrated, done, count["other"])

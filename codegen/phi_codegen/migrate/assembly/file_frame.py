@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from pathlib import Path
 
 from phi_codegen.migrate.backends import ONEDNN
 from phi_codegen.migrate.binding.model import Binding
@@ -12,7 +11,7 @@ from phi_codegen.migrate.legacy.corpus import INCLUDE
 from phi_codegen.migrate.rewrite.spellings import respell
 from phi_codegen.migrate.targets import Target
 from phi_codegen.migrate.text.edits import Edits
-from phi_codegen.migrate.text.source import masked
+from phi_codegen.migrate.text.source import Source, masked
 
 _FLUID_CORE = re.compile(
     r"paddle/fluid/(framework/(op_registry|operator|tensor|lod_tensor|ddim)"
@@ -40,13 +39,13 @@ def includes_for(binding: Binding, target: Target, *, for_helper: bool = False) 
     return own | ({"paddle/phi/backends/onednn/onednn_context.h"} if is_onednn else set())
 
 
-def finish_file(text: str, path: Path, includes: set[str], target: Target) -> str:
+def finish_file(text: str, source: Source, includes: set[str], target: Target) -> str:
     """A file with no legacy code left also loses fluid's spellings, headers and namespace."""
     if not re.search(r"\b(ExecutionContext|OpKernel|REGISTER_OP\w*)\b", masked(text)):
         text = _without_unused_aliases(respell(text))
         if target is Target.PHI:
             text = _replaced(text, [(_THREAD_LOCALS, masked(text), "phi::compat::tls")])
-        stands_alone = _needs_only_phi(text, target) and not path.suffix.startswith(".h")
+        stands_alone = _needs_only_phi(text, target) and not source.is_header
         if stands_alone:
             text = _in_namespace_phi(text)
         if stands_alone or target is Target.PHI:

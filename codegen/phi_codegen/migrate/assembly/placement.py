@@ -45,7 +45,7 @@ class Placement:
             self._put(function.source, function.span, texts, replaces=function in helpers)
         self._put_borrowed()
         return {
-            source: finish_file(edits.render(), source.path, self._includes[source], self._target)
+            source: finish_file(edits.render(), source, self._includes[source], self._target)
             for source, edits in self._edits.items()
         }
 

@@ -55,6 +55,11 @@ class Binder:
         is_renamed = self._new_names.get(op, op) != op
         return None if is_renamed or self._mappings.has(op) else self._claimed.get(op)
 
+    def entry_without_kernel(self, op: str) -> str | None:
+        """Where `bind` finds nothing, the entry that a draft would clash with."""
+        entry = self.specs.operator(self._new_names.get(op, op))
+        return entry.name if entry else None
+
     def bind(self, op: str, backend: Backend) -> list[Binding]:
         """The kernels for `op`, the main one first; none if the specs lack the operator."""
         if self.successor(op):

@@ -97,7 +97,7 @@ class Corpus:
             users = [source]
             if source.path.name in self._included_names:
                 users += [s for s in self.sources if s is not source and source in self.visible(s)]
-            if source.path.suffix not in (".cc", ".cpp", ".cu"):
+            if source.is_header:
                 users += [s for s in self._others_in(source.folder) if source in self.visible(s)]
             self._users[source] = users
         return self._users[source]

@@ -194,7 +194,7 @@ class Body:
             self.sites.append(Site(call.span, self._context_value(call)))
 
     def _generic_attribute(self, call: Call) -> Site | None:
-        """`Attr<T>` threw unless T was the attribute's own type, and then a cast changes nothing."""
+        """`Attr<T>` threw unless T was the attribute's type, so a cast changes nothing."""
         written = "".join(call.template_arguments)
         if call.method != "Attr" or written not in self.template_names():
             return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from phi_codegen.migrate.findings import UnprovenError
 from phi_codegen.migrate.legacy.corpus import Corpus, type_aliases
-from phi_codegen.migrate.legacy.outline import Function
+from phi_codegen.migrate.legacy.outline import Function, declared_name
 from phi_codegen.migrate.rewrite.scopes import Scopes
 from phi_codegen.migrate.text.tokens import Tokens
 
@@ -42,8 +42,11 @@ def find_callee(corpus: Corpus, scopes: Scopes, argument: int) -> Callee:
         raise UnprovenError("the context is used in an expression that cannot be followed")
     name, scope, name_index = _read_callee(scopes, opener)
     in_initialisers = caller.body is not None and tokens[argument].start < caller.body.start_byte
-    if in_initialisers and not any(corpus.classes(name, caller.source)) and len(arguments) == 1:
-        raise stored
+    is_member = name == "operator()" and tokens[opener - 2].text in (":", ",")
+    if in_initialisers and is_member and scope and tokens.enclosing[opener] == -1:
+        if scope == "ExecutionContext":
+            raise stored
+        name = scope
     aliases = {} if name_index is not None and scope is None else type_aliases(caller.source.masked)
     if scope in aliases:
         name = class_name_in(aliases[scope]) if name == scope else name
@@ -127,7 +130,11 @@ def _class_of_variable(scopes: Scopes, index: int) -> str | None:
     local = scopes.local_at(index)
     if local is None:
         types = [p.type for p in scopes.function.parameters if p.name == scopes.tokens[index].text]
-        return class_name_in(types[0]) if types else None
+        return (
+            class_name_in(types[0])
+            if types
+            else _class_of_member(scopes.function, scopes.tokens[index].text)
+        )
     if class_name_in(local.type) != "auto":
         return class_name_in(local.type)
     made = scopes.function.source.of(local.value) if local.value else ""
@@ -137,6 +144,19 @@ def _class_of_variable(scopes: Scopes, index: int) -> str | None:
         )
         or "auto"
     )
+
+
+def _class_of_member(function: Function, name: str) -> str | None:
+    """The class of a data member of the function's own class."""
+    block = function.owner.node.child_by_field_name("body") if function.owner else None
+    for node in block.named_children if block else ():
+        written = node.child_by_field_name("type")
+        declarators = node.children_by_field_name("declarator")
+        variables = (each for each in declarators if "(" not in function.source.of(each))
+        names = [function.source.of(found) for found in map(declared_name, variables) if found]
+        if written and name in names:
+            return class_name_in(function.source.of(written))
+    return None
 
 
 def _in_scope(

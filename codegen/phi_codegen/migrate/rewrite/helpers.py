@@ -169,7 +169,9 @@ class Helpers:
             for t in body.context_types
             if t in body.template_names()
         }
-        context_type = binding.backend.context_type if twin.needs_backend_context else _BASE_CONTEXT
+        # A header may be compiled without this backend, so it names its context only if it must.
+        is_neutral = not twin.needs_backend_context and any(f.source.is_header for f in functions)
+        context_type = _BASE_CONTEXT if is_neutral else binding.backend.context_type
         if len(asked) == 1 and not twin.extras and len(functions) == 1:
             context_type = asked.pop()
         for function in functions:
@@ -209,6 +211,8 @@ class Helpers:
             span = function.parameters[function.context_index].span
             column = span[0] - line_start(edits.text, span[0])
             listed = [f"const {context_type}& {context_name}", *map(str, formals.values())]
+            if formals and edits.text.startswith(", ", span[1]):
+                span, listed = (span[0], span[1] + 2), [*listed, ""]
             edits.replace(span, (",\n" + " " * column).join(listed))
         if twin.is_lifted and analysed:
             return respell(lift(analysed[0]))

@@ -96,7 +96,7 @@ class Substitution:
         elif (
             (value.is_temporary and not local)
             or (needs_lvalue and value.code != SUBJECT and (is_attribute or value.is_temporary))
-            or (site.read and value.extra and value.is_compound and is_attribute and not local)
+            or (site.read and value.extra and " ? " in code and is_attribute and not local)
         ):
             code = self._hoist(code, site.read, span)
         elif local and value.extra:

@@ -66,6 +66,10 @@ class Source:
         """`text` with the mark, line ends and encoding that the file came in."""
         return self._file.to_bytes(self._mark + to_bytes(text).replace(b"\n", self._newline))
 
+    @property
+    def is_header(self) -> bool:
+        return self.path.suffix not in (".cc", ".cpp", ".cxx", ".cu")
+
     @cached_property
     def folder(self) -> Path:
         return self.path.absolute().parent.resolve()
