@@ -142,6 +142,7 @@ MACRO_BOMB = "".join(f"#define M{n} M{n + 1} M{n + 1} M{n + 1}\n" for n in range
         (source(RIGHT).replace("(scale,", "(scale_raw,"), "unknown-kernel"),
         (REGISTER, "function-not-found"),
         (source(RIGHT.replace("float", "Real")), "unknown-type"),
+        (source(RIGHT.replace("phi::DenseTensor& x", "Tensor& input")), "unknown-type"),
         (source(RIGHT.replace("float bias", "float + bias")), "unread-source"),
         (
             source(RIGHT.replace("float bias,", "\n#if A\nfloat b,\n#else\ndouble b,\n#endif\n")),
@@ -152,7 +153,7 @@ MACRO_BOMB = "".join(f"#define M{n} M{n + 1} M{n + 1} M{n + 1}\n" for n in range
         ("PD_REGISTER_UNARY_KERNEL(scale, Scale)", "unread-source"),
         (MACRO_BOMB + source(WRONG), "unread-source"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_cannot_be_checked_is_a_warning(codes, text, code):
     assert codes(text) == [f"warning {code}"]
@@ -188,8 +189,7 @@ def test_paddles_yaml_is_not_held_against_a_kernel_that_follows_paddles_own(writ
     )
     assert [found.code for found in check_text(text, specs)] == ["spec-outlier"]
     assert [found.code for found in check_text(text.replace("* out", "* out, int n"), specs)] == [
-        "parameter-retyped",
-        "parameter-added",
+        "parameter-added"
     ]
 
 

@@ -71,6 +71,18 @@ def test_only_the_parameter_list_changes(
     assert phi_kernels_command("check", "--yaml", small_specs, path, "--fix", "--json").json == []
 
 
+def test_a_type_that_is_not_known_to_be_wrong_stays(phi_kernels_command, small_specs, write_tree):
+    def text(params):
+        params = params.replace("DenseTensor& x", "TensorArray& x").replace(
+            "float bias", "Real bias"
+        )
+        return f"{START}{params}{END}"
+
+    folder = write_tree("src", {"scale.cc": text(STALE)})
+    assert phi_kernels_command("check", "--yaml", small_specs, folder, "--fix").status == 0
+    assert (folder / "scale.cc").read_text() == text(MENDED)
+
+
 def test_a_declaration_changes_with_its_definition(phi_kernels_command, small_specs, write_tree):
     files = {
         "scale.h": f"{START}{STALE};\n}}",

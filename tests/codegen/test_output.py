@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -91,3 +93,13 @@ def test_gen_writes_nothing_when_the_specs_have_an_error(
     run = phi_kernels_command(*words)
     assert (run.status, snapshot(tmp_path / "out")) == (1, before)
     assert "nothing was written" in run.err
+
+
+def test_native_gen_needs_no_more_than_the_build_has(tmp_path):
+    absent = "sys.modules.update(dict.fromkeys(['tree_sitter', 'numpy', 'phi_kernels']))"
+    script = f"import runpy, sys; {absent}; runpy.run_module('phi_codegen', run_name='__main__')"
+    done = subprocess.run(
+        [sys.executable, "-c", script, "gen", "--out", tmp_path], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / manifest_name("native")).is_file()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from phi_codegen.cpp.type_names import role_of
+from phi_codegen.cpp.type_names import role_of, unknown_name
 from phi_codegen.drift.reference import Param
 
 
@@ -115,6 +115,8 @@ def _likeness(have: Param, want: Param, shared_names: set[str]) -> float:
         return 4 + same_type
     if have.name in shared_names or want.name in shared_names:
         return -1
+    if unknown_name(have.type):
+        return 1  # An alias that was not found can stand for anything.
     if role_of(have.type) is not role_of(want.type):
         return -1
     ours, theirs = _fragments(have.name), _fragments(want.name)

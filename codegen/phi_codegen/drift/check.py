@@ -10,7 +10,6 @@ from phi_codegen.cpp import Registration, SourceFile, SourceSet
 from phi_codegen.cpp.type_names import OTHER_TENSOR_CLASSES, role_of, unknown_name
 from phi_codegen.diagnostics import Diagnostic, Location, Severity, closest, in_file_order
 from phi_codegen.drift.alignment import Alignment, Difference, Kind, align
-from phi_codegen.drift.paddle_facts import YAML_OUTLIERS
 from phi_codegen.drift.reference import (
     KernelFunction,
     Param,
@@ -131,7 +130,7 @@ def _judge(
     for function in functions:
         for signature in reference.find(registration.kernel):
             alignment = align(function.params, signature.params)
-            comparison = _Comparison(registration.kernel, function, signature, reference)
+            comparison = _Comparison(registration.kernel, function, signature)
             verdicts.append(
                 Verdict(
                     file,
@@ -156,16 +155,25 @@ class _Comparison:
     kernel: str
     function: KernelFunction
     signature: Signature
-    reference: Reference
 
     def report(self, alignment: Alignment) -> Iterator[Diagnostic]:
         head = self.function.head
         if self.function.context is None:
             message = f"{head.name} takes no context; put 'const Context& dev_ctx' first"
             yield self._diagnostic(head.location, Severity.ERROR, "context-missing", message)
-        if alignment.drift and (doubt := self._doubt()):
-            yield self._diagnostic(head.location, Severity.WARNING, *doubt)
+        if alignment.drift and head.is_conditional:
+            message = (
+                f"an #if stands among the parameters of {head.name}, so it is not checked; "
+                "put the whole function under the #if"
+            )
+            yield self._diagnostic(head.location, Severity.WARNING, "unread-source", message)
             return
+        if self.signature.corrects and not alignment.drift:
+            message = (
+                f"{head.name} differs from {self.signature.corrects} just as Paddle's own kernel "
+                "does; confirm it with --paddle"
+            )
+            yield self._diagnostic(head.location, Severity.WARNING, "spec-outlier", message)
         for difference in alignment.differences:
             location = (
                 head.location
@@ -178,30 +186,6 @@ class _Comparison:
         self, location: Location, severity: Severity, code: str, message: str
     ) -> Diagnostic:
         return Diagnostic(location, severity, code, f"{self.kernel}: {message}", self.kernel)
-
-    def _doubt(self) -> tuple[str, str] | None:
-        """Why a difference may be no fault of the function."""
-        name, origin = self.function.head.name, self.signature.origin
-        if self.function.head.is_conditional:
-            return (
-                "unread-source",
-                f"an #if stands among the parameters of {name}, so it is not checked; "
-                "put the whole function under the #if",
-            )
-        if self.reference.is_paddle_yaml and self._follows_paddles_own_kernel():
-            return (
-                "spec-outlier",
-                f"{name} differs from {origin} just as Paddle's own kernel does; "
-                "confirm it with --paddle",
-            )
-        return None
-
-    def _follows_paddles_own_kernel(self) -> bool:
-        changes = YAML_OUTLIERS.get(self.kernel)
-        if changes is None:
-            return False
-        types = (changes.get(param.name, param.type) for param in self.signature.params)
-        return [param.type for param in self.function.params] == list(filter(None, types))
 
     def _describe(self, difference: Difference) -> tuple[Severity, str, str]:
         name, origin = self.function.head.name, self.signature.origin

@@ -13,7 +13,7 @@ from phi_codegen.cpp import FunctionHead, Parameter, SourceFile, SourceSet
 from phi_codegen.cpp.masking import mask
 from phi_codegen.cpp.type_names import with_namespace
 from phi_codegen.diagnostics import Diagnostic, Severity
-from phi_codegen.drift.alignment import Kind
+from phi_codegen.drift.alignment import Difference, Kind
 from phi_codegen.drift.check import Verdict
 from phi_codegen.drift.reference import KernelFunction, read_function
 
@@ -135,11 +135,23 @@ def _obstacle(
     return None
 
 
+def _to_mend(verdict: Verdict) -> list[Difference]:
+    """A type that is unknown, or that the specs have no word for, stays as it is."""
+    assert verdict.function and verdict.alignment
+    written = verdict.function.written
+    wrong = {found.location for found in verdict.diagnostics if found.code == "parameter-retyped"}
+    return [
+        found
+        for found in verdict.alignment.drift
+        if found.kind is not Kind.RETYPED or written[found.actual or 0].location in wrong
+    ]
+
+
 def _fixed_note(verdict: Verdict) -> Diagnostic:
-    function, signature, alignment = verdict.function, verdict.signature, verdict.alignment
-    assert function and signature and alignment
+    function, signature = verdict.function, verdict.signature
+    assert function and signature
     changes = []
-    for difference in alignment.drift:
+    for difference in _to_mend(verdict):
         have = None if difference.actual is None else function.params[difference.actual]
         want = None if difference.expected is None else signature.params[difference.expected]
         if have is None:
@@ -177,10 +189,10 @@ def _rewrite(function: KernelFunction, verdict: Verdict) -> bytes:
 
     new_types = {
         function.written[found.actual]: spell(signature.params[found.expected].type)
-        for found in alignment.drift
+        for found in _to_mend(verdict)
         if found.kind is Kind.RETYPED and found.actual is not None and found.expected is not None
     }
-    if len(new_types) == len(alignment.drift):
+    if len(new_types) == len(_to_mend(verdict)):
         return _retype(source, (0, len(source)), new_types)
 
     written = (function.context, *function.written)

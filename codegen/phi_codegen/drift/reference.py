@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from phi_codegen.cpp import FunctionHead, Parameter, SourceSet, canonical_type, read_parameters
 from phi_codegen.cpp.type_names import role_of, unknown_name
 from phi_codegen.diagnostics import Location
+from phi_codegen.drift.paddle_facts import YAML_OUTLIERS
 from phi_codegen.spec import Role, Specs
 from phi_codegen.spec.layout import is_upstream
 
@@ -29,6 +30,8 @@ class Signature:
     origin: str = field(compare=False)  # "ops.yaml:120"
     location: Location = field(compare=False)
     extras: frozenset[str] = field(default=frozenset(), compare=False)
+    # Set on the signature of a kernel of Paddle's own: the origin of the entry that it belies.
+    corrects: str | None = field(default=None, compare=False)
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -95,6 +98,7 @@ def reference_from_specs(specs: Specs, kernel_names: Iterable[str] | None = None
         if kernel_names is None
         else [name for name in kernel_names if name in specs.kernels]
     )
+    upstream = is_upstream(specs.root)
     kernels = {}
     for name in names:
         signatures = []
@@ -107,5 +111,15 @@ def reference_from_specs(specs: Specs, kernel_names: Iterable[str] | None = None
                     frozenset(name for extra in specs.extras_of(op) for name in extra.spellings),
                 )
             )
+        if upstream and name in YAML_OUTLIERS:
+            signatures.append(_as_paddle_has_it(signatures[0], YAML_OUTLIERS[name]))
         kernels[name] = tuple(dict.fromkeys(signatures))
-    return Reference("the specs", specs.root, kernels, is_paddle_yaml=is_upstream(specs.root))
+    return Reference("the specs", specs.root, kernels, is_paddle_yaml=upstream)
+
+
+def _as_paddle_has_it(signature: Signature, changes: Mapping[str, str | None]) -> Signature:
+    types = ((changes.get(param.name, param.type), param.name) for param in signature.params)
+    params = tuple(Param(cpp_type, name) for cpp_type, name in types if cpp_type)
+    return replace(
+        signature, params=params, origin="Paddle's own kernel", corrects=signature.origin
+    )
