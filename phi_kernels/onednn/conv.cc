@@ -4,6 +4,7 @@
 #include "epilogue.h"
 #include "impl/conv_grad_kernels.h"
 #include "impl/conv_kernels.h"
+#include "phi/core/strided.h"
 
 namespace phi {
 namespace {
@@ -33,7 +34,12 @@ struct Descriptors {
                                    {g.strides, g.dilations, g.pad_before, g.pad_after})) {
       Throw(ErrorCode::kUnsupported, onednn::kTooLargeForWindowKernels);
     }
-    for (auto& gap : gaps) --gap;
+    for (int axis = 0; axis < g.spatial_rank(); ++axis) {
+      if (after[axis] + strides[axis] <= 0) {
+        Throw(ErrorCode::kUnsupported, "output_padding adds a whole stride beyond the padding");
+      }
+      --gaps[axis];
+    }
   }
 
   dnnl::convolution_forward::primitive_desc Forward(const OneDNNContext& dev_ctx,
@@ -98,6 +104,28 @@ StateKey KeyOf(const ConvGeometry& g, const More&... more) {
                   more...);
 }
 
+// Whether the convolution only picks every so many pixels, and mixes their channels.
+bool IsStridedPointwise(const ConvGeometry& g) {
+  for (int axis = 0; axis < g.spatial_rank(); ++axis) {
+    const bool ends_inside = (g.output[axis + 2] - 1) * g.strides[axis] < g.input[axis + 2];
+    if (g.filter[axis + 2] != 1 || g.pad_before[axis] != 0 || !ends_inside) return false;
+  }
+  return std::ranges::max(g.strides) > 1;
+}
+
+// Copies the pixels that such a convolution reads, and makes `g` the convolution of that copy.
+DenseTensor PickPixels(const OneDNNContext& dev_ctx, const DenseTensor& input, ConvGeometry& g) {
+  DDim strides = input.strides();
+  for (int axis = 0; axis < g.spatial_rank(); ++axis) {
+    g.input[axis + 2] = g.output[axis + 2];
+    strides[axis + 2] *= std::exchange(g.strides[axis], 1);
+    g.pad_after[axis] = 0;
+  }
+  DenseTensor picked = dev_ctx.Empty({input.dtype(), g.input}, ChannelsLastOrder(input.rank()));
+  CopyInto(input.View(g.input, strides), &picked);
+  return picked;
+}
+
 }  // namespace
 
 template <>
@@ -117,7 +145,11 @@ DenseTensor ConvForward(const OneDNNContext& dev_ctx, const ConvGeometry& g,
       }
       attr.set_post_ops(steps);
       const auto bias = epilogue.bias ? onednn::Describe(*epilogue.bias) : dnnl::memory::desc();
-      return Descriptors(g).Forward(dev_ctx, dnnl::prop_kind::forward_inference, bias, attr);
+      auto desc = Descriptors(g).Forward(dev_ctx, dnnl::prop_kind::forward_inference, bias, attr);
+      // In oneDNN 3.2, this kernel's sum step crashes unless the channels fill whole vectors.
+      if (epilogue.residual && desc.impl_info_str() == std::string_view("jit_dw:sse41"))
+        desc.next_impl();
+      return desc;
     });
   });
   const DDim order = ChannelsLastOrder(input.rank());
@@ -154,6 +186,12 @@ DenseTensor ConvInputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
 template <>
 DenseTensor ConvFilterGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                            const DenseTensor& input, const DenseTensor& out_grad) {
+  // oneDNN 3.2 would make this copy itself, and overrun its scratch memory if channels are few.
+  if (IsStridedPointwise(g)) {
+    ConvGeometry unstrided = g;
+    const DenseTensor picked = PickPixels(dev_ctx, input, unstrided);
+    return ConvFilterGrad(dev_ctx, unstrided, picked, out_grad);
+  }
   const auto state = dev_ctx.State(KeyOf(g), [&] {
     return ConvState(DNNL_ARG_DIFF_WEIGHTS, [&](auto& attr) {
       return Descriptors(g).Gradient<dnnl::convolution_backward_weights>(dev_ctx, attr);

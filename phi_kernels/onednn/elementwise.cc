@@ -44,6 +44,28 @@ DenseTensor Zip(const OneDNNContext& dev_ctx, const DenseTensor& x, const DenseT
   return result;
 }
 
+// [outer, count, inner] to [outer, inner], both row-major.
+DenseTensor SumMiddleAxis(const OneDNNContext& dev_ctx, const DenseTensor& x) {
+  constexpr int64_t kColumns = 256;  // Their running sums stay in the first-level cache.
+  const int64_t outer = x.dims()[0], count = x.dims()[1], inner = x.dims()[2];
+  const int64_t strips = (inner + kColumns - 1) / kColumns;
+  DenseTensor result = dev_ctx.Empty({x.dtype(), {outer, inner}});
+  ParallelFor(outer * strips, count * std::min(inner, kColumns), [&](int64_t begin, int64_t end) {
+    double sums[kColumns];
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t row = task / strips, first = task % strips * kColumns;
+      const int64_t width = std::min(kColumns, inner - first);
+      const float* terms = x.data<float>() + row * count * inner + first;
+      std::fill_n(sums, width, 0.0);
+      for (int64_t i = 0; i < count; ++i) {
+        for (int64_t j = 0; j < width; ++j) sums[j] += terms[i * inner + j];
+      }
+      std::copy_n(sums, width, result.data<float>() + row * inner + first);
+    }
+  });
+  return result;
+}
+
 }  // namespace
 
 template <>
@@ -76,7 +98,7 @@ DenseTensor Binary(const OneDNNContext& dev_ctx, BinaryOp op, const DenseTensor&
   return result;
 }
 
-// As products with ones: oneDNN's reduction is fast only over trailing axes.
+// By hand: oneDNN's reduction is fast only over trailing axes, and adds up in float32.
 template <>
 DenseTensor SumTo(const OneDNNContext& dev_ctx, const DenseTensor& x, const DDim& dims) {
   const DDim order = x.AxisOrder();
@@ -91,12 +113,8 @@ DenseTensor SumTo(const OneDNNContext& dev_ctx, const DenseTensor& x, const DDim
   DenseTensor sums = x.Permuted(order);
   for (int axis = 0; axis < have.size(); ++axis) {
     if (have[axis] == want[axis]) continue;
-    const int64_t outer = product(want.Slice(0, axis)), count = have[axis];
     const int64_t inner = product(have.Slice(axis + 1, have.size()));
-    const DenseTensor ones = Full(dev_ctx, {x.dtype(), {count, 1}}, 1);
-    sums = inner == 1 ? MatMul(dev_ctx, sums.Reshaped({outer, count}), ones)
-                      : MatMul(dev_ctx, ones.Reshaped({1, 1, count}),
-                               sums.Reshaped({outer, count, inner}));
+    sums = SumMiddleAxis(dev_ctx, sums.Reshaped({product(want.Slice(0, axis)), have[axis], inner}));
   }
   return sums.View(dims, DenseStrides(aligned, order).Slice(x.rank() - dims.size(), x.rank()));
 }

@@ -18,7 +18,9 @@ _STATISTICS = ("running_mean", "running_var", "weight", "bias")
 
 
 class Layers(Protocol):
-    def conv_norm(self, x: Any, conv: str, stride: int, relu: bool, residual: Any = None) -> Any: ...
+    def conv_norm(
+        self, x: Any, conv: str, stride: int, relu: bool, residual: Any = None
+    ) -> Any: ...
     def max_pool(self, x: Any) -> Any: ...
     def classify(self, x: Any) -> Any: ...
 
@@ -99,7 +101,9 @@ class FusedLayers(SeparateLayers):
     def conv_norm(self, x: Any, conv: str, stride: int, relu: bool, residual: Any = None) -> Any:
         kernel, bias = self.weights[f"{conv}.weight"], self.weights[f"{conv}.bias"]
         padding = kernel.shape[2] // 2
-        return phi.conv2d(x, kernel, stride, padding, Bias=bias, ResidualData=residual, fuse_relu=relu)
+        return phi.conv2d(
+            x, kernel, stride, padding, Bias=bias, ResidualData=residual, fuse_relu=relu
+        )
 
 
 class TorchLayers:

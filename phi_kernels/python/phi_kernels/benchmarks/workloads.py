@@ -59,7 +59,14 @@ def _convolutions() -> Iterator[Workload]:
         kind = f"{window}x{window}/{stride}" + (" depthwise" if groups > 1 else "")
         yield Workload(
             f"conv {inputs}x{side}x{side} to {outputs}, {kind}",
-            partial(phi.conv2d, _as_inside_a_network(x), phi.constant(w), stride, window // 2, groups=groups),
+            partial(
+                phi.conv2d,
+                _as_inside_a_network(x),
+                phi.constant(w),
+                stride,
+                window // 2,
+                groups=groups,
+            ),
             {
                 name: partial(functional.conv2d, tx, tw, None, stride, window // 2, 1, groups)
                 for name, (tx, tw) in _in_both_layouts(x, w).items()
@@ -77,7 +84,9 @@ def _pools() -> Iterator[Workload]:
         peer: Callable[..., torch.Tensor] = getattr(functional, f"{kind}_pool2d")
         yield Workload(
             f"{kind} pool {channels}x{side}x{side}, {window}x{window}/{stride}",
-            partial(phi.pool2d, _as_inside_a_network(x), window, stride, padding, pooling_type=kind),
+            partial(
+                phi.pool2d, _as_inside_a_network(x), window, stride, padding, pooling_type=kind
+            ),
             {
                 name: partial(peer, tx, window, stride, padding)
                 for name, (tx,) in _in_both_layouts(x).items()

@@ -34,7 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_backend_options(parser)
     parser.add_argument("--cases", type=positive, default=50, help="for each operator (50)")
     parser.add_argument("--seed", type=natural, default=0)
-    parser.add_argument("--case", type=natural, metavar="N", help="run only the case of this number")
+    parser.add_argument(
+        "--case", type=natural, metavar="N", help="run only the case of this number"
+    )
 
 
 @errors_as_wrong_calls()

@@ -1,6 +1,6 @@
 """Print the compiler flags for a plug-in. They go after the sources.
 
-  g++ my_kernel.cc -o my_kernel.so $(phi-kernels flags --onednn)
+g++ my_kernel.cc -o my_kernel.so $(phi-kernels flags --onednn)
 """
 
 from __future__ import annotations

@@ -62,7 +62,7 @@ def _image(batch: int, channels: int, sides: Sequence[int], data_format: str) ->
 
 def _padding(dice: Dice, rank: int, most: int) -> tuple[Arguments, list[int]]:
     """The attributes, and the least total padding of each axis."""
-    paddings = dice.numbers(dice.pick((rank, 2 * rank)), 0, dice.pick((1, most)))
+    paddings = dice.numbers(dice.pick((rank, 2 * rank)), 0, dice.pick((0, 1, most)))
     algorithm = dice.pick(("EXPLICIT",) * 4 + ("SAME", "VALID"))
     pairs = np.reshape(paddings, (rank, -1))
     totals = (pairs[:, 0] + pairs[:, -1]).tolist() if algorithm == "EXPLICIT" else [0] * rank
@@ -76,7 +76,7 @@ def _conv(dice: Dice, rank: int, *, depthwise: bool = False, transposed: bool = 
         groups = dice.pick((1, 1, 1, 2, 3))
         per_group, outputs = dice.pick(_CHANNELS), dice.pick(_CHANNELS)
     window = [dice.pick((1, 2, 3, 3, 5 if rank < 3 else 2)) for _ in range(rank)]
-    window = [1] * rank if dice.chance(0.15) else window
+    window = [1] * rank if dice.chance(0.2) else window
     call, padded = _padding(dice, rank, 4)
     dilates = call["padding_algorithm"] != "SAME" and dice.chance(0.3)
     dilations = dice.numbers(rank, 1, 3 if dilates else 1)

@@ -1,0 +1,83 @@
+# Every target sets up what it needs, in .venv and build.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+# For example: make CMAKE_ARGS=-DPHI_ONEDNN_ROOT=/opt/onednn
+export CMAKE_ARGS
+
+CXX_SOURCES = $(shell git ls-files --cached --others --exclude-standard \
+                'contexts/*.cc' 'contexts/*.h' 'phi_kernels/*.cc' 'phi_kernels/*.h' \
+                'examples/*.cc' 'tests/runtime/*.cc')
+STUBS := phi_kernels/python/phi_kernels/_ops.pyi
+INSTALL := $(BIN)/pip install --quiet --no-deps --no-build-isolation -Ccmake.define.PHI_WERROR=ON
+
+.PHONY: run build test lint format example bench fuzz test-models test-packaging test-sanitized \
+        wheel clean
+.NOTPARALLEL:
+
+run: build
+	$(BIN)/phi-kernels conform
+
+build: .venv/has-base
+	@echo "Generating and building; the first time takes a few minutes."
+	$(INSTALL) -Cbuild-dir=build/dev --editable .
+
+test: build .venv/has-test
+	$(BIN)/pytest
+
+lint: build .venv/has-lint .venv/has-test .venv/has-examples
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	cp build/dev/generated/python/_ops.pyi $(STUBS)
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run -Werror $(CXX_SOURCES)
+	$(BIN)/phi-kernels check phi_kernels
+
+format: .venv/has-lint
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(CXX_SOURCES)
+
+example: build .venv/has-examples
+	$(BIN)/python examples/resnet.py
+
+bench: build .venv/has-bench
+	$(BIN)/phi-kernels bench
+
+fuzz: build
+	for isa in ALL AVX2 SSE41; do \
+	  ONEDNN_MAX_CPU_ISA=$$isa $(BIN)/phi-kernels conform --cases 1000 --seed $$$$ || exit; done
+
+test-models: build .venv/has-test .venv/has-examples
+	$(BIN)/pytest tests/models
+
+test-packaging: .venv/has-base .venv/has-test
+	$(BIN)/pytest tests/packaging
+
+# A second environment borrows .venv's packages, but not its editable install. libstdc++ is preloaded
+# so that ASan sees throws.
+test-sanitized: .venv/has-base .venv/has-test
+	$(INSTALL) -Cbuild-dir=build/sanitized -Ccmake.define.PHI_SANITIZE=ON -Cinstall.strip=false \
+	  --upgrade --target build/sanitized/site .
+	$(BIN)/python -m venv --without-pip build/sanitized/venv
+	$(BIN)/python -c 'import site; print("$(CURDIR)/build/sanitized/site", *site.getsitepackages(), sep="\n")' \
+	  > "$$(echo build/sanitized/venv/lib/python*/site-packages)/packages.pth"
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	  build/sanitized/venv/bin/python -m pytest --capture=sys -m "not unsanitized" \
+	  tests/runtime tests/operators
+
+wheel: .venv/has-base
+	$(BIN)/pip wheel --no-deps --wheel-dir dist .
+
+clean:
+	rm -rf build dist .venv $(STUBS)
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+# has-base holds what building and running need; has-NAME, the extra of that name.
+.venv/has-%: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python cmake/requirements.py $* > $@.txt
+	$(BIN)/pip install --quiet --requirement $@.txt
+	touch $@

@@ -1,0 +1,121 @@
+import ast
+import shutil
+import subprocess
+import sysconfig
+
+import pytest
+
+from phi_codegen.spec import default_yaml_dir, load_specs
+from phi_codegen.targets.native import render
+
+ENTRY = """
+- op : {name}
+  args : ({args})
+  output : Tensor(out)
+  infer_meta : {{func : Infer}}
+  kernel : {{func : {name}}}
+"""
+
+
+def rendered(folder):
+    specs = load_specs(folder)
+    assert not specs.diagnostics
+    return render(specs)
+
+
+def assert_compiles(checkout, folder, files, source):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    includes = [
+        checkout / "contexts/include",
+        checkout / "phi_kernels",
+        folder / "include",
+        sysconfig.get_path("include"),
+    ]
+    command = [
+        "g++",
+        "-std=c++20",
+        "-fsyntax-only",
+        *(f"-I{path}" for path in includes),
+        folder / source,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_output_is_the_same_wherever_the_specs_lie(tmp_path):
+    shutil.copytree(default_yaml_dir(), tmp_path / "yaml")
+    ours = rendered(default_yaml_dir())
+    assert ours == rendered(tmp_path / "yaml") and not ours.warnings
+
+
+def test_a_changed_entry_changes_only_its_own_sources(tmp_path):
+    ops = shutil.copytree(default_yaml_dir(), tmp_path / "yaml") / "ops.yaml"
+    before = rendered(ops.parent).files
+    ops.write_text(ops.read_text().replace("NaN stays NaN.", "It keeps NaN."))
+    after = rendered(ops.parent).files
+    changed = {name for name in after if after[name] != before[name]}
+    assert changed == {"bindings/relu.cc", "python/_ops.pyi", "docs/operators.md"}
+
+
+def test_the_stub_has_types_defaults_and_docstrings():
+    stub = ast.parse(rendered(default_yaml_dir()).files["python/_ops.pyi"])
+    softmax = next(node for node in stub.body if getattr(node, "name", "") == "softmax")
+    assert ast.unparse(softmax.args).startswith("x: TensorLike, axis: int=-1, *, use_onednn")
+    assert "-inf gives 0" in ast.get_docstring(softmax)
+
+
+def test_free_text_stays_text(tmp_path, checkout):
+    doc = '*/ """ \\ {{ 1 }} <script> é ??/'
+    args = r'Tensor call, Tensor new, str options="a\"*/{{x}}", float[] scales={1, 0.5}, int64_t[] sizes={3}'
+    entry = ENTRY.format(name="odd", args=args).replace("args : (", "args : |\n    (")
+    (tmp_path / "ops.yaml").write_text(f"{entry}  doc : |\n    {doc}\n")
+    files = rendered(tmp_path).files
+    function = ast.parse(files["python/_ops.pyi"]).body[-1]
+    assert doc in ast.get_docstring(function)
+    assert ast.literal_eval(function.args.defaults[0]) == 'a"*/{{x}}'
+    assert "<script>" not in files["docs/operators.md"]
+    for source in ("ops/odd.cc", "bindings/odd.cc", "extras.cc"):
+        assert_compiles(checkout, tmp_path / "out", files, source)
+
+
+@pytest.mark.parametrize(
+    ("args", "reason"),
+    [
+        ("Tensor x, Scalar factor", "no Scalar arguments"),
+        ("Tensor[] x", "no Tensor[] arguments"),
+        ("int seed", "no required input"),
+        ("Tensor x, float lambda", "cannot be used in Python"),
+    ],
+)
+def test_what_the_runtime_cannot_call_is_declared_and_reported(tmp_path, args, reason):
+    (tmp_path / "ops.yaml").write_text(ENTRY.format(name="odd", args=args))
+    generated = rendered(tmp_path)
+    assert reason in generated.warnings[0].message
+    assert "void OddKernel(" in generated.files["include/phi/ops/odd.h"]
+    assert "bindings/odd.cc" not in generated.files
+
+
+@pytest.fixture
+def paddle_specs(checkout):
+    folder = checkout.parent / "shared/paddle-yaml/2025-01"
+    if not folder.is_dir():
+        pytest.skip("../shared/paddle-yaml is not there")
+    return load_specs(folder)
+
+
+def test_our_names_and_order_are_paddles(paddle_specs):
+    ours = [op for op in load_specs(default_yaml_dir()).operators if "conv1d" not in op.name]
+    for op in ours:
+        theirs = paddle_specs.operator(op.name)
+        assert [arg.name for arg in op.args] == [arg.name for arg in theirs.args], op.name
+        assert [out.name for out in op.outputs] == [out.name for out in theirs.outputs], op.name
+
+
+def test_headers_from_paddles_specs_compile(tmp_path, checkout, paddle_specs):
+    files = render(paddle_specs).files
+    ast.parse(files["python/_ops.pyi"])
+    headers = {name: text for name, text in files.items() if name.endswith(".h")}
+    everything = "".join(f'#include "{name}"\n' for name in headers)
+    assert_compiles(checkout, tmp_path, {**headers, "all.cc": everything}, "all.cc")

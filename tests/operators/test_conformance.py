@@ -1,0 +1,44 @@
+import pytest
+
+
+@pytest.mark.parametrize(("isa", "seed"), [("ALL", 1), ("AVX2", 2), ("SSE41", 3)])
+def test_every_onednn_kernel_conforms(phi_command, isa, seed):
+    done = phi_command("conform", "--seed", seed, "--cases", 40, ONEDNN_MAX_CPU_ISA=isa)
+    assert done.returncode == 0, done.stdout + done.stderr
+    rows = [line.split() for line in done.stdout.splitlines()[3:-2]]
+    assert len(rows) == 39 and all(int(row[2]) >= 10 for row in rows)
+    assert isa == "ALL" or isa.lower() in done.stdout.splitlines()[0]
+
+
+def test_a_thread_limit_below_the_thread_count(run_python):
+    run_python(
+        """
+        from phi_kernels.conformance import check, make_case
+        phi.set_num_threads(4)
+        assert phi.get_num_threads() == 1
+        for op in ("conv2d", "conv2d_grad"):
+            for number in range(60):
+                result = check(make_case(op, 0, number))
+                assert result.verdict != "failed", result
+        """,
+        OMP_THREAD_LIMIT="1",
+    )
+
+
+def test_the_gradient_of_a_strided_pointwise_filter_with_few_channels(run_python):
+    run_python("""
+        for channels in list(range(1, 18)) * 5:
+            x, w = np.ones((3, channels, 16, 16), "f"), np.ones((2, channels, 1, 1), "f")
+            assert np.all(phi.conv2d_grad(x, w, np.ones((3, 2, 8, 8), "f"), 2).filter_grad == 192)
+        """)
+
+
+def test_a_depthwise_residual_on_sse41(run_python):
+    run_python(
+        """
+        x = np.ones((2, 17, 6, 6), "f")
+        with phi.backend("onednn", fallback=False):
+            assert np.all(phi.conv2d(x, np.ones((17, 1, 1, 1), "f"), groups=17, ResidualData=x) == 2)
+        """,
+        ONEDNN_MAX_CPU_ISA="SSE41",
+    )
