@@ -21,7 +21,7 @@ from phi_codegen.migrate.rewrite.kernels import can_inline, forwarding_kernel, i
 from phi_codegen.migrate.rewrite.members import other_members
 from phi_codegen.migrate.rewrite.spellings import respell
 from phi_codegen.migrate.targets import Target
-from phi_codegen.migrate.text.source import parse, readable
+from phi_codegen.migrate.text.source import Source, parse, readable
 from phi_codegen.spec import Specs, kernel_function_name
 
 
@@ -94,7 +94,11 @@ class Converter:
         for source in self._corpus.sources:
             for registration in read_registrations(source):
                 for name in dict.fromkeys(entry.class_name for entry in registration.entries):
-                    classes = list(self._corpus.classes(name, source))
+                    classes = [
+                        found
+                        for found in self._corpus.classes(name, source)
+                        if found.bases or _compute_of(found)
+                    ]
                     for found in classes:
                         uses.setdefault(found, []).append(registration)
                     if not classes:
@@ -176,7 +180,7 @@ class Converter:
         found, outcome = conversion.kernel_class, conversion.outcome
         outcome.status, outcome.kernel = Status.PARTIAL, conversion.bindings[0].kernel
         compute = _compute_of(found)
-        if obstacles := list(self._class_obstacles(found, compute)):
+        if obstacles := self._class_obstacles(found, compute, conversion.registration.source):
             outcome.todo += obstacles
             return
         assert compute is not None
@@ -206,7 +210,9 @@ class Converter:
         if not outcome.todo:
             outcome.status = Status.MIGRATED
 
-    def _class_obstacles(self, found: Class, compute: Function | None) -> list[Todo]:
+    def _class_obstacles(
+        self, found: Class, compute: Function | None, registered_in: Source
+    ) -> list[Todo]:
         def at_class(reason: str) -> list[Todo]:
             return [found.source.todo(found.node.start_byte, reason)]
 
@@ -216,10 +222,7 @@ class Converter:
             return at_class(
                 f"{found.name} derives from another kernel class; migrate the two together"
             )
-        if (
-            sum(1 for _ in self._corpus.classes(found.name, found.source)) > 1
-            or found.is_specialization
-        ):
+        if found.is_specialization or self._has_other_definitions(found, registered_in):
             return at_class(f"{found.name} is specialised or defined twice; merge the definitions")
         if compute is None or compute.body is None:
             return at_class(f"{found.name} does not define Compute inside the class; move it there")
@@ -230,13 +233,22 @@ class Converter:
         )
         return [found.source.todo(span[0], reason) for span in state]
 
+    def _has_other_definitions(self, found: Class, registered_in: Source) -> bool:
+        """A specialisation, of the class or of a member, may stand beside the registration."""
+        return len(list(self._corpus.classes(found.name, registered_in))) > 1 or any(
+            function.scope == found.name and function.owner is None
+            for source in self._corpus.visible(registered_in)
+            if self._corpus.is_given(source) and found.name in source.text
+            for function in self._corpus.outline(source).functions
+        )
+
     def _kernel_name(self, conversion: Conversion, binding: Binding, text: str) -> str:
         usual = kernel_function_name(binding.kernel)
         choices = [usual, usual.removesuffix("Kernel") + binding.backend.name + "PhiKernel"]
         files = (conversion.kernel_class.source, conversion.registration.source)
         return self._names.give(
             files[0],
-            text,
+            binding.kernel + text,
             choices,
             lambda name: all(self._corpus.is_unused(name, file) for file in files),
         )

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from phi_codegen.cpp import Registration, SourceSet, canonical_type
+from phi_codegen.migrate.binding.binder import forward_name
 from phi_codegen.migrate.binding.cpp_types import canonical
 from phi_codegen.migrate.binding.values import SUBJECT, Kind, Read, context_attribute
 from phi_codegen.migrate.findings import Outcome, Status, UnprovenError
@@ -42,6 +43,10 @@ class _Plan:
     @property
     def definitions(self) -> list[Function]:
         return [function for function in self.functions if function.body]
+
+    def backend_of(self, function: Function) -> str:
+        here = [r for r in self.registrations if r.location.file == str(function.source.path)]
+        return (here or self.registrations)[0].backend
 
     def refuse(self, source: Source, offset: int, reason: str) -> None:
         self.outcome.todo.append(source.todo(offset, reason))
@@ -79,11 +84,19 @@ class ExtraParameters:
         edits = {source: Edits(source.text) for source in self._sources}
         for plan in self._safe_plans():
             self._rewrite(plan, edits)
-        for plan in self._plans:
-            first = (plan.definitions or plan.functions)[0]
-            plan.outcome.status = Status.PARTIAL if plan.outcome.todo else Status.MIGRATED
-            plan.outcome.code = readable(edits[first.source].render(first.span)) + "\n"
-        return [plan.outcome for plan in self._plans], {s: e.render() for s, e in edits.items()}
+        outcomes = [
+            replace(
+                plan.outcome,
+                file=str(function.source.path),
+                line=function.source.line(function.name_span[0]),
+                status=Status.PARTIAL if plan.outcome.todo else Status.MIGRATED,
+                code=readable(edits[function.source].render(function.span)) + "\n",
+                backend=plan.backend_of(function),
+            )
+            for plan in self._plans
+            for function in plan.definitions or plan.functions[:1]
+        ]
+        return outcomes, {source: each.render() for source, each in edits.items()}
 
     def _safe_plans(self) -> list[_Plan]:
         return [plan for plan in self._plans if not plan.outcome.todo]
@@ -95,7 +108,11 @@ class ExtraParameters:
 
     def _spec(self, registration: Registration) -> tuple[Kernel, dict[str, Extra]] | None:
         for operator, kernel in self._specs.kernels.get(registration.kernel, ())[:1]:
-            extras = self._specs.extras_of(operator)
+            forward = self._specs.compat_of(forward_name(kernel.name))
+            extras = [
+                *(e for entry in forward for e in entry.extra_attrs),
+                *self._specs.extras_of(operator),
+            ]
             return kernel, {name: e for e in extras for name in (e.name, *e.aliases)}
         return None
 
@@ -134,7 +151,12 @@ class ExtraParameters:
             kernel.name,
             kernel.name,
         )
-        outcome.backend, outcome.in_spec = registrations[0].backend, True
+        outcome.in_spec = True
+        if self._target is Target.PADDLE:
+            names = ", ".join(extra.name for extra in removed.values())
+            outcome.notes.append(
+                f"make the operator's *_sig.cc match: it must no longer list {names}"
+            )
         plan = _Plan(outcome, longer, registrations, removed)
         try:
             if (
@@ -243,7 +265,7 @@ class ExtraParameters:
                 )
             for call in plan.calls:
                 argument = call.argument(position)
-                if re.search(r"\(|\+\+|--|[^=!<>]=[^=]", argument) or (
+                if _has_effects(argument, extra) or (
                     matters and not self._has_same_extra(call, argument, extra)
                 ):
                     reason = (
@@ -306,6 +328,14 @@ class ExtraParameters:
                     line = f"\n{indent}{parameter.type} {parameter.name} = {value};"
                     edits[function.source].insert(function.body.start_byte + 1, line)
                     plan.outcome.extras = sorted({*plan.outcome.extras, extra.name})
+
+
+def _has_effects(argument: str, extra: Extra) -> bool:
+    """Whether dropping it could skip more than a value. A call that is the default cannot."""
+    is_default = (
+        extra.default is not None and argument.removeprefix("paddle::") == extra.default.text
+    )
+    return not is_default and re.search(r"\(|\+\+|--|[^=!<>]=[^=]", argument) is not None
 
 
 def _stem(name: str | None) -> str:

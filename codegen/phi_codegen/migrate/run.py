@@ -20,12 +20,9 @@ from phi_codegen.spec import Specs
 
 def read_sources(paths: Sequence[Path]) -> list[Source]:
     try:
-        sources = [read_source(Path(name)) for name in find_sources(paths)]
+        return [read_source(Path(name)) for name in find_sources(paths)]
     except UnreadableError as error:
         raise CommandError(str(error)) from None
-    if not sources:
-        raise CommandError(f"found no C++ files in {', '.join(map(str, paths))}")
-    return sources
 
 
 def migrate(sources: Sequence[Source], specs: Specs, target: Target) -> Result:

@@ -149,7 +149,13 @@ class Placement:
         for entry, dtype in zip(registration.entries, dtypes, strict=True):
             listed.replace(entry.span, dtype)
         entries = listed.render(registration.entry_list)
-        return head + "".join(f"\n    {item}," for item in items) + "\n    " + entries + ending
+        return (
+            head
+            + "".join(f"\n    {item}," for item in items)
+            + ("\n" if entries.startswith("#") else "\n    ")
+            + entries
+            + ending
+        )
 
     def _registration_body(self, kernel: NewKernel) -> str:
         extras = (kernel.binding.extras.get(name) for name in sorted(kernel.work.extras))

@@ -64,17 +64,21 @@ def _legacy_words(
     corpus: Corpus, source: Source, retired: set[Function], classes: set[Class]
 ) -> Iterator[str]:
     """The names in those parts of a file that may still hold an ExecutionContext."""
-    if not corpus.is_given(source) or "ExecutionContext" not in source.text:
+    if not corpus.is_given(source):
         yield from WORD.findall(source.masked)
         return
     outline = corpus.outline(source)
     outside = _without(source.masked, [function.span for function in outline.functions])
-    if re.search(r"ExecutionContext(?!\s*[;=])", outside):
+    # An alias, or a class's member, gives no context to code outside the functions.
+    if re.search(r"ExecutionContext(?!\s*[;=]|\s*&\s*\w+\s*;)", outside):
         yield from WORD.findall(source.masked)
         return
     names = {word for _, text in corpus.macros(source) for word in WORD.findall(text)}
     names.update(WORD.findall("".join(re.findall(r"REGISTER_OP\w*\([^;]*", outside))))
+    holders = [f for f in retired if f.owner and f.span == f.owner.span]
     for function in outline.functions:
+        if any(f.source is source and f.span[0] <= function.span[0] < f.span[1] for f in holders):
+            continue
         is_phi_code = "dev_ctx" in function.words and "ExecutionContext" not in function.words
         if (
             function.body

@@ -15,6 +15,7 @@ from phi_codegen.migrate.findings import UnprovenError
 from phi_codegen.migrate.legacy.arg_mappings import ArgMapping, ArgMappings, Route
 from phi_codegen.migrate.legacy.corpus import Corpus
 from phi_codegen.migrate.legacy.op_makers import Declared, OpMakers
+from phi_codegen.migrate.text.source import readable
 from phi_codegen.spec import (
     TYPES,
     Default,
@@ -26,7 +27,8 @@ from phi_codegen.spec import (
     Role,
     Specs,
 )
-from phi_codegen.spec.types import cpp_input
+from phi_codegen.spec.defaults import UnsafeDefaultError, parse_default
+from phi_codegen.spec.types import SpecType, cpp_input
 
 GRAD = "@GRAD"
 _NOWHERE = Location("")
@@ -119,7 +121,7 @@ class Binder:
         if mapping and route:
             _follow_route(binding, mapping, route, renamed)
         elif operator.is_backward:
-            self._follow_forward(binding)
+            self._follow_forward(binding, operator)
         else:
             for role in Role:
                 ordinary = [d for d in declared if d.role is role and "AsExtra" not in d.marks]
@@ -136,16 +138,30 @@ class Binder:
                     binding.carriers.setdefault(carrier, slot)
         return binding
 
-    def _follow_forward(self, binding: Binding) -> None:
+    def _follow_forward(self, binding: Binding, operator: Operator) -> None:
         """A gradient without a mapping of its own uses the names of its forward operator."""
-        if binding.op != forward_name(binding.op) + "_grad":
+        if binding.op != forward_name(binding.op) + "_grad" or operator.forward is None:
             return
+        # The gradient's entry may spell its forward operator's arguments in its own way.
+        original, quoted = self.specs.operator(operator.forward.name), operator.forward.args
+        is_aligned = original and [a.type for a in original.args] == [a.type for a in quoted]
+        pairs = zip(original.args, quoted, strict=True) if original and is_aligned else ()
+        respelled = {
+            old.name: new.name for old, new in pairs if old.name not in (a.name for a in quoted)
+        }
         for forward in self.bind(forward_name(binding.op), binding.backend)[:1]:
-            for (_, old), slot in forward.names.items():
+            names = {
+                slot.name: slot
+                for slot in forward.slots
+                if slot.name in respelled and not slot.type.is_tensor
+            }
+            names |= {old: slot for (_, old), slot in forward.names.items()}
+            for old, slot in names.items():
+                name = respelled.get(slot.name, slot.name)
                 for own in binding.slots:
-                    if own.name == slot.name and own.type.is_tensor == slot.type.is_tensor:
+                    if own.name == name and own.type.is_tensor == slot.type.is_tensor:
                         binding.names[own.role, old] = own
-                    elif own.name == slot.name + "_grad":
+                    elif own.name == name + "_grad":
                         binding.names[own.role, old + GRAD] = own
 
     def _from_route(self, main: Binding, mapping: ArgMapping, route: Route) -> Binding:
@@ -156,7 +172,7 @@ class Binder:
         }
         types = {**extras, **mapping.attribute_types, **declared}
         slots = tuple(
-            _route_slot(main, route, role, choices, types)
+            _route_slot(main, mapping, route, role, choices, types)
             for role in Role
             for choices in route.slots[role]
         )
@@ -186,8 +202,16 @@ def declared_extras(declared: tuple[Declared, ...]) -> Iterator[Extra]:
     for each in declared:
         spec_type = TYPES["Tensor"] if each.role is Role.INPUT else spec_type_of(each.type)
         if "AsExtra" in each.marks and spec_type:
-            default = Default(each.default, None) if each.default else None
-            yield Extra(each.name, spec_type, default, _NOWHERE)
+            yield Extra(each.name, spec_type, _default_of(each, spec_type), _NOWHERE)
+
+
+def _default_of(declared: Declared, spec_type: SpecType) -> Default | None:
+    if declared.default is None:
+        return None
+    try:
+        return parse_default(readable(declared.default), spec_type)
+    except UnsafeDefaultError:
+        return Default(declared.default, None)  # It is the user's own C++, and goes back as such.
 
 
 def slots_of(kernel: Kernel) -> tuple[Slot, ...]:
@@ -206,11 +230,20 @@ def _follow_route(
 
 
 def _route_slot(
-    main: Binding, route: Route, role: Role, choices: tuple[str, ...], types: dict[str, str]
+    main: Binding,
+    mapping: ArgMapping,
+    route: Route,
+    role: Role,
+    choices: tuple[str, ...],
+    types: dict[str, str],
 ) -> Slot:
     for name in choices:
         if slot := main.names.get((role, name)):
-            if route.facts.get(("input", name)) == "false" and role is Role.INPUT:
+            if (
+                role is Role.INPUT
+                and name in mapping.tested_inputs
+                and route.facts.get(("input", name)) != "true"
+            ):
                 cpp_type = cpp_input("DenseTensor", is_list=slot.type.is_list, optional=True)
                 return replace(slot, cpp_type=cpp_type, optional=True)
             return slot

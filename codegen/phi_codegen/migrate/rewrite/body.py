@@ -21,6 +21,7 @@ from phi_codegen.migrate.rewrite.branches import Pruner
 from phi_codegen.migrate.rewrite.callees import Callee, class_name_in, find_callee
 from phi_codegen.migrate.rewrite.carriers import Carriers
 from phi_codegen.migrate.rewrite.context_uses import Call, find_uses, is_read, legacy_name, read_of
+from phi_codegen.migrate.rewrite.holders import Holder, holder_of, stores
 from phi_codegen.migrate.rewrite.scopes import Scopes
 from phi_codegen.migrate.rewrite.variables import remove_type_checks, replace_name_tests
 from phi_codegen.migrate.targets import Target
@@ -67,6 +68,8 @@ class Body:
         self.depends_on_operator = False
         index = function.context_index
         self.old_context = "" if index is None else function.parameters[index].name or ""
+        if holder := holder_of(function):
+            self._adopt(holder)
         self.macro_words = self._macro_words()
         self._check_shape()
 
@@ -84,6 +87,21 @@ class Body:
             if self.pruner.is_live(self.tokens[argument].start):
                 with self._reporting(self.tokens[argument].start):
                     self._follow(argument)
+
+    def _adopt(self, holder: Holder) -> None:
+        """In a class that holds the context, the member is the context."""
+        if storing := stores(self.function, holder.member):
+            self.pruner.drop(storing)
+        if not self.old_context:
+            self.old_context = holder.member
+        elif storing is None or (
+            self.old_context != holder.member and len(self.scopes.mentions[holder.member]) > 1
+        ):
+            self.report(
+                self.function.name_span[0],
+                f"{self.function.name} has two contexts, its parameter and {holder.member}; "
+                "keep one",
+            )
 
     def _follow(self, argument: int) -> None:
         tokens = self.tokens

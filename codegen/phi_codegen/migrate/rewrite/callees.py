@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from phi_codegen.migrate.findings import UnprovenError
 from phi_codegen.migrate.legacy.corpus import Corpus, type_aliases
 from phi_codegen.migrate.legacy.outline import Function, declared_name
+from phi_codegen.migrate.rewrite.holders import holder_of
 from phi_codegen.migrate.rewrite.scopes import Scopes
 from phi_codegen.migrate.text.tokens import Tokens
 
+_LONGEST_TYPE = 24  # in tokens
 _FACTORIES = ("make_shared", "make_unique")
 _BEFORE_A_CALL = ("return", "else", "new", "throw", "do", "template")
 
@@ -35,17 +37,12 @@ def find_callee(corpus: Corpus, scopes: Scopes, argument: int) -> Callee:
     tokens, caller = scopes.tokens, scopes.function
     opener = tokens.enclosing[argument]
     arguments = tokens.arguments(opener)
-    stored = UnprovenError(f"{caller.name} stores the context; pass its methods what they need")
-    if tokens[argument + 1].text == "(":
-        raise stored
     if (argument, argument) not in arguments:
         raise UnprovenError("the context is used in an expression that cannot be followed")
     name, scope, name_index = _read_callee(scopes, opener)
     in_initialisers = caller.body is not None and tokens[argument].start < caller.body.start_byte
     is_member = name == "operator()" and tokens[opener - 2].text in (":", ",")
     if in_initialisers and is_member and scope and tokens.enclosing[opener] == -1:
-        if scope == "ExecutionContext":
-            raise stored
         name = scope
     aliases = {} if name_index is not None and scope is None else type_aliases(caller.source.masked)
     if scope in aliases:
@@ -70,8 +67,10 @@ def find_callee(corpus: Corpus, scopes: Scopes, argument: int) -> Callee:
         <= len(function.parameters)
     }
     functions = [function for function in named if len(function.parameters) in arities]
-    # A declaration in a header is defined in a file that the caller does not include.
-    for declared in [function for function in functions if function.body is None]:
+    # Definitions and specialisations may be in files that the caller does not include.
+    for declared in [
+        f for f in functions if f.body is None or f.template or (f.owner and f.owner.template)
+    ]:
         functions += [
             other
             for other in corpus.given_context_functions(name)
@@ -86,6 +85,15 @@ def find_callee(corpus: Corpus, scopes: Scopes, argument: int) -> Callee:
             "ExecutionContext was found; give its file too"
         )
     ordered = sorted(set(functions), key=lambda f: (str(f.source.path), f.span))
+    if holder_of(ordered[0]):
+        named_at = [
+            i for i in range(max(0, opener - _LONGEST_TYPE), opener) if tokens[i].text == name
+        ]
+        if not ordered[0].is_constructor or not named_at or in_initialisers:
+            raise UnprovenError(
+                f"{ordered[0].scope} stores the context; pass its methods what they need"
+            )
+        return Callee(name, named_at[-1], tuple(ordered[:1]))
     is_renamable = not ordered[0].is_constructor and name != "operator()"
     return Callee(name, name_index if is_renamable else None, tuple(ordered))
 

@@ -29,7 +29,7 @@ _LOADERS = re.compile(
 _GATHERERS = re.compile(r"if|is_\w+_place|place|push_back|vector")
 # Operators that only walk over a tensor or a list: a loop's head, an end pointer, `->`, `auto*`.
 _BOOKKEEPING = re.compile(
-    r"for\(size_t(\w+)=0;\1<\w+\.size\(\);\+\+\1\)|\+\w+->numel\(\)|-(?=>)|(?<=auto)\*"
+    r"for\(size_t(\w+)=0;\1<\w+\.size\(\);\+\+\1\)|\+\w+->numel\(\)|-(?=>)|(?<=auto)\*|\[0\]"
 )
 _COMPUTES = re.compile(r"[-+/%?!]|[-+*/]=|\+\+|--|if|for|while|return")
 _IS_THERE = re.compile(r"(\w+)(?:\.size\(\)(?:>|!=)0U?L?|!=nullptr)?|!(\w+)\.empty\(\)")

@@ -21,12 +21,14 @@ from phi_codegen.migrate.legacy.outline import Class, Function
 from phi_codegen.migrate.rewrite.body import Body
 from phi_codegen.migrate.rewrite.callees import Callee
 from phi_codegen.migrate.rewrite.function_names import NAME, FunctionNames
+from phi_codegen.migrate.rewrite.holders import Holder, holder_of
 from phi_codegen.migrate.rewrite.members import lift, member_calls, stem_of
 from phi_codegen.migrate.rewrite.parameters import Formal
 from phi_codegen.migrate.rewrite.spellings import respell
 from phi_codegen.migrate.rewrite.substitution import CONTEXT, Redirect, Substitution
 from phi_codegen.migrate.targets import Target
 from phi_codegen.migrate.text.edits import Edits, line_start, tidy
+from phi_codegen.migrate.text.source import masked
 from phi_codegen.migrate.text.tokens import squeeze
 from phi_codegen.spec import kernel_function_name
 from phi_codegen.spec.signatures import RESERVED_NAMES
@@ -102,7 +104,11 @@ class Helpers:
                     Redirect(argument, twin.needs, callee.name_index, twin.name, template)
                 )
             else:
-                if twin.name != callee.name and callee.name_index is None:
+                if (
+                    twin.name != callee.name
+                    and callee.name_index is None
+                    and not any(each.problems for each in twin.closure())
+                ):
                     body.report(
                         offset,
                         f"{callee.name} would need two bodies, one for each operator; split it",
@@ -151,7 +157,12 @@ class Helpers:
         if twin is None:
             self._under_way.append(functions)
             try:
-                twin = self._make(functions, binding)
+                holder = holder_of(functions[0])
+                twin = (
+                    self._make_class(holder, functions[0], binding)
+                    if holder
+                    else self._make(functions, binding)
+                )
             finally:
                 self._under_way.pop()
             is_shared = not twin.depends_on_operator and not twin.is_lifted
@@ -183,6 +194,57 @@ class Helpers:
         twin.texts = {
             function: text.replace(NAME, twin.name) for function, text in twin.texts.items()
         }
+        return twin
+
+    def _make_class(self, holder: Holder, constructor: Function, binding: Binding) -> Twin:
+        owner, source = holder.owner, holder.owner.source
+        twin = Twin(owner.name + binding.backend.name, needs_backend_context=True)
+        edits = Edits(source.text)
+        context_type = binding.backend.context_type
+        edits.replace(holder.type_span, context_type)
+        for member in owner.members:
+            if member.body is None or (
+                member.context_index is not None and not member.is_constructor
+            ):
+                twin.problems.append(
+                    source.todo(
+                        member.span[0],
+                        f"{owner.name} stores the context, and {member.name} cannot follow it; "
+                        "pass the methods what they need",
+                    )
+                )
+            elif member.context_index is not None or holder.member in member.words:
+                body, redirects = self.analyse(member, binding, twin)
+                if not twin.needs:
+                    Substitution(body, redirects, lambda _: (Formal("", ""), Value(""))).apply(
+                        [], is_kernel=False, renamed={}
+                    )
+                if member.context_index is not None:
+                    body.edits.replace(
+                        member.parameters[member.context_index].span,
+                        f"const {context_type}& {body.old_context}",
+                    )
+                edits.replace(member.span, body.edits.render(member.span))
+                twin.problems += body.problems
+        other_uses = len(
+            re.findall(rf"\b{owner.name}\s*(?:<[^;(){{}}]*>)?\s*(?:[&*>,]|::)", source.masked)
+        )
+        if (
+            twin.depends_on_operator
+            or other_uses
+            or re.search(r"\bstatic\b", source.masked[slice(*owner.span)])
+        ):
+            twin.needs = []
+            reason = (
+                f"{owner.name} stores the context and uses more of it than the device, or is "
+                "shared; pass its methods what they need"
+            )
+            twin.problems.append(source.todo(holder.type_span[0], reason))
+        text = respell(edits.render(owner.span))
+        renamed = Edits(text)
+        for mention in re.finditer(rf"\b{owner.name}\b", masked(text)):
+            renamed.replace(mention.span(), twin.name)
+        twin.texts[holder.as_function(constructor)] = renamed.render()
         return twin
 
     def _render(

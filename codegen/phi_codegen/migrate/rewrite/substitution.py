@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from phi_codegen.migrate.binding.names import snake_case
 from phi_codegen.migrate.binding.values import SUBJECT, Read, Value
 from phi_codegen.migrate.rewrite.body import Body, Site
+from phi_codegen.migrate.rewrite.holders import holder_of
 from phi_codegen.migrate.rewrite.parameters import Formal, Namer
 from phi_codegen.migrate.text.edits import LINE_WIDTH, Span, indent_at, line_start, wrapped_choice
 
@@ -73,7 +74,9 @@ class Substitution:
     def _name_parameters(self, formals: Sequence[Formal], *, is_kernel: bool) -> None:
         namer, old_context = self._namer, self._body.old_context
         namer.reserve([self.context, *formals])
-        if old_context != CONTEXT and not namer.claim(self.context, rename_locals=is_kernel):
+        if holder_of(self._body.function):
+            self.context.name = old_context
+        elif old_context != CONTEXT and not namer.claim(self.context, rename_locals=is_kernel):
             self.context.name = old_context or namer.fresh(CONTEXT)
         for formal in formals:
             if not namer.claim(formal, rename_locals=is_kernel):

@@ -101,4 +101,5 @@ def tidy(code: str) -> str:
     if 'R"' in code or "\\\n" in code:
         return code
     code = re.sub(r"\{\n\n+", "{\n", re.sub(r"\n{3,}", "\n\n", code))
+    code = re.sub(r"( =)\n +dev_ctx\n? *(\.\w+\(\);)$", r"\1 dev_ctx\2", code, flags=re.MULTILINE)
     return re.sub(r"^([\w:<>*& ]+ =)\n +(&?\w+;)$", r"\1 \2", code, flags=re.MULTILINE)

@@ -1,0 +1,188 @@
+"""Legacy names are found through op_compat, argument mappings and OpMakers."""
+
+import pytest
+import yaml
+
+MAKER = """
+    class Maker : public framework::OpProtoAndCheckerMaker {{
+     public:
+      void Make() override {{ {calls} }}
+    }};
+    REGISTER_OPERATOR({op}, ops::Op, ops::Maker);
+"""
+BLUR = (
+    'return KernelSignature("blur", {"Image", "Stencil"}, '
+    '{"window", "strides", %s, "dim", "mode"}, {"Result"});'
+)
+GAIN_OR_TENSOR = 'if (ctx.HasInput("GainTensor")) ' + BLUR % '"GainTensor"' + BLUR % '"gain"'
+
+
+def test_names_from_an_argument_mapping(project):
+    project.mapping("blur", BLUR % '"gain"')
+    project.kernel(
+        'Use(ctx.Input<Tensor>("Stencil"), ctx.Attr<int>("dim"), ctx.Output<Tensor>("Result"));'
+    )
+    assert "{ Use(mask.get_ptr(), axis, out); }" in project.migrated()
+
+
+def test_names_from_a_mapping_that_a_macro_writes(project):
+    project.write(
+        "clamp_sig.cc",
+        """
+        #define MAP(name, attr) KernelSignature name##Map(const ArgumentMappingContext& ctx) { \\
+          return KernelSignature("clamp", {"X"}, {attr}, {"Out"}); }
+        MAP(Clamp, "top");
+        PD_REGISTER_ARG_MAPPING_FN(clamp, phi::ClampMap);
+        """,
+    )
+    project.kernel('Use(ctx.Attr<float>("top"));', ops=["clamp"])
+    assert "{ Use(limit); }" in project.migrated()
+
+
+def test_names_from_the_op_makers_order_reach_the_gradient(project):
+    calls = (
+        'AddInput("Image", ""); AddInput("Stencil", "").AsDispensable(); AddOutput("Result", "");'
+    )
+    project.write("blur_op.cc", MAKER.format(op="blur", calls=calls))
+    project.kernel(
+        'Use(ctx.Input<Tensor>(framework::GradVarName("Result")), '
+        'ctx.Output<Tensor>("Image@GRAD"));',
+        ops=["blur_grad"],
+    )
+    assert "{ Use(&out_grad, x_grad); }" in project.migrated()
+
+
+def test_a_name_without_evidence_is_not_guessed(project):
+    project.kernel('Use(ctx.Input<Tensor>("Left"));', ops=["plus"])
+    assert "if it is x or y" in project.refused()
+
+
+def test_name_and_position_that_disagree_are_not_guessed(project):
+    project.mapping("plus", 'return KernelSignature("plus", {"Y", "X"}, {}, {"Out"});')
+    project.kernel('Use(ctx.Input<Tensor>("X"));', ops=["plus"])
+    assert "by name it is 'x', by position 'y'" in project.refused()
+
+
+def test_an_operator_whose_name_a_later_one_took(project):
+    project.kernel('Use(ctx.Output<Tensor>("Out"));', ops=["join"])
+    assert "the name join belongs to join_v2" in project.refused()
+
+
+def test_a_mapping_that_cannot_be_read(project):
+    project.mapping("ramp", 'return KernelSignature(Pick(), {"X"}, {}, {"Out"});')
+    project.kernel("A();", ops=["ramp"])
+    assert "cannot tell which kernels Choose" in project.refused()
+
+
+def test_every_kernel_that_the_mapping_chooses_is_written(project):
+    project.mapping(
+        "plus",
+        """
+        int axis = paddle::any_cast<int>(ctx.Attr("axis"));
+        if (ctx.IsSelectedRowsInput("X")) return KernelSignature("plus_sr", {"X"}, {}, {"Out"});
+        if (axis == -1) return KernelSignature("plus", {"X", "Y"}, {}, {"Out"});
+        return KernelSignature("plus_raw", {"X", "Y"}, {"axis"}, {"Out"});
+        """,
+    )
+    project.kernel('Use(ctx.Attr<int>("axis"));', ops=["plus"])
+    text = project.migrated()
+    assert "phi::DenseTensor* out) { OldImpl<T>(dev_ctx, -1); }" in text
+    assert "int axis, phi::DenseTensor* out) { OldImpl<T>(dev_ctx, axis); }" in text
+    assert text.count("PD_REGISTER_KERNEL(") == 2
+    assert "PD_REGISTER_KERNEL(plus_raw," in text
+
+
+def test_two_classes_that_would_share_a_kernel(project):
+    project.mapping("old_ramp", 'return KernelSignature("ramp", {"X"}, {}, {"Out"});')
+    project.kernel("A();", ops=["ramp"])
+    project.kernel("B();", ops=["old_ramp"], name="older.cc")
+    assert "old_ramp and ramp would share the kernel ramp" in project.refused()
+
+
+LOAD = """
+    float level = ctx.Attr<float>("gain");{between}
+    if (ctx.HasInput("GainTensor")) {{
+      auto* tensor = ctx.Input<Tensor>("GainTensor");
+      {load}
+    }}
+    Use(level);
+"""
+
+
+@pytest.mark.parametrize(
+    ("load", "kept"),
+    [
+        ("level = GetDataFromTensor<float>(tensor)[0];", ""),
+        ("level = tensor->data<float>()[0]; Resize();", "if (gain.FromTensor()) { Resize(); } "),
+    ],
+)
+def test_an_attribute_that_was_loaded_from_a_tensor(project, load, kept):
+    project.mapping("blur", GAIN_OR_TENSOR)
+    project.kernel(LOAD.format(between="", load=load))
+    assert f"{{ float level = gain.to<float>(); {kept}Use(level); }}" in project.migrated()
+
+
+@pytest.mark.parametrize(
+    ("between", "load"),
+    [
+        ("", "level = 2 * GetDataFromTensor<float>(tensor)[0];"),
+        ("", "level = GetDataFromTensor<float>(tensor)[1];"),
+        ("", "level = Mean(tensor);"),
+        ("", "level = tensor->data<float>()[0]; Use(tensor);"),
+        (" level += 1;", "level = tensor->data<float>()[0];"),
+    ],
+)
+def test_a_load_that_does_more_is_left(project, between, load):
+    project.mapping("blur", GAIN_OR_TENSOR)
+    project.kernel(LOAD.format(between=between, load=load))
+    assert "'GainTensor' now arrives as the value of 'gain'" in project.refused()
+
+
+@pytest.mark.parametrize(
+    ("value", "is_copy"), [("t->data<float>()[0]", True), ("-t->data<float>()[0]", False)]
+)
+def test_a_getter_of_either_form(project, value, is_copy):
+    project.mapping("blur", GAIN_OR_TENSOR)
+    getter = f"""
+        float Gain(const ExecutionContext& ctx) {{
+          if (ctx.HasInput("GainTensor")) {{
+            auto* t = ctx.Input<Tensor>("GainTensor");
+            return {value};
+          }}
+          return ctx.Attr<float>("gain");
+        }}
+    """
+    project.kernel("Use(Gain(ctx));", before=getter)
+    if is_copy:
+        assert "float gain) { return gain; }" in project.migrated()
+    else:
+        assert "'GainTensor' now arrives" in project.refused()
+
+
+def test_a_drafted_entry_is_enough_to_migrate_with(project):
+    calls = """
+        AddInput("X", ""); AddInput("RowWeights", "").AsDispensable();
+        AddInput("Bias", "").AsDispensable().AsExtra();
+        AddOutput("Out", "").AsDuplicable();
+        AddAttr<std::vector<int>>("ksize", "").SetDefault(std::vector<int>{1, 2});
+        AddAttr<std::string>("Mode", "").SetDefault("a: #b");
+        AddAttr<bool>("fast", "").SetDefault(true).AsExtra();
+    """
+    project.write("fold_op.cc", MAKER.format(op="fold", calls=calls))
+    project.kernel('Use(ctx.Input<Tensor>("RowWeights"), ctx.Attr<bool>("fast"));', ops=["fold"])
+    row = project.migrate("--json").row
+    assert row["status"] == "partial"
+    assert "the specs lack fold" in project.refused()
+    (operator,), (compat,) = yaml.safe_load_all(row["draft"])
+    arguments = '(Tensor x, Tensor row_weights, int[] ksize={1, 2}, str mode="a: #b")'
+    assert (operator["args"], operator["output"]) == (arguments, "Tensor[](out)")
+    assert operator["optional"] == "row_weights"
+    assert compat["inputs"] == {"x": "X", "row_weights": "RowWeights"}
+    assert compat["extra"] == {"inputs": ["Bias"], "attrs": ["bool fast = true"]}
+
+    for name, entry in zip(
+        ("ops.yaml", "op_compat.yaml"), row["draft"].split("---\n"), strict=True
+    ):
+        with (project.specs / name).open("a") as spec:
+            spec.write(entry)
+    assert " ".join(row["code"].split()) in project.migrated()
