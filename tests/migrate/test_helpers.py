@@ -228,3 +228,14 @@ def test_a_helper_that_is_specialised_beside_the_registration(project):
         "Step<float>(const phi::DeviceContext& dev_ctx, const phi::DenseTensor* x) { B(x); }"
         in project.migrated()
     )
+
+
+def test_an_existing_overload_does_not_take_the_call(project):
+    overloads = """
+        void Step(const ExecutionContext& ctx) { A(ctx.GetPlace()); }
+        template <typename C> void Step(const C& context) { B(); }
+    """
+    project.kernel("Step(ctx);", before=overloads)
+    text = project.migrated()
+    assert "void StepForBlur(const phi::OneDNNContext& dev_ctx) { A(dev_ctx.GetPlace()); }" in text
+    assert "{ StepForBlur(dev_ctx); }" in text

@@ -35,7 +35,8 @@ def as_json(outcomes: Sequence[Outcome]) -> str:
 
 def as_text(outcomes: Sequence[Outcome], *, with_progress: bool) -> Iterator[str]:
     for outcome in outcomes:
-        subject = " ".join(filter(None, (outcome.class_name, outcome.op and f"({outcome.op})")))
+        named = outcome.class_name or ("the function" if outcome.op else "the file")
+        subject = named + (f" ({outcome.op})" if outcome.op else "")
         for todo in outcome.todo:
             yield (
                 f"{todo.file}:{todo.line}:{todo.column}: warning: {subject} is {outcome.status}: "

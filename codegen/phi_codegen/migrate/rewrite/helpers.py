@@ -6,7 +6,7 @@ A twin takes the device context and, in their legacy types, the values that it u
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from phi_codegen.cpp.type_names import with_namespace
@@ -29,7 +29,7 @@ from phi_codegen.migrate.rewrite.substitution import CONTEXT, Redirect, Substitu
 from phi_codegen.migrate.targets import Target
 from phi_codegen.migrate.text.edits import Edits, line_start, tidy
 from phi_codegen.migrate.text.source import masked
-from phi_codegen.migrate.text.tokens import squeeze
+from phi_codegen.migrate.text.tokens import WORD, squeeze
 from phi_codegen.spec import kernel_function_name
 from phi_codegen.spec.signatures import RESERVED_NAMES
 
@@ -111,7 +111,8 @@ class Helpers:
                 ):
                     body.report(
                         offset,
-                        f"{callee.name} would need two bodies, one for each operator; split it",
+                        f"the PHI form of {callee.name} would clash with another overload, or "
+                        "differ between operators; split it",
                     )
                 redirects.append(Redirect(argument, twin.needs, callee.name_index, twin.name))
             into.callees.append(twin)
@@ -292,13 +293,37 @@ class Helpers:
                 [name, name + suffix],
                 lambda each: self._corpus.is_unused(each, owner.source),
             )
-        if not twin.depends_on_operator:
-            return first.name
         # Twins for different contexts are told apart as overloads.
-        place = (tuple(twin.texts), context_type)
-        return self._names.give(
-            place, text, [first.name, first.name + suffix], lambda each: _has_room(twin.texts, each)
-        )
+        place, choices = (tuple(twin.texts), context_type), [first.name, first.name + suffix]
+        return self._names.give(place, text, choices, lambda name: self._has_room(twin, name))
+
+    def _has_room(self, twin: Twin, name: str) -> bool:
+        """Whether no other overload, such as an earlier run's twin, could take the new calls."""
+        own = {squeeze(text.replace(NAME, name)) for text in twin.texts.values()}
+        for function in twin.texts:
+            position, arity = (
+                function.context_index or 0,
+                len(function.parameters) + len(twin.needs),
+            )
+            required = arity - sum(parameter.has_default for parameter in function.parameters)
+            for other in self._corpus.outline(function.source).functions:
+                if (other.name, other.scope, other.context_index) != (name, function.scope, None):
+                    continue
+                least = sum(not parameter.has_default for parameter in other.parameters)
+                takes_context = any(
+                    "Context" in parameter.type
+                    or {t.name for t in other.template} & set(WORD.findall(parameter.type))
+                    for parameter in other.parameters[position : position + 1]
+                )
+                is_own = squeeze(other.source.text[slice(*other.span)]) in own
+                if (
+                    takes_context
+                    and least <= arity
+                    and required <= len(other.parameters)
+                    and not is_own
+                ):
+                    return False
+        return True
 
 
 def _refuse_static_state(body: Body) -> None:
@@ -315,21 +340,6 @@ def _refuse_static_state(body: Body) -> None:
 
 def _kernel_class(function: Function) -> Class | None:
     return function.owner if function.owner and function.owner.element_type else None
-
-
-def _has_room(texts: Mapping[Function, str], name: str) -> bool:
-    """Whether an earlier run left no twin of this name, or left exactly this one."""
-    for function, text in texts.items():
-        present, new = squeeze(function.source.text), squeeze(text.replace(NAME, name))
-        opening = squeeze(text[text.index(NAME) :].replace(NAME, name)).partition("&")[0]
-        if (
-            new not in present
-            and opening + "&" in present
-            and "ExecutionContext" not in opening
-            and function.context_index == 0
-        ):
-            return False
-    return True
 
 
 def _formals(needs: list[Read]) -> dict[Read, Formal]:
