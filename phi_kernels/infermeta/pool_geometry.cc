@@ -35,8 +35,10 @@ PoolGeometry ResolvePool(const DDim& x, const PoolAttrs& attrs) {
     const DDim ones = DDim::Filled(rank, 1);
     // The padding has no effect here, but a misspelt one is still an error.
     ResolvePadding(attrs.paddings, attrs.padding_algorithm, ones, ones, ones);
+    // As in Paddle, global_pooling sets kernel_size to the input's size, which adaptive then keeps.
+    const DDim global = attrs.adaptive ? Spatial(g.input) : ones;
     ResolveAdaptive(
-        x, attrs.global_pooling ? ones : PerAxis("kernel_size", attrs.kernel_size, rank, 1), g);
+        x, attrs.global_pooling ? global : PerAxis("kernel_size", attrs.kernel_size, rank, 1), g);
     return g;
   }
 

@@ -6,6 +6,7 @@
 #include "backend.h"
 #include "impl/pool_kernels.h"
 #include "phi/core/strided.h"
+#include "scan.h"
 
 namespace phi {
 namespace {

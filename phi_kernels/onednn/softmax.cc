@@ -3,6 +3,7 @@
 
 #include "backend.h"
 #include "impl/softmax_kernels.h"
+#include "scan.h"
 
 namespace phi {
 namespace {

@@ -68,7 +68,7 @@ def test_the_stub_has_types_defaults_and_docstrings():
 
 def test_free_text_stays_text(tmp_path, checkout):
     doc = '*/ """ \\ {{ 1 }} <script> é ??/'
-    args = r'Tensor call, Tensor new, str options="a\"*/{{x}}", float[] scales={1, 0.5}, int64_t[] sizes={3}'
+    args = r'Tensor call, Tensor new, str options="a\"*/{{x}}", float[] a={1, 0.5}, int64_t[] b={3}'
     entry = ENTRY.format(name="odd", args=args).replace("args : (", "args : |\n    (")
     (tmp_path / "ops.yaml").write_text(f"{entry}  doc : |\n    {doc}\n")
     files = rendered(tmp_path).files

@@ -72,18 +72,54 @@ FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 @pytest.mark.parametrize(
     ("op", "x", "w", "attrs", "pads"),
     [
-        ("conv1d", (2, 6, 19), (4, 3, 4), dict(strides=2, paddings=[1, 3], dilations=2, groups=2), [1, 3]),
+        (
+            "conv1d",
+            (2, 6, 19),
+            (4, 3, 4),
+            dict(strides=2, paddings=[1, 3], dilations=2, groups=2),
+            [1, 3],
+        ),
         ("conv1d", (1, 3, 10), (5, 3, 4), dict(strides=3, padding_algorithm="SAME"), [1, 2]),
         ("conv2d", (2, 17, 9, 8), (33, 17, 3, 3), dict(paddings=1), [1, 1, 1, 1]),
-        ("conv2d", (2, 6, 9, 11), (9, 2, 2, 3), dict(strides=[2, 1], paddings=[0, 1, 4, 2], dilations=[1, 2], groups=3), [4, 2, 0, 1]),
-        ("conv2d", (1, 3, 8, 7), (4, 3, 2, 4), dict(strides=2, paddings=5, padding_algorithm="SAME"), [1, 2, 0, 0]),
-        ("conv2d", (1, 3, 8, 7), (4, 3, 3, 3), dict(paddings=5, padding_algorithm="VALID"), [0, 0, 0, 0]),
+        (
+            "conv2d",
+            (2, 6, 9, 11),
+            (9, 2, 2, 3),
+            dict(strides=[2, 1], paddings=[0, 1, 4, 2], dilations=[1, 2], groups=3),
+            [4, 2, 0, 1],
+        ),
+        (
+            "conv2d",
+            (1, 3, 8, 7),
+            (4, 3, 2, 4),
+            dict(strides=2, paddings=5, padding_algorithm="SAME"),
+            [1, 2, 0, 0],
+        ),
+        (
+            "conv2d",
+            (1, 3, 8, 7),
+            (4, 3, 3, 3),
+            dict(paddings=5, padding_algorithm="VALID"),
+            [0, 0, 0, 0],
+        ),
         ("conv2d", (3, 5, 16, 16), (2, 5, 1, 1), dict(strides=2), [0, 0, 0, 0]),
-        ("depthwise_conv2d", (2, 19, 9, 9), (19, 1, 3, 3), dict(strides=2, paddings=1, groups=19), [1, 1, 1, 1]),
+        (
+            "depthwise_conv2d",
+            (2, 19, 9, 9),
+            (19, 1, 3, 3),
+            dict(strides=2, paddings=1, groups=19),
+            [1, 1, 1, 1],
+        ),
         ("depthwise_conv2d", (1, 4, 9, 9), (8, 1, 3, 2), dict(dilations=2, groups=4), [0, 0, 0, 0]),
-        ("conv3d", (2, 4, 5, 6, 7), (6, 2, 2, 3, 2), dict(strides=[1, 2, 1], paddings=[1, 0, 0, 2, 1, 1], dilations=[2, 1, 1], groups=2), [1, 1, 0, 2, 1, 0]),
+        (
+            "conv3d",
+            (2, 4, 5, 6, 7),
+            (6, 2, 2, 3, 2),
+            dict(strides=[1, 2, 1], paddings=[1, 0, 0, 2, 1, 1], dilations=[2, 1, 1], groups=2),
+            [1, 1, 0, 2, 1, 0],
+        ),
     ],
-)  # fmt: skip
+)
 def test_conv(values, op, x, w, attrs, pads, last):
     rank = len(x) - 2
 
@@ -283,8 +319,15 @@ def test_softmax(values, op, shape, axis):
 @pytest.mark.parametrize("transpose_x", [False, True])
 @pytest.mark.parametrize(
     ("x", "y"),
-    [((7,), (7,)), ((7,), (2, 7, 3)), ((2, 3, 7), (7,)), ((2, 4, 7), (7, 3)), ((4, 7), (2, 7, 3)), ((2, 1, 4, 7), (3, 7, 5))],
-)  # fmt: skip
+    [
+        ((7,), (7,)),
+        ((7,), (2, 7, 3)),
+        ((2, 3, 7), (7,)),
+        ((2, 4, 7), (7, 3)),
+        ((4, 7), (2, 7, 3)),
+        ((2, 1, 4, 7), (3, 7, 5)),
+    ],
+)
 def test_matmul(values, x, y, transpose_x, transpose_y):
     def swapped(tensor, swap):
         return tensor.swapaxes(-1, -2) if swap and tensor.ndim > 1 else tensor
@@ -355,8 +398,13 @@ def test_cast(backend, normal, dtype):
 @pytest.mark.parametrize("affine", [True, False])
 @pytest.mark.parametrize(
     ("mode", "training"),
-    [({}, True), (dict(is_test=True), False), (dict(use_global_stats=True), False), (dict(is_test=True, trainable_statistics=True), True)],
-)  # fmt: skip
+    [
+        ({}, True),
+        (dict(is_test=True), False),
+        (dict(use_global_stats=True), False),
+        (dict(is_test=True, trainable_statistics=True), True),
+    ],
+)
 def test_batch_norm(values, mode, training, affine, shape, last):
     x, channels = image(values, shape, last), shape[1]
     mean, variance = values(channels), np.exp(values(channels))

@@ -38,7 +38,8 @@ def test_a_depthwise_residual_on_sse41(run_python):
         """
         x = np.ones((2, 17, 6, 6), "f")
         with phi.backend("onednn", fallback=False):
-            assert np.all(phi.conv2d(x, np.ones((17, 1, 1, 1), "f"), groups=17, ResidualData=x) == 2)
+            y = phi.conv2d(x, np.ones((17, 1, 1, 1), "f"), groups=17, ResidualData=x)
+        assert np.all(y == 2)
         """,
         ONEDNN_MAX_CPU_ISA="SSE41",
     )

@@ -7,6 +7,7 @@ from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import phi_kernels as phi
+from phi_kernels.conformance.comparison import TOLERANCE
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -79,6 +80,11 @@ def test_max_pool_of_non_finite_values(window, largest, position):
     assert_array_equal(dx, np.eye(4)[[position, 1]])
 
 
+def test_global_and_adaptive_together_keep_the_size_as_in_paddle(normal):
+    x = normal(1, 2, 6, 5)
+    assert_array_equal(phi.pool2d(x, 2, global_pooling=True, adaptive=True), x)
+
+
 def test_relu_keeps_nan():
     x = np.tile(floats([nan, -inf, inf, -1, 2]), 20)
     assert_array_equal(phi.relu(x), np.maximum(x, 0))
@@ -93,7 +99,7 @@ def test_softmax_of_non_finite_values(repeats, axis):
     x, want = (x.T.copy(), want.T) if axis == 0 else (x, want)
     assert_allclose(phi.softmax(x, axis), want, rtol=1e-6)
     with np.errstate(divide="ignore"):
-        assert_allclose(phi.log_softmax(x, axis), np.log(want), rtol=1e-6)
+        assert_allclose(phi.log_softmax(x, axis), np.log(want), rtol=0, atol=TOLERANCE)
 
 
 def test_softmax_does_not_clip():

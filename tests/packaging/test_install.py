@@ -1,4 +1,4 @@
-"""Installs as a user would, into new environments outside the checkout. Each build takes minutes."""
+"""Installs as a user would, into new environments outside the checkout. A build takes minutes."""
 
 import os
 import site
@@ -84,7 +84,11 @@ def test_beside_paddle_and_pytorch(installed, checkout, order):
 
 def test_without_onednn(tmp_path, checkout):
     environment = Environment(tmp_path)
-    environment.run("pip", "install", "-Ccmake.define.PHI_WITH_ONEDNN=OFF", checkout)
+    needed = environment.run("python", checkout / "cmake/requirements.py", "base").splitlines()
+    environment.run(
+        "pip", "install", *(r for r in needed if not r.startswith(("onednn", "patchelf")))
+    )
+    environment.run("pip", "install", "--no-build-isolation", checkout)
     script = (
         "import phi_kernels as phi; print(*phi.backends(), phi.relu([2.0], use_onednn=True).item())"
     )

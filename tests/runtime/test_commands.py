@@ -31,7 +31,7 @@ def test_explain_takes_files_dtypes_and_extra_inputs(capsys, tmp_path):
         ("explain softmax 2x3 axis=5", "axis is 5"),
         ("explain softmax 2x3:float64 --no-fallback", "fallback=False"),
         ("conform --ops sofmax", "did you mean 'softmax'"),
-        ("conform --backend tpu", "there are cpu, onednn"),
+        ("conform --backend metal", "there are cpu, onednn"),
         ("conform --ops relu --load missing.so", "cannot load"),
     ],
 )

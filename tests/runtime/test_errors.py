@@ -15,7 +15,10 @@ X, W, V = ones(1, 4, 6, 6), ones(8, 4, 3, 3), ones(4)
 WRONG_VALUES = [
     (lambda: phi.conv2d(X[0], W), r"conv2d: input has shape \[4, 6, 6\]; expected 4 axes"),
     (lambda: phi.conv2d(X, W[0]), r"conv2d: filter has shape \[4, 3, 3\]"),
-    (lambda: phi.conv2d(X, W[:, :3]), r"has 4 channels, but filter \[8, 3, 3, 3\] with groups 1 takes 3"),
+    (
+        lambda: phi.conv2d(X, W[:, :3]),
+        r"has 4 channels, but filter \[8, 3, 3, 3\] with groups 1 takes 3",
+    ),
     (lambda: phi.conv2d(X, W[:7, :2], groups=2), "multiple of groups, 2"),
     (lambda: phi.conv2d(X, W, groups=0), "groups is 0; expected at least 1"),
     (lambda: phi.conv2d(X, W, strides=0), r"strides is \[0, 0\]; expected 2 values from 1"),
@@ -71,7 +74,7 @@ WRONG_VALUES = [
     (lambda: phi.extra_attrs(onednn_data_type="fp32"), "expected one of 'float32'"),
     (lambda: phi.set_num_threads(0), "count is 0; expected 1 to"),
     (lambda: phi.set_cache_capacity(-1), "entries is -1"),
-]  # fmt: skip
+]
 
 WRONG_TYPES = [
     (lambda: phi.conv2d(X), "conv2d: filter is missing"),
@@ -101,7 +104,7 @@ WRONG_TYPES = [
     (lambda: phi.extra_attrs(strides=2), "no extra is named 'strides'"),
     (lambda: phi.backend(None), "name is None"),
     (lambda: phi.explain(np.add, X, X), "expected an operator"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(

@@ -143,9 +143,9 @@ def test_aliases():
     assert conv(mkldnn_data_type="float32", use_mkldnn=True, use_onednn=True) == PLAIN
     with phi.extra_attrs(use_mkldnn=False):
         assert backend_in_use() == "cpu"
-    with pytest.raises(ValueError, match="fuse_activation='abs'.*fuse_activation='relu'"):
+    with pytest.raises(ValueError, match=r"fuse_activation='abs'.*fuse_activation='relu'"):
         conv(fuse_relu=True, fuse_activation="abs")
-    with pytest.raises(ValueError, match="use_onednn=False.*use_onednn=True"):
+    with pytest.raises(ValueError, match=r"use_onednn=False.*use_onednn=True"):
         conv(use_onednn=True, use_mkldnn=False)
 
 

@@ -141,5 +141,5 @@ def test_pytorch_tensors_in_and_out():
     assert torch.equal(torch.from_dlpack(phi.relu(x)), x.relu())
     assert_array_equal(torch.from_dlpack(phi.Tensor(VALUES[::-1])).numpy(), VALUES[::-1])
     assert phi.relu(torch.empty(0, 3)).shape == (0, 3)
-    with pytest.raises(phi.Error, match="relu: x cannot be read as a tensor.*detach"):
+    with pytest.raises(phi.Error, match=r"relu: x cannot be read as a tensor.*detach"):
         phi.relu(x.clone().requires_grad_())

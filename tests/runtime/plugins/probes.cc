@@ -45,7 +45,7 @@ void Observe(const Context& dev_ctx, const DenseTensor& x, int axis, DenseTensor
   seen[2] = std::get<bool>(dev_ctx.GetDnnAttr("use_cudnn"));
   seen[3] = x.is_contiguous();
   seen[4] = phi::CPUContext::classof(&dev_ctx);
-  seen[5] = phi::CPUContext::classof(&phi::CPUContext::ForThisThread());
+  dev_ctx.template Alloc<T>(out)[5] = phi::CPUContext::classof(&phi::CPUContext::ForThisThread());
 }
 
 // Reports whether an inner call saw is_test, and whether this one still does, after a throw too.

@@ -100,9 +100,11 @@ def infer_meta_parameters(op: Operator) -> list[str]:
             return arg.type.cpp_parameter
         return "const MetaTensor*" if arg.optional else "const MetaTensor&"
 
+    args = _infer_meta_args(op)
     return [
         "const InferContext& ctx",
-        *(f"{declared(arg)} {name(arg)}" for arg in _infer_meta_args(op)),
+        # Paddle passes some arguments twice; the second stays unnamed.
+        *(declared(a) + ("" if a in args[:i] else f" {name(a)}") for i, a in enumerate(args)),
         *(f"MetaTensor* {output_name(op, output)}" for output in op.outputs),
     ]
 

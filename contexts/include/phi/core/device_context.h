@@ -44,10 +44,13 @@ class PHI_API DeviceContext {
   Place GetPlace() const { return allocator_.place(); }
   Allocator& allocator() const { return allocator_; }
 
-  // Gives `tensor` row-major memory for its shape, which InferMeta has set on an output.
+  // Gives `tensor` row-major memory for its shape, which InferMeta has set on an output. As in
+  // Paddle, a second call returns the same memory.
   template <typename T>
   T* Alloc(DenseTensor* tensor) const {
-    *tensor = Empty({kDataTypeOf<T>, tensor->dims()});
+    if (!tensor->initialized() || tensor->dtype() != kDataTypeOf<T> || !tensor->is_contiguous()) {
+      *tensor = Empty({kDataTypeOf<T>, tensor->dims()});
+    }
     return tensor->data<T>();
   }
   // Uninitialised; `order` lists the axes from the outermost in memory to the innermost.

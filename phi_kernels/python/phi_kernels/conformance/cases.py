@@ -45,7 +45,7 @@ def make_case(op: str, seed: int, number: int) -> Case:
 
 def outputs_of(op: str, arguments: Arguments) -> Outputs:
     result = getattr(phi, op)(**arguments)
-    named = result._asdict() if isinstance(result, tuple) else {"out": result}
+    named = {"out": result} if isinstance(result, phi.Tensor) else result._asdict()
     return {name: np.asarray(tensor) for name, tensor in named.items()}
 
 

@@ -31,7 +31,7 @@ class Dice:
         return self.rng.random() < probability
 
     def pick(self, options: Sequence[T]) -> T:
-        return options[self.rng.integers(len(options))]
+        return options[self.number(0, len(options) - 1)]
 
     def number(self, low: int, high: int) -> int:
         return int(self.rng.integers(low, high + 1))
