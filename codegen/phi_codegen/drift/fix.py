@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from phi_codegen.cpp import FunctionHead, Parameter, SourceFile, SourceSet
 from phi_codegen.cpp.masking import mask
@@ -16,6 +15,7 @@ from phi_codegen.diagnostics import Diagnostic, Severity
 from phi_codegen.drift.alignment import Difference, Kind
 from phi_codegen.drift.check import Verdict
 from phi_codegen.drift.reference import KernelFunction, read_function
+from phi_codegen.in_place import Change, apply_changes
 
 _COMMENT = re.compile(rb"//(?:[^\r\n\\]|\\\r?\n|\\)*|/\*.*?\*/", re.DOTALL)
 
@@ -57,27 +57,13 @@ def plan_repair(sources: SourceSet, verdicts: Sequence[Verdict]) -> Repair:
 
 
 def apply_repair(repair: Repair) -> None:
-    """Every new text is on disk before the first file is replaced."""
-    staged: list[tuple[str, str]] = []
-    try:
-        for file, edits in repair.edits.items():
-            data = file.data
-            for start, end, text in sorted(edits, reverse=True):
-                data = data[:start] + text + data[end:]
-            path = os.path.realpath(file.path)
-            descriptor, temporary = tempfile.mkstemp(
-                prefix=".phi-kernels-", dir=os.path.dirname(path)
-            )
-            staged.append((temporary, path))
-            with open(descriptor, "wb") as stream:
-                stream.write(file.to_bytes(data))
-            shutil.copymode(path, temporary)
-        while staged:
-            os.replace(*staged[-1])
-            staged.pop()
-    finally:
-        for temporary, _ in staged:
-            os.unlink(temporary)
+    changes = []
+    for file, edits in repair.edits.items():
+        data = file.data
+        for start, end, text in sorted(edits, reverse=True):
+            data = data[:start] + text + data[end:]
+        changes.append(Change(Path(file.path), file.to_bytes(file.data), file.to_bytes(data)))
+    apply_changes(changes)
 
 
 def _copies(sources: SourceSet, verdict: Verdict) -> list[KernelFunction]:
