@@ -137,3 +137,26 @@ def test_damaged_sources_crash_nothing(project, legacy_kernels):
             )
         path.write_text(text)
         assert project.command("migrate", project.sources, "--json").status in (0, 1)
+
+
+def test_a_failed_fix_of_drift_is_undone_too(project, monkeypatch):
+    for op in ("ramp", "plus"):
+        project.write(
+            f"{op}.cc",
+            f"""
+            template <typename T, typename Context>
+            void {op.title()}Kernel(const Context& ctx, DenseTensor* out) {{}}
+            PD_REGISTER_KERNEL({op}, CPU, ALL_LAYOUT, {op.title()}Kernel, float) {{}}
+            """,
+        )
+    before, replace, targets = project.snapshot(), os.replace, []
+
+    def fail_on_second(source, target):
+        targets.append(target)
+        if len(targets) == 2:
+            raise OSError("the disk is full")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", fail_on_second)
+    run = project.command("check", project.sources, "--yaml", project.specs, "--fix")
+    assert (run.status, project.snapshot()) == (2, before)

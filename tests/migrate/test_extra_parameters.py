@@ -73,3 +73,51 @@ def test_the_rest_follow_the_specs_order(project):
         "strides_t, const Scalar& gain, int axis, const std::string& mode, DenseTensor* out" in text
     )
     assert 'BlurKernel<float>(c, x, m, k, {1, 2}, g, 7, "same", out);' in text
+
+
+def test_a_context_without_a_name(project):
+    write_kernel(project, "Use(is_test);")
+    path = project.sources / "old.cc"
+    path.write_text(path.read_text().replace("Context& ctx", "Context&"))
+    assert "give that parameter a name" in project.refused()
+
+
+def test_an_if_among_the_parameters(project):
+    write_kernel(project, "Use(axis);")
+    head = HEAD.format(attributes="\n#if 1\nbool is_test,\n#endif\nint axis, int workspace_size_MB")
+    project.write("blur.h", head + ";\n")
+    assert project.refused()
+
+
+def test_a_comment_beside_a_removed_parameter_stays(project):
+    write_kernel(project, "Use(axis);")
+    project.write("blur.h", OLD.replace("is_test,", "is_test, /* from the end: */") + ";\n")
+    assert "/* from the end: */ int axis, DenseTensor* dx" in project.migrated("blur.h")
+
+
+@pytest.mark.parametrize(
+    ("before", "is_same"),
+    [
+        ("", True),
+        ("++workspace_size_MB;", False),
+        ("Halve(&workspace_size_MB);", False),
+        ("for (int workspace_size_MB : sizes)", False),
+    ],
+)
+def test_a_kernel_passes_on_its_extra_only_unchanged(project, before, is_same):
+    write_kernel(project, "Use(workspace_size_MB_t);")
+    project.write(
+        "caller.cc",
+        f"""
+        template <typename T, typename Context>
+        void BlurKernel(const Context& ctx, const DenseTensor& x,
+                        const paddle::optional<DenseTensor>& mask, const IntArray& kernel_size,
+                        const std::vector<int>& strides, const Scalar& gain, int axis,
+                        const std::string& mode, int workspace_size_MB, DenseTensor* out) {{
+          {before} BlurGradKernel<T>(ctx, x, x, true, axis, workspace_size_MB, out);
+        }}
+        PD_REGISTER_KERNEL(blur, GPUDNN, ALL_LAYOUT, BlurKernel, float) {{}}
+        """,
+    )
+    rows = {row["kernel"]: row["status"] for row in project.migrate("--json").rows}
+    assert rows["blur_grad"] == ("migrated" if is_same else "partial")

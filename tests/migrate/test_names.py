@@ -186,3 +186,70 @@ def test_a_drafted_entry_is_enough_to_migrate_with(project):
         with (project.specs / name).open("a") as spec:
             spec.write(entry)
     assert " ".join(row["code"].split()) in project.migrated()
+
+
+LATER_VERSION = """
+- op : rank
+  args : (Tensor x)
+  output : Tensor(out)
+  kernel :
+    func : rank_dense
+"""
+
+
+def test_an_entry_of_the_same_name_with_another_kernel_is_another_operator(project):
+    with (project.specs / "ops.yaml").open("a") as spec:
+        spec.write(LATER_VERSION)
+    project.kernel('Use(ctx.Input<Tensor>("X"));', ops=["rank"])
+    assert "their entry rank names none of that name" in project.refused()
+
+
+def test_only_the_later_version_gets_the_kernel(project):
+    project.mapping("join_v2", 'return KernelSignature("join", {"X"}, {}, {"Out", "Pieces"});')
+    project.kernel("First();", ops=["join"], name="first.cc")
+    project.kernel("Second();", ops=["join_v2"])
+    before = project.snapshot()["first.cc"]
+    rows = project.migrate("--write", "--json").rows
+    assert [(row["op"], row["kernel"], row["status"]) for row in rows] == [
+        ("join", None, "skipped"),
+        ("join_v2", "join", "migrated"),
+    ]
+    assert project.snapshot()["first.cc"] == before
+
+
+def test_a_base_kernel_name_also_claims_the_name(project):
+    project.write("ramp_sig.cc", "PD_REGISTER_BASE_KERNEL_NAME(ramp_v2, ramp);\n")
+    project.kernel("A();", ops=["ramp"])
+    assert "the name ramp belongs to ramp_v2" in project.refused()
+
+
+@pytest.mark.parametrize(
+    ("guarded", "is_copy"),
+    [
+        ("TensorCopySync(*t, CPUPlace(), &host);", True),
+        ("else if (is_npu_place(t->place())) { TensorCopySync(*t, CPUPlace(), &host); }", True),
+        ("else { Negate(t); }", False),
+        ("#define A", False),
+    ],
+)
+def test_a_getter_with_an_ifdef(project, guarded, is_copy):
+    project.mapping("blur", GAIN_OR_TENSOR)
+    getter = f"""
+        float Gain(const ExecutionContext& ctx) {{
+          if (ctx.HasInput("GainTensor")) {{
+            auto* t = ctx.Input<Tensor>("GainTensor");
+            Tensor host = *t;
+            if (is_gpu_place(t->place())) {{ TensorCopySync(*t, CPUPlace(), &host); }}
+        #ifdef WITH_DEVICE
+            {guarded}
+        #endif
+            return host.data<float>()[0];
+          }}
+          return ctx.Attr<float>("gain");
+        }}
+    """
+    project.kernel("Use(Gain(ctx));", before=getter)
+    if is_copy:
+        assert "float gain) { return gain; }" in project.migrated()
+    else:
+        assert "'GainTensor' now arrives" in project.refused()

@@ -70,3 +70,37 @@ def test_a_file_is_never_overwritten(tree):
     run = tree.migrate("--rename-only", "--write")
     assert (run.status, tree.snapshot()) == (2, before)
     assert "is taken" in run.err
+
+
+def test_a_definition_keeps_the_name_that_a_header_declares(project):
+    project.write("tools.h", "bool MKLDNNReady(int mkldnn_level);\n")
+    path = project.write(
+        "a.cc", '#include "tools.h"\nbool MKLDNNReady(int mkldnn_level) { return true; }\n'
+    )
+    assert project.migrate("--rename-only", "--write", sources=[path]).status == 1
+    assert "bool MKLDNNReady(int onednn_level)" in project.text("a.cc")
+
+
+def test_a_header_keeps_the_names_that_its_neighbour_uses(project):
+    path = project.write("mkldnn_tools.h", "class MKLDNNTool {}; class MKLDNNSpare {};\n")
+    project.write("user.cc", '#include "mkldnn_tools.h"\nMKLDNNTool tool;\n')
+    run = project.migrate("--rename-only", "--write", sources=[path])
+    assert project.text("onednn_tools.h") == "class MKLDNNTool {}; class OneDNNSpare {};"
+    assert run.status == 1 and "user.cc:1:11:" in run.err
+
+
+@pytest.mark.parametrize(
+    ("base", "name"),
+    [("", "UsesMKLDNN"), ("struct Base { virtual bool UsesMKLDNN() const; };", "UsesOneDNN")],
+)
+def test_an_override_changes_only_with_its_base(project, base, name):
+    project.write("a.cc", base + "struct Op : Base { bool UsesMKLDNN() const override; };\n")
+    project.migrate("--rename-only", "--write")
+    assert f"bool {name}() const override" in project.text("a.cc")
+
+
+def test_includes_in_angle_brackets(project):
+    project.write("mkldnn_tools.h", "int mkldnn;\n")
+    project.write("a.cc", "#include <mkldnn.hpp>\n#include <mkldnn_tools.h>\n")
+    assert project.migrate("--rename-only", "--write").status == 0
+    assert project.text("a.cc") == "#include <mkldnn.hpp> #include <onednn_tools.h>"

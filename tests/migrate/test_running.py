@@ -209,3 +209,37 @@ def test_conformance(built, family, op):
         COMMAND, "conform", "--load", built / f"{family}.so", "--ops", f"{op},{op}_grad"
     )
     assert b" 0 failed" in table
+
+
+SPELLINGS = """
+#include "paddle/fluid/framework/op_registry.h"
+namespace paddle::operators {
+namespace fw = paddle::framework;
+template <typename T>
+struct CopyKernel : fw::OpKernel<T> {
+  void Compute(const fw::ExecutionContext& exe) const override {
+    const fw::Tensor* x = exe.Input<Tensor>("X");
+    Tensor* out = exe.Output<Tensor>("Out");
+    const auto flat = framework::flatten_to_2d(x->dims(), 1);
+    VLOG(3) << "rows: " << flat[0];
+    for (int64_t i = 0; i < flat[0] * flat[1]; ++i) {
+      out->mutable_data<T>(exe.GetPlace())[i] = x->data<T>()[i] + flat[1];
+    }
+  }
+};
+}
+REGISTER_OP_CPU_KERNEL(relu, paddle::operators::CopyKernel<double>);
+"""
+
+
+def test_fluids_spellings_compile_and_repeated_allocation_keeps_the_values(built):
+    source = built / "spellings.cc"
+    source.write_text(SPELLINGS)
+    output_of(COMMAND, "migrate", source, "--write")
+    flags = output_of(COMMAND, "flags").decode().split()
+    output_of("g++", source, "-o", built / "spellings.so", *flags, "-O0")
+    x = -np.arange(24.0).reshape(2, 3, 4)
+    calls = pickle.dumps([("relu", {"x": x})])
+    printed = output_of(sys.executable, "-c", RUN_PLUGINS, built / "spellings.so", input=calls)
+    ((_, (out,)),) = pickle.loads(printed)
+    np.testing.assert_array_equal(out, x + 12)

@@ -15,7 +15,8 @@ from pathlib import Path
 from phi_codegen.cli import EXIT_BAD_CALL, EXIT_FINDINGS, EXIT_FINE
 from phi_codegen.diagnostics import Severity
 from phi_codegen.excerpts import count_of, print_diagnostics
-from phi_codegen.migrate.changes import apply_changes, unified_diff
+from phi_codegen.in_place import apply_changes
+from phi_codegen.migrate.changes import unified_diff
 from phi_codegen.migrate.findings import Status
 from phi_codegen.migrate.renaming import rename
 from phi_codegen.migrate.report import as_json, as_text

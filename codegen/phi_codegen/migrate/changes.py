@@ -1,29 +1,17 @@
-"""Shows file changes as a diff, or makes them: all or none."""
+"""What a run would change, and the diff that shows it."""
 
 from __future__ import annotations
 
-import contextlib
 import difflib
 import os
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-from phi_codegen.cli import CommandError
+from phi_codegen.in_place import Change
 from phi_codegen.migrate.findings import Outcome
 
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
-
-
-@dataclass(frozen=True)
-class Change:
-    path: Path
-    old: bytes
-    new: bytes
-    new_path: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -39,43 +27,3 @@ def unified_diff(change: Change) -> Iterator[bytes]:
     old, new = _LINE.findall(change.old), _LINE.findall(change.new)
     for line in difflib.diff_bytes(difflib.unified_diff, old, new, names[0], names[1]):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
-
-
-def apply_changes(changes: Sequence[Change]) -> None:
-    """Every new text is on disk before the first file is replaced, and an error undoes the rest."""
-    for change in changes:
-        if not os.access(change.path, os.W_OK):
-            raise CommandError(f"{change.path} is read-only, so nothing was written")
-        if change.path.read_bytes() != change.old:
-            raise CommandError(
-                f"{change.path} changed while it was read, so nothing was written; run again"
-            )
-    with contextlib.ExitStack() as cleanup, contextlib.ExitStack() as undo:
-        staged = []
-        for change in changes:
-            path = change.path.resolve()
-            folder = Path(
-                cleanup.enter_context(
-                    tempfile.TemporaryDirectory(prefix=".phi-kernels-", dir=path.parent)
-                )
-            )
-            shutil.copy2(path, folder / "old")
-            with (folder / "new").open("wb") as stream:
-                stream.write(change.new)
-                os.fsync(stream.fileno())
-            shutil.copymode(path, folder / "new")
-            staged.append((path, folder, change.new_path))
-        for path, folder, new_path in staged:
-            os.replace(folder / "new", path)
-            undo.callback(os.replace, folder / "old", path)
-            if new_path:
-                for parent in reversed([p for p in new_path.parents if not p.exists()]):
-                    parent.mkdir()
-                    undo.callback(parent.rmdir)
-                os.rename(path, new_path)
-                undo.callback(os.rename, new_path, path)
-        undo.pop_all()
-    for change in changes:
-        if change.new_path and change.new_path.parent != change.path.parent:
-            with contextlib.suppress(OSError):  # It stops at a folder that still holds something.
-                os.removedirs(change.path.parent)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -14,11 +15,12 @@ from phi_codegen.migrate.legacy.corpus import Corpus
 from phi_codegen.migrate.legacy.outline import Class, Function
 from phi_codegen.migrate.legacy.registrations import Registration, read_registrations
 from phi_codegen.migrate.notes import notes_on
+from phi_codegen.migrate.paddle_only import paddle_only_names
 from phi_codegen.migrate.rewrite.function_names import FunctionNames
 from phi_codegen.migrate.rewrite.helpers import Helpers, Twin
 from phi_codegen.migrate.rewrite.instances import Instances, read_instances
 from phi_codegen.migrate.rewrite.kernels import can_inline, forwarding_kernel, inline_kernel
-from phi_codegen.migrate.rewrite.members import other_members
+from phi_codegen.migrate.rewrite.members import other_members, unused_members
 from phi_codegen.migrate.rewrite.spellings import respell
 from phi_codegen.migrate.targets import Target
 from phi_codegen.migrate.text.source import Source, parse, readable
@@ -231,7 +233,21 @@ class Converter:
         reason = (
             "a PHI kernel is a plain function and cannot hold this member; move it out of the class"
         )
-        return [found.source.todo(span[0], reason) for span in state]
+        if state:
+            return [found.source.todo(span[0], reason) for span in state]
+        # A class that is named elsewhere stays, and its members with it.
+        return [
+            found.source.todo(
+                member.span[0],
+                f"no kernel calls {member.name}, so it would be lost; move it out or delete it",
+            )
+            for member in unused_members(found)
+            if not self._is_called_from_outside(found, member)
+        ]
+
+    def _is_called_from_outside(self, found: Class, member: Function) -> bool:
+        call = re.compile(rf"\b{found.name}\b[^;(){{}}]*::\s*{re.escape(member.name)}\b")
+        return any(call.search(source.masked) for source in self._corpus.users_of(found.source))
 
     def _has_other_definitions(self, found: Class, registered_in: Source) -> bool:
         """A specialisation, of the class or of a member, may stand beside the registration."""
@@ -256,6 +272,14 @@ class Converter:
     def _verify(self, conversion: Conversion) -> None:
         if parse(conversion.outcome.code).has_error:
             conversion.refuse("the new code does not parse; convert this kernel yourself")
+        if self._target is Target.PHI:
+            written = [text for twin in conversion.twins() for text in twin.texts.values()]
+            written += [kernel.text for kernel in conversion.kernels]
+            if missing := paddle_only_names(self._corpus, conversion.kernel_class.source, written):
+                conversion.refuse(
+                    f"the kernel uses {', '.join(missing)}, which only Paddle has; replace that, "
+                    "or pass --target paddle to write for Paddle's tree"
+                )
         for binding in conversion.bindings:
             if (binding.kernel, binding.backend.name) in self._existing:
                 conversion.refuse(

@@ -12,6 +12,7 @@ from phi_codegen.migrate.binding.cpp_types import canonical
 from phi_codegen.migrate.binding.values import SUBJECT, Kind, Read, context_attribute
 from phi_codegen.migrate.findings import Outcome, Status, UnprovenError
 from phi_codegen.migrate.legacy.outline import Function, read_outline
+from phi_codegen.migrate.rewrite.scopes import Scopes
 from phi_codegen.migrate.targets import Target
 from phi_codegen.migrate.text.edits import Edits, Span, indent_at, wrapped_choice
 from phi_codegen.migrate.text.source import Source, readable, to_bytes
@@ -168,6 +169,8 @@ class ExtraParameters:
                 )
             if not plan.definitions:
                 raise UnprovenError(f"no definition of {name} was found; give its file too")
+            if any("#" in f.source.masked[slice(*f.parameter_list)] for f in named):
+                raise UnprovenError(f"an #if stands among the parameters of {name}; move it out")
             plan.order = _new_order(longer, removed, kernel)
         except UnprovenError as error:
             plan.refuse(first.source, first.name_span[0], str(error))
@@ -243,7 +246,14 @@ class ExtraParameters:
         for position, extra in plan.removed.items():
             matters = self._matters(plan, position)
             first = plan.definitions[0]
-            if matters and (extra.type.is_tensor or extra.default is None):
+            unnamed = [f for f in plan.definitions if not f.parameters[0].name]
+            if any(self._reads(function, position) for function in unnamed):
+                plan.refuse(
+                    unnamed[0].source,
+                    unnamed[0].name_span[0],
+                    f"{extra.name} must come from the context; give that parameter a name",
+                )
+            elif matters and (extra.type.is_tensor or extra.default is None):
                 plan.refuse(
                     first.source,
                     first.name_span[0],
@@ -282,12 +292,9 @@ class ExtraParameters:
         specs = [self._spec(found) for found in self._registered.get(caller.name, ())]
         if argument not in names or not specs or call.argument(0) != names[0]:
             return False
-        tokens = caller.tokens
-        after = (
-            tokens[tokens.at(end)].text for _, end in self._mentions(caller, names.index(argument))
-        )
-        is_changed = any(
-            text.endswith("=") and text not in ("==", "!=", "<=", ">=") for text in after
+        scopes = Scopes(caller)
+        is_changed = argument in scopes.locals or any(
+            map(scopes.is_reassigned, scopes.mentions[argument])
         )
         return not is_changed and all(
             spec
@@ -310,7 +317,7 @@ class ExtraParameters:
                     if is_last
                     else (spans[position][0], spans[position + 1][0])
                 )
-                edits[source].replace(gone)
+                edits[source].replace(gone, _comments_in(source, gone, spans, position))
             for place, old in zip(sorted(plan.order), plan.order, strict=True):
                 if place != old:
                     edits[source].replace(spans[place], source.text[slice(*spans[old])])
@@ -328,6 +335,17 @@ class ExtraParameters:
                     line = f"\n{indent}{parameter.type} {parameter.name} = {value};"
                     edits[function.source].insert(function.body.start_byte + 1, line)
                     plan.outcome.extras = sorted({*plan.outcome.extras, extra.name})
+
+
+def _comments_in(source: Source, gone: Span, spans: list[Span], position: int) -> str:
+    """Those beside a removed item may be about its neighbour, so they stay."""
+    start, end = spans[position]
+    around = source.text[gone[0] : start] + "\n" + source.text[end : gone[1]]
+    line = "\n" + indent_at(source.text, start)
+    return "".join(
+        f" {comment}{line}" if comment.startswith("//") else f" {comment} "
+        for comment in re.findall(r"//[^\n]*|/\*.*?\*/", around, re.DOTALL)
+    )
 
 
 def _has_effects(argument: str, extra: Extra) -> bool:

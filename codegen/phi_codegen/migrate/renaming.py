@@ -11,9 +11,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tree_sitter import Node
+
 from phi_codegen.cli import CommandError
-from phi_codegen.migrate.changes import Change, Result
-from phi_codegen.migrate.findings import Outcome, Status
+from phi_codegen.in_place import Change
+from phi_codegen.migrate.changes import Result
+from phi_codegen.migrate.findings import Outcome, Status, Todo
 from phi_codegen.migrate.legacy.corpus import INCLUDE, Corpus
 from phi_codegen.migrate.legacy.outline import declared_name, descendants
 from phi_codegen.migrate.text.edits import Edits
@@ -22,6 +25,7 @@ from phi_codegen.migrate.text.source import Source
 _SPELLINGS = {"MKLDNN": "OneDNN", "Mkldnn": "OneDNN", "MklDnn": "OneDnn", "mkldnn": "onednn"}
 _OLD = re.compile("|".join(_SPELLINGS))
 _OLD_NAME = re.compile(rf"\b\w*(?:{_OLD.pattern})\w*", re.ASCII)
+_ANGLE_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<([^>\n]+)>", re.MULTILINE)
 _FLUID_SCOPE = r"(?:(?:::)?\b(?:paddle::)?plat(?:form)?::)?"
 _PADDLES_OWN = {
     "MKLDNNDeviceContext": "phi::OneDNNContext",
@@ -42,7 +46,8 @@ def new_name(name: str) -> str:
 def rename(sources: Sequence[Source], roots: Sequence[Path]) -> Result:
     corpus = Corpus(sources)
     mentioning = [source for source in sources if _OLD.search(source.text)]
-    names = _safe_names(mentioning)
+    outsiders = _outsiders(corpus, sources)
+    names = _safe_names(mentioning) - _names_shared_with(outsiders) - _overrides(mentioning)
     moves = _moves(sources, roots)
     outcomes, changes = [], []
     for source in sources:
@@ -56,6 +61,8 @@ def rename(sources: Sequence[Source], roots: Sequence[Path]) -> Result:
             changes.append(
                 Change(source.path, source.raw, source.encode(text), moves.get(source.path))
             )
+        if source.path in moves:
+            outcome.todo += _broken_includes(corpus, source, outsiders, moves)
         if outcome.todo:
             outcome.status = Status.PARTIAL
         if outcome.todo or text != source.text or source.path in moves:
@@ -69,6 +76,52 @@ def rename(sources: Sequence[Source], roots: Sequence[Path]) -> Result:
                 f"becomes {moves[Path(outcome.file)]}; update the build files that name it"
             )
     return Result(outcomes, changes)
+
+
+def _outsiders(corpus: Corpus, sources: Sequence[Source]) -> list[Source]:
+    """Files that were not given, and that include a given one or are included by one."""
+    near = (other for s in sources for other in (*corpus.visible(s), *corpus.users_of(s)))
+    return [other for other in dict.fromkeys(near) if not corpus.is_given(other)]
+
+
+def _names_shared_with(outsiders: Sequence[Source]) -> set[str]:
+    """All the names in these files but their local variables."""
+    names: set[str] = set()
+    for source in (source for source in outsiders if _OLD.search(source.masked)):
+        local = {
+            name
+            for node in descendants(source.root)
+            if node.type in ("compound_statement", "parameter_list")
+            for child in node.named_children
+            if child.type.endswith("declaration")
+            for name in _declared_by(source, child)
+        }
+        names |= set(_OLD_NAME.findall(source.masked)) - local
+    return names
+
+
+def _declared_by(source: Source, node: Node) -> list[str]:
+    found = map(declared_name, node.children_by_field_name("declarator"))
+    return [source.of(name) for name in found if name]
+
+
+def _overrides(sources: Sequence[Source]) -> set[str]:
+    """Members that override a function which no given file declares."""
+    code = "\n".join(source.masked for source in sources)
+    overriding = re.findall(rf"({_OLD_NAME.pattern})\s*\([^;{{}}]*\b(?:override|final)\b", code)
+    return set(overriding) - set(
+        re.findall(rf"\bvirtual\b[^;{{}}(]*?({_OLD_NAME.pattern})\s*\(", code)
+    )
+
+
+def _broken_includes(
+    corpus: Corpus, header: Source, outsiders: Sequence[Source], moves: dict[Path, Path]
+) -> Iterator[Todo]:
+    for source in outsiders:
+        for include in INCLUDE.finditer(source.text) if header.path.name in source.text else ():
+            if corpus.resolve_include(source, include[1]) is header:
+                reason = f"{include[1]} becomes {moves[header.path]}; give this file too"
+                yield source.todo(include.start(1), reason)
 
 
 def _declared_names(source: Source) -> Iterator[str]:
@@ -132,7 +185,8 @@ def _renamed_text(
     corpus: Corpus, source: Source, names: set[str], moves: dict[Path, Path], outcome: Outcome
 ) -> str:
     edits, code = Edits(source.text), source.masked
-    for include in INCLUDE.finditer(source.text):
+    includes = [*INCLUDE.finditer(source.text), *_ANGLE_INCLUDE.finditer(source.text)]
+    for include in includes:
         header = corpus.resolve_include(source, include[1])
         if header and header.path in moves:
             pairs = dict(
@@ -141,7 +195,7 @@ def _renamed_text(
             edits.replace(
                 include.span(1), "/".join(pairs.get(part, part) for part in include[1].split("/"))
             )
-        elif _OLD.search(include[1]):
+        elif _OLD.search(include[1]) and include.re is INCLUDE:
             outcome.todo.append(
                 source.todo(
                     include.start(1),
@@ -152,6 +206,8 @@ def _renamed_text(
     for found in re.finditer(
         rf"(\busing\s+)?{_FLUID_SCOPE}({_OLD_NAME.pattern})", source.text, re.ASCII
     ):
+        if any(include.start() <= found.start() < include.end() for include in includes):
+            continue
         name, is_code = found[2], code[found.start(2)] != " "
         if not is_code and (name not in names or not _is_in_comment(source, found.start(2))):
             continue
@@ -172,8 +228,8 @@ def _renamed_text(
         ):
             reported.add(name)
             reason = (
-                f"{name} is declared elsewhere, or its new name is taken, so it stays; "
-                "give the file that declares it"
+                f"{name} is declared elsewhere or used there, or its new name is taken, so it "
+                "stays; give all files that have it"
             )
             outcome.todo.append(source.todo(found.start(2), reason))
     return edits.render()

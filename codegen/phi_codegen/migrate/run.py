@@ -8,8 +8,9 @@ from pathlib import Path
 
 from phi_codegen.cli import CommandError
 from phi_codegen.cpp import find_sources
+from phi_codegen.in_place import Change
 from phi_codegen.migrate.assembly.placement import Placement
-from phi_codegen.migrate.changes import Change, Result
+from phi_codegen.migrate.changes import Result
 from phi_codegen.migrate.conversion import Converter
 from phi_codegen.migrate.extra_parameters import ExtraParameters, read_phi_registrations
 from phi_codegen.migrate.legacy.corpus import Corpus

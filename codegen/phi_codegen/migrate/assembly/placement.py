@@ -13,6 +13,7 @@ from phi_codegen.migrate.legacy.corpus import INCLUDE, Corpus
 from phi_codegen.migrate.legacy.outline import Class, Function
 from phi_codegen.migrate.rewrite.helpers import Twin
 from phi_codegen.migrate.rewrite.instances import CONTEXT_TYPE, DTYPE
+from phi_codegen.migrate.rewrite.members import loose_comments
 from phi_codegen.migrate.rewrite.spellings import respell
 from phi_codegen.migrate.targets import Target
 from phi_codegen.migrate.text.edits import Edits, Span, call_layout, indent_at, line_start
@@ -41,6 +42,8 @@ class Placement:
         helpers = retired_helpers(self._corpus, self._groups, classes)
         for found, texts in self._by_class.items():
             self._put(found.source, found.span, texts, replaces=found in classes)
+            if found in classes:
+                self._keep_comments(found)
         for function, texts in self._by_helper.items():
             self._put(function.source, function.span, texts, replaces=function in helpers)
         self._put_borrowed()
@@ -113,6 +116,13 @@ class Placement:
             self._edits_of(source).insert(
                 comment.end() if comment else span[1], gap + gap.join(new)
             )
+
+    def _keep_comments(self, found: Class) -> None:
+        """Those that no function took along stand where the class began."""
+        written = squeeze("".join(self._by_class[found]))
+        line = "\n" + indent_at(found.source.text, found.span[0])
+        lost = [text + line for text in loose_comments(found) if squeeze(text) not in written]
+        self._edits_of(found.source).insert(found.span[0], *lost)
 
     def _put_borrowed(self) -> None:
         """A helper from a header that was not given gets its twin in the files that call it."""

@@ -59,7 +59,9 @@ class Class:
     @cached_property
     def element_type(self) -> str | None:
         """The `T` of a direct `OpKernel<T>` base."""
-        found = re.fullmatch(r":\s*public\s+[\w:]*\bOpKernel\s*<(.*)>\s*", self.bases, re.DOTALL)
+        found = re.fullmatch(
+            r":\s*(?:public\s+)?[\w:]*\bOpKernel\s*<(.*)>\s*", self.bases, re.DOTALL
+        )
         return found[1].strip() if found else None
 
 

@@ -13,6 +13,8 @@ from phi_codegen.migrate.rewrite.scopes import Local
 from phi_codegen.migrate.targets import Target
 from phi_codegen.migrate.text.edits import Part, Span, indent_at
 
+_DEVICE = r"\.(?:template)?device_context(?:<[\w:]*>)?\(\)"
+
 
 class Allocations:
     """Only memory on the context's own place changes; `mutable_data` elsewhere stays valid."""
@@ -37,7 +39,10 @@ class Allocations:
         # <T>(place), <T>(dims, place), (place) and (place, dtype). A requested size has no equal.
         if len(call.arguments) > 2 or places != [len(call.arguments) - 1 if is_typed else 0]:
             return
-        if node.end_byte != call.span[1] or self._scopes.is_in_copying_lambda(receiver_end):
+        sees_context = all(
+            re.match(r"\[&[,\]]", c) for c in self._scopes.captures_around(receiver_end)
+        )
+        if node.end_byte != call.span[1] or not sees_context:
             return
         whole = replace(call, first=self._tokens.at(node.start_byte), span=span_of(node))
         if is_typed or (self._target is Target.PADDLE and self._is_repeatable(whole, receiver_end)):
@@ -57,14 +62,11 @@ class Allocations:
         if local is None or local.value is None:
             return self._tokens[index].text == self._old_context
         written = "".join(self._scopes.function.source.of(local.value).split())
-        return (
-            re.fullmatch(rf"{self._old_context}\.(template)?device_context(<.*>)?\(\)", written)
-            is not None
-        )
+        return re.fullmatch(self._old_context + _DEVICE, written) is not None
 
     def _is_own_place(self, first: int, last: int) -> bool:
         texts = self._tokens.texts(first, last)
-        if texts[1:] == [".", "GetPlace", "(", ")"]:
+        if re.fullmatch(rf"\w+(?:{_DEVICE})?\.GetPlace\(\)", "".join(texts)):
             return self._is_context(first)
         if texts[-3:] == ["CPUPlace", "(", ")"]:
             return self._is_host
@@ -88,8 +90,6 @@ class Allocations:
                 self._pruner.remove(span_of(local.declaration))
 
     def _alloc(self, context: Part, element: Part, tensor: list[Part]) -> list[Part]:
-        if self._target is Target.PHI:
-            return ["phi::compat::Alloc<", element, ">(", context, ", ", *tensor, ")"]
         return [context, ".template Alloc<", element, ">(", *tensor, ")"]
 
     def rewrite(self, context: str) -> None:

@@ -141,8 +141,8 @@ class Body:
     def _macro_words(self) -> set[str]:
         """The names that the macros used here take from the place of their use."""
         words: set[str] = set()
-        pending, seen = {word for word in self.function.words if word.isupper()}, set()
-        macros = self._corpus.visible_macros(self.function.source) if pending else {}
+        macros = self._corpus.visible_macros(self.function.source)
+        pending, seen = {word for word in self.function.words if word in macros}, set()
         while pending:
             name = pending.pop()
             seen.add(name)
@@ -164,6 +164,13 @@ class Body:
             self.report(
                 start, f"{function.name} has a second context of its own; rewrite that part"
             )
+        for index in self.scopes.mentions.get(self.old_context, ()):
+            if any(captures.startswith("[=") for captures in self.scopes.captures_around(index)):
+                self.report(
+                    self.tokens[index].start,
+                    f"a lambda copies {self.old_context}, and a device context cannot be copied; "
+                    "capture by reference",
+                )
         if function.node.has_error:
             self.report(
                 _first_error(function),

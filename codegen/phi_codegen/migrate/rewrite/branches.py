@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from tree_sitter import Node
 
-from phi_codegen.migrate.legacy.outline import span_of
+from phi_codegen.migrate.legacy.outline import descendants, span_of
 from phi_codegen.migrate.rewrite.scopes import Scopes
-from phi_codegen.migrate.text.edits import Edits, Span
+from phi_codegen.migrate.text.edits import Edits, Span, indent_at
 from phi_codegen.migrate.text.tokens import squeeze
 
 # A read and a literal of its own type: dropping either leaves the type of `?:` as it was.
@@ -35,6 +35,16 @@ class Pruner:
     def remove(self, statement: Span) -> None:
         self.drop(statement)
         self.edits.remove_lines(statement)
+
+    def remove_keeping_comments(self, statement: Node) -> None:
+        source = self.scopes.function.source
+        line = "\n" + indent_at(source.text, statement.start_byte)
+        comments = [source.of(n) + line for n in descendants(statement) if n.type == "comment"]
+        if comments:
+            self.drop(span_of(statement))
+            self.edits.replace(span_of(statement), *comments)
+        else:
+            self.remove(span_of(statement))
 
     def token_range(self, node: Node) -> tuple[int, int]:
         """The node's first and last token, without parentheses around it."""

@@ -26,13 +26,14 @@ _LOADERS = re.compile(
     r"Get(New)?(Data|Attr)From(Shape)?Tensor(List)?|get_new_data_from_tensor(list)?"
     r"|TensorToVector|TensorCopy(Sync)?|CPUPlace|Wait|data|static_cast|Input|device_context"
 )
-_GATHERERS = re.compile(r"if|is_\w+_place|place|push_back|vector")
+_GATHERERS = re.compile(r"(else)?if|is_\w+_place|place|push_back|vector")
 # Operators that only walk over a tensor or a list: a loop's head, an end pointer, `->`, `auto*`.
 _BOOKKEEPING = re.compile(
     r"for\(size_t(\w+)=0;\1<\w+\.size\(\);\+\+\1\)|\+\w+->numel\(\)|-(?=>)|(?<=auto)\*|\[0\]"
 )
 _COMPUTES = re.compile(r"[-+/%?!]|[-+*/]=|\+\+|--|if|for|while|return")
 _IS_THERE = re.compile(r"(\w+)(?:\.size\(\)(?:>|!=)0U?L?|!=nullptr)?|!(\w+)\.empty\(\)")
+_IFDEF = re.compile(r"^[ \t]*#[ \t]*(?:ifn?def\s+\w+|else|endif)[ \t]*$", re.MULTILINE)
 
 
 class Carriers:
@@ -92,7 +93,8 @@ class Carriers:
             last = rest
         if last and last.type == "compound_statement" and len(_statements(last)) == 1:
             last = _statements(last)[0]
-        if last is None or last.type != "return_statement" or not self._pruner.can_prune(block):
+        # An #ifdef that parses inside a branch goes whole with that branch.
+        if last is None or last.type != "return_statement" or block.has_error:
             return False
         indices = self._indices(span_of(last))
         read = self._reads.get(self._tokens.span(indices[0] + 1, indices[-1] - 1))
@@ -108,7 +110,8 @@ class Carriers:
     def _returns_copy(self, branch: Node) -> bool:
         """Whether the branch gathers the tensors' elements, computes nothing, and returns them."""
         statements, span = _statements(branch), span_of(branch)
-        text = _BOOKKEEPING.sub("", squeeze(self._scopes.function.source.masked[slice(*span)]))
+        code = _IFDEF.sub("", self._scopes.function.source.masked[slice(*span)])
+        text = _BOOKKEEPING.sub("", squeeze(code))
         called = re.findall(r"(\w+)(?:<[\w:]*>)?\(", text)
         words = set(self._texts(branch))
         return (
@@ -116,7 +119,7 @@ class Carriers:
             and statements[-1].type == "return_statement"
             and self._texts(branch).count("return") == 1
             and all(_LOADERS.fullmatch(name) or _GATHERERS.fullmatch(name) for name in called)
-            and not re.search(r"[-+/%?!^]|[\w)\]]\*[\w(]|(?<!\w)\d|==|<=|>=", text)
+            and not re.search(r"[-+/%?!^#]|[\w)\]]\*[\w(]|(?<!\w)\d|==|<=|>=", text)
             and not words
             & {
                 parameter.name

@@ -22,6 +22,7 @@ from phi_codegen.migrate.rewrite.body import Body
 from phi_codegen.migrate.rewrite.callees import Callee
 from phi_codegen.migrate.rewrite.function_names import NAME, FunctionNames
 from phi_codegen.migrate.rewrite.holders import Holder, holder_of
+from phi_codegen.migrate.rewrite.lifetimes import refuse_escaping_attributes
 from phi_codegen.migrate.rewrite.members import lift, member_calls, stem_of
 from phi_codegen.migrate.rewrite.parameters import Formal
 from phi_codegen.migrate.rewrite.spellings import respell
@@ -190,6 +191,7 @@ class Helpers:
             twin.texts[function] = self._render(function, bodies.get(function), twin, context_type)
         for body, _ in bodies.values():
             _refuse_static_state(body)
+            refuse_escaping_attributes(body)
         twin.problems = [problem for body, _ in bodies.values() for problem in body.problems]
         twin.name = self._name(twin, binding, owner, context_type)
         twin.texts = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from phi_codegen.migrate.legacy.outline import Class, Function, span_of
+from phi_codegen.migrate.legacy.outline import Class, Function, descendants, span_of
 from phi_codegen.migrate.rewrite.body import Body
 from phi_codegen.migrate.rewrite.callees import Callee
 from phi_codegen.migrate.rewrite.function_names import NAME
@@ -32,12 +32,32 @@ def other_members(kernel_class: Class) -> Iterator[tuple[Span, str | None]]:
             yield span_of(node), declared[declared.lastindex or 0] if declared else None
 
 
+def unused_members(kernel_class: Class) -> Iterator[Function]:
+    """Member functions that would go with the class, since no kernel calls them."""
+    for member in kernel_class.members:
+        others = (m for m in kernel_class.members if m.name != member.name)
+        if member.name != "Compute" and not any(member.name in other.words for other in others):
+            yield member
+
+
+def loose_comments(kernel_class: Class) -> Iterator[str]:
+    """Those in the class, outside its functions."""
+    spans = [member.span for member in kernel_class.members]
+    for node in descendants(kernel_class.node):
+        if node.type == "comment" and not any(s <= node.start_byte < e for s, e in spans):
+            yield kernel_class.source.of(node)
+
+
 def member_calls(body: Body) -> Iterator[tuple[None, Callee]]:
     """The calls of the kernel class's own members that take no context."""
     owner, tokens = body.function.owner, body.tokens
     if owner is None or owner.element_type is None:
         return
     names = {member.name for member in owner.members}
+    for name in sorted(body.macro_words & {*names, "this"}):
+        body.report(
+            body.function.name_span[0], f"a macro in {body.function.name} uses {name}; expand it"
+        )
     forwarded = {callee.name_index for _, callee in body.forwards}
     start, watched = body.function.parameter_list[1], {*names, owner.name, "this"}
     for index, token in enumerate(tokens.items):
@@ -81,7 +101,7 @@ def block_of(body: Body) -> str:
     assert function.body is not None and function.owner is not None
     indent, used, copied = indent_at(source.text, function.node.start_byte), set(function.words), []
     for span, name in reversed(list(other_members(function.owner))):
-        if name in used:
+        if name in used or name in body.macro_words:
             if name in WORD.findall(source.masked, function.span[0], function.body.start_byte):
                 body.report(
                     function.span[0],

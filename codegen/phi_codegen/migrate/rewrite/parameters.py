@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from phi_codegen.migrate.binding.cpp_types import canonical
 from phi_codegen.migrate.binding.values import SUBJECT
-from phi_codegen.migrate.legacy.outline import span_of
 from phi_codegen.migrate.rewrite.branches import Pruner
 from phi_codegen.migrate.rewrite.scopes import Local
 from phi_codegen.migrate.text.edits import Span
@@ -124,7 +123,7 @@ class Namer:
 
     def _merge(self, local: Local, formal: Formal) -> None:
         site, tokens = self._site(local, formal), self._tokens
-        self._pruner.remove(span_of(local.declaration))
+        self._pruner.remove_keeping_comments(local.declaration)
         if site is None or formal.sites[site] == SUBJECT:
             return
         for index in self._scopes.uses(local):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tree_sitter import Node
@@ -174,10 +175,12 @@ class Scopes:
 
     def is_in_copying_lambda(self, index: int) -> bool:
         """Whether the token is inside a lambda that does not simply capture all by reference."""
+        return any(captures != "[&]" for captures in self.captures_around(index))
+
+    def captures_around(self, index: int) -> Iterator[str]:
+        """The capture list of each lambda that holds the token, without white space."""
         node = self.node_at(self.tokens.span(index, index))
         while node:
-            captures = node.child_by_field_name("captures")
-            if captures and "".join(self.function.source.of(captures).split()) != "[&]":
-                return True
+            if captures := node.child_by_field_name("captures"):
+                yield "".join(self.function.source.of(captures).split())
             node = node.parent
-        return False

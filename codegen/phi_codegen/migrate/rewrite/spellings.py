@@ -9,7 +9,7 @@ from phi_codegen.migrate.text.source import masked
 
 _SAME_NAME = {
     "platform": "errors Place CPUPlace XPUPlace NPUPlace MLUPlace DeviceContext",
-    "framework": "DDim DataLayout make_ddim vectorize slice_ddim product",
+    "framework": "DDim DataLayout make_ddim vectorize slice_ddim flatten_to_2d product",
 }
 PHI_SPELLINGS = {
     **{

@@ -9,6 +9,7 @@ from phi_codegen.migrate.binding.names import snake_case
 from phi_codegen.migrate.binding.values import SUBJECT, Read, Value
 from phi_codegen.migrate.rewrite.body import Body, Site
 from phi_codegen.migrate.rewrite.holders import holder_of
+from phi_codegen.migrate.rewrite.lifetimes import VIEW
 from phi_codegen.migrate.rewrite.parameters import Formal, Namer
 from phi_codegen.migrate.text.edits import LINE_WIDTH, Span, indent_at, line_start, wrapped_choice
 
@@ -89,15 +90,16 @@ class Substitution:
         code = value.code.replace(SUBJECT, formal.name)
         local = scopes.initialised_by(span)
         is_attribute = site.read is not None and bool(site.read.type)
-        needs_lvalue = before_text == "&" or (
-            local and "&" in local.type and "const" not in local.type
+        needs_lvalue = not code.startswith("paddle::get<") and (
+            before_text == "&" or (local and "&" in local.type and "const" not in local.type)
         )
+        is_kept = local is not None and not VIEW.search(local.type)
         if value.code == "&" + SUBJECT and after_text == "->":
             span, code = (span[0], tokens[after].end), formal.name + "."
         elif value.code == "&" + SUBJECT and before_text == "*" and scopes.is_prefix(first - 1):
             span, code = (tokens[first - 1].start, span[1]), formal.name
         elif (
-            (value.is_temporary and not local)
+            (value.is_temporary and not is_kept)
             or (needs_lvalue and value.code != SUBJECT and (is_attribute or value.is_temporary))
             or (site.read and value.extra and " ? " in code and is_attribute and not local)
         ):
@@ -120,6 +122,10 @@ class Substitution:
                     span[0], "this member initialiser would use a temporary; move it into the body"
                 )
             return f"({code})"
+        if "GetDnnAttr" in code and "HasDnnAttr" not in code:
+            self._body.report(
+                span[0], "this refers to an extra that may be absent; copy it into a local"
+            )
         if code not in self._hoisted:
             self._hoisted[code] = self._namer.fresh(
                 snake_case(read.name if read else "op_type") + "_value"

@@ -15,6 +15,8 @@ from phi_codegen.cpp.macros import Expander, ExpansionLimitError, parse_define
 from phi_codegen.cpp.masking import DIRECTIVE, blank_directives, mask
 from phi_codegen.migrate.findings import Todo
 
+_GUARDED_ELSE = re.compile(r"^(#ifdef \w+)(\n\s*else\b[^#]*\n)#endif$", re.MULTILINE)
+
 
 class UnreadableError(Exception):
     pass
@@ -80,7 +82,8 @@ class Source:
 
     @cached_property
     def root(self) -> tree_sitter.Node:
-        return parse(self.text)
+        # The grammar cannot put an `else` under an #ifdef, so it reads as if that were defined.
+        return parse(_GUARDED_ELSE.sub(lambda m: " " * len(m[1]) + m[2] + " " * 6, self.text))
 
     def of(self, node: tree_sitter.Node) -> str:
         return self.text[node.start_byte : node.end_byte]

@@ -28,18 +28,19 @@ inline DDim make_ddim(std::initializer_list<int64_t> sizes) { return DDim(sizes)
 
 inline DDim slice_ddim(const DDim& dims, int first, int last) { return dims.Slice(first, last); }
 
-namespace compat {
-
-// Legacy code calls mutable_data again to get at what it wrote, so memory that fits is kept.
-template <typename T>
-T* Alloc(const DeviceContext& dev_ctx, DenseTensor* tensor) {
-  const bool fits = tensor->initialized() && tensor->dtype() == kDataTypeOf<T> &&
-                    tensor->place() == dev_ctx.GetPlace() && !tensor->opaque_layout() &&
-                    tensor->is_contiguous();
-  return fits ? tensor->data<T>() : dev_ctx.Alloc<T>(tensor);
+inline DDim flatten_to_2d(const DDim& dims, int axis) {
+  return {product(dims.Slice(0, axis)), product(dims.Slice(axis, dims.size()))};
 }
 
+namespace compat {
+struct NoLog {
+  template <typename Value>
+  const NoLog& operator<<(const Value&) const {
+    return *this;
+  }
+};
 }  // namespace compat
+
 }  // namespace phi
 
 namespace paddle {
@@ -51,4 +52,21 @@ namespace platform {
 inline bool is_cpu_place(phi::Place place) { return place == phi::CPUPlace(); }
 }  // namespace platform
 
+namespace framework {
+using Tensor = ::phi::DenseTensor;
+using LoDTensor = ::phi::DenseTensor;
+using ::phi::DDim;
+}  // namespace framework
+
+namespace operators {
+using Tensor = ::phi::DenseTensor;
+using LoDTensor = ::phi::DenseTensor;
+}  // namespace operators
+
 }  // namespace paddle
+
+// As in Paddle with logging off, the operands are not evaluated.
+#ifndef VLOG
+#define VLOG(level) \
+  while (false) ::phi::compat::NoLog()
+#endif

@@ -1,0 +1,141 @@
+"""Legacy code that a plain substitution would break, or lose a part of."""
+
+import pytest
+
+AXIS = 'ctx.Attr<int>("axis")'
+TAG = 'ctx.Attr<std::string>("tag")'
+CONTEXT = "const ExecutionContext& ctx"
+
+
+def test_a_lower_case_macro_that_uses_the_context(project):
+    project.kernel("Use(get_axis());", before=f"#define get_axis() {AXIS}")
+    assert "a macro in Compute uses ctx" in project.refused()
+
+
+def test_a_lower_case_macro_keeps_its_pointer(project):
+    body = 'auto* x = ctx.Input<Tensor>("X"); Use(Rank);'
+    project.kernel(body, before="#define Rank x->dims().size()")
+    assert "auto* x = &x_arg; Use(Rank);" in project.migrated()
+
+
+def test_a_macro_that_calls_a_member(project):
+    project.kernel("Step(); STEP;", before="#define STEP Step()", members="void Step() const {}")
+    assert "a macro in Compute uses Step" in project.refused()
+
+
+def test_an_alias_that_only_a_macro_uses(project):
+    project.kernel("Use(ZERO);", before="#define ZERO Wide(0)", members="using Wide = double;")
+    assert "using Wide = double; Use(ZERO);" in project.migrated()
+
+
+def test_a_lambda_that_copies_the_context(project):
+    project.kernel("Run([=] { Use(ctx.GetPlace()); });")
+    assert "a lambda copies ctx" in project.refused()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Run([&, out] { out->mutable_data<T>(ctx.GetPlace()); });",
+        "out->mutable_data<T>(ctx.device_context().GetPlace());",
+    ],
+)
+def test_allocation_on_the_contexts_place(project, body):
+    project.kernel('auto* out = ctx.Output<Tensor>("Out");\n' + body)
+    assert "dev_ctx.template Alloc<T>(out);" in project.migrated()
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        f"const int& Help({CONTEXT}) {{ return {AXIS}; }}",
+        f"auto Help({CONTEXT}) -> const int* {{ return &{AXIS}; }}",
+        f"const char* Help({CONTEXT}) {{ return {TAG}.c_str(); }}",
+        f"const std::string& Help({CONTEXT}) {{ auto& tag = {TAG}; return tag; }}",
+        f"std::string_view Help({CONTEXT}) {{ return {TAG}; }}",
+        f"struct Help {{ Help({CONTEXT}) : axis_({AXIS}) {{}} const int& axis_; }};",
+        f"struct Help {{ Help({CONTEXT}) {{ this->at_ = &{AXIS}; }} const int* at_; }};",
+    ],
+)
+def test_a_reference_to_an_attribute_would_dangle(project, helper):
+    project.kernel("Use(Help(ctx));", before=helper)
+    assert "would outlive Help" in project.refused()
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        f"std::string Help({CONTEXT}) {{ auto& tag = {TAG}; return tag; }}",
+        f"const char* Help({CONTEXT}) {{ return NameOf({AXIS}); }}",
+        f"struct Help {{ Help({CONTEXT}) : axis_({AXIS}) {{}} const int axis_; }};",
+    ],
+)
+def test_a_copy_of_an_attribute_may_leave_a_helper(project, helper):
+    project.kernel("Use(Help(ctx));", before=helper)
+    assert "Use(Help(dev_ctx" in project.migrated()
+
+
+def test_a_view_of_an_extra_has_a_variable_to_look_at(project):
+    project.kernel(f"std::string_view view = {TAG};")
+    assert "std::string_view view = tag_value;" in project.migrated()
+
+
+def test_a_guarded_extra_is_not_read_before_its_guard(project):
+    project.kernel(f'if (ctx.HasAttr("tag")) {{ auto& tag = {TAG}; }}')
+    assert '{ if (dev_ctx.HasDnnAttr("tag")) { auto& tag = paddle::get<' in project.migrated()
+
+
+def test_a_converted_extra_is_not_read_before_its_guard(project):
+    read = 'ctx.Attr<int64_t>("workspace_size_MB")'
+    project.kernel(f'if (ctx.HasAttr("workspace_size_MB")) Use(&{read});')
+    assert "an extra that may be absent" in project.refused()
+
+
+def test_every_comment_stays(project):
+    project.kernel(
+        f"const int axis =  // may be negative\n    {AXIS};\nUse(axis, Wide());",
+        members="// for the sum\nusing Wide = double;  // not float\n/* no state here */",
+    )
+    text = project.migrated()
+    for comment in ("// may be negative", "// for the sum", "// not float", "/* no state here */"):
+        assert text.count(comment) == 1
+
+
+def test_a_lone_comment_in_the_class_stays(project):
+    project.kernel("A();", members="// Only for float.")
+    assert "// Only for float. template <" in project.migrated()
+
+
+def test_a_member_that_nothing_calls_is_not_dropped(project):
+    project.kernel("A();", members="void Dump() const { Print(); }")
+    assert "no kernel calls Dump" in project.refused()
+
+
+def test_a_member_that_others_call_keeps_its_class(project):
+    path = project.kernel("A();", members="static int Limit() { return 4; }")
+    path.write_text(path.read_text() + "int limit = ops::OldKernel<float>::Limit();\n")
+    assert project.migrate("--write", "--json").row["status"] == "migrated"
+    assert "static int Limit() { return 4; }" in project.text()
+
+
+def test_a_struct_needs_no_public(project):
+    path = project.kernel(f"Use({AXIS});")
+    path.write_text(path.read_text().replace("class OldKernel : public", "struct OldKernel :"))
+    assert "{ Use(axis); }" in project.migrated()
+
+
+@pytest.mark.parametrize(
+    ("body", "name"),
+    [
+        ("framework::TensorCopy(a, place, &b);", "framework::TensorCopy"),
+        ("b.ShareDataWith(a);", "ShareDataWith"),
+        ("b.mutable_data(ctx.GetPlace(), a.dtype());", "mutable_data"),
+        ("Outer();", "platform::GetStream"),
+    ],
+)
+def test_a_plug_in_cannot_use_what_only_paddle_has(project, body, name):
+    plain = "void Inner() { platform::GetStream(); }\nvoid Outer() { Inner(); }"
+    project.kernel(body, before=plain)
+    row = project.migrate("--json", "--target", "phi").row
+    assert row["status"] == "partial" and f"uses {name}, which only Paddle has" in row["todo"][0]
+    assert project.migrate("--json", "--target", "paddle").row["status"] == "migrated"
