@@ -5,6 +5,8 @@ endif()
 
 set(private_onednn ${CMAKE_BINARY_DIR}/onednn)
 set(not_installed 3)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  ${CMAKE_CURRENT_LIST_DIR}/private_onednn.py)
 execute_process(
   COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_LIST_DIR}/private_onednn.py
           ${private_onednn} ${PHI_ONEDNN_ROOT}

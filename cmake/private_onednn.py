@@ -12,11 +12,15 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
 NOT_INSTALLED = 3
 SONAME = "libphi_kernels_dnnl.so"
+CXX_RUNTIME = "libstdc++.so.6"
+PRIVATE_CXX_RUNTIME = "libphi_kernels_stdcxx.so"
 SYMBOL_PREFIX = "phi_kernels_"
 CONFIG_HEADER = "include/oneapi/dnnl/dnnl_config.h"
 NOTICES = ("LICENSE", "THIRD-PARTY-PROGRAMS")
@@ -46,21 +50,40 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def copy_library(library: Path, out: Path, *, keeps_its_folder: bool) -> list[str]:
-    """Returns the symbols that it renamed."""
-    copy = out / "package/lib" / SONAME
-    copy.parent.mkdir(parents=True)
+def patch(*arguments: str | Path) -> None:
+    output_of(shutil.which("patchelf", path=Path(sys.executable).parent) or "patchelf", *arguments)
+
+
+def copy_privately(library: Path, copy: Path, wanted: str, users: Sequence[Path] = ()) -> list[str]:
+    """Renames the symbols that contain `wanted`, in the copy and in its users, and returns them."""
     shutil.copyfile(library, copy)
     listing = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", copy)
-    symbols = sorted({name for name in listing.split() if "dnnl" in name})
-    renames = out / "renames.txt"
-    renames.write_text("".join(f"{name} {SYMBOL_PREFIX}{name}\n" for name in symbols))
-    patchelf = shutil.which("patchelf", path=Path(sys.executable).parent) or "patchelf"
-    output_of(patchelf, "--set-soname", SONAME, copy)
-    output_of(patchelf, "--rename-dynamic-symbols", renames, copy)
-    if keeps_its_folder:
-        output_of(patchelf, "--set-rpath", library.parent, copy)
+    symbols = sorted({name.partition("@")[0] for name in listing.split() if wanted in name})
+    patch("--set-soname", copy.name, copy)
+    with tempfile.NamedTemporaryFile("w") as renames:
+        renames.writelines(f"{name} {SYMBOL_PREFIX}{name}\n" for name in symbols)
+        renames.flush()
+        for file in (copy, *users):
+            patch("--rename-dynamic-symbols", renames.name, file)
     return symbols
+
+
+def load_failure(library: Path) -> str:
+    """Why it does not load once this Python's C++ runtime is there, as it is after NumPy."""
+    script = f"import ctypes, sys; ctypes.CDLL({CXX_RUNTIME!r}); ctypes.CDLL(sys.argv[1])"
+    done = subprocess.run([sys.executable, "-c", script, library], capture_output=True, text=True)
+    return done.stderr.strip().rpartition("\n")[2] if done.returncode else ""
+
+
+def keep_dependencies(library: Path, copy: Path) -> None:
+    """A prefix such as conda-forge's has a newer C++ runtime than the system, which it needs."""
+    patch("--set-rpath", f"$ORIGIN:{library.parent}", copy)
+    runtime = library.with_name(CXX_RUNTIME)
+    if load_failure(copy) and runtime.is_file():
+        copy_privately(runtime, copy.with_name(PRIVATE_CXX_RUNTIME), "", users=[copy])
+        patch("--replace-needed", CXX_RUNTIME, PRIVATE_CXX_RUNTIME, copy)
+    if failure := load_failure(copy):
+        sys.exit(f"{library} cannot be loaded by this Python: {failure}")
 
 
 def copy_headers(prefix: Path, package: Path, symbols: list[str]) -> None:
@@ -99,7 +122,11 @@ def main(out: Path, given_prefix: Path | None = None) -> int:
     if stamp.is_file() and stamp.read_text() == source:
         return 0
     shutil.rmtree(out, ignore_errors=True)
-    symbols = copy_library(library, out, keeps_its_folder=given_prefix is not None)
+    copy = out / "package/lib" / SONAME
+    copy.parent.mkdir(parents=True)
+    symbols = copy_privately(library, copy, "dnnl")
+    if given_prefix:
+        keep_dependencies(library, copy)
     copy_headers(prefix, out / "package", symbols)
     copy_notices(prefix, out / "package")
     stamp.write_text(source)

@@ -79,7 +79,10 @@ DenseTensor DenseTensor::Reshaped(const DDim& dims) const {
 
 DenseTensor& DenseTensor::Resize(const DDim& dims) {
   if (initialized() && dims == this->dims()) return *this;
-  return *this = initialized() ? Reshaped(dims) : DenseTensor(MetaTensor(dtype(), dims));
+  const MetaTensor resized(dtype(), dims);
+  const bool fits = initialized() && resized.numel() <= numel();
+  if (fits && !is_contiguous()) return *this = Reshaped(dims);  // Throws, with the layout.
+  return *this = fits ? View(dims, RowMajorStrides(dims)) : DenseTensor(resized);
 }
 
 void DenseTensor::CheckStrided() const {

@@ -30,5 +30,5 @@ def test_its_logits_are_pytorchs_and_nothing_falls_back(checkout):
     want = resnet18(TorchLayers(weights, torch.contiguous_format), torch.tensor(photo)).numpy()
     print("largest difference:", np.abs(logits - want).max())
     assert np.ptp(want) > 10 and np.abs(logits - want).max() < 1e-3
-    # Only the photo itself changes layout.
-    assert sum(len(call.transforms) for call in phi.explain_all(network, photo)) == 1
+    # The photo is channels-last as decoded, and the first run has packed the weights.
+    assert not any(call.transforms for call in phi.explain_all(network, photo))

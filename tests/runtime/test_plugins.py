@@ -140,6 +140,8 @@ def test_a_kernel_that_throws_or_leaves_its_output(with_probes):
             phi.softmax(x, 1, is_test=True)
         with pytest.raises(phi.KernelError, match="probe/mine left out unallocated"):
             phi.softmax(x, 2)
+        with pytest.raises(phi.KernelError, match="read before it is allocated"):
+            phi.softmax(x, -1)
         assert phi.softmax(x, 0)[0, 0, 0] == 0
         """)
 

@@ -39,6 +39,10 @@ template <typename T, typename Context>
 void Observe(const Context& dev_ctx, const DenseTensor& x, int axis, DenseTensor* out) {
   if (axis == 1) throw std::runtime_error("broken on purpose");
   if (axis == 2) return;
+  out->Resize({1});
+  dev_ctx.template Alloc<T>(out);
+  out->Resize(x.dims());  // It grows, so its memory is gone until the next Alloc.
+  if (axis == -1) out->data<T>();
   T* seen = dev_ctx.template Alloc<T>(out);
   seen[0] = dev_ctx.HasDnnAttr(phi::extra::is_test);
   seen[1] = dev_ctx.GetDnnAttr(phi::extra::is_test);

@@ -70,11 +70,12 @@ class PHI_API DenseTensor : public MetaTensor {
   // Needs a contiguous tensor.
   DenseTensor Reshaped(const DDim& dims) const;
 
-  // Sets the shape of a tensor that has no data yet, or reshapes a contiguous one.
+  // As in Paddle: the data stays, and must be contiguous, unless the tensor grows and needs Alloc.
   DenseTensor& Resize(const DDim& dims);
 
  private:
   void CheckReadAs(DataType wanted) const {
+    if (!initialized()) Throw(ErrorCode::kInternal, "a tensor is read before it is allocated");
     if (wanted != dtype())
       Throw(ErrorCode::kInternal, "a ", dtype(), " tensor is read as ", wanted);
   }
