@@ -113,7 +113,8 @@ Arguments::Arguments(const Function& function, PyObject* const* args, Py_ssize_t
     MatchKeyword(PyTuple_GET_ITEM(keywords, i), args[count + i]);
   }
   for (int i = 0; i < function.required; ++i) {
-    if (!values_[i]) Throw(ErrorCode::kWrongType, op.name, ": ", op.args[i].name, " is missing");
+    if (values_[i] || op.args[i].kind == ArgKind::kOptionalTensor) continue;
+    Throw(ErrorCode::kWrongType, op.name, ": ", op.args[i].name, " is missing");
   }
   while (input_count_ < size && op.args[input_count_].kind != ArgKind::kAttribute) ++input_count_;
 }

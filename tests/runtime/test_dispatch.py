@@ -130,6 +130,11 @@ def test_defaults_and_lone_ints():
     assert phi.reshape(X, -1).shape == (200,)
 
 
+def test_an_optional_input_may_be_left_out_before_a_required_one():
+    grads = phi.batch_norm_grad(X, saved_mean=[1, 1], saved_variance=[1, 1], out_grad=X)
+    assert grads.bias_grad.tolist() == [100, 100]
+
+
 def test_functions_and_results_can_be_pickled():
     grads = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(phi.add_grad))(X, X, X)))
     np.testing.assert_array_equal(grads.y_grad, X)
