@@ -1,3 +1,4 @@
+import gc
 import inspect
 import pickle
 
@@ -89,6 +90,7 @@ def test_views_of_one_constant_do_not_share_a_packed_form(normal):
 
 
 def test_the_primitive_cache_is_bounded_and_can_be_cleared():
+    gc.collect()
     capacity = phi.cache_info().capacity
     phi.clear_cache()
     phi.set_cache_capacity(4)
@@ -104,6 +106,7 @@ def test_the_primitive_cache_is_bounded_and_can_be_cleared():
 
 
 def test_a_constant_takes_its_packed_forms_with_it(normal):
+    gc.collect()  # Or earlier tests' tensors could be freed in between.
     before = phi.cache_info().live_bytes
     w = phi.constant(normal(32, 32, 3, 3))
     phi.conv2d(normal(1, 32, 5, 5), w)
