@@ -254,6 +254,7 @@
   kernel :
     func : batch_norm_grad
   optional : scale, bias, mean_out, variance_out, reserve_space
+  no_need_buffer : reserve_space
   extras : use_onednn, use_cudnn
   doc : >
     The gradient of batch_norm. It reads the statistics from saved_mean and saved_variance.

@@ -44,10 +44,9 @@ bool DenseTensor::IsDenseIn(const DDim& order) const {
   return true;
 }
 
-DenseTensor DenseTensor::View(const DDim& dims, const DDim& strides, int64_t offset) const {
+DenseTensor DenseTensor::View(const DDim& dims, const DDim& strides) const {
   CheckStrided();
-  char* first = static_cast<char*>(data_) + offset * static_cast<int64_t>(SizeOf(dtype()));
-  return DenseTensor({dtype(), dims}, storage_, first, strides);
+  return DenseTensor({dtype(), dims}, storage_, data_, strides);
 }
 
 DenseTensor DenseTensor::Permuted(const DDim& perm) const {

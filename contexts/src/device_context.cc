@@ -29,8 +29,7 @@ DenseTensor DeviceContext::ToRowMajor(const DenseTensor& tensor) const {
 const Attribute& DeviceContext::GetDnnAttr(std::string_view name) const {
   if (const Attribute* value = extras().Find(name)) return *value;
   for (const ExtraInfo* extra : Registry::Current().extras()) {
-    if (extra->name == name || std::ranges::count(extra->aliases, name))
-      return extra->default_value;
+    if (extra->IsCalled(name)) return extra->default_value;
   }
   Throw(ErrorCode::kInternal, "the kernel reads the extra '", name, "', which no spec declares");
 }

@@ -67,9 +67,7 @@ void RunTransformed(const Kernel& kernel, DeviceContext& context, const Call& or
 
 void Run(const Kernel& kernel, const Call& call) {
   DeviceContext& context = kernel.backend().context();
-  bool has_work = false;
-  call.ForEachOutput([&](auto&, const DenseTensor& out) { has_work |= out.numel() > 0; });
-  if (!has_work) {
+  if (!call.HasWork()) {
     call.ForEachOutput([&](auto&, DenseTensor& out) { out = context.Empty(out); });
     if (call.options.trace) call.options.trace->notes.push_back("not run: the result is empty");
     return;

@@ -24,9 +24,7 @@ void Extras::Set(const ExtraInfo& info, Attribute value) {
 
 const Attribute* Extras::Find(std::string_view name) const {
   for (const Entry& entry : entries_) {
-    if (entry.info->name == name || std::ranges::count(entry.info->aliases, name)) {
-      return &entry.value;
-    }
+    if (entry.info->IsCalled(name)) return &entry.value;
   }
   return nullptr;
 }

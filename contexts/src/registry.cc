@@ -36,9 +36,8 @@ const T& GetByName(const std::vector<const T*>& items, std::string_view name, co
   std::vector<std::string> names;
   for (const T* item : items) names.push_back(item->name);
   std::ranges::sort(names);
-  const std::string suggestion = DidYouMean(name, names);
   Throw(ErrorCode::kInvalidArgument, "no ", kind, " is named '", name, "'",
-        suggestion.empty() ? "; there are " + Join(names) : suggestion);
+        SuggestOrList(name, names, "there are"));
 }
 
 template <typename T>

@@ -48,4 +48,10 @@ std::string DidYouMean(std::string_view given, const std::vector<std::string>& k
   return closest ? StrCat("; did you mean '", *closest, "'?") : "";
 }
 
+std::string SuggestOrList(std::string_view given, const std::vector<std::string>& known,
+                          std::string_view lead) {
+  const std::string suggestion = DidYouMean(given, known);
+  return suggestion.empty() ? StrCat("; ", lead, " ", Join(known)) : suggestion;
+}
+
 }  // namespace phi::inline rt

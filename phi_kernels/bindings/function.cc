@@ -138,9 +138,9 @@ void Arguments::MatchKeyword(PyObject* name, PyObject* value) {
   std::vector<std::string> known;
   for (const Operator::Arg& arg : op.args) known.push_back(arg.name);
   for (const ExtraInfo* extra : op.extras) known.push_back(extra->name);
-  const std::string given = Printable(name), suggestion = DidYouMean(given, known);
+  const std::string given = Printable(name);
   Throw(ErrorCode::kWrongType, op.name, ": it has no argument or extra '", given, "'",
-        suggestion.empty() ? "; it takes " + Join(known) : suggestion);
+        SuggestOrList(given, known, "it takes"));
 }
 
 PyObject* Arguments::Invoke(const void* const* boxed, DenseTensor* const* outputs) {

@@ -119,9 +119,8 @@ std::shared_ptr<Settings> ExtraSettings(const py::dict& keywords) {
     if (found == spellings->end()) {
       std::vector<std::string> known;
       for (const ExtraInfo* extra : known_for->extras()) known.push_back(extra->name);
-      const std::string suggestion = DidYouMean(name, known);
       Throw(ErrorCode::kWrongType, "extra_attrs: no extra is named '", name, "'",
-            suggestion.empty() ? "; there are " + Join(known) : suggestion);
+            SuggestOrList(name, known, "there are"));
     }
     settings->extras.Add(ExtraSpelling(*found), value.ptr(), {"extra_attrs", name},
                          kCallerOfExtraAttrs);

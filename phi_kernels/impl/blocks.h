@@ -93,6 +93,12 @@ NormalizeGradients NormalizeGrad(const Context& dev_ctx, const DenseTensor& x,
                                  const DenseTensor& inverse_deviation, const DenseTensor& out_grad,
                                  bool measured);
 
+// A view with leading axes of size 1, up to `rank`.
+inline DenseTensor WithRank(DenseTensor x, int rank) {
+  while (x.rank() < rank) x = x.Unsqueezed(0);
+  return x;
+}
+
 // `x` itself if it is already laid out so.
 template <typename Context>
 DenseTensor InOrder(const Context& dev_ctx, const DenseTensor& x, const DDim& order) {

@@ -24,8 +24,8 @@ struct MatmulOperands {
     if (b.rank() == 2 && !a_swapped && a.is_contiguous()) {
       a = a.Reshaped({product(a.dims().Slice(0, a.rank() - 1)), a.dims()[a.rank() - 1]});
     }
-    while (a.rank() < b.rank()) a = a.Unsqueezed(0);
-    while (b.rank() < a.rank()) b = b.Unsqueezed(0);
+    a = WithRank(a, b.rank());
+    b = WithRank(b, a.rank());
   }
 
   bool a_swapped, b_swapped;

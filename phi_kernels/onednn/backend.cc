@@ -16,21 +16,19 @@ const dnnl::engine& ProcessEngine() {
 }
 
 std::string WhyNotOneDNN(const Call& call) {
+  if (!call.HasWork()) return "";
   std::string why;
-  bool has_work = false;
   const auto check_size = [&](const std::string& name, const MetaTensor& tensor) {
     if (tensor.numel() > INT_MAX) why = StrCat(name, " has 2^31 elements or more");
   };
-  call.ForEachOutput([&](const std::string& name, const MetaTensor& out) {
-    has_work |= out.numel() > 0;
-    check_size(name, out);
-  });
-  call.ForEachInput([&](const std::string& name, const MetaTensor& input) {
-    // batch_norm's reserve_space is always empty, and is never read.
-    if (input.numel() == 0 && name != "reserve_space") why = StrCat(name, " is empty");
-    check_size(name, input);
-  });
-  return has_work ? why : "";
+  call.ForEachOutput(check_size);
+  call.ForEachInput(check_size);
+  for (size_t i = 0; i < call.op.args.size(); ++i) {
+    const Operator::Arg& arg = call.op.args[i];
+    const DenseTensor* input = call.tensor(i);
+    if (input && arg.needs_data && input->numel() == 0) why = StrCat(arg.name, " is empty");
+  }
+  return why;
 }
 
 }  // namespace

@@ -5,11 +5,6 @@
 namespace phi {
 namespace {
 
-DenseTensor WithRank(DenseTensor x, int rank) {
-  while (x.rank() < rank) x = x.Unsqueezed(0);
-  return x;
-}
-
 // Merges neighbouring axes that broadcast alike, since oneDNN's fast paths know few patterns.
 void MergeAxes(DDim& x, DDim& y) {
   DDim left{1}, right{1};

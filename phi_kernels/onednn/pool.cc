@@ -30,10 +30,7 @@ struct Descriptors {
         gaps(g.spatial_rank(), 0),
         before(onednn::Dims(g.pad_before)) {
     // As much padding as the last window covers; that is how oneDNN expresses ceil_mode.
-    for (int axis = 0; axis < g.spatial_rank(); ++axis) {
-      const int64_t reach = (g.output[axis + 2] - 1) * strides[axis] + kernel[axis];
-      after.push_back(std::max<int64_t>(reach - before[axis] - g.input[axis + 2], 0));
-    }
+    for (int axis = 0; axis < g.spatial_rank(); ++axis) after.push_back(g.PastInput(axis));
   }
 
   dnnl::pooling_forward::primitive_desc Forward(const OneDNNContext& dev_ctx,
@@ -140,6 +137,7 @@ void MendMax(const OneDNNContext& dev_ctx, const onednn::Primitive& pool, const 
 
 template <typename Op, int kSpatialRank>
 std::string WhyNotPool(const Call& call) {
+  if (!call.HasWork()) return "";
   const typename Op::Args args = Op::Unbox(call);
   const PoolGeometry g =
       ResolvePool(args.x.dims(), {kSpatialRank,
@@ -153,7 +151,6 @@ std::string WhyNotPool(const Call& call) {
                                   args.global_pooling,
                                   args.adaptive,
                                   args.padding_algorithm});
-  if (args.x.numel() == 0) return "";  // Nothing will run.
   if (g.adaptive) return "oneDNN has no adaptive windows of unequal sizes";
   for (int axis = 0; axis < kSpatialRank; ++axis) {
     for (int64_t index : {int64_t{0}, g.output[axis + 2] - 1}) {

@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 from phi_codegen.cli import EXIT_BAD_CALL, EXIT_FINDINGS, EXIT_FINE
+from phi_codegen.commands.options import add_yaml_option
 from phi_codegen.diagnostics import Severity
 from phi_codegen.excerpts import count_of, print_diagnostics
 from phi_codegen.in_place import apply_changes
@@ -29,9 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "sources", metavar="SOURCE", type=Path, nargs="+", help="C++ files or folders"
     )
-    parser.add_argument(
-        "--yaml", metavar="DIR", type=Path, help="the specs (default: this project's)"
-    )
+    add_yaml_option(parser)
     parser.add_argument("--write", action="store_true", help="change the files, all or none")
     parser.add_argument(
         "--json", action="store_true", help="print the outcomes in place of the diff"

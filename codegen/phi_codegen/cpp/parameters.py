@@ -32,14 +32,14 @@ class Parameter:
 
 
 @cache
-def _parser() -> tree_sitter.Parser:
+def cpp_parser() -> tree_sitter.Parser:
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_cpp.language()))
 
 
 def read_parameters(head: FunctionHead) -> tuple[Parameter, ...] | None:
     """All of them, the context too; None if they do not parse."""
     text = _ATTRIBUTE.sub(lambda match: blank(match[0]), head.parameters)
-    root = _parser().parse(_PREFIX + text + b";").root_node
+    root = cpp_parser().parse(_PREFIX + text + b";").root_node
     opening = root.descendant_for_byte_range(len(_PREFIX), len(_PREFIX) + 1)
     if root.has_error or opening is None or opening.parent is None:
         return None

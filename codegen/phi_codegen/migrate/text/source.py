@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import codecs
 import re
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import tree_sitter
-import tree_sitter_cpp
 
-from phi_codegen.cpp import SourceFile
+from phi_codegen.cpp import SourceFile, cpp_parser
 from phi_codegen.cpp.macros import Expander, ExpansionLimitError, parse_define
 from phi_codegen.cpp.masking import DIRECTIVE, blank_directives, mask
 from phi_codegen.migrate.findings import Todo
@@ -20,11 +19,6 @@ _GUARDED_ELSE = re.compile(r"^(#ifdef \w+)(\n\s*else\b[^#]*\n)#endif$", re.MULTI
 
 class UnreadableError(Exception):
     pass
-
-
-@cache
-def _parser() -> tree_sitter.Parser:
-    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_cpp.language()))
 
 
 def to_bytes(text: str) -> bytes:
@@ -47,7 +41,7 @@ def masked(text: str) -> str:
 def parse(text: str) -> tree_sitter.Node:
     # The grammar lacks `= {...}` as a default argument; a call in its place has the same extent.
     data = re.sub(rb"= \{([\w\s.,+-]*)\}(?=\s*[,)])", rb"=_(\1)", to_bytes(text))
-    return _parser().parse(data).root_node
+    return cpp_parser().parse(data).root_node
 
 
 class Source:

@@ -76,6 +76,13 @@ struct Call {
       if (outputs[i]) visit(op.outputs[i].name, *outputs[i]);
     }
   }
+
+  // After InferMeta: whether any output has elements. If none has, no kernel is run.
+  bool HasWork() const {
+    bool has_work = false;
+    ForEachOutput([&](auto&, const MetaTensor& out) { has_work |= out.numel() > 0; });
+    return has_work;
+  }
 };
 
 }  // namespace phi::inline rt

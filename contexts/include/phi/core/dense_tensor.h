@@ -63,7 +63,7 @@ class PHI_API DenseTensor : public MetaTensor {
   bool is_contiguous() const { return IsDenseIn(DDim::Axes(rank())); }
 
   // Views of the same data. None works on an opaque layout.
-  DenseTensor View(const DDim& dims, const DDim& strides, int64_t offset = 0) const;
+  DenseTensor View(const DDim& dims, const DDim& strides) const;
   DenseTensor Permuted(const DDim& perm) const;
   DenseTensor BroadcastTo(const DDim& dims) const;
   DenseTensor Unsqueezed(int axis) const;

@@ -1,6 +1,7 @@
 // Backend-specific attributes and inputs, which stay out of kernel signatures.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27,6 +28,9 @@ struct ExtraInfo {
   std::vector<std::string> aliases;
   std::vector<FlagAlias> flag_aliases;
 
+  bool IsCalled(std::string_view spelling) const {
+    return name == spelling || std::count(aliases.begin(), aliases.end(), spelling);
+  }
   bool is_input() const { return std::holds_alternative<DenseTensor>(default_value); }
 };
 

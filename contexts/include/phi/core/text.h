@@ -50,5 +50,8 @@ std::string StrCat(const Parts&... parts) {
 
 // "; did you mean 'x'?" if one of `known` is close to `given`, or else nothing.
 PHI_API std::string DidYouMean(std::string_view given, const std::vector<std::string>& known);
+// That suggestion, or else "; `lead` a, b, c".
+PHI_API std::string SuggestOrList(std::string_view given, const std::vector<std::string>& known,
+                                  std::string_view lead);
 
 }  // namespace phi::inline rt

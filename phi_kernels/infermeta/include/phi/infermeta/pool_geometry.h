@@ -51,10 +51,15 @@ struct PoolGeometry {
     return {begin, end, exclusive ? end - begin : std::max<int64_t>(last - first, 0)};
   }
 
+  // How far the last window reaches past the input.
+  int64_t PastInput(int axis) const {
+    const int64_t reach = (output[axis + 2] - 1) * strides[axis] + kernel[axis];
+    return std::max<int64_t>(reach - pad_before[axis] - input[axis + 2], 0);
+  }
+
   // How far ceil_mode's last window reaches past the declared padding.
   int64_t Overhang(int axis) const {
-    const int64_t reach = (output[axis + 2] - 1) * strides[axis] + kernel[axis];
-    return std::max<int64_t>(reach - pad_before[axis] - input[axis + 2] - pad_after[axis], 0);
+    return std::max<int64_t>(PastInput(axis) - pad_after[axis], 0);
   }
 };
 
