@@ -27,3 +27,7 @@ class PluginError(Error, ImportError):
 
 class KernelError(Error, RuntimeError):
     """A kernel failed, or broke its contract."""
+
+
+class ModelError(Error, ValueError):
+    """A model or a saved program is damaged, inconsistent, or needs operators that we lack."""

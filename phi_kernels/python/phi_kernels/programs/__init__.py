@@ -1,0 +1,1 @@
+"""Whole networks: a graph, the passes over it, and the launch contexts that run it."""

@@ -1,0 +1,65 @@
+"""Constants that all plans of a program share, and with them their packed forms."""
+
+from __future__ import annotations
+
+import hashlib
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi_kernels import _native
+
+_LONGEST_LITERAL_KEY = 256  # bytes
+
+
+class Constant:
+    __slots__ = ("__weakref__", "_tensors", "array", "sources")
+
+    def __init__(self, array: Any, sources: tuple[Constant, ...] = ()) -> None:
+        self.array: NDArray[Any] = np.asarray(array, order="C").view()
+        self.array.flags.writeable = False
+        # Kept alive, so that the next plan finds this constant again by way of them.
+        self.sources = sources
+        self._tensors: dict[str, _native.Tensor] = {}
+
+    def on(self, place: str) -> _native.Tensor:
+        """The tensor that keeps the packed forms. On the host it shares the array's memory."""
+        if place not in self._tensors:
+            host = place == "cpu"
+            tensor = _native.frozen(self.array if host else _native.Tensor(self.array).to(place))
+            self._tensors[place] = tensor
+        return self._tensors[place]
+
+
+def fingerprint(array: NDArray[Any]) -> Hashable:
+    """Equal for arrays of equal dtype, shape and bits."""
+    data = array.tobytes()
+    short = data if len(data) <= _LONGEST_LITERAL_KEY else hashlib.sha256(data).digest()
+    return array.dtype, array.shape, short
+
+
+class ConstantPool:
+    """Finds a constant again for as long as a plan uses it, so it is bounded as the plans are."""
+
+    def __init__(self) -> None:
+        self._known: weakref.WeakValueDictionary[Hashable, Constant] = weakref.WeakValueDictionary()
+
+    def stored(self, array: NDArray[Any]) -> Constant:
+        """For an array of the graph, which outlives the pool."""
+        return self.derived(id(array), (), lambda: array)
+
+    def literal(self, array: NDArray[Any]) -> Constant:
+        return self.derived(fingerprint(array), (), array.copy)
+
+    def derived(
+        self, recipe: Hashable, sources: Sequence[Constant], compute: Callable[[], Any]
+    ) -> Constant:
+        """What `compute` gives, which `recipe` and `sources` must determine."""
+        key = recipe, tuple(sources)
+        constant = self._known.get(key)
+        if constant is None:
+            constant = self._known[key] = Constant(compute(), key[1])
+        return constant

@@ -1,0 +1,99 @@
+"""A network for one set of input shapes: calls of our operators on tensors of known shape."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from phi_kernels import registry
+
+if TYPE_CHECKING:
+    from phi_kernels.programs.constants import Constant
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """An input, a constant, or a result of a step."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    constant: Constant | None = None
+    producer: Step | None = field(default=None, repr=False)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.constant is not None
+
+    def __str__(self) -> str:
+        return f"{self.dtype}{list(self.shape)}"
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What programs need to know of an operator's entry."""
+
+    names: tuple[str, ...]
+    types: dict[str, str]
+    defaults: dict[str, Any]
+    extras: frozenset[str]
+    shown_outputs: tuple[int, ...]  # all but the intermediate ones
+
+
+@functools.cache
+def signature(op: str) -> Signature:
+    schema = registry.schema(op)
+    return Signature(
+        names=tuple(arg.name for arg in schema.args),
+        types={arg.name: arg.type for arg in schema.args},
+        defaults={arg.name: arg.default for arg in schema.args},
+        extras=frozenset(schema.extras),
+        shown_outputs=tuple(i for i, out in enumerate(schema.outputs) if not out.intermediate),
+    )
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """One call. `args` holds the given arguments and extras by name; tensors are Values."""
+
+    op: str
+    args: dict[str, Any]
+    outputs: list[Value] = field(default_factory=list)  # lists flattened, intermediates included
+    origin: str = ""  # the node that it came from
+    fused: tuple[str, ...] = ()  # the operators that passes have merged into it
+    note: str = ""  # a pass's reason for its choice
+
+    def __getitem__(self, key: str | int) -> Any:
+        """An argument by name or position, or its default."""
+        entry = signature(self.op)
+        name = entry.names[key] if isinstance(key, int) else key
+        return self.args[name] if name in self.args else entry.defaults.get(name)
+
+    @property
+    def out(self) -> Value:
+        return self.outputs[0]
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        types = signature(self.op).types
+        return {name: value for name, value in self.args.items() if name not in types}
+
+    def inputs(self) -> list[Value]:
+        found = []
+        for argument in self.args.values():
+            if isinstance(argument, Value):
+                found.append(argument)
+            elif isinstance(argument, list) and argument and isinstance(argument[0], Value):
+                found += argument
+        return found
