@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -18,38 +19,37 @@ class Float16Bits {
   // Rounds to nearest, ties to even.
   explicit Float16Bits(double value) : bits_(std::signbit(value) ? kSign : 0) {
     const double magnitude = std::fabs(value);
-    if (std::isnan(value)) {
-      bits_ |= kInfinity | kImplicitOne / 2;
-    } else if (magnitude >= std::ldexp(2.0, kBias)) {
-      bits_ |= kInfinity;
-    } else if (magnitude != 0) {
-      const int exponent = std::max(std::ilogb(magnitude), 1 - kBias);
-      const int steps =
-          static_cast<int>(std::rint(std::ldexp(magnitude, kMantissaBits - exponent)));
-      // The implicit one in `steps`, and any carry from rounding, add to the exponent field.
-      bits_ |= (exponent + kBias - 1) * kImplicitOne + steps;
+    if (magnitude < PowerOfTwo(1 - kBias)) {
+      // Adding 2^52 leaves the rounded number of smallest steps in the low bits.
+      bits_ |= static_cast<uint16_t>(std::bit_cast<uint64_t>(magnitude / kSmallest + 0x1p52));
+    } else if (magnitude < PowerOfTwo(kBias + 1)) {
+      constexpr int kDropped = 52 - kMantissaBits;
+      const uint64_t wide = std::bit_cast<uint64_t>(magnitude) - (uint64_t{1023 - kBias} << 52);
+      // A carry from rounding adds to the exponent field, and may make it infinite.
+      bits_ |= (wide + (uint64_t{1} << (kDropped - 1)) - 1 + (wide >> kDropped & 1)) >> kDropped;
+    } else {
+      bits_ |= std::isnan(value) ? kInfinity | kImplicitOne / 2 : kInfinity;
     }
   }
 
   operator float() const {
-    const int field = (bits_ & kInfinity) >> kMantissaBits;
-    const int mantissa = bits_ % kImplicitOne;
-    float magnitude;
-    if ((bits_ & kInfinity) == kInfinity) {
-      magnitude = mantissa ? std::numeric_limits<float>::quiet_NaN()
-                           : std::numeric_limits<float>::infinity();
-    } else {
-      magnitude = std::ldexp(static_cast<float>(field ? kImplicitOne + mantissa : mantissa),
-                             std::max(field, 1) - kBias - kMantissaBits);
-    }
-    return bits_ & kSign ? -magnitude : magnitude;
+    if constexpr (kBias == 127) return std::bit_cast<float>(uint32_t{bits_} << 16);
+    const uint32_t rest = bits_ & ~kSign, shifted = rest << (23 - kMantissaBits);
+    uint32_t wide = rest >= kInfinity ? shifted | 0x7f800000 : shifted + ((127 - kBias) << 23);
+    if (rest < kImplicitOne) wide = std::bit_cast<uint32_t>(static_cast<float>(rest * kSmallest));
+    return std::bit_cast<float>(wide | static_cast<uint32_t>(bits_ & kSign) << 16);
   }
 
  private:
+  static constexpr double PowerOfTwo(int exponent) {
+    return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
+  }
+
   static constexpr int kSign = 0x8000;
   static constexpr int kImplicitOne = 1 << kMantissaBits;
   static constexpr int kInfinity = kSign - kImplicitOne;
   static constexpr int kBias = (1 << (14 - kMantissaBits)) - 1;
+  static constexpr double kSmallest = PowerOfTwo(1 - kBias - kMantissaBits);
 
   uint16_t bits_;
 };
