@@ -1,6 +1,20 @@
-"""Seeded cases with the cpu backend's float64 results, and their comparison with any backend."""
+"""Seeded cases with NumPy's float64 results, and their comparison with any backend."""
 
 from phi_kernels.conformance.cases import Case, make_case
 from phi_kernels.conformance.comparison import Result, Verdict, check
+from phi_kernels.conformance.draw import FLOATS, Array, Draw
+from phi_kernels.conformance.references import Arguments, Reference, reference
 
-__all__ = ["Case", "Result", "Verdict", "check", "make_case"]
+__all__ = [
+    "FLOATS",
+    "Arguments",
+    "Array",
+    "Case",
+    "Draw",
+    "Reference",
+    "Result",
+    "Verdict",
+    "check",
+    "make_case",
+    "reference",
+]

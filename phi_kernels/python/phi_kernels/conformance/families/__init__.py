@@ -1,0 +1,1 @@
+"""References and case generators, a module for each family. Every module here is imported."""

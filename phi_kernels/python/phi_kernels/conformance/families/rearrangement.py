@@ -1,0 +1,51 @@
+"""reshape, transpose and cast."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from phi_kernels.conformance import FLOATS, Arguments, Array, Draw, reference
+from phi_kernels.conformance.draw import as_dtype, is_float
+
+
+def _reshape_cases(draw: Draw) -> Arguments:
+    shape = draw.shape(0, 5)
+    target = [[*shape, 1][axis] for axis in draw.permutation(len(shape) + 1)]
+    if 0 not in shape:
+        for axis, size in enumerate(shape):
+            target[axis] = 0 if target[axis] == size and draw.chance(0.3) else target[axis]
+        if draw.chance(0.5):
+            target[draw.integer(0, len(shape))] = -1
+    return {"x": draw.tensor(shape, non_finite=True), "shape": target}
+
+
+@reference("reshape", _reshape_cases, exact=True)
+def reshape(x: Array, shape: list[int]) -> Array:
+    return x.reshape([x.shape[i] if size == 0 and x.size else size for i, size in enumerate(shape)])
+
+
+def _transpose_cases(draw: Draw) -> Arguments:
+    shape = draw.shape(0, 6)
+    from_the_end = draw.chance(0.4)
+    perm = [axis - len(shape) * from_the_end for axis in draw.permutation(len(shape))]
+    return {"x": draw.tensor(shape, non_finite=True), "perm": perm}
+
+
+@reference("transpose", _transpose_cases, exact=True)
+def transpose(x: Array, perm: list[int]) -> Array:
+    return x.transpose(perm)
+
+
+def _cast_cases(draw: Draw) -> Arguments:
+    others = () if draw.gradient else ("int32", "int64", "int8", "uint8", "bool")
+    dtype = draw.pick((*FLOATS, *others))
+    # C leaves it open what a float that an integer cannot hold becomes.
+    if dtype in (*FLOATS, "bool"):
+        return {"x": draw.tensor(draw.shape(), non_finite=True, ties=True), "dtype": dtype}
+    low, high = (0, 1) if draw.dtype == bool else (0 if dtype == "uint8" else -100, 100)
+    return {"x": draw.tensor(draw.shape(), low, high), "dtype": dtype}
+
+
+@reference("cast", _cast_cases)
+def cast(x: Array, dtype: Any) -> Array:
+    return x.astype(float if is_float(as_dtype(dtype)) else dtype)
