@@ -44,7 +44,8 @@ phi_library(phi_kernels_core contexts/include contexts/src/*.cc)
 target_link_libraries(phi_kernels_core PRIVATE OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 
 phi_library(phi_kernels_ops phi_kernels/infermeta/include
-  phi_kernels/infermeta/*.cc phi_kernels/cpu/*.cc ${generated}/ops/*.cc ${generated}/extras.cc)
+  phi_kernels/infermeta/*.cc phi_kernels/impl/*.cc phi_kernels/cpu/*.cc ${generated}/extras.cc)
+phi_add_operator_tables(phi_kernels_ops)
 target_include_directories(phi_kernels_ops PUBLIC ${generated}/include PRIVATE phi_kernels)
 target_link_libraries(phi_kernels_ops PUBLIC phi_kernels_core)
 
@@ -55,16 +56,21 @@ if(TARGET phi_kernels_dnnl)
   install(DIRECTORY ${private_onednn}/package/ DESTINATION ${package})
 endif()
 
-file(GLOB bindings CONFIGURE_DEPENDS phi_kernels/bindings/*.cc ${generated}/bindings/*.cc)
+file(GLOB bindings CONFIGURE_DEPENDS phi_kernels/bindings/*.cc phi_kernels/programs/*.cc)
 pybind11_add_module(_native MODULE NO_EXTRAS ${bindings})
 target_include_directories(_native PRIVATE phi_kernels)
 target_link_libraries(_native PRIVATE phi_kernels_ops)
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _native LIBRARY DESTINATION ${package})
 
-foreach(target phi_kernels_ops _native)
-  target_precompile_headers(${target} PRIVATE contexts/include/phi/core/kernel_registry.h)
+foreach(target phi_kernels_ops phi_kernels_onednn _native)
+  if(TARGET ${target})
+    target_precompile_headers(${target} PRIVATE contexts/include/phi/core/kernel_registry.h)
+  endif()
 endforeach()
+target_precompile_headers(_native PRIVATE <pybind11/pybind11.h>)
 
 install(DIRECTORY ${generated}/include ${generated}/docs ${generated}/python/ DESTINATION ${package})
 install(DIRECTORY yaml/ DESTINATION phi_codegen/specs)
+
+include(cmake/cuda.cmake OPTIONAL)

@@ -17,7 +17,7 @@ DeviceContext::DeviceContext(TypeTag tag, Allocator& allocator)
 DeviceContext::~DeviceContext() = default;
 
 DenseTensor DeviceContext::Empty(const MetaTensor& meta, const DDim& order) const {
-  auto storage = allocator_.Allocate(meta.numel() * SizeOf(meta.dtype()));
+  auto storage = allocator().Allocate(meta.numel() * SizeOf(meta.dtype()));
   void* data = storage->data();
   return DenseTensor(meta, std::move(storage), data, DenseStrides(meta.dims(), order));
 }

@@ -9,9 +9,9 @@ namespace phi::inline rt {
 namespace {
 
 template <typename Step>
-void NamingTheOperator(const Call& call, Step&& step) {
+decltype(auto) NamingTheOperator(const Call& call, Step&& step) {
   try {
-    step();
+    return step();
   } catch (const Error& error) {
     Throw(error.code(), call.op.name, ": ", error.what());
   } catch (const std::bad_alloc&) {
@@ -35,7 +35,7 @@ bool Takes(const Kernel& kernel, const DenseTensor& input) {
   }
 }
 
-void RunKernel(const Kernel& kernel, DeviceContext& context, const Call& call) {
+void RunDirectly(const Kernel& kernel, DeviceContext& context, const Call& call) {
   const DeviceContext::CallScope scope(context, call.options);
   kernel.boxed()(context, call);
 }
@@ -50,31 +50,41 @@ void RunTransformed(const Kernel& kernel, DeviceContext& context, const Call& or
   };
   const auto& specs = original.op.args;
   std::vector<const void*> args(original.args, original.args + specs.size());
-  std::list<optional<DenseTensor>> copies;
+  std::list<ArgValue> copies;
   for (size_t i = 0; i < specs.size(); ++i) {
-    const DenseTensor* input = original.tensor(i);
-    if (!input || !specs[i].needs_data || Takes(kernel, *input)) continue;
-    const auto& copy = copies.emplace_back(transform(specs[i].name, *input));
-    args[i] = specs[i].kind == ArgKind::kTensor ? static_cast<const void*>(copy.get_ptr()) : &copy;
+    if (!specs[i].needs_data) continue;
+    if (specs[i].kind == ArgKind::kTensorList) {
+      std::vector<DenseTensor> members;
+      for (const DenseTensor* member : original.tensors(i)) {
+        members.push_back(Takes(kernel, *member) ? *member : transform(specs[i].name, *member));
+      }
+      args[i] = Box(copies.emplace_back(TensorList(std::move(members))));
+    } else if (const DenseTensor* input = original.tensor(i); input && !Takes(kernel, *input)) {
+      DenseTensor copy = transform(specs[i].name, *input);
+      args[i] = Box(specs[i].kind == ArgKind::kTensor
+                        ? copies.emplace_back(std::move(copy))
+                        : copies.emplace_back(optional<DenseTensor>(std::move(copy))));
+    }
   }
-  Call call{original.op, args.data(), original.outputs, original.options};
+  Call call{original.op, args.data(), original.outputs, original.options, original.list_outputs};
   for (auto& [info, value] : call.options.extras) {
     auto* input = std::get_if<DenseTensor>(&value);
     if (input && !Takes(kernel, *input)) *input = transform(info->name, *input);
   }
-  RunKernel(kernel, context, call);
+  RunDirectly(kernel, context, call);
 }
 
 void Run(const Kernel& kernel, const Call& call) {
   DeviceContext& context = kernel.backend().context();
   if (!call.HasWork()) {
+    const DeviceContext::CallScope scope(context, call.options);
     call.ForEachOutput([&](auto&, DenseTensor& out) { out = context.Empty(out); });
     if (call.options.trace) call.options.trace->notes.push_back("not run: the result is empty");
     return;
   }
   bool takes_all = true;
   call.ForEachInput([&](auto&, const DenseTensor& input) { takes_all &= Takes(kernel, input); });
-  (takes_all ? RunKernel : RunTransformed)(kernel, context, call);
+  (takes_all ? RunDirectly : RunTransformed)(kernel, context, call);
 }
 
 void CheckOutputs(const Kernel& kernel, const Call& call, const std::vector<MetaTensor>& inferred) {
@@ -97,15 +107,33 @@ void InferMeta(Call& call) {
       }
     }
     for (size_t i = 0; i < call.op.outputs.size(); ++i) {
-      PHI_CHECK(call.outputs[i] || call.op.is_gradient, call.op.outputs[i].name, " is null");
+      const Operator::Output& output = call.op.outputs[i];
+      PHI_CHECK(
+          output.is_list ? call.list_outputs != nullptr : call.outputs[i] || call.op.is_gradient,
+          output.name, " is null");
       if (call.outputs[i]) *call.outputs[i] = DenseTensor();
     }
+    const Operator::Arg& deciding = call.op.args[call.op.dtype_arg];
+    PHI_CHECK(deciding.kind != ArgKind::kTensorList || !call.tensors(call.op.dtype_arg).empty(),
+              deciding.name, " is empty; expected at least one tensor");
     call.op.infer_meta(call);
   });
 }
 
-void Execute(const Call& call) {
+void Dispatch(const Operator& op, const void* const* args, DenseTensor* const* outputs,
+              CallOptions&& options, std::vector<DenseTensor>* list_outputs) {
+  Dispatch({op, args, outputs, std::move(options), list_outputs});
+}
+
+void RunKernel(const Kernel& kernel, const Call& call) {
   NamingTheOperator(call, [&] {
+    const KernelRegion region;
+    Run(kernel, call);
+  });
+}
+
+const Kernel& Execute(const Call& call) {
+  return NamingTheOperator(call, [&]() -> const Kernel& {
     const KernelRegion region;
     std::vector<MetaTensor> inferred;
     call.ForEachOutput([&](auto&, const MetaTensor& out) { inferred.push_back(out); });
@@ -118,7 +146,8 @@ void Execute(const Call& call) {
       }
       try {
         Run(kernel, call);
-        return CheckOutputs(kernel, call, inferred);
+        CheckOutputs(kernel, call, inferred);
+        return kernel;
       } catch (const Error& error) {
         if (error.code() != ErrorCode::kUnsupported) throw;
         selector.Reject(kernel, error.what());

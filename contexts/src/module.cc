@@ -25,7 +25,7 @@ std::vector<Queued>& Queue() {
 
 std::mutex loading;
 
-void RegisterQueued(const std::string& name) {
+void RegisterQueued(const std::string& name, const std::vector<std::string>& reserved = {}) {
   const std::vector<Queued> queue = std::exchange(Queue(), {});
   if (queue.empty()) {
     Throw(ErrorCode::kPlugin, "it registers nothing, or this process has refused it before");
@@ -37,17 +37,30 @@ void RegisterQueued(const std::string& name) {
   }
   Module module{name};
   for (const Queued& queued : queue) queued.add(module);
+  for (const Operator* op : module.operators) {
+    if (!std::ranges::count(reserved, op->name)) continue;
+    Throw(ErrorCode::kPlugin, "phi_kernels.", op->name, " is taken; rename the operator");
+  }
   Registry::Add(std::move(module));
 }
 
 }  // namespace
+
+void Module::AddKernel(const char* kernel_name, const char* signature, std::string_view backend,
+                       DataLayout layout, DataType dtype,
+                       void (*boxed)(const DeviceContext&, const Call&),
+                       void (*body)(const KernelKey&, Kernel*)) {
+  Kernel& kernel = kernels.emplace_back(kernel_name, signature,
+                                        KernelKey{std::string(backend), layout, dtype}, boxed);
+  body(kernel.key(), &kernel);
+}
 
 void RegisterLinkedModules(const std::string& name) {
   const Lock lock(loading);
   if (!Queue().empty()) RegisterQueued(name);
 }
 
-void LoadPlugin(const std::string& path) {
+void LoadPlugin(const std::string& path, const std::vector<std::string>& reserved) {
   const Lock lock(loading);
   static std::set<void*> loaded;
   void* library = nullptr;
@@ -57,7 +70,7 @@ void LoadPlugin(const std::string& path) {
     const std::filesystem::path file = std::filesystem::absolute(path);
     library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (!library) Throw(ErrorCode::kPlugin, dlerror());
-    if (!loaded.contains(library)) RegisterQueued(file.stem());
+    if (!loaded.contains(library)) RegisterQueued(file.stem(), reserved);
     loaded.insert(library);
     return;
   } catch (const std::exception& error) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <ranges>
 
 #include "lock.h"
 
@@ -56,14 +57,20 @@ void Prepend(KernelList& list, const Kernel& kernel, const Operator& op) {
   }
   const KernelKey& key = kernel.key();
   for (const Kernel* other : list) {
-    if (other->name() == kernel.name() && other->key().backend == key.backend &&
-        other->key().layout == key.layout && other->key().dtype == key.dtype) {
+    if (!other->is_derived() && other->name() == kernel.name() &&
+        other->key().backend == key.backend && other->key().layout == key.layout &&
+        other->key().dtype == key.dtype) {
       Throw(ErrorCode::kPlugin, op.kernel_name, " already has an implementation '", kernel.name(),
             "' for ", key.backend, ", ", NameOf(key.layout), ", ", key.dtype,
             "; give this one another name with kernel->SetName");
     }
   }
   list.insert(list.begin(), &kernel);
+}
+
+void Publish(const Operator& op, const std::shared_ptr<KernelList>& list) {
+  GetHistory().kept.push_back(list);
+  op.kernel_list.store(list.get(), std::memory_order_release);
 }
 
 }  // namespace
@@ -93,25 +100,55 @@ void Registry::Add(Module contents) {
   std::ranges::stable_sort(next->backends_, std::greater{}, &Backend::priority);
   std::ranges::sort(next->operators_, {}, &Operator::name);
 
+  const size_t first_new_adapter = next->adapters_.size();
+  for (const KernelAdapter& adapter : module->kernel_adapters) next->adapters_.push_back(&adapter);
+
+  std::multimap<std::string_view, const Operator*> users;
+  for (const Operator* op : next->operators_) users.emplace(op->kernel_name, op);
   std::map<const Operator*, std::shared_ptr<KernelList>> lists;
   for (Kernel& kernel : module->kernels) {
     kernel.backend_ = &next->GetBackend(kernel.key().backend);
     if (kernel.name_.empty()) kernel.name_ = module->name;
-    bool used = false;
-    for (const Operator* op : next->operators_) {
-      if (op->kernel_name != kernel.kernel_name()) continue;
+    const auto [first, last] = users.equal_range(kernel.kernel_name());
+    if (first == last) {
+      Throw(ErrorCode::kPlugin, "no operator has the kernel '", kernel.kernel_name(), "'");
+    }
+    for (const auto& [name, op] : std::ranges::subrange(first, last)) {
       auto& list = lists[op];
       if (!list) list = std::make_shared<KernelList>(op->kernels());
       Prepend(*list, kernel, *op);
-      used = true;
     }
-    if (!used) Throw(ErrorCode::kPlugin, "no operator has the kernel '", kernel.kernel_name(), "'");
   }
 
   history.kept.insert(history.kept.end(), {module, next});
-  for (const auto& [op, list] : lists) history.kept.push_back(list);
   history.current.store(next.get(), std::memory_order_release);
-  for (const auto& [op, list] : lists) op->kernel_list.store(list.get(), std::memory_order_release);
+  for (const auto& [op, list] : lists) Publish(*op, list);
+  next->Derive(first_new_adapter, module->kernels);
+}
+
+void Registry::Derive(size_t first_new, const std::vector<Kernel>& added) const {
+  const auto is_added = [&](const Kernel* kernel) {
+    return !std::less{}(kernel, added.data()) && std::less{}(kernel, added.data() + added.size());
+  };
+  const auto derived = std::make_shared<std::deque<Kernel>>();
+  GetHistory().kept.push_back(derived);
+  for (const Operator* op : operators_) {
+    const size_t known = derived->size();
+    for (const Kernel* kernel : op->kernels()) {
+      if (kernel->is_derived()) break;
+      for (size_t i = is_added(kernel) ? 0 : first_new; i < adapters_.size(); ++i) {
+        (*adapters_[i])(*op, *kernel, *derived);
+      }
+    }
+    if (derived->size() == known) continue;
+    const auto list = std::make_shared<KernelList>(op->kernels());
+    auto position = std::ranges::find_if(*list, &Kernel::is_derived);
+    for (size_t i = known; i < derived->size(); ++i) {
+      (*derived)[i].is_derived_ = true;
+      position = list->insert(position, &(*derived)[i]) + 1;
+    }
+    Publish(*op, list);
+  }
 }
 
 const Operator& Registry::GetOperator(std::string_view name) const {

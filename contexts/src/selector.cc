@@ -39,6 +39,13 @@ const Backend& RequestedBackend(const Call& call, Place place) {
   return because(*chosen, "the default for tensors on ", place);
 }
 
+bool IsAskedFor(const Kernel& kernel, const Call& call) {
+  return !kernel.only_for() ||
+         std::ranges::any_of(call.options.extras, [&](const Extras::Entry& entry) {
+           return entry.info == kernel.only_for() && ChangesResult(entry);
+         });
+}
+
 std::string WhyNotThis(const Kernel& kernel, const Call& call) {
   for (const Extras::Entry& entry : call.options.extras) {
     if (ChangesResult(entry) && !std::ranges::count(kernel.honoured(), entry.info)) {
@@ -54,13 +61,25 @@ std::string WhyNotThis(const Kernel& kernel, const Call& call) {
 }  // namespace
 
 KernelSelector::KernelSelector(const Call& call) : call_(call), kernels_(call.op.kernels()) {
-  const DenseTensor& deciding = *call.tensor(call.op.dtype_arg);
+  const int index = call.op.dtype_arg;
+  const Operator::Arg& arg = call.op.args[index];
+  Place place;
+  if (arg.kind == ArgKind::kAttribute) {
+    // An operator that makes a tensor from nothing makes it where the backend scope says.
+    if (call.options.backend) place.type = call.options.backend->place;
+    dtype_ = call.arg<DataType>(index);
+    if (dtype_ == DataType::UNDEFINED && call.outputs[0]) dtype_ = call.outputs[0]->dtype();
+  } else {
+    const DenseTensor& deciding =
+        *(arg.kind == ArgKind::kTensorList ? call.tensors(index).at(0) : call.tensor(index));
+    place = deciding.place();
+    dtype_ = deciding.dtype();
+  }
   call.ForEachInput([&](const std::string& name, const DenseTensor& input) {
-    PHI_CHECK(input.place() == deciding.place(), name, " is on ", input.place(), " but ",
-              call.op.args[call.op.dtype_arg].name, " is on ", deciding.place());
+    PHI_CHECK(input.place() == place, name, " is on ", input.place(), " but ", arg.name, " is on ",
+              place);
   });
-  dtype_ = deciding.dtype();
-  backend_ = &RequestedBackend(call, deciding.place());
+  backend_ = &RequestedBackend(call, place);
 }
 
 const Kernel& KernelSelector::Next() {
@@ -68,6 +87,7 @@ const Kernel& KernelSelector::Next() {
     while (position_ < kernels_.size()) {
       const Kernel& kernel = *kernels_[position_++];
       if (&kernel.backend() != backend_ || kernel.key().dtype != dtype_) continue;
+      if (!IsAskedFor(kernel, call_)) continue;
       backend_has_dtype_ = true;
       const std::string why = WhyNotThis(kernel, call_);
       if (why.empty()) return kernel;

@@ -1,6 +1,7 @@
 #include "bindings/convert.h"
 
 #include <pybind11/numpy.h>
+#include <pybind11/stl.h>
 
 #include <cmath>
 #include <limits>
@@ -89,6 +90,33 @@ void Source::Refuse(ErrorCode code, PyObject* value, std::string_view expected) 
   Throw(code, function, ": ", name, " is ", ShortRepr(value), "; expected ", expected);
 }
 
+py::object ToPython(const ArgValue& value) {
+  const auto convert = []<typename T>(const T& held) -> py::object {
+    if constexpr (std::is_same_v<T, optional<DenseTensor>>) {
+      return held ? py::cast(*held) : py::none();
+    } else if constexpr (std::is_same_v<T, TensorList>) {
+      py::list tensors;
+      for (const DenseTensor* tensor : held) tensors.append(py::cast(DenseTensor(*tensor)));
+      return tensors;
+    } else if constexpr (std::is_same_v<T, IntArray>) {
+      return py::cast(held.GetData());
+    } else if constexpr (std::is_same_v<T, Scalar>) {
+      if (held.dtype() == DataType::BOOL) return py::bool_(held.template to<bool>());
+      if (held.dtype() == DataType::INT64) return py::int_(held.template to<int64_t>());
+      return py::float_(held.template to<double>());
+    } else if constexpr (std::is_same_v<T, DataType>) {
+      return held == DataType::UNDEFINED ? py::none() : py::object(py::str(NameOf(held)));
+    } else {
+      return py::cast(held);
+    }
+  };
+  return std::visit(convert, value);
+}
+
+py::object ToPython(const Attribute& value) {
+  return std::visit([](const auto& held) { return py::cast(held); }, value);
+}
+
 PyObject* Intern(const std::string& name) {
   PyObject* interned = PyUnicode_InternFromString(name.c_str());
   if (!interned) throw py::error_already_set();
@@ -132,6 +160,29 @@ std::string FromPython(PyObject* value, const Source& source) {
     source.Refuse(ErrorCode::kInvalidArgument, value, "text without NULs or lone surrogates");
   }
   return {text, static_cast<size_t>(size)};
+}
+
+template <>
+std::vector<std::string> FromPython(PyObject* value, const Source& source) {
+  if (PyUnicode_Check(value)) return {FromPython<std::string>(value, source)};
+  if (!PyList_Check(value) && !PyTuple_Check(value)) {
+    source.Refuse(ErrorCode::kWrongType, value, "a str or a list of them");
+  }
+  std::vector<std::string> texts;
+  for (const py::handle item : py::tuple(py::reinterpret_borrow<py::object>(value))) {
+    texts.push_back(FromPython<std::string>(item.ptr(), source));
+  }
+  return texts;
+}
+
+template <>
+Scalar FromPython(PyObject* value, const Source& source) {
+  if (IsBool(value)) return PyObject_IsTrue(value) == 1;
+  if (PyIndex_Check(value)) {
+    // An array has __index__ too, and refuses it unless it holds one integer.
+    if (const auto whole = ToNumber<int64_t>(value, value, source)) return *whole;
+  }
+  return ToScalar<double>(value, source);
 }
 
 template <>

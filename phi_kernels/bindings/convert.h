@@ -1,7 +1,7 @@
-// From Python objects to the types of arguments and extras.
+// From Python objects to the types of arguments and extras, and back.
 #pragma once
 
-#include <Python.h>
+#include <pybind11/pybind11.h>
 
 #include <string>
 #include <string_view>
@@ -27,6 +27,10 @@ template <typename T>
 T FromPython(PyObject* value, const Source& source);
 template <>
 DenseTensor FromPython(PyObject* value, const Source& source);
+
+// A DataType becomes its name, or None.
+pybind11::object ToPython(const ArgValue& value);
+pybind11::object ToPython(const Attribute& value);
 
 // A new reference that is never given up.
 PyObject* Intern(const std::string& name);

@@ -1,10 +1,10 @@
 #include "bindings/function.h"
 
-#include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 #include <unistd.h>
 
-#include "bindings/scope.h"
+#include <map>
+
 #include "phi/core/dispatch.h"
 
 namespace py = pybind11;
@@ -16,6 +16,115 @@ namespace {
 constexpr int64_t kWorthReleasingGil = 1 << 14;
 
 constinit thread_local CallHook* active_hook = nullptr;
+
+struct Function {
+  explicit Function(const Operator& op);
+
+  Keywords keywords;
+  PyMethodDef method;
+  bool has_list_output;
+  PyObject* result_type = nullptr;  // A named tuple, unless there is one result.
+};
+
+// Never freed, like the operators.
+Function& FunctionOf(const Operator& op) {
+  static auto* functions = new std::map<const Operator*, Function>;
+  return functions->try_emplace(&op, op).first->second;
+}
+
+py::object Result(const Call& call, size_t index) {
+  if (call.outputs[index]) return py::cast(std::move(*call.outputs[index]));
+  return py::cast(std::move(call.list_outputs[index]));
+}
+
+PyObject* Results(const Function& function, const Call& call) {
+  const auto& outputs = call.op.outputs;
+  if (!function.result_type) {
+    const auto only = std::ranges::find(outputs, false, &Operator::Output::intermediate);
+    return Result(call, only - outputs.begin()).release().ptr();
+  }
+  py::list results;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].intermediate) results.append(Result(call, i));
+  }
+  const py::tuple contents = py::make_tuple(results);
+  return PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(function.result_type), contents.ptr(),
+                             nullptr);
+}
+
+PyObject* Vectorcall(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* names) try {
+  const Function& function = **static_cast<Function**>(PyModule_GetState(self));
+  const Operator& op = function.keywords.op;
+  const Arguments given(function.keywords, args, count, names);
+  Slots<DenseTensor> tensors;
+  DenseTensor* outputs[kMostArguments];
+  for (size_t i = 0; i < op.outputs.size(); ++i) {
+    outputs[i] = op.outputs[i].is_list ? nullptr : &tensors.Add([] { return DenseTensor(); });
+  }
+  std::vector<std::vector<DenseTensor>> lists(function.has_list_output ? op.outputs.size() : 0);
+  Call call{op, given.boxed(), outputs, given.Options(), lists.data()};
+  if (active_hook) [[unlikely]] {
+    active_hook->OnCall(call);
+  } else {
+    RunCall(call);
+  }
+  return Results(function, call);
+} catch (...) {
+  return RaiseCurrentException();
+}
+
+Function::Function(const Operator& op)
+    : keywords(op),
+      method{op.name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(Vectorcall)),
+             METH_FASTCALL | METH_KEYWORDS, op.doc},
+      has_list_output(std::ranges::any_of(op.outputs, &Operator::Output::is_list)) {}
+
+py::object Checked(PyObject* made) {
+  if (!made) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(made);
+}
+
+}  // namespace
+
+CallHook::CallHook() : outer_(std::exchange(active_hook, this)) {}
+CallHook::~CallHook() { active_hook = outer_; }
+
+WithoutCallHook::WithoutCallHook() : hidden_(std::exchange(active_hook, nullptr)) {}
+WithoutCallHook::~WithoutCallHook() { active_hook = hidden_; }
+
+std::vector<void (*)(py::module_&)>& QueuedBindings() {
+  static std::vector<void (*)(py::module_&)> queued;
+  return queued;
+}
+
+void PublishOperator(const Operator& op, py::handle scope) {
+  // A built-in whose `self` is a module prints and pickles as a plain function.
+  static PyModuleDef holder = {PyModuleDef_HEAD_INIT,
+                               "phi_kernels.operator",
+                               nullptr,
+                               sizeof(Function*),
+                               nullptr,
+                               nullptr,
+                               nullptr,
+                               nullptr,
+                               nullptr};
+  Function& function = FunctionOf(op);
+  const py::object self = Checked(PyModule_Create(&holder));
+  *static_cast<Function**>(PyModule_GetState(self.ptr())) = &function;
+  const py::object scope_name = scope.attr("__name__");
+  scope.attr(op.name.c_str()) =
+      Checked(PyCFunction_NewEx(&function.method, self.ptr(), scope_name.ptr()));
+
+  std::vector<std::string> fields;
+  for (const Operator::Output& output : op.outputs) {
+    if (!output.intermediate) fields.push_back(output.name);
+  }
+  if (fields.size() == 1) return;
+  py::object type = py::module_::import("collections")
+                        .attr("namedtuple")(op.result_name, fields, py::arg("module") = scope_name);
+  scope.attr(op.result_name) = type;
+  function.result_type = type.release().ptr();
+}
 
 // While the interpreter exits, asking for the GIL ends a daemon thread by unwinding it, and our
 // destructors would then free Python objects without the GIL. Such a thread sleeps instead.
@@ -30,52 +139,6 @@ void RetakeGil(PyThreadState* thread) {
   guard.unwound = false;
 }
 
-bool IsSameName(PyObject* a, PyObject* b, bool by_value) {
-  return a == b || (by_value && PyUnicode_Compare(a, b) == 0);
-}
-
-}  // namespace
-
-CallHook::CallHook() : outer_(std::exchange(active_hook, this)) {}
-CallHook::~CallHook() { active_hook = outer_; }
-
-Function::Function(const Operator& op, Vectorcall vectorcall, const char* doc,
-                   const char* result_name, int required, int spatial_rank)
-    : op(op),
-      method{op.name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(vectorcall)),
-             METH_FASTCALL | METH_KEYWORDS, doc},
-      result_name(result_name),
-      required(required),
-      spatial_rank(spatial_rank) {
-  All().push_back(this);
-}
-
-std::vector<Function*>& Function::All() {
-  static std::vector<Function*> all;
-  return all;
-}
-
-void Function::Publish(PyObject* module) {
-  const py::handle scope(module);
-  for (const Operator::Arg& arg : op.args) arg_names.push_back(Intern(arg.name));
-  extra_spellings = SpellingsOf(op.extras);
-  const py::object function = py::reinterpret_steal<py::object>(
-      PyCFunction_NewEx(&method, module, scope.attr("__name__").ptr()));
-  if (!function) throw py::error_already_set();
-  scope.attr(method.ml_name) = function;
-
-  std::vector<std::string> fields;
-  for (const Operator::Output& output : op.outputs) {
-    if (!output.intermediate) fields.push_back(output.name);
-  }
-  if (fields.size() == 1) return;
-  py::object type =
-      py::module_::import("collections")
-          .attr("namedtuple")(result_name, fields, py::arg("module") = scope.attr("__name__"));
-  scope.attr(result_name) = type;
-  result_type = type.release().ptr();
-}
-
 void RunCall(Call& call) {
   InferMeta(call);
   for (const std::string& warning : call.warnings) {
@@ -85,7 +148,7 @@ void RunCall(Call& call) {
   const auto count = [&](auto&, const MetaTensor& tensor) { elements += tensor.numel(); };
   call.ForEachInput(count);
   call.ForEachOutput(count);
-  if (elements < kWorthReleasingGil) return Execute(call);
+  if (elements < kWorthReleasingGil) return static_cast<void>(Execute(call));
 
   std::exception_ptr failure;
   PyThreadState* thread = PyEval_SaveThread();
@@ -98,74 +161,31 @@ void RunCall(Call& call) {
   if (failure) std::rethrow_exception(failure);
 }
 
-Arguments::Arguments(const Function& function, PyObject* const* args, Py_ssize_t count,
-                     PyObject* keywords)
-    : function_(function) {
-  const Operator& op = function.op;
-  const size_t size = op.args.size();
-  if (size > kMostArguments) Throw(ErrorCode::kInternal, op.name, ": it has too many arguments");
-  if (static_cast<size_t>(count) > size) {
-    Throw(ErrorCode::kWrongType, op.name, ": got ", count,
-          " positional arguments; expected at most ", size, ", and extras by keyword");
+Call ParsedCall::Boxed() {
+  outputs.resize(op.outputs.size());
+  list_outputs.resize(op.outputs.size());
+  arg_pointers.clear();
+  output_pointers.clear();
+  for (const ArgValue& value : args) arg_pointers.push_back(Box(value));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    output_pointers.push_back(op.outputs[i].is_list ? nullptr : &outputs[i]);
   }
-  std::fill(std::copy_n(args, count, values_), values_ + size, nullptr);
-  for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
-    MatchKeyword(PyTuple_GET_ITEM(keywords, i), args[count + i]);
-  }
-  for (int i = 0; i < function.required; ++i) {
-    if (values_[i] || op.args[i].kind == ArgKind::kOptionalTensor) continue;
-    Throw(ErrorCode::kWrongType, op.name, ": ", op.args[i].name, " is missing");
-  }
-  while (input_count_ < size && op.args[input_count_].kind != ArgKind::kAttribute) ++input_count_;
+  return {op, arg_pointers.data(), output_pointers.data(), options, list_outputs.data()};
 }
 
-void Arguments::MatchKeyword(PyObject* name, PyObject* value) {
-  const Operator& op = function_.op;
-  // Only keywords that were built at run time, as from JSON, are not interned.
-  for (bool by_value : {false, true}) {
-    for (size_t i = 0; i < op.args.size(); ++i) {
-      if (!IsSameName(name, function_.arg_names[i], by_value)) continue;
-      if (values_[i])
-        Throw(ErrorCode::kWrongType, op.name, ": ", op.args[i].name, " is given twice");
-      values_[i] = value;
-      return;
-    }
-    for (const ExtraSpelling& spelling : function_.extra_spellings) {
-      if (IsSameName(name, spelling.interned, by_value))
-        return extras_.push_back({&spelling, value});
-    }
+ParsedCall ParseCall(const Operator& op, const py::tuple& args, const py::dict& kwargs) {
+  std::vector<PyObject*> values;
+  py::list names;
+  for (const py::handle value : args) values.push_back(value.ptr());
+  for (const auto& [name, value] : kwargs) {
+    names.append(py::str(name));
+    values.push_back(value.ptr());
   }
-  std::vector<std::string> known;
-  for (const Operator::Arg& arg : op.args) known.push_back(arg.name);
-  for (const ExtraInfo* extra : op.extras) known.push_back(extra->name);
-  const std::string given = Printable(name);
-  Throw(ErrorCode::kWrongType, op.name, ": it has no argument or extra '", given, "'",
-        SuggestOrList(given, known, "it takes"));
-}
-
-PyObject* Arguments::Invoke(const void* const* boxed, DenseTensor* const* outputs) {
-  const Operator& op = function_.op;
-  GivenExtras given;
-  for (const auto& [spelling, value] : extras_)
-    given.Add(*spelling, value, SourceOf(*spelling->name));
-  Call call{op, boxed, outputs, ResolveOptions(op, std::move(given))};
-  if (active_hook) [[unlikely]] {
-    active_hook->OnCall(call);
-  } else {
-    RunCall(call);
-  }
-
-  if (!function_.result_type) {
-    const auto only = std::ranges::find(op.outputs, false, &Operator::Output::intermediate);
-    return py::cast(std::move(*outputs[only - op.outputs.begin()])).release().ptr();
-  }
-  py::list results;
-  for (size_t i = 0; i < op.outputs.size(); ++i) {
-    if (!op.outputs[i].intermediate) results.append(py::cast(std::move(*outputs[i])));
-  }
-  const py::tuple contents = py::make_tuple(results);
-  return PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(function_.result_type), contents.ptr(),
-                             nullptr);
+  const Arguments given(FunctionOf(op).keywords, values.data(), args.size(),
+                        py::tuple(names).ptr());
+  ParsedCall call{op, {}, given.Options()};
+  for (size_t i = 0; i < op.args.size(); ++i) call.args.push_back(given[i]);
+  return call;
 }
 
 }  // namespace phi::python

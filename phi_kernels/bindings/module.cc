@@ -4,7 +4,7 @@
 #include "bindings/introspection.h"
 #include "bindings/scope.h"
 #include "bindings/tensor.h"
-#include "phi/core/module.h"
+#include "phi/core/registry.h"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -58,10 +58,10 @@ PYBIND11_MODULE(_native, module) {
     }
   });
   phi::RegisterLinkedModules("builtin");
-  for (Function* function : Function::All()) function->Publish(module.ptr());
+  for (const phi::Operator* op : phi::Registry::Current().operators()) PublishOperator(*op, module);
   BindTensor(module);
   BindScopes(module);
   BindIntrospection(module);
   BindSettings(module);
-  module.def("load_plugin", phi::LoadPlugin);
+  for (const auto bind : QueuedBindings()) bind(module);
 }

@@ -22,7 +22,13 @@ DenseTensor FromPlainData(PyObject* value, const Source& source) {
     PyObject* input = source.inputs[i];
     if (!input || input == Py_None || IsPlainData(input)) continue;
     const DataType dtype = FromPython<DenseTensor>(input, {source.function, "an input"}).dtype();
-    if (IsFloating(dtype)) array = array.attr("astype")(ToNumpy(dtype));
+    if (IsFloating(dtype)) {
+      array = array.attr("astype")(ToNumpy(dtype));
+    } else if (array.dtype().kind() == 'i' && dtype != DataType::BOOL) {
+      // Numbers that do not fit stay int64, and the operator then refuses the mix.
+      const py::array narrowed = array.attr("astype")(ToNumpy(dtype));
+      if (narrowed.attr("__eq__")(array).attr("all")().cast<bool>()) array = narrowed;
+    }
     break;
   }
   return FromNumpy(array, source);
@@ -66,6 +72,23 @@ template <>
 optional<DenseTensor> FromPython(PyObject* value, const Source& source) {
   if (!value || value == Py_None) return std::nullopt;
   return FromPython<DenseTensor>(value, source);
+}
+
+template <>
+TensorList FromPython(PyObject* value, const Source& source) {
+  if (!PyList_Check(value) && !PyTuple_Check(value)) {
+    source.Refuse(ErrorCode::kWrongType, value, "a list of tensors");
+  }
+  // A copy, since converting one item can run code that changes the list.
+  const py::tuple items(py::reinterpret_borrow<py::object>(value));
+  Source among_items = source;
+  among_items.inputs = PySequence_Fast_ITEMS(items.ptr());
+  among_items.input_count = items.size();
+  std::vector<DenseTensor> tensors;
+  for (const py::handle item : items) {
+    tensors.push_back(FromPython<DenseTensor>(item.ptr(), among_items));
+  }
+  return TensorList(std::move(tensors));
 }
 
 }  // namespace phi::python

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 
 from phi_codegen.diagnostics import Location, did_you_mean
-from phi_codegen.spec.layout import SPEC_FILES
+from phi_codegen.spec.layout import group_of
 from phi_codegen.spec.log import SpecLog
 from phi_codegen.spec.model import Forward, OneDnnOp, OpCompat, Operator, OpVersion, Specs
 
-_GROUPS = {file.name: file.group for file in SPEC_FILES}
 # A suggestion scans every name, so their number is bounded to keep the check linear.
 _MAX_SUGGESTIONS = 50
 
@@ -29,7 +28,7 @@ def cross_check(specs: Specs, unreadable: Collection[str] | None, log: SpecLog) 
 def _check_duplicate_operators(specs: Specs, log: SpecLog) -> None:
     first: dict[tuple[str, ...], Operator] = {}
     for op in specs.definitions:
-        earlier = first.setdefault((op.namespace, _GROUPS[op.file], op.name), op)
+        earlier = first.setdefault((op.namespace, group_of(op.file), op.name), op)
         if earlier is not op:
             key = "backward_op" if op.is_backward else "op"
             message = (
@@ -73,7 +72,11 @@ def _check_shared_kernels(specs: Specs, log: SpecLog) -> None:
             differs = [param.type for param in kernel.params] != [
                 param.type for param in first.params
             ]
-            if differs and _GROUPS[op.file] == _GROUPS[first_op.file] and op.name != first_op.name:
+            if (
+                differs
+                and group_of(op.file) == group_of(first_op.file)
+                and op.name != first_op.name
+            ):
                 message = (
                     f"{op.name}: kernel.func: '{name}' has other parameters in {first_op.name} "
                     f"({first_op.file}:{first.location.line}); "
@@ -107,7 +110,7 @@ def _named(specs: Specs, name: str, user: Operator) -> list[Operator]:
     found = specs.definitions_of(name, user.namespace) or specs.definitions_of(
         f"{name}_", user.namespace
     )
-    return sorted(found, key=lambda op: _GROUPS[op.file] != _GROUPS[user.file])
+    return sorted(found, key=lambda op: group_of(op.file) != group_of(user.file))
 
 
 def _check_gradients(specs: Specs, log: SpecLog) -> None:

@@ -54,6 +54,9 @@ SPEC_FILES = (
     SpecFile("legacy/backward_exclude.yaml", Schema.EXCLUSIONS),
 )
 
+# Each file in these folders holds one family's entries, and is read after the file of that name.
+_FAMILY_FOLDERS = {"ops": Schema.OPERATORS, "backward": Schema.OPERATORS, "extras": Schema.EXTRAS}
+_GROUPS = {file.name: file.group for file in SPEC_FILES}
 _UPSTREAM_MARKS = (
     "op_version.yaml",
     "sparse_bw_api.yaml",
@@ -70,11 +73,23 @@ def default_yaml_dir() -> Path:
     return installed if installed.is_dir() else package.parents[1] / "yaml"
 
 
+def present_files(root: Path) -> list[SpecFile]:
+    families = [
+        SpecFile(f"{folder}/{path.name}", schema)
+        for folder, schema in _FAMILY_FOLDERS.items()
+        for path in sorted((root / folder).glob("[!.]*.yaml"))
+    ]
+    return [file for file in (*SPEC_FILES, *families) if (root / file.name).is_file()]
+
+
+def group_of(file_name: str) -> str:
+    return _GROUPS.get(file_name, "main")
+
+
 def find_spec_dir(folder: Path) -> Path | None:
     """`folder` if it holds specs, or where a Paddle checkout at `folder` keeps them."""
     for candidate in (folder / inner for inner in _FOLDERS_IN_A_CHECKOUT):
-        operator_files = (file for file in SPEC_FILES if file.schema is Schema.OPERATORS)
-        if any((candidate / file.name).is_file() for file in operator_files):
+        if any(file.schema is Schema.OPERATORS for file in present_files(candidate)):
             return candidate
     return None
 
@@ -85,7 +100,7 @@ def is_upstream(root: Path) -> bool:
 
 
 def unknown_files(root: Path) -> list[str]:
-    known = {file.name for file in SPEC_FILES}
+    known = {file.name for file in (*SPEC_FILES, *present_files(root))}
     found = (path for pattern in ("*", "*/*") for path in root.glob(pattern))
     names = (
         path.relative_to(root).as_posix()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from phi_codegen.spec.cross_checks import cross_check
 from phi_codegen.spec.extras import read_extras
 from phi_codegen.spec.layout import SPEC_FILES, Schema
 from phi_codegen.spec.log import SpecLog
-from phi_codegen.spec.model import Operator, Specs
+from phi_codegen.spec.model import Extra, Operator, Specs
 from phi_codegen.spec.operators import read_operator
 from phi_codegen.spec.yaml_nodes import Node, flatten, read_entries
 
@@ -37,11 +37,11 @@ def _without_cycle_collection() -> Iterator[None]:
 
 
 @_without_cycle_collection()
-def load_specs(folder: Path | str | None = None) -> Specs:
+def load_specs(folder: Path | str | None = None, inherited: Iterable[Extra] = ()) -> Specs:
     """Reads and checks `folder`, by default this project's own specs.
 
     What is wrong inside the files comes back in `Specs.diagnostics`. Only a folder that holds no
-    specs raises, with CommandError.
+    specs raises, with CommandError. Its operators may also list the `inherited` extras.
     """
     root = _spec_dir(layout.default_yaml_dir() if folder is None else Path(folder))
     log = SpecLog(upstream=layout.is_upstream(root))
@@ -52,8 +52,7 @@ def load_specs(folder: Path | str | None = None) -> Specs:
             f"did you mean '{meant}'?" if meant else "if it holds operators, move them to ops.yaml"
         )
         log.warning(Location(str(root / name)), "unknown-file", f"unknown file, not read; {advice}")
-    present = (file for file in SPEC_FILES if (root / file.name).is_file())
-    contents = {file: read_entries(root / file.name, log) for file in present}
+    contents = {file: read_entries(root / file.name, log) for file in layout.present_files(root)}
 
     def nodes(schema: Schema) -> list[Node]:
         return [node for file in contents if file.schema is schema for node in contents[file] or ()]
@@ -65,12 +64,14 @@ def load_specs(folder: Path | str | None = None) -> Specs:
 
     extras = read_extras(nodes(Schema.EXTRAS), log)
     # Once extras.yaml has an error, every use of what it failed to declare would repeat that.
+    extras_files = {str(root / file.name) for file in contents if file.schema is Schema.EXTRAS}
     is_whole = not any(
-        found.severity is Severity.ERROR and found.location.file == str(root / "extras.yaml")
+        found.severity is Severity.ERROR and found.location.file in extras_files
         for found in log.diagnostics
     )
+    usable = {extra.name: extra for extra in inherited} | extras
     operators = [
-        read_operator(node, file, extras if is_whole else None, log)
+        read_operator(node, file, usable if is_whole else None, log)
         for file in contents
         if file.schema is Schema.OPERATORS
         for node in contents[file] or ()

@@ -163,6 +163,7 @@ class Operator:
     # Keys that change no signature, as text: ("traits", ...), ("infer_meta.spmd_rule", ...).
     annotations: tuple[tuple[str, str], ...]
     location: Location = field(compare=False)
+    own_dtype: tuple[str, ...] = ()  # inputs, such as indices, that keep their dtype
 
     @property
     def inputs(self) -> tuple[Argument, ...]:

@@ -43,7 +43,7 @@ _KEYS = frozenset((
     *_NAME_KEYS, *_ANNOTATIONS,
     "args", "output", "infer_meta", "kernel", "invoke", "forward", "backward", "optional",
     "intermediate", "inplace", "view", "no_need_buffer",
-    "doc", "extras", "spatial_rank", "default_from",
+    "doc", "extras", "spatial_rank", "default_from", "own_dtype",
 ))  # fmt: skip
 _KERNEL_ANNOTATIONS = ("force_backend", "use_gpudnn")
 _KERNEL_KEYS = ("func", "param", "data_type", "backend", "layout", *_KERNEL_ANNOTATIONS)
@@ -115,6 +115,7 @@ def read_operator(
         extras=() if extras is None else _read_extras(entry, extras, arg_names),
         spatial_rank=_parse(entry, "spatial_rank", _parse_spatial_rank),
         default_from=_read_default_from(entry, args),
+        own_dtype=entry.names_among("own_dtype", input_names, "an input"),
         doc=entry.string("doc") or "",
         annotations=entry.annotations(_ANNOTATIONS)
         + (kernel.annotations(_KERNEL_ANNOTATIONS) if kernel else ())

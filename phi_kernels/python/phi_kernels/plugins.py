@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from phi_kernels import _native
 from phi_kernels.errors import PluginError
@@ -17,7 +18,11 @@ def load_plugin(path: str | os.PathLike[str]) -> None:
 
     It is registered whole or not at all. Loading it again does nothing.
     """
-    _native.load_plugin(os.fsencode(path))
+    package = sys.modules["phi_kernels"]
+    known = set(_native.operator_names())
+    _native.load_plugin(os.fsencode(path), sorted(set(dir(package)) - known))
+    for name in set(_native.operator_names()) - known:
+        _native.publish_operator(name, package)
 
 
 def load_bundled_backends() -> None:

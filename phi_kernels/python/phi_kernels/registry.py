@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from phi_kernels import _native
 
@@ -26,6 +26,71 @@ class CacheInfo(NamedTuple):
     misses: int
     live_bytes: int  # in tensors, packed forms and running kernels' scratch
     pooled_bytes: int  # freed, and kept for reuse
+
+
+class ArgumentSchema(NamedTuple):
+    name: str
+    type: str  # as the YAML spells it: "Tensor[]", "IntArray"
+    optional: bool
+    default: Any
+    needs_data: bool  # False if only the shape and dtype are read
+    has_default: bool
+    own_dtype: bool  # an index or a mask
+
+
+class OutputSchema(NamedTuple):
+    name: str
+    is_list: bool
+    intermediate: bool  # not returned by the operator's function
+
+
+class Schema(NamedTuple):
+    name: str
+    args: tuple[ArgumentSchema, ...]
+    outputs: tuple[OutputSchema, ...]
+    extras: tuple[str, ...]
+    forward: str | None
+    backward: str | None
+    is_gradient: bool
+    dtype_arg: int  # the index of the argument that picks the kernel
+
+
+class Meta(NamedTuple):
+    """A tensor without its data."""
+
+    shape: tuple[int, ...]
+    dtype: str
+
+
+def schema(op: str) -> Schema:
+    """An operator's YAML entry, as it was compiled."""
+    found = _native.schema(op)
+    found["args"] = tuple(map(ArgumentSchema._make, found["args"]))
+    found["outputs"] = tuple(map(OutputSchema._make, found["outputs"]))
+    found["extras"] = tuple(found["extras"])
+    found.update(forward=found["forward"] or None, backward=found["backward"] or None)
+    return Schema(**found)
+
+
+def infer_meta(op: str, /, *args: Any, **kwargs: Any) -> list[Any]:
+    """Checks a call without running it. A Meta can stand for any tensor.
+
+    Returns a Meta for each output, intermediate ones too, and a list of them for a Tensor[].
+    """
+    keywords = {name: _without_metas(value) for name, value in kwargs.items()}
+    inferred = _native.infer_meta(op, tuple(map(_without_metas, args)), keywords)
+    return [
+        list(map(Meta._make, meta)) if isinstance(meta, list) else Meta._make(meta)
+        for meta in inferred
+    ]
+
+
+def _without_metas(value: Any) -> Any:
+    if isinstance(value, Meta):
+        return _native.tensor_without_data(*value)
+    if isinstance(value, list | tuple) and any(isinstance(item, Meta) for item in value):
+        return list(map(_without_metas, value))
+    return value
 
 
 def operators() -> list[str]:

@@ -34,7 +34,6 @@ def render(specs: Specs) -> Generated:
     for op in callable_ops:
         files[_header(op)] = text("op.h", op=op)
         files[f"ops/{op.name}.cc"] = text("op.cc", op=op)
-        files[f"bindings/{op.name}.cc"] = text("binding.cc", op=op)
     for op, reason in declared_only:
         files[_header(op)] = text("declarations.h", op=op, reason=reason)
     return Generated(files, _summary(declared_only))

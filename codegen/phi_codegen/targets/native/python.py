@@ -8,6 +8,7 @@ import textwrap
 from typing import NamedTuple
 
 from phi_codegen.spec import Argument, Element, Extra, Literal, Operator, Output, SpecType
+from phi_codegen.targets.native.cpp import default_value
 
 _ELEMENTS = {
     Element.TENSOR: "TensorLike",
@@ -15,6 +16,7 @@ _ELEMENTS = {
     Element.INT: "int",
     Element.FLOAT: "float",
     Element.STRING: "str",
+    Element.SCALAR: "float",
     Element.DATA_TYPE: "DTypeLike",
 }
 _DOC_WIDTH = 92
@@ -61,9 +63,13 @@ def results(op: Operator) -> list[Output]:
     return [output for output in op.outputs if not output.intermediate]
 
 
+def output_annotation(output: Output) -> str:
+    return "list[Tensor]" if output.type.is_list else "Tensor"
+
+
 def result_type(op: Operator) -> str:
     if len(results(op)) == 1:
-        return "Tensor"
+        return output_annotation(results(op)[0])
     return "".join(word.capitalize() for word in op.name.split("_")) + "Result"
 
 
@@ -111,15 +117,17 @@ def markdown(text: str) -> str:
 
 def _annotation(spec_type: SpecType) -> str:
     element = _ELEMENTS[spec_type.element]
+    if spec_type.is_tensor and spec_type.is_list:
+        return f"Sequence[{element}]"
     return f"{element} | Sequence[{element}]" if spec_type.is_list else element
 
 
 def _argument_annotation(arg: Argument) -> str:
-    takes_none = arg.optional or (arg.default is not None and arg.default.value == ())
+    takes_none = arg.optional or (arg.default is not None and _default(arg) == "None")
     return _annotation(arg.type) + (" | None" if takes_none else "")
 
 
 def _default(arg: Argument) -> str:
-    if arg.default is None or arg.default.value is None or arg.default.value == ():
-        return "None"
-    return literal(arg.default.value)
+    value = default_value(arg)
+    is_no_dtype = arg.type.element is Element.DATA_TYPE and value == "undefined"
+    return "None" if value is None or value == () or is_no_dtype else literal(value)

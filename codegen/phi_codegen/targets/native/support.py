@@ -35,7 +35,7 @@ def _why_not(op: Operator) -> str | None:
     if not op.outputs:
         return "it has no output"
     if cpp.dtype_arg(op) is None:
-        return "no required input gives its dtype"
+        return "no required input or DataType gives its dtype"
     if op.infer_meta is None:
         return "it has no infer_meta"
     if not set(op.infer_meta.params or ()) <= {arg.name for arg in op.args}:
@@ -47,13 +47,13 @@ def _why_not_types(op: Operator) -> str | None:
     for arg in op.args:
         if arg.type.name not in cpp.ARGUMENT_TYPES:
             return f"the runtime has no {arg.type} arguments"
-        if arg.default and cpp.default(arg) is None:
+        if arg.optional and arg.type.is_tensor and arg.type.is_list:
+            return "the runtime has no optional Tensor[] arguments"
+        if arg.default and cpp.default_value(arg) is None:
             return f"the default of {arg.name} is not a literal"
     for param in op.kernels[0].params:
         if param.source.type.is_tensor and "DenseTensor" not in param.type:
             return f"{param.name} is not a dense tensor"
-    if any(output.type.is_list for output in op.outputs):
-        return "the runtime has no Tensor[] outputs"
     for extra in op.extras:
         if not cpp.carries_extra(extra):
             return f"the runtime cannot carry its extra {extra.name}"

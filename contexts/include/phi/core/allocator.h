@@ -19,7 +19,7 @@ class PHI_API Allocator {
   virtual ~Allocator();
 
   // Aligned to 64 bytes. Throws kOutOfMemory.
-  std::shared_ptr<Storage> Allocate(size_t bytes);
+  virtual std::shared_ptr<Storage> Allocate(size_t bytes);
 
   Place place() const { return place_; }
   Counters counters() const { return {live_bytes_, peak_bytes_, allocations_}; }

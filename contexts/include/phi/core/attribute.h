@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -36,6 +38,56 @@ class IntArray {
 
  private:
   std::vector<int64_t> values_;
+};
+
+// A number that stays a bool, an int64 or a float64 until a kernel asks for its own type.
+class Scalar {
+ public:
+  Scalar() = default;
+  template <typename T>
+    requires std::is_arithmetic_v<T>
+  Scalar(T value) : real_(static_cast<double>(value)) {
+    if constexpr (std::is_integral_v<T>) {
+      dtype_ = std::is_same_v<T, bool> ? DataType::BOOL : DataType::INT64;
+      whole_ = static_cast<int64_t>(value);
+    }
+  }
+
+  DataType dtype() const { return dtype_; }
+
+  // An integer type gets a float truncated and saturated, and NaN as 0.
+  template <typename T>
+  T to() const {
+    if constexpr (std::is_same_v<T, bool>) {
+      return real_ != 0;
+    } else if constexpr (std::is_integral_v<T>) {
+      using Limits = std::numeric_limits<T>;
+      if (dtype_ != DataType::FLOAT64) return static_cast<T>(whole_);
+      if (real_ >= static_cast<double>(Limits::max())) return Limits::max();
+      if (real_ <= static_cast<double>(Limits::min())) return Limits::min();
+      return real_ == real_ ? static_cast<T>(real_) : T{0};
+    } else {
+      return static_cast<T>(real_);
+    }
+  }
+
+ private:
+  DataType dtype_ = DataType::FLOAT64;
+  double real_ = 0;
+  int64_t whole_ = 0;
+};
+
+// A Tensor[] argument as kernels take it, which can also keep its tensors alive.
+class TensorList : public std::vector<const DenseTensor*> {
+ public:
+  TensorList() = default;
+  explicit TensorList(std::vector<DenseTensor> tensors)
+      : owned_(std::make_shared<const std::vector<DenseTensor>>(std::move(tensors))) {
+    for (const DenseTensor& tensor : *owned_) push_back(&tensor);
+  }
+
+ private:
+  std::shared_ptr<const std::vector<DenseTensor>> owned_;
 };
 
 // The value of an extra.

@@ -42,7 +42,8 @@ class PHI_API DeviceContext {
 
   TypeTag tag() const { return tag_; }
   Place GetPlace() const { return allocator_.place(); }
-  Allocator& allocator() const { return allocator_; }
+  // The running call's, or else the context's own.
+  Allocator& allocator() const { return options_->allocator ? *options_->allocator : allocator_; }
 
   // Gives `tensor` row-major memory for its shape, which InferMeta has set on an output. As in
   // Paddle, a second call returns the same memory.
@@ -59,6 +60,7 @@ class PHI_API DeviceContext {
   // How the dispatcher transforms an input whose layout a kernel does not take.
   virtual DenseTensor ToRowMajor(const DenseTensor& tensor) const;
 
+  const CallOptions& options() const { return *options_; }
   const Extras& extras() const { return options_->extras; }
   template <typename T>
   bool HasDnnAttr(const Extra<T>& key) const {

@@ -24,6 +24,14 @@ class InferContext {
     return found;
   }
 
+  // For the generated code, around a call of an InferMeta function with a Tensor[].
+  static std::vector<const MetaTensor*> Metas(const std::vector<const DenseTensor*>& tensors) {
+    return {tensors.begin(), tensors.end()};
+  }
+  void SetListOutput(size_t index, const std::vector<MetaTensor>& metas) const {
+    call_.list_outputs[index] = std::vector<DenseTensor>(metas.begin(), metas.end());
+  }
+
   // Refuses the call unless all its inputs have one dtype.
   void CheckOneDataType() const {
     const MetaTensor* first = nullptr;

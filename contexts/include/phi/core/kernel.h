@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -30,13 +31,13 @@ struct KernelKey {
 // One implementation of an operator for one key.
 class Kernel {
  public:
-  using Boxed = void (*)(const DeviceContext& context, const Call& call);
+  using Boxed = std::function<void(const DeviceContext& context, const Call& call)>;
 
   Kernel(std::string kernel_name, std::string signature, KernelKey key, Boxed boxed)
       : kernel_name_(std::move(kernel_name)),
         signature_(std::move(signature)),
         key_(std::move(key)),
-        boxed_(boxed) {}
+        boxed_(std::move(boxed)) {}
 
   // For the body of a registration.
 
@@ -50,6 +51,13 @@ class Kernel {
   }
   // It also takes inputs in its own backend's opaque layout.
   void TakesOpaqueLayout() { takes_opaque_ = true; }
+  // It is passed over in silence unless the call sets `extra` so that the result changes.
+  void SetOnlyFor(const ExtraInfo& extra) { only_for_ = &extra; }
+
+  // For a kernel adapter, on its copy of a kernel.
+  void SetDataType(DataType dtype) { key_.dtype = dtype; }
+  void SetLayout(DataLayout layout) { key_.layout = layout; }
+  void SetBoxed(Boxed boxed) { boxed_ = std::move(boxed); }
 
   const std::string& name() const { return name_; }
   const std::string& kernel_name() const { return kernel_name_; }
@@ -59,7 +67,10 @@ class Kernel {
   const std::vector<const ExtraInfo*>& honoured() const { return honoured_; }
   bool takes_opaque() const { return takes_opaque_; }
   WhyNot why_not() const { return why_not_; }
-  Boxed boxed() const { return boxed_; }
+  const Boxed& boxed() const { return boxed_; }
+  const ExtraInfo* only_for() const { return only_for_; }
+  // Whether a kernel adapter made it.
+  bool is_derived() const { return is_derived_; }
 
  private:
   friend class Registry;
@@ -70,7 +81,8 @@ class Kernel {
   const Backend* backend_ = nullptr;
   WhyNot why_not_ = nullptr;
   std::vector<const ExtraInfo*> honoured_;
-  bool takes_opaque_ = false;
+  const ExtraInfo* only_for_ = nullptr;
+  bool takes_opaque_ = false, is_derived_ = false;
 };
 
 }  // namespace phi::inline rt

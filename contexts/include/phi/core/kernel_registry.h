@@ -34,10 +34,8 @@ struct KernelRegistrar {
 
   template <typename T>
   static void Add(Module& module, DataLayout layout, Body body) {
-    Kernel& kernel = module.kernels.emplace_back(
-        Op::kKernelName, Op::kSignature, KernelKey{Context::kBackend, layout, kDataTypeOf<T>},
-        &Op::template Boxed<Context, Function::template Address<T>()>);
-    body(kernel.key(), &kernel);
+    module.AddKernel(Op::kKernelName, Op::kSignature, Context::kBackend, layout, kDataTypeOf<T>,
+                     &Op::template Boxed<Context, Function::template Address<T>()>, body);
   }
 };
 

@@ -2,6 +2,8 @@
 // the library is loaded and its ABI is known to fit.
 #pragma once
 
+#include <deque>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -9,19 +11,32 @@
 
 namespace phi::inline rt {
 
+// Sees every kernel that is or will be registered, and may derive others from it, which are tried
+// after all registered ones. It must not throw.
+using KernelAdapter =
+    std::function<void(const Operator& op, const Kernel& registered, std::deque<Kernel>& derived)>;
+
 // Everything that one library registers. The registry takes all of it or none.
-struct Module {
+struct PHI_API Module {
+  // Out of line, since it is called for every dtype of every kernel.
+  void AddKernel(const char* kernel_name, const char* signature, std::string_view backend,
+                 DataLayout layout, DataType dtype,
+                 void (*boxed)(const DeviceContext&, const Call&),
+                 void (*body)(const KernelKey&, Kernel*));
+
   std::string name;
   std::vector<const ExtraInfo*> extras = {};
   std::vector<const Operator*> operators = {};
   std::vector<Backend> backends = {};
   std::vector<Kernel> kernels = {};
+  std::vector<KernelAdapter> kernel_adapters = {};
 };
 
 // Registers what the libraries that are linked into the program have queued.
 PHI_API void RegisterLinkedModules(const std::string& name);
-// Opens a shared library and registers its contents. Loading one again does nothing.
-PHI_API void LoadPlugin(const std::string& path);
+// Opens a shared library and registers its contents. Loading one again does nothing. It is
+// refused if it has an operator with one of the `reserved` names.
+PHI_API void LoadPlugin(const std::string& path, const std::vector<std::string>& reserved = {});
 
 }  // namespace phi::inline rt
 

@@ -6,7 +6,6 @@
 
 namespace phi::inline rt {
 
-class Scalar;
 class SelectedRows;
 class SparseCooTensor;
 class SparseCsrTensor;

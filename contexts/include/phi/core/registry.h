@@ -26,9 +26,13 @@ class PHI_API Registry {
   const Backend& GetBackend(std::string_view name) const;
 
  private:
+  // Runs the adapters from `first_new` on over all kernels, and the older ones over `added`.
+  void Derive(size_t first_new, const std::vector<Kernel>& added) const;
+
   std::vector<const Operator*> operators_;
   std::vector<const Backend*> backends_;
   std::vector<const ExtraInfo*> extras_;
+  std::vector<const KernelAdapter*> adapters_;
 };
 
 }  // namespace phi::inline rt

@@ -1,0 +1,69 @@
+// What an operator takes and gives, without running it.
+#include "bindings/function.h"
+#include "phi/core/dispatch.h"
+#include "phi/core/registry.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace phi::python {
+namespace {
+
+const Operator& OperatorNamed(py::handle name) {
+  return Registry::Current().GetOperator(FromPython<std::string>(name.ptr(), {"schema", "op"}));
+}
+
+py::dict Schema(py::handle name) {
+  const Operator& op = OperatorNamed(name);
+  py::list args, outputs, extras;
+  for (const Operator::Arg& arg : op.args) {
+    args.append(py::make_tuple(arg.name, arg.type, arg.kind == ArgKind::kOptionalTensor,
+                               arg.has_default ? ToPython(arg.value) : py::none(), arg.needs_data,
+                               arg.has_default, arg.own_dtype));
+  }
+  for (const Operator::Output& output : op.outputs) {
+    outputs.append(py::make_tuple(output.name, output.is_list, output.intermediate));
+  }
+  for (const ExtraInfo* extra : op.extras) extras.append(extra->name);
+  return py::dict("name"_a = op.name, "args"_a = args, "outputs"_a = outputs, "extras"_a = extras,
+                  "forward"_a = op.forward, "backward"_a = op.backward,
+                  "is_gradient"_a = op.is_gradient, "dtype_arg"_a = op.dtype_arg);
+}
+
+py::tuple Describe(const MetaTensor& meta) {
+  py::tuple shape(meta.rank());
+  for (int i = 0; i < meta.rank(); ++i) shape[i] = meta.dims()[i];
+  return py::make_tuple(shape, NameOf(meta.dtype()));
+}
+
+py::list Infer(py::handle name, const py::tuple& args, const py::dict& kwargs) {
+  ParsedCall parsed = ParseCall(OperatorNamed(name), args, kwargs);
+  Call call = parsed.Boxed();
+  InferMeta(call);
+  py::list metas;
+  for (size_t i = 0; i < parsed.outputs.size(); ++i) {
+    py::list members;
+    for (const DenseTensor& member : parsed.list_outputs[i]) members.append(Describe(member));
+    metas.append(call.outputs[i] ? py::object(Describe(*call.outputs[i])) : members);
+  }
+  return metas;
+}
+
+// A tensor without data, which only InferMeta may see.
+DenseTensor Shaped(py::handle shape, py::handle dtype) {
+  DDim dims;
+  for (const int64_t size : FromPython<IntArray>(shape.ptr(), {"Meta", "shape"})) {
+    dims.push_back(size);
+  }
+  return DenseTensor(MetaTensor(FromPython<DataType>(dtype.ptr(), {"Meta", "dtype"}), dims));
+}
+
+}  // namespace
+
+PHI_BINDINGS(module) {
+  module.def("schema", Schema);
+  module.def("infer_meta", Infer);
+  module.def("tensor_without_data", Shaped);
+}
+
+}  // namespace phi::python
