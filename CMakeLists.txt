@@ -60,6 +60,8 @@ file(GLOB bindings CONFIGURE_DEPENDS phi_kernels/bindings/*.cc phi_kernels/progr
 pybind11_add_module(_native MODULE NO_EXTRAS ${bindings})
 target_include_directories(_native PRIVATE phi_kernels)
 target_link_libraries(_native PRIVATE phi_kernels_ops)
+# The operators register themselves, so nothing here names a symbol of their library.
+target_link_options(_native PRIVATE -Wl,--no-as-needed)
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _native LIBRARY DESTINATION ${package})
 
