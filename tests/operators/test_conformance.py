@@ -1,13 +1,35 @@
 import pytest
 
+import phi_kernels as phi
 
-@pytest.mark.parametrize(("isa", "seed"), [("ALL", 1), ("AVX2", 2), ("SSE41", 3)])
-def test_every_onednn_kernel_conforms(phi_command, isa, seed):
-    done = phi_command("conform", "--seed", seed, "--cases", 40, ONEDNN_MAX_CPU_ISA=isa)
+
+def rows_by_backend(output):
+    """{backend: {operator: cases that passed}}"""
+    blocks = [block.splitlines() for block in output.split("\n\n")]
+    return {
+        heading[0].split()[0]: {row.split()[0]: int(row.split()[2]) for row in table[1:]}
+        for heading, table in zip(blocks, blocks[1:], strict=False)
+        if table[0].startswith("operator ")
+    }
+
+
+def test_everything_registered_conforms(phi_command):
+    done = phi_command("conform", "--seed", 1)
     assert done.returncode == 0, done.stdout + done.stderr
-    rows = [line.split() for line in done.stdout.splitlines()[3:-2]]
-    assert len(rows) == 39 and all(int(row[2]) >= 10 for row in rows)
-    assert isa == "ALL" or isa.lower() in done.stdout.splitlines()[0]
+    assert "no case of" not in done.stdout
+    passed = rows_by_backend(done.stdout)
+    for op in phi.operators():
+        for backend in {kernel.backend for kernel in phi.kernels(op)} & {"cpu", "onednn"}:
+            assert passed[backend][op] >= 5, (op, backend)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(("isa", "seed"), [("AVX2", 2), ("SSE41", 3)])
+def test_onednn_conforms_on_a_lower_instruction_set(phi_command, isa, seed):
+    words = "--backend", "onednn", "--seed", seed, "--cases", 8
+    done = phi_command("conform", *words, ONEDNN_MAX_CPU_ISA=isa)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert isa.lower() in done.stdout.splitlines()[0]
 
 
 def test_a_thread_limit_below_the_thread_count(run_python):

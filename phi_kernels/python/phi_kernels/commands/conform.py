@@ -1,89 +1,185 @@
-"""Compare a backend's float32 kernels with cpu's float64 ones, on seeded random cases.
+"""Check kernels against NumPy references in float64, on seeded random cases.
 
-Cases vary shapes, attributes, fused extras, memory layouts and non-finite values. Each failure
-prints a command that runs it alone.
+Cases vary shapes, attributes, extras, dtypes, memory layouts and non-finite values. Gradients are
+held to finite differences. Kernels run in child processes, between guard zones. Each failure is
+shrunk, and prints a command that runs it alone.
 
   phi-kernels conform
   phi-kernels conform --ops conv2d,pool2d --cases 500 --load my_kernels.so
+  phi-kernels conform --backend paddle:cpu --dtypes float32 --html report.html
 """
 
 from __future__ import annotations
 
 import argparse
-import shlex
-from collections import Counter
-from collections.abc import Iterable
+import os
+import re
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
 
 import phi_kernels as phi
-from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE
+from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
 from phi_kernels.commands.options import (
-    add_backend_options,
     errors_as_wrong_calls,
     natural,
     positive,
     print_table,
     show_progress,
 )
-from phi_kernels.conformance import Case, Result, Verdict, check, make_case
+from phi_kernels.conformance import Verdict, reports, runner
+from phi_kernels.conformance.runner import Cell, Settings
 
-_FAILURES_SHOWN_PER_OP = 3
+_LONGEST_TIMEOUT = 86400
+
+
+def _names(text: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in text.split(","))) if text else []
+
+
+def _case(text: str) -> tuple[int, tuple[int, ...] | None]:
+    if not re.fullmatch(r"\d+(:\d+(\.\d+)*)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like 7 or 7:0.2.1")
+    number, _, choices = text.partition(":")
+    return int(number), tuple(map(int, choices.split("."))) if choices else None
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+", text) or not 0 < float(text) <= _LONGEST_TIMEOUT:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time above 0 and up to a day")
+    return float(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--ops", metavar="A,B", help="the default is every operator")
-    add_backend_options(parser)
-    parser.add_argument("--cases", type=positive, default=50, help="for each operator (50)")
-    parser.add_argument("--seed", type=natural, default=0)
-    parser.add_argument(
-        "--case", type=natural, metavar="N", help="run only the case of this number"
+    add = parser.add_argument
+    add("--ops", type=_names, default=[], metavar="A,B", help="the default is every operator")
+    add(
+        "--backend",
+        type=_names,
+        default=[],
+        metavar="A,B",
+        help="such as cpu, cuda or paddle:cpu; the default is every backend on the host",
     )
+    add("--dtypes", type=_names, default=[], metavar="A,B", help="the default is every dtype")
+    add(
+        "--load",
+        action="append",
+        default=[],
+        metavar="PLUGIN",
+        help="a library, a plug-in folder or a Python file to load first",
+    )
+    add(
+        "--cases",
+        type=positive,
+        default=runner.DEFAULT_CASES,
+        help="for each operator (%(default)s); without --dtypes, other dtypes than float32 get a "
+        "quarter",
+    )
+    add("--seed", type=natural, default=0)
+    add("--case", type=_case, default=(None, None), metavar="N", help="run only this case")
+    add("--jobs", type=positive, help="child processes; the default is one for each core, up to 8")
+    add(
+        "--timeout",
+        type=_seconds,
+        default=runner.DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="after which a case counts as a hang (%(default)s)",
+    )
+    add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    add("--html", type=Path, metavar="FILE", help="also write the matrix as one page")
 
 
 @errors_as_wrong_calls()
 def run(args: argparse.Namespace) -> int:
-    ops = list(dict.fromkeys(op.strip() for op in args.ops.split(","))) if args.ops else None
-    ops = ops or phi.operators()
-    for op in ops:
-        phi.kernels(op)
-    numbers = range(args.cases) if args.case is None else [args.case]
-    cases: Iterable[Case] = (make_case(op, args.seed, n) for op in ops for n in numbers)
-    if args.load:
-        # A plug-in may replace cpu's kernels, so the expected values are computed before it loads.
-        cases = list(cases)
-        for plugin in args.load:
-            phi.load_plugin(plugin)
-    backend = args.backend or next(iter(phi.backends()))
+    settings = Settings(
+        args.ops,
+        args.backend,
+        args.dtypes,
+        args.load,
+        args.cases,
+        args.seed,
+        *args.case,
+        jobs=args.jobs,
+        timeout=args.timeout,
+    )
+    files = [(args.junit, reports.junit), (args.html, reports.html)]
+    for path, _ in files:
+        if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
+            raise CommandError(f"cannot write {path}; expected a file in a writable folder")
+    backends, cells = runner.describe_backends(settings), runner.plan(settings)
+    _check_selection(cells, settings)
+    runner.run(cells, settings, show_progress)
 
-    results: dict[str, list[Result]] = {op: [] for op in ops}
-    with phi.backend(backend):
-        for case in cases:
-            show_progress(f"{case.op} {case.number}")
-            results[case.op].append(check(case))
-    show_progress("")
-
-    print(f"{backend} ({phi.backends()[backend]}) against cpu in float64, seed {args.seed}\n")
-    header = ["operator", "implementation", *Verdict, "error / tolerance"]
-    print_table([header, *(_row(op, found) for op, found in results.items())], left_aligned=2)
-    _print_failures(results, backend, args)
-    totals = Counter(result.verdict for found in results.values() for result in found)
-    print("\n" + ", ".join(f"{totals[verdict]} {verdict}" for verdict in Verdict))
-    return EXIT_FINDINGS if totals[Verdict.FAILED] else EXIT_FINE
-
-
-def _row(op: str, results: list[Result]) -> list[str]:
-    counts = Counter(result.verdict for result in results)
-    names = sorted({result.implementation for result in results if result.implementation})
-    worst = max(result.error for result in results)
-    return [op, ", ".join(names) or "-", *(str(counts[v]) for v in Verdict), f"{worst:.2f}"]
+    for path, render in files:
+        if path:
+            _write_whole(path, render(cells, backends, args.seed))
+    for backend, description in backends.items():
+        if own := [cell for cell in cells if cell.backend == backend]:
+            print(f"{backend} ({description}) against NumPy in float64, seed {args.seed}\n")
+            _print_matrix(own)
+            print()
+    _print_notes(cells)
+    _print_failures(cells)
+    print(reports.summary(cells))
+    has_findings = any(cell.verdict in (Verdict.FAILED, Verdict.UNCHECKED) for cell in cells)
+    return EXIT_FINDINGS if has_findings else EXIT_FINE
 
 
-def _print_failures(
-    results: dict[str, list[Result]], backend: str, args: argparse.Namespace
-) -> None:
-    for op, found in results.items():
-        failures = [result for result in found if result.verdict is Verdict.FAILED]
-        for result in failures[:_FAILURES_SHOWN_PER_OP]:
-            command = ["phi-kernels", "conform", "--backend", backend, "--ops", op]
-            command += ["--seed", str(args.seed), "--case", str(result.number)]
-            command += [word for plugin in args.load for word in ("--load", plugin)]
-            print(f"\n{result.problem}\n  {shlex.join(command)}")
+def _check_selection(cells: Sequence[Cell], settings: Settings) -> None:
+    known = sorted({kernel.dtype for op in phi.operators() for kernel in phi.kernels(op)})
+    for dtype in settings.dtypes:
+        if dtype not in known:
+            raise CommandError(f"no kernel has the dtype {dtype!r}; there are {', '.join(known)}")
+    if not cells:
+        raise CommandError("no kernel is registered for these operators, backends and dtypes")
+
+
+def _write_whole(path: Path, text: str) -> None:
+    if path.exists() and not path.is_file():  # Such as /dev/stdout, which must stay what it is.
+        path.write_text(text, encoding="utf-8")
+        return
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _print_matrix(cells: Sequence[Cell]) -> None:
+    verdicts, by_op = reports.shown_verdicts(cells), dict[str, list[Cell]]()
+    for cell in cells:
+        by_op.setdefault(cell.op, []).append(cell)
+    rows = [["operator", "implementation", *verdicts, "error / tolerance", "dtypes"]]
+    for op, own in by_op.items():
+        results = [result for cell in own for result in cell.results]
+        names = sorted({result.implementation for result in results if result.implementation})
+        counts = (str(sum(cell.count(verdict) for cell in own)) for verdict in verdicts)
+        worst = max(result.error for result in results)
+        rows.append([op, ",".join(names) or "-", *counts, f"{worst:.2f}", str(len(own))])
+    print_table(rows, left_aligned=2)
+
+
+def _print_notes(cells: Sequence[Cell]) -> None:
+    notes = [
+        f"{verdict}, {reason}: {', '.join(ops)}"
+        for verdict in (Verdict.DIFFERS, Verdict.SKIPPED)
+        for reason, ops in reports.reasons(cells, verdict).items()
+    ]
+    notes += reports.reasons(cells, Verdict.UNCHECKED)
+    notes += [f"no case of {c.op} varies {', '.join(c.unvaried)}" for c in cells if c.unvaried]
+    for note in dict.fromkeys(notes):
+        print(textwrap.fill(note, 100, subsequent_indent="  "))
+    if notes:
+        print()
+
+
+def _print_failures(cells: Sequence[Cell]) -> None:
+    """One for each operator and backend; the other dtypes mostly fail for the same reason."""
+    failed: dict[tuple[str, str], list[Cell]] = {}
+    for cell in cells:
+        if cell.smallest:
+            failed.setdefault((cell.op, cell.backend), []).append(cell)
+    for (op, backend), own in failed.items():
+        print(f"{op} fails on {backend} in {', '.join(cell.dtype for cell in own)}")
+        print(f"  {own[0].report}\n")

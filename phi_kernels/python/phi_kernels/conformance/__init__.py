@@ -1,8 +1,9 @@
 """Seeded cases with NumPy's float64 results, and their comparison with any backend."""
 
 from phi_kernels.conformance.cases import Case, make_case
-from phi_kernels.conformance.comparison import Result, Verdict, check
+from phi_kernels.conformance.checks import check
 from phi_kernels.conformance.draw import FLOATS, Array, Draw
+from phi_kernels.conformance.findings import Fault, Result, Verdict
 from phi_kernels.conformance.references import Arguments, Reference, reference
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Array",
     "Case",
     "Draw",
+    "Fault",
     "Reference",
     "Result",
     "Verdict",

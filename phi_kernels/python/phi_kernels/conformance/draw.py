@@ -42,6 +42,7 @@ class Draw:
         gradient: bool = False,
         extras: bool = True,
         replay: Sequence[int] | None = None,
+        attempt: int = 0,
     ) -> None:
         self.dtype = as_dtype(dtype)  # of the kernel under test
         self.gradient = gradient  # whether the call feeds a gradient operator
@@ -50,7 +51,7 @@ class Draw:
         self.rng = np.random.default_rng(seeds)  # for the elements of tensors only
         self.choices: list[int] = []
         self._replay = replay
-        self._random = random.Random(int(self.rng.integers(1 << 62)))
+        self._random = random.Random(int(self.rng.integers(1 << 62)) + attempt)
 
     def _choose(self, fresh: int, most: int) -> int:
         at = len(self.choices)

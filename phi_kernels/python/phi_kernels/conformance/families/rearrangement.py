@@ -37,8 +37,7 @@ def transpose(x: Array, perm: list[int]) -> Array:
 
 
 def _cast_cases(draw: Draw) -> Arguments:
-    others = () if draw.gradient else ("int32", "int64", "int8", "uint8", "bool")
-    dtype = draw.pick((*FLOATS, *others))
+    dtype = draw.pick((*FLOATS, "int32", "int64", "int8", "uint8", "bool"))
     # C leaves it open what a float that an integer cannot hold becomes.
     if dtype in (*FLOATS, "bool"):
         return {"x": draw.tensor(draw.shape(), non_finite=True, ties=True), "dtype": dtype}
@@ -49,3 +48,20 @@ def _cast_cases(draw: Draw) -> Arguments:
 @reference("cast", _cast_cases)
 def cast(x: Array, dtype: Any) -> Array:
     return x.astype(float if is_float(as_dtype(dtype)) else dtype)
+
+
+def _cast_grad_cases(draw: Draw) -> Arguments:
+    forward = _cast_cases(draw)
+    x = draw.tensor(forward["x"].shape, dtype=forward["dtype"])
+    return {"x": x, "out_grad": forward["x"]}
+
+
+def _cast_in_paddle(paddle: Any, call: Arguments) -> Any:
+    """Paddle's gradient of cast is this cast."""
+    return paddle._C_ops.cast(call["out_grad"], call["x"].dtype)
+
+
+@reference("cast_grad", _cast_grad_cases, paddle=_cast_in_paddle)
+def cast_grad(x: Array, out_grad: Array) -> Array:
+    """Spelt out, because x may be an integer, which has no derivative."""
+    return out_grad.astype(x.dtype)

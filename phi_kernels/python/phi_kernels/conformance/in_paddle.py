@@ -1,0 +1,199 @@
+"""Sends a case through an installed Paddle. Gradients go by its autograd."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+from typing import Any
+
+import numpy as np
+
+import phi_kernels as phi
+from phi_kernels.conformance.calls import (
+    Outputs,
+    as_arrays,
+    as_reference_sees,
+    map_tensors,
+    name_outputs,
+    signature_of,
+    tensors_in,
+    with_defaults,
+)
+from phi_kernels.conformance.cases import Case, forward_name, quietly
+from phi_kernels.conformance.catalog import references_for
+from phi_kernels.conformance.checks import failure
+from phi_kernels.conformance.draw import Array, as_dtype, is_float
+from phi_kernels.conformance.findings import Fault, Finding, Result, Verdict
+from phi_kernels.conformance.references import Arguments, Reference
+
+PREFIX = "paddle:"
+
+
+class _NoCounterpart(Exception):
+    """Paddle has no such call."""
+
+
+def open_paddle(backend: str) -> Any:
+    """The paddle module, set to the backend's device and to stay on it."""
+    try:
+        paddle = importlib.import_module("paddle")
+    except ImportError as error:
+        raise phi.UnsupportedError(f"{backend} needs Paddle installed: {error}") from error
+    try:
+        paddle.set_device(backend.removeprefix(PREFIX))
+    except (ValueError, RuntimeError, OSError) as error:
+        raise phi.UnsupportedError(f"Paddle cannot use {backend}: {error}") from error
+    paddle.set_flags({"FLAGS_enable_api_kernel_fallback": False})
+    return paddle
+
+
+def _root_of(case: Case) -> Reference:
+    """The forward operator's reference, which says how to call Paddle."""
+    op = case.op
+    while forward := signature_of(op).forward:
+        op = forward
+    if case.reference.op == op or case.reference.paddle:
+        return case.reference
+    return next(iter(references_for(op, "float32", variants=False)), case.reference)
+
+
+def known_difference(case: Case) -> str | None:
+    """Why Paddle may give another answer to this case."""
+    reference = case.reference
+    with quietly():
+        call = as_reference_sees(reference.op, case.origin)
+        if reason := reference.differs and reference.differs(call):
+            return reason
+    tensors = [values for _, values in (*tensors_in(call), *tensors_in(case.expected))]
+    if any(values.size == 0 for values in tensors):
+        return "empty tensors follow NumPy"
+    if not all(np.isfinite(values).all() for values in tensors):
+        return "NaN and infinities follow NumPy"
+    return None
+
+
+def check_in_paddle(case: Case, backend: str) -> Result:
+    paddle = open_paddle(backend)
+    try:
+        with quietly():
+            outputs = _run(paddle, case)
+            try:
+                return Result(
+                    case.number, Verdict.PASSED, "paddle", case.expectation.judge(outputs)
+                )
+            except Finding:
+                if case.expectation.precision != np.float64:
+                    raise
+                dataclasses.replace(case.expectation, precision=as_dtype("float32")).judge(outputs)
+                reason = "Paddle keeps some attributes and constants of float64 kernels in float32"
+                return Result(case.number, Verdict.DIFFERS, "paddle", problem=reason)
+    except _NoCounterpart as absence:
+        return Result(case.number, Verdict.SKIPPED, problem=str(absence))
+    except Finding as finding:
+        if known := known_difference(case):
+            return Result(case.number, Verdict.DIFFERS, "paddle", problem=known)
+        return failure(case, finding, "paddle", with_conditions=False)
+
+
+def _run(paddle: Any, case: Case) -> Outputs:
+    root = _root_of(case)
+    if isinstance(root.paddle, str):
+        raise _NoCounterpart(root.paddle)
+    tensors = {}
+
+    def to_paddle(label: str, values: Array) -> Any:
+        if values.dtype == as_dtype("bfloat16"):
+            tensor = paddle.to_tensor(np.array(values, order="C").view(np.uint16))
+        else:
+            tensor = paddle.to_tensor(np.array(values, order="C"))
+        tensor.stop_gradient = root.op == case.op or not is_float(values.dtype)
+        tensors[label] = tensor
+        return tensor
+
+    def to_numpy(tensor: Any) -> Array:
+        if not isinstance(tensor, paddle.Tensor):
+            return np.asarray(tensor)
+        values: Array = tensor.numpy()
+        return values.view(as_dtype("bfloat16")) if tensor.dtype == paddle.bfloat16 else values
+
+    try:
+        outputs = _call(paddle, case.op, root, map_tensors(case.origin, to_paddle), False)
+        wanted = {*signature_of(case.op).returned, *case.expected}
+        given = {k: v for k, v in outputs.items() if k in wanted and _has_values(paddle, v)}
+        arrays = as_arrays(given, case.op, to_numpy)
+    except _NoCounterpart:
+        raise
+    except Exception as error:  # Paddle maps its error codes to many classes.
+        text = " ".join(str(error).split())
+        if "(NotFound)" in text and "kernel" in text:
+            raise _NoCounterpart("Paddle has no kernel for this dtype and device") from error
+        raise Finding(Fault.ERROR, f"{type(error).__name__}: {text[:400]}") from error
+    if not any(name in arrays for name in case.expected or arrays):
+        raise Finding(Fault.META, "Paddle gave no output")
+    for label, values in tensors_in(case.origin):
+        if to_numpy(tensors[label]).tobytes() != values.tobytes():
+            raise Finding(Fault.INPUT_CHANGED, f"the call wrote to {label}")
+    return arrays
+
+
+def _has_values(paddle: Any, value: Any) -> bool:
+    return not isinstance(value, paddle.Tensor) or value._is_initialized() or 0 in value.shape
+
+
+def _call(paddle: Any, op: str, root: Reference, known: Arguments, keep_graph: bool) -> Outputs:
+    signature = signature_of(op)
+    if op != root.op:
+        return _call_gradient(paddle, op, root, known, keep_graph)
+    missing = [name for name in signature.types if name not in {*known, *signature.defaults}]
+    if missing:
+        raise _NoCounterpart(f"Paddle's autograd needs {missing[0]}, which the case does not have")
+    call = with_defaults(op, {k: v for k, v in known.items() if k in signature.types})
+    for name, kind in signature.types.items():
+        if kind == "DataType" and call[name] is not None:
+            call[name] = getattr(paddle, as_dtype(call[name]).name)
+    if callable(root.paddle):
+        return name_outputs(op, root.paddle(paddle, call))
+    if not hasattr(paddle._C_ops, op):
+        raise _NoCounterpart("Paddle has no operator of this name")
+    undefined = paddle.base.core.DataType.UNDEFINED
+    values = [
+        undefined if kind == "DataType" and call[name] is None else call[name]
+        for name, kind in signature.types.items()
+    ]
+    return name_outputs(op, getattr(paddle._C_ops, op)(*values))
+
+
+def _members(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+def _call_gradient(
+    paddle: Any, op: str, root: Reference, known: Arguments, keep_graph: bool
+) -> Outputs:
+    signature = signature_of(op)
+    assert signature.forward
+    forward = signature_of(signature.forward)
+    if forward.forward and any(name not in known for name in forward.inputs):
+        raise _NoCounterpart("Paddle's autograd cannot move an output apart from its input")
+    results = _call(paddle, signature.forward, root, known, True)
+    pairs = [
+        pair
+        for name, value in results.items()
+        for pair in zip(_members(value), _members(known.get(f"{name}_grad")), strict=False)
+    ]
+    inputs = {
+        output: _members(known.get(forward_name(output.removesuffix("_grad"), forward.inputs)))
+        for output in signature.outputs
+    }
+    leaves = [tensor for members in inputs.values() for tensor in members]
+    if not pairs or any(tensor.stop_gradient for tensor in leaves):
+        raise _NoCounterpart("Paddle's autograd takes float tensors and at least one gradient")
+    outputs, out_grads = map(list, zip(*pairs, strict=True))
+    if all(output.stop_gradient for output in outputs):
+        raise _NoCounterpart("Paddle has no gradient of this operator")
+    found = paddle.grad(outputs, leaves, out_grads, create_graph=keep_graph, allow_unused=True)
+    gradients = (
+        paddle.zeros_like(x) if g is None else g for x, g in zip(leaves, found, strict=True)
+    )
+    grouped = {name: [next(gradients) for _ in members] for name, members in inputs.items()}
+    return {k: v if k in signature.lists else v[0] for k, v in grouped.items() if v}
