@@ -1,11 +1,17 @@
+// The arithmetic is in our own vector loops. oneDNN's element-wise primitives lose NaN, have no
+// erf, compile code for each new shape, and cost more to start than a small tensor takes.
+#include <cstring>
+
 #include "backend.h"
+#include "elementwise_rows.h"
+#include "impl/elementwise_composites.h"
 #include "impl/elementwise_kernels.h"
-#include "phi/infermeta/shapes.h"
+#include "scan.h"
 
 namespace phi {
 namespace {
 
-// Merges neighbouring axes that broadcast alike, since oneDNN's fast paths know few patterns.
+// Merges neighbouring axes that broadcast alike.
 void MergeAxes(DDim& x, DDim& y) {
   DDim left{1}, right{1};
   for (int axis = 0; axis < x.size(); ++axis) {
@@ -24,20 +30,33 @@ void MergeAxes(DDim& x, DDim& y) {
   y = right;
 }
 
-// function(x, y) of two tensors of one shape, in the layout of x.
-template <typename Function>
-DenseTensor Zip(const OneDNNContext& dev_ctx, const DenseTensor& x, const DenseTensor& y,
-                Function function) {
-  const DDim order = x.AxisOrder();
-  const DenseTensor alike = InOrder(dev_ctx, y, order);
-  DenseTensor result = dev_ctx.Empty(x, order);
-  const float *left = x.data<float>(), *right = alike.data<float>();
-  float* out = result.data<float>();
-  ParallelFor(x.numel(), 1, [&](int64_t begin, int64_t end) {
-    std::transform(left + begin, left + end, right + begin, out + begin, function);
-  });
-  return result;
+onednn::Row RowOf(Function function) {
+#ifdef PHI_WITH_AVX2_ROWS
+  static const bool has_fma = __builtin_cpu_supports("fma");
+  if (onednn::MayUseAvx2() && has_fma) return onednn::avx2::RowOf(function);
+#endif
+  return onednn::baseline::RowOf(function);
 }
+
+// Runs `row` over any count, although it takes only whole vectors.
+void RunRow(onednn::Row row, const Tile& tile, size_t input_count, const float* attributes) {
+  constexpr int64_t kMultiple = onednn::kRowMultiple;
+  const float* inputs[Tile::kMaxInputs] = {};
+  for (size_t t = 0; t < input_count; ++t) inputs[t] = static_cast<const float*>(tile.inputs[t]);
+  float* out = static_cast<float*>(tile.out);
+  const int64_t rest = tile.count % kMultiple, whole = tile.count - rest;
+  if (whole) row(inputs, attributes, out, whole);
+  if (!rest) return;
+  float padded[Tile::kMaxInputs][kMultiple] = {}, last[kMultiple];
+  for (size_t t = 0; t < input_count; ++t) {
+    std::memcpy(padded[t], inputs[t] + whole, rest * sizeof(float));
+    inputs[t] = padded[t];
+  }
+  row(inputs, attributes, last, kMultiple);
+  std::memcpy(out + whole, last, rest * sizeof(float));
+}
+
+void NameLoop(Kernel* kernel) { kernel->SetName("loop"); }
 
 // [outer, count, inner] to [outer, inner], both row-major.
 DenseTensor SumMiddleAxis(const OneDNNContext& dev_ctx, const DenseTensor& x) {
@@ -64,33 +83,28 @@ DenseTensor SumMiddleAxis(const OneDNNContext& dev_ctx, const DenseTensor& x) {
 }  // namespace
 
 template <>
+void MapTile<OneDNNContext>(std::span<const Step> steps, MapInputs inputs, DataType,
+                            const Tile& first) {
+  for (const DenseTensor* input : inputs) {
+    if (input->dtype() != DataType::FLOAT32) {
+      Throw(ErrorCode::kUnsupported, "the vector loops take no ", input->dtype());
+    }
+  }
+  Tile tile = first;
+  size_t input_count = inputs.size();
+  for (const Step& step : steps) {
+    float attributes[Step::kMaxAttributes];
+    std::copy_n(step.attributes, Step::kMaxAttributes, attributes);
+    RunRow(RowOf(step.function), tile, input_count, attributes);
+    tile.inputs[0] = tile.out;
+    input_count = 1;
+  }
+}
+
+template <>
 DenseTensor Binary(const OneDNNContext& dev_ctx, BinaryOp op, const DenseTensor& x,
                    const DenseTensor& y) {
-  // oneDNN is fast only when its second operand is the one that broadcasts.
-  if ((op == BinaryOp::kAdd || op == BinaryOp::kMultiply) && x.numel() < y.numel()) {
-    return Binary(dev_ctx, op, y, x);
-  }
-  const DDim dims = *Broadcast(x.dims(), y.dims());
-  const DDim order = WithRank(x.numel() < y.numel() ? y : x, dims.size()).AxisOrder();
-  const DenseTensor left = InOrder(dev_ctx, WithRank(x, dims.size()), order);
-  const DenseTensor right = InOrder(dev_ctx, WithRank(y, dims.size()), order);
-  DDim left_dims = left.dims().Permuted(order), right_dims = right.dims().Permuted(order);
-  MergeAxes(left_dims, right_dims);
-
-  const auto primitive = dev_ctx.State(StateKey(op, left_dims, right_dims), [&] {
-    using enum dnnl::algorithm;
-    constexpr dnnl::algorithm kAlgorithms[] = {binary_add, binary_sub, binary_mul, binary_div};
-    const auto describe = [&](const DDim& merged) { return onednn::Describe({x.dtype(), merged}); };
-    return onednn::Primitive([&](auto& attr) {
-      return dnnl::binary::primitive_desc(dev_ctx.GetEngine(), kAlgorithms[static_cast<int>(op)],
-                                          describe(left_dims), describe(right_dims),
-                                          describe(*Broadcast(left_dims, right_dims)), attr);
-    });
-  });
-  const DenseTensor result = dev_ctx.Empty({x.dtype(), dims}, order);
-  primitive->Run(dev_ctx,
-                 {{DNNL_ARG_SRC_0, &left}, {DNNL_ARG_SRC_1, &right}, {DNNL_ARG_DST, &result}});
-  return result;
+  return Map(dev_ctx, {FunctionOf(op)}, {&x, &y}, {x.dtype(), *Broadcast(x.dims(), y.dims())});
 }
 
 // By hand: oneDNN's reduction is fast only over trailing axes, and adds up in float32.
@@ -114,29 +128,63 @@ DenseTensor SumTo(const OneDNNContext& dev_ctx, const DenseTensor& x, const DDim
   return sums.View(dims, DenseStrides(aligned, order).Slice(x.rank() - dims.size(), x.rank()));
 }
 
-// oneDNN's relu turns NaN into 0. A plain loop keeps it, and is bound by memory all the same.
 template <>
 DenseTensor Relu(const OneDNNContext& dev_ctx, const DenseTensor& x) {
-  return Zip(dev_ctx, x, x, [](float value, float) { return value <= 0 ? 0 : value; });
+  return Map(dev_ctx, {Function::relu}, {&x}, x);
 }
 
 template <>
 DenseTensor ReluGrad(const OneDNNContext& dev_ctx, const DenseTensor& out,
                      const DenseTensor& out_grad) {
-  return Zip(dev_ctx, out, out_grad, [](float y, float dy) { return y <= 0 ? 0 : dy; });
+  return Map(dev_ctx, {Function::relu_grad}, {&out, &out_grad}, out);
 }
 
 }  // namespace phi
 
-PD_REGISTER_KERNEL(add, OneDNN, ONEDNN, phi::AddKernel, float) {}
-PD_REGISTER_KERNEL(add_grad, OneDNN, ONEDNN, phi::AddGradKernel, float) {}
-PD_REGISTER_KERNEL(subtract, OneDNN, ONEDNN, phi::SubtractKernel, float) {}
-PD_REGISTER_KERNEL(subtract_grad, OneDNN, ONEDNN, phi::SubtractGradKernel, float) {}
-PD_REGISTER_KERNEL(multiply, OneDNN, ONEDNN, phi::MultiplyKernel, float) {}
-PD_REGISTER_KERNEL(multiply_grad, OneDNN, ONEDNN, phi::MultiplyGradKernel, float) {}
-PD_REGISTER_KERNEL(divide, OneDNN, ONEDNN, phi::DivideKernel, float) {}
-PD_REGISTER_KERNEL(divide_grad, OneDNN, ONEDNN, phi::DivideGradKernel, float) {}
-PD_REGISTER_KERNEL(relu, OneDNN, ONEDNN, phi::ReluKernel, float) { kernel->SetName("loop"); }
-PD_REGISTER_KERNEL(relu_grad, OneDNN, ONEDNN, phi::ReluGradKernel, float) {
-  kernel->SetName("loop");
+PHI_REGISTER(module) {
+  phi::RegisterMapKernels<phi::OneDNNContext>(
+      module, {phi::DataType::FLOAT32},
+      [](phi::Function function) { return phi::onednn::baseline::RowOf(function) != nullptr; },
+      phi::NameLoop);
+}
+
+PD_REGISTER_KERNEL(add, OneDNN, STRIDED, phi::AddKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(add_grad, OneDNN, ONEDNN, phi::AddGradKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(subtract, OneDNN, STRIDED, phi::SubtractKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(subtract_grad, OneDNN, ONEDNN, phi::SubtractGradKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(multiply, OneDNN, STRIDED, phi::MultiplyKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(multiply_grad, OneDNN, ONEDNN, phi::MultiplyGradKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(divide, OneDNN, STRIDED, phi::DivideKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(divide_grad, OneDNN, ONEDNN, phi::DivideGradKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(relu, OneDNN, STRIDED, phi::ReluKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(relu_grad, OneDNN, ONEDNN, phi::ReluGradKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(add_n, OneDNN, ONEDNN, phi::AddNKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(add_n_grad, OneDNN, ONEDNN, phi::AddNGradKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(prelu, OneDNN, ONEDNN, phi::PreluKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(prelu_grad, OneDNN, ONEDNN, phi::PreluGradKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(sgd, OneDNN, STRIDED, phi::SgdKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(fused_softplus, OneDNN, STRIDED, phi::FusedSoftplusKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(fused_elementwise_add, OneDNN, STRIDED, phi::FusedElementwiseAddKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(fused_elementwise_sub, OneDNN, STRIDED, phi::FusedElementwiseSubKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(fused_elementwise_mul, OneDNN, STRIDED, phi::FusedElementwiseMulKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(fused_elementwise_div, OneDNN, STRIDED, phi::FusedElementwiseDivKernel, float) {
+  phi::NameLoop(kernel);
 }

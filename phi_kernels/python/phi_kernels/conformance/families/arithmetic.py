@@ -4,32 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from phi_kernels.conformance import Arguments, Array, Draw, reference
+from phi_kernels.conformance import Array, reference
 from phi_kernels.conformance.draw import is_float
+from phi_kernels.conformance.families.pointwise import binary, quotients, unary
+
+reference("add", binary)(lambda x, y: x + y)
+reference("subtract", binary)(lambda x, y: x - y)
+reference("multiply", binary)(lambda x, y: x * y)
 
 
-def _operands(draw: Draw) -> Arguments:
-    shape = draw.shape(0, 5)
-    return {name: draw.tensor(draw.broadcastable(shape), non_finite=True) for name in "xy"}
-
-
-def _away_from_zero(draw: Draw) -> Arguments:
-    call = _operands(draw)
-    y = call["y"].astype(float)
-    return {**call, "y": draw.cast(y + np.copysign(0.5 if is_float(draw.dtype) else 1, y))}
-
-
-reference("add", _operands)(lambda x, y: x + y)
-reference("subtract", _operands)(lambda x, y: x - y)
-reference("multiply", _operands)(lambda x, y: x * y)
-
-
-@reference("divide", _away_from_zero)
+@reference("divide", quotients)
 def divide(x: Array, y: Array) -> Array:
-    """Integers are divided towards zero."""
-    return np.asarray(x / y).astype(x.dtype)
+    """Integers are divided towards zero, and by zero they give 0."""
+    return np.asarray(x / y if is_float(x.dtype) else (x - np.fmod(x, y)) // y)
 
 
-@reference("relu", exact=True)
+@reference("relu", unary(), exact=True)
 def relu(x: Array) -> Array:
     return np.asarray(np.maximum(x, 0))

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "impl/elementwise_map.h"
+
+namespace phi {
+
+// `operands` holds one element of each input, and then the attributes.
+template <typename Value>
+using Formula = Value (*)(const Value* operands);
+
+// For double and int64_t.
+template <typename Value>
+Formula<Value> FormulaOf(Function function);
+
+template <>
+Formula<double> FormulaOf(Function function);
+template <>
+Formula<int64_t> FormulaOf(Function function);
+
+}  // namespace phi

@@ -1,0 +1,84 @@
+"""Activations, other than relu."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from phi_kernels.conformance import Arguments, Array, Draw, reference
+from phi_kernels.conformance.families.epilogue import ACTIVATIONS
+from phi_kernels.conformance.families.pointwise import unary, values
+
+sigmoid = ACTIVATIONS["sigmoid"][0]
+
+# Thresholds are exact in every dtype, so that the side an element is on does not depend on it.
+_THRESHOLDS = (0.5, 0.0, 1.0, 2.25)
+_ALPHAS = (1.0, 0.3, 2.0)
+
+
+def elu(x: Array, alpha: float) -> Array:
+    return np.where(x > 0, x, alpha * np.expm1(x))
+
+
+def softplus(x: Array, beta: float, threshold: float) -> Array:
+    return np.where(beta * x > threshold, x, np.logaddexp(0, beta * x) / beta)
+
+
+reference("celu", unary(alpha=_ALPHAS))(lambda x, alpha: np.where(x > 0, x, elu(x / alpha, alpha)))
+reference("elu", unary(alpha=(*_ALPHAS, -0.5)))(elu)
+reference("gelu", unary(approximate=(False, True)))(
+    lambda x, approximate: ACTIVATIONS["gelu_tanh" if approximate else "gelu"][0](x)
+)
+reference("hardshrink", unary(threshold=_THRESHOLDS), exact=True)(
+    lambda x, threshold: np.where(abs(x) <= threshold, 0, x)
+)
+reference("hardsigmoid", unary(slope=(0.2, 1 / 6, -0.5), offset=(0.5, 0.25)))(
+    lambda x, slope, offset: np.clip(slope * x + offset, 0, 1)
+)
+reference("hardswish", unary())(lambda x: x * np.clip(x + 3, 0, 6) / 6)
+reference("hardtanh", unary(t_min=(0.0, -1.0, -2.5), t_max=(24.0, 1.0, 0.5)), exact=True)(
+    lambda x, t_min, t_max: np.clip(x, t_min, t_max)
+)
+reference("leaky_relu", unary(negative_slope=(0.02, 0.0, -0.5, 3.0)))(
+    lambda x, negative_slope: np.where(x > 0, x, negative_slope * x)
+)
+reference("logsigmoid", unary())(lambda x: -np.logaddexp(0, -x))
+reference("mish", unary(threshold=(20.0, 1.5)))(
+    lambda x, threshold: x * np.tanh(softplus(x, 1, threshold))
+)
+reference("relu6", unary(), exact=True)(lambda x: np.clip(x, 0, 6))
+reference("selu", unary(scale=(1.0507009873554805, 3.0), alpha=(1.6732632423543772, 0.5)))(
+    lambda x, scale, alpha: scale * elu(x, alpha)
+)
+reference("sigmoid", unary())(sigmoid)
+reference(["silu", "swish"], unary())(lambda x: x * sigmoid(x))
+reference("softplus", unary(beta=(1.0, 0.5, 4.0, -2.0), threshold=(20.0, 1.5)))(softplus)
+reference("softshrink", unary(threshold=_THRESHOLDS))(
+    lambda x, threshold: x - np.clip(x, -threshold, threshold)
+)
+reference("softsign", unary())(lambda x: x / (1 + abs(x)))
+reference("tanh", unary())(lambda x: np.tanh(x))
+reference("tanh_shrink", unary())(lambda x: x - np.tanh(x))
+reference("thresholded_relu", unary(threshold=_THRESHOLDS, value=(0.0, -1.5)), exact=True)(
+    lambda x, threshold, value: np.where(x <= threshold, value, x)
+)
+
+
+def _alpha_shape(shape: tuple[int, ...], data_format: str, mode: str) -> tuple[int, ...]:
+    if mode == "channel":
+        return shape[-1:] if data_format == "NHWC" else (shape[1], *[1] * (len(shape) - 2))
+    return shape[1:] if mode == "element" else ()
+
+
+def _prelu_cases(draw: Draw) -> Arguments:
+    mode, data_format = draw.pick(("all", "channel", "element")), draw.pick(("NCHW", "NHWC"))
+    x = values(draw, draw.shape({"all": 0, "channel": 2, "element": 1}[mode], 5))
+    size = math.prod(_alpha_shape(x.shape, data_format, mode))
+    alpha = draw.tensor([1, *x.shape[1:]] if mode == "element" else [size])
+    return {"x": x, "alpha": alpha, "data_format": data_format, "mode": mode}
+
+
+@reference("prelu", _prelu_cases)
+def prelu(x: Array, alpha: Array, data_format: str, mode: str) -> Array:
+    return np.where(x > 0, x, alpha.reshape(_alpha_shape(x.shape, data_format, mode)) * x)

@@ -1,0 +1,161 @@
+"""What conformance's small random cases do not reach: accuracy, large tilings and integer edges."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy import inf, nan
+from numpy.testing import assert_allclose, assert_array_equal
+
+import phi_kernels as phi
+
+erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def channels_last(x):
+    return np.ascontiguousarray(x.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
+
+
+# With the largest relative error, in units of float32's epsilon. Tails count as much as the middle.
+ACCURACY = {
+    "exp": (np.exp, 87, 2),
+    "erf": (erf, 6, 4),
+    "sigmoid": (sigmoid, 80, 3),
+    "tanh": (np.tanh, 30, 3),
+    "elu": (lambda x: np.where(x > 0, x, np.expm1(x)), 50, 2),
+    "softplus": (lambda x: np.logaddexp(0, x), 80, 4),
+    "swish": (lambda x: x * sigmoid(x), 80, 3),
+    "mish": (lambda x: x * np.tanh(np.logaddexp(0, x)), 80, 5),
+    "gelu": (lambda x: x * erfc(-x / math.sqrt(2)) / 2, 5, 12),
+}
+
+
+@pytest.mark.parametrize("name", ACCURACY)
+def test_vector_functions_are_accurate_over_their_range(name):
+    exact, limit, units = ACCURACY[name]
+    magnitudes = np.r_[np.linspace(0, limit, 20001), np.geomspace(1e-30, 1, 5000)]
+    x = np.r_[magnitudes, -magnitudes].astype(np.float32)
+    with phi.backend("onednn", fallback=False):
+        got = getattr(phi, name)(x)
+    assert_allclose(got, exact(x.astype(float)), rtol=units * np.finfo(np.float32).eps)
+
+
+@pytest.mark.parametrize(
+    ("name", "want"),
+    [
+        ("exp", [nan, inf, 0, inf, 0]),
+        ("erf", [nan, 1, -1, 1, -1]),
+        ("sigmoid", [nan, 1, 0, 1, 0]),
+        ("tanh", [nan, 1, -1, 1, -1]),
+        ("elu", [nan, inf, -1, 3e38, -1]),
+        ("relu6", [nan, 6, 0, 6, 0]),
+        ("hardsigmoid", [nan, 1, 0, 1, 0]),
+        ("softplus", [nan, inf, 0, 3e38, 0]),
+        ("gelu", [nan, inf, nan, 3e38, 0]),
+        ("hardswish", [nan, inf, nan, 3e38, 0]),
+    ],
+)
+def test_extreme_inputs_saturate_and_nan_stays(backend, name, want):
+    got = getattr(phi, name)(np.float32([nan, inf, -inf, 3e38, -3e38]))
+    assert_array_equal(got, np.float32(want))
+
+
+def test_loops_without_avx2_agree_with_cpu(run_python):
+    script = """
+        x = np.float32([*np.linspace(-9, 9, 1001), np.nan, np.inf, -np.inf])
+        for name in "exp erf sigmoid tanh gelu mish sqrt relu6 round".split():
+            function = getattr(phi, name)
+            with phi.backend("onednn", fallback=False):
+                got = function(x)
+            np.testing.assert_allclose(got, function(x, use_onednn=False), rtol=1e-5)
+        np.testing.assert_allclose(phi.pow(x, 2), x * x)
+    """
+    run_python(script, ONEDNN_MAX_CPU_ISA="SSE41")
+
+
+@pytest.mark.parametrize(
+    "shape", [(2, 3, 70, 90), (3, 37, 21, 19), (2, 1100, 5, 3), (900, 2, 3, 7)]
+)
+@pytest.mark.parametrize("arrange", [np.asarray, channels_last, lambda x: x[::-1, :, ::-1]])
+def test_every_broadcast_pattern_over_many_tiles(backend, normal, shape, arrange):
+    x = arrange(normal(*shape))
+    for kept in np.ndindex(2, 2, 2, 2):
+        y = normal(*np.where(kept, shape, 1))
+        assert_array_equal(phi.subtract(y, x), y - x)
+    mask, low = normal(*shape[1:]) > 0, np.int16(9 * normal(shape[2], 1))
+    assert_array_equal(phi.where(mask, np.int16(9 * x), low), np.where(mask, np.int16(9 * x), low))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        phi.sigmoid,
+        phi.log,
+        lambda x: phi.clip(x, 0, 1),
+        lambda x: phi.multiply(np.ones((2, 8, 1, 1), np.float32), x),
+        lambda x: phi.divide(x, 6.0),
+        lambda x: phi.prelu(x, np.ones(8, np.float32), mode="channel"),
+        lambda x: phi.add_n([x, x, x]),
+        lambda x: phi.fused_elementwise_add(x, x, fuse_activation="relu"),
+    ],
+)
+def test_channels_last_stays_channels_last(normal, function):
+    x = channels_last(normal(2, 8, 3, 5))
+    assert np.asarray(function(x)).strides == x.strides
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64])
+def test_integer_division_never_traps(dtype):
+    lowest = np.iinfo(dtype).min
+    x, y = np.array([[lowest, 7, -7, 7, -7], [-1, 0, 2, -2, -2]], dtype)
+    assert_array_equal(phi.divide(x, y), [lowest, 0, -3, -3, 3])
+    assert_array_equal(phi.floor_divide(x, y), [lowest, 0, -4, -4, 3])
+    assert_array_equal(phi.remainder(x, y), [0, 0, 1, -1, -1])
+
+
+def test_int64_attributes_lose_no_digit():
+    big = 2**62 + 1
+    x = np.int64([big - 1, big + 1])
+    assert np.asarray(phi.clip(x, big, inf)).tolist() == [big, big + 1]
+    assert np.asarray(phi.scale(np.int64([1]), big, 2)).tolist() == [big + 2]
+
+
+def test_float32_meets_a_threshold_as_float32(backend):
+    x = np.float32([0.1])
+    assert phi.hardshrink(x, 0.1).item() == 0
+    assert phi.clip_grad(x, np.float32([1]), 0, 0.1).item() == 1
+
+
+X, WHOLE = np.ones((2, 3), np.float32), np.ones(3, np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: phi.clip(X, nan, 1), "clip: min and max are nan and 1"),
+        (lambda: phi.clip(WHOLE, 0.5, 1), "expected whole numbers"),
+        (lambda: phi.clip(WHOLE, 256, 300), "some uint8 value"),
+        (lambda: phi.pow(WHOLE, 0.5), "y is 0.5; expected a whole number"),
+        (lambda: phi.scale(WHOLE, inf), "expected finite numbers"),
+        (lambda: phi.sqrt(WHOLE), "uint8, which has no kernel"),
+        (lambda: phi.where(X, X, X), "condition is float32; expected bool"),
+        (lambda: phi.where(X > 0, X, X.T), "do not broadcast"),
+        (lambda: phi.prelu(X, X[:, 0], mode="channel"), "expected a size of 3"),
+        (lambda: phi.prelu(X[0], X[0], mode="channel"), "rank of at least 2"),
+        (lambda: phi.prelu(X, X, mode="each"), "mode is 'each'"),
+        (lambda: phi.add_n([]), "inputs is empty"),
+        (lambda: phi.add_n([X, X[0]]), r"has shape \[3\]; expected \[2, 3\]"),
+        (lambda: phi.sgd(X, X, X), "expected one element"),
+        (lambda: phi.fused_elementwise_add(X, X[0], axis=2), "axis is 2"),
+        (lambda: phi.fused_elementwise_add(X, X, scale_x=0), "scale_x is 0"),
+        (lambda: phi.fused_elementwise_add(X, X, fused_unsqueeze2_axes=[0, -4]), "different axes"),
+        (lambda: phi.fused_softplus(X, fuse_activation="rleu"), "rleu"),
+    ],
+)
+def test_bad_calls_are_refused(call, message):
+    with pytest.raises(phi.Error, match=message):
+        call()
