@@ -1,0 +1,196 @@
+#include <numeric>
+
+#include "phi/infermeta/reduction_geometry.h"
+#include "phi/ops/argmax.h"
+#include "phi/ops/argmin.h"
+#include "phi/ops/cumprod.h"
+#include "phi/ops/cumprod_grad.h"
+#include "phi/ops/cumsum.h"
+#include "phi/ops/cumsum_grad.h"
+#include "phi/ops/topk.h"
+#include "phi/ops/topk_grad.h"
+#include "wide.h"
+#include "wrapping.h"
+
+namespace phi {
+namespace {
+
+template <typename T>
+using WideOf = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+
+template <typename T>
+DenseTensor ArgExtreme(const CPUContext& dev_ctx, const DenseTensor& x, const Lines& lines,
+                       bool largest, const MetaTensor& out) {
+  DenseTensor result = dev_ctx.Empty({DataType::INT64, out.dims()});
+  ParallelFor(lines.count(), lines.length, [&](int64_t begin, int64_t end) {
+    for (int64_t line = begin; line < end; ++line) {
+      const T* values = x.data<T>() + lines.First(line, lines.length);
+      int64_t place = 0;
+      T best = values[0];
+      for (int64_t i = 1; i < lines.length && best == best; ++i) {
+        const T value = values[i * lines.inner];
+        if (largest ? value <= best : value >= best) continue;
+        best = value;
+        place = i;
+      }
+      result.data<int64_t>()[line] = place;
+    }
+  });
+  if (out.dtype() == result.dtype()) return result;
+  return Copy(dev_ctx, result, out.dtype(), DDim::Axes(out.rank()));
+}
+
+// The offsets of a line's elements, in the order in which a running total meets them.
+struct Walk {
+  Walk(const Lines& lines, int64_t line, bool reverse)
+      : first(lines.First(line, lines.length) + (reverse ? (lines.length - 1) * lines.inner : 0)),
+        step(reverse ? -lines.inner : lines.inner) {}
+  int64_t operator[](int64_t i) const { return first + i * step; }
+
+  int64_t first, step;
+};
+
+template <typename Wide>
+DenseTensor Accumulate(const CPUContext& dev_ctx, const DenseTensor& x, const Lines& lines,
+                       bool multiply, bool exclusive, bool reverse) {
+  const DDim order = DDim::Axes(x.rank());
+  DenseTensor wide = Copy(dev_ctx, x, kDataTypeOf<Wide>, order);
+  Wide* values = wide.data<Wide>();
+  for (int64_t line = 0; line < lines.count(); ++line) {
+    const Walk at(lines, line, reverse);
+    Wide total = multiply;
+    for (int64_t i = 0; i < lines.length; ++i) {
+      const Wide before = total, value = values[at[i]];
+      total = multiply ? WrappingProduct(total, value) : WrappingSum(total, value);
+      values[at[i]] = exclusive ? before : total;
+    }
+  }
+  return Copy(dev_ctx, wide, x.dtype(), order);
+}
+
+template <typename Wide>
+void Topk(const CPUContext& dev_ctx, const DenseTensor& x, const Lines& lines, int64_t k,
+          bool largest, DenseTensor* out, DenseTensor* indices) {
+  const DenseTensor wide = Copy(dev_ctx, x, kDataTypeOf<Wide>, DDim::Axes(x.rank()));
+  DenseTensor chosen = dev_ctx.Empty({wide.dtype(), out->dims()});
+  int64_t* places = dev_ctx.Alloc<int64_t>(indices);
+  const auto above = [](Wide a, Wide b) { return a > b || (a != a && b == b); };
+  ParallelFor(lines.count(), lines.length * 4, [&](int64_t begin, int64_t end) {
+    std::vector<int64_t> order(lines.length);
+    for (int64_t line = begin; line < end; ++line) {
+      const Wide* values = wide.data<Wide>() + lines.First(line, lines.length);
+      std::iota(order.begin(), order.end(), 0);
+      std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int64_t i, int64_t j) {
+        const Wide a = values[i * lines.inner], b = values[j * lines.inner];
+        return above(a, b) ? largest : above(b, a) ? !largest : i < j;
+      });
+      for (int64_t i = 0, at = lines.First(line, k); i < k; ++i, at += lines.inner) {
+        places[at] = order[i];
+        chosen.data<Wide>()[at] = values[order[i] * lines.inner];
+      }
+    }
+  });
+  *out = Copy(dev_ctx, chosen, x.dtype(), DDim::Axes(x.rank()));
+}
+
+DenseTensor CumprodGrad(const CPUContext& dev_ctx, const DenseTensor& x,
+                        const DenseTensor& out_grad, const Lines& lines, bool exclusive,
+                        bool reverse) {
+  const DenseTensor wide_x = Widen(dev_ctx, x), wide_grad = Widen(dev_ctx, out_grad);
+  DenseTensor grad = WideZeros(dev_ctx, x.dims());
+  const double *values = wide_x.data<double>(), *dy = wide_grad.data<double>();
+  double* dx = grad.data<double>();
+  for (int64_t line = 0; line < lines.count(); ++line) {
+    const Walk at(lines, line, reverse);
+    // First the gradient of each running product, from the last one back.
+    for (int64_t i = lines.length - 1; i >= 0; --i) {
+      if (!exclusive) dx[at[i]] = dy[at[i]];
+      if (i + 1 == lines.length) continue;
+      dx[at[i]] += (exclusive ? dy[at[i + 1]] : 0) + dx[at[i + 1]] * values[at[i + 1]];
+    }
+    double before = 1;
+    for (int64_t i = 0; i < lines.length; before *= values[at[i++]]) dx[at[i]] *= before;
+  }
+  return Narrow(dev_ctx, grad, x.dtype());
+}
+
+}  // namespace
+
+template <typename T, typename Context>
+void ArgmaxKernel(const Context& dev_ctx, const DenseTensor& x, const Scalar& axis,
+                  bool /*keepdims*/, bool flatten, DataType /*dtype*/, DenseTensor* out) {
+  *out = ArgExtreme<T>(dev_ctx, x, Lines(x.dims(), axis.to<int64_t>(), flatten), true, *out);
+}
+
+template <typename T, typename Context>
+void ArgminKernel(const Context& dev_ctx, const DenseTensor& x, const Scalar& axis,
+                  bool /*keepdims*/, bool flatten, DataType /*dtype*/, DenseTensor* out) {
+  *out = ArgExtreme<T>(dev_ctx, x, Lines(x.dims(), axis.to<int64_t>(), flatten), false, *out);
+}
+
+template <typename T, typename Context>
+void CumsumKernel(const Context& dev_ctx, const DenseTensor& x, const Scalar& axis, bool flatten,
+                  bool exclusive, bool reverse, DenseTensor* out) {
+  const Lines lines(x.dims(), axis.to<int64_t>(), flatten);
+  *out = Accumulate<WideOf<T>>(dev_ctx, x, lines, false, exclusive, reverse).Reshaped(out->dims());
+}
+
+template <typename T, typename Context>
+void CumsumGradKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& out_grad,
+                      const Scalar& axis, bool flatten, bool exclusive, bool reverse,
+                      DenseTensor* x_grad) {
+  const Lines lines(x.dims(), axis.to<int64_t>(), flatten);
+  *x_grad =
+      Accumulate<double>(dev_ctx, out_grad, lines, false, exclusive, !reverse).Reshaped(x.dims());
+}
+
+template <typename T, typename Context>
+void CumprodKernel(const Context& dev_ctx, const DenseTensor& x, int dim, bool exclusive,
+                   bool reverse, DenseTensor* out) {
+  *out = Accumulate<WideOf<T>>(dev_ctx, x, Lines(x.dims(), dim), true, exclusive, reverse);
+}
+
+template <typename T, typename Context>
+void CumprodGradKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& /*out*/,
+                       const DenseTensor& out_grad, int dim, bool exclusive, bool reverse,
+                       DenseTensor* x_grad) {
+  *x_grad = CumprodGrad(dev_ctx, x, out_grad, Lines(x.dims(), dim), exclusive, reverse);
+}
+
+template <typename T, typename Context>
+void TopkKernel(const Context& dev_ctx, const DenseTensor& x, const Scalar& k, int axis,
+                bool largest, bool /*sorted*/, DenseTensor* out, DenseTensor* indices) {
+  Topk<WideOf<T>>(dev_ctx, x, Lines(x.dims(), axis), k.to<int64_t>(), largest, out, indices);
+}
+
+template <typename T, typename Context>
+void TopkGradKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& indices,
+                    const DenseTensor& out_grad, const Scalar& k, int axis, bool /*largest*/,
+                    bool /*sorted*/, DenseTensor* x_grad) {
+  const Lines lines(x.dims(), axis);
+  const int64_t count = k.to<int64_t>();
+  *x_grad = Full(dev_ctx, *x_grad, 0);
+  for (int64_t line = 0; line < lines.count(); ++line) {
+    T* dx = x_grad->data<T>() + lines.First(line, lines.length);
+    for (int64_t i = 0, at = lines.First(line, count); i < count; ++i, at += lines.inner) {
+      const int64_t place = indices.data<int64_t>()[at];
+      PHI_CHECK(place >= 0 && place < lines.length, "indices holds ", place, "; expected 0 to ",
+                lines.length - 1);
+      dx[place * lines.inner] += out_grad.data<T>()[at];
+    }
+  }
+}
+
+}  // namespace phi
+
+PD_REGISTER_KERNEL(argmax, CPU, ALL_LAYOUT, phi::ArgmaxKernel, uint8_t, int8_t, int32_t, int64_t,
+                   float, double) {}
+PD_REGISTER_KERNEL(argmin, CPU, ALL_LAYOUT, phi::ArgminKernel, uint8_t, int8_t, int32_t, int64_t,
+                   float, double) {}
+PD_REGISTER_KERNEL(cumsum, CPU, STRIDED, phi::CumsumKernel, int32_t, int64_t, float, double) {}
+PD_REGISTER_KERNEL(cumprod, CPU, STRIDED, phi::CumprodKernel, int32_t, int64_t, float, double) {}
+PD_REGISTER_KERNEL(topk, CPU, STRIDED, phi::TopkKernel, uint8_t, int8_t, int16_t, int32_t, int64_t,
+                   float, double) {}
+PD_REGISTER_KERNEL(cumsum_grad, CPU, STRIDED, phi::CumsumGradKernel, float, double) {}
+PD_REGISTER_KERNEL(cumprod_grad, CPU, STRIDED, phi::CumprodGradKernel, float, double) {}
+PD_REGISTER_KERNEL(topk_grad, CPU, ALL_LAYOUT, phi::TopkGradKernel, float, double) {}

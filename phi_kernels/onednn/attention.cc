@@ -1,0 +1,128 @@
+// Each block of queries goes through both products while its scores are in the cache, so the whole
+// matrix of scores never exists.
+#include <bit>
+#include <cmath>
+
+#include "backend.h"
+#include "impl/attention_kernels.h"
+#include "phi/core/strided.h"
+#include "vectorized.h"
+
+namespace phi {
+namespace {
+
+constexpr int64_t kQueriesPerBlock = 128;
+
+// exp(x) for x <= 0, without branches. It gives 0 where the result would not be a normal number.
+inline float ExpOfNonPositive(float x) {
+  constexpr float kRounder = 0x1.8p23f + 127;  // Leaves the biased exponent in the low bits.
+  const float rounded = x * 1.44269504f + kRounder, n = rounded - kRounder;
+  const float r = x - n * 0.693359375f + n * 2.12194440e-4f;
+  float series = 1.f / 720;
+  for (float term : {1.f / 120, 1.f / 24, 1.f / 6, 0.5f, 1.f, 1.f}) series = series * r + term;
+  const float value = series * std::bit_cast<float>(std::bit_cast<uint32_t>(rounded) << 23);
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(value) & (uint32_t{x < -87} - 1));
+}
+
+// Turns products into weights that are not yet normalised, and returns their sum.
+float Weigh(float* row, int64_t length, float scale, const float* mask, int64_t mask_step) {
+  if (mask_step == 1) {
+    for (int64_t i = 0; i < length; ++i) row[i] = row[i] * scale + mask[i];
+  } else {
+    const float added = *mask;
+    for (int64_t i = 0; i < length; ++i) row[i] = row[i] * scale + added;
+  }
+  const auto at = [=](int64_t i) { return row[i]; };
+  // It may miss a NaN, which then spoils the sum.
+  const float largest =
+      onednn::Fold(length, -INFINITY, at, [](float a, float b) { return b > a ? b : a; });
+  for (int64_t i = 0; i < length; ++i) row[i] = ExpOfNonPositive(row[i] - largest);
+  return onednn::Fold(length, 0.f, at, [](float a, float b) { return a + b; });
+}
+
+// A batch of matrices as BLAS reads them.
+struct Matrices {
+  explicit Matrices(const DenseTensor& x) : tensor(x) {
+    const int last = x.rank() - 1;
+    const auto fits = [&](int inner, int outer) {
+      leading = x.dims()[outer] == 1 ? x.dims()[inner] : tensor.strides()[outer];
+      return (x.dims()[inner] == 1 || tensor.strides()[inner] == 1) && leading >= x.dims()[inner];
+    };
+    if (fits(last, last - 1)) return;
+    transposed = fits(last - 1, last);
+    if (transposed) return;
+    tensor = RowMajorCopy(x);
+    leading = x.dims()[last];
+  }
+
+  DenseTensor tensor;
+  bool transposed = false;
+  int64_t leading;
+};
+
+// Where a row of one matrix of the batch begins.
+float* RowOf(const DenseTensor& x, int64_t matrix, int64_t row) {
+  int64_t offset = row * x.strides()[x.rank() - 2];
+  for (int axis = x.rank() - 3; axis >= 0; matrix /= x.dims()[axis--]) {
+    offset += matrix % x.dims()[axis] * x.strides()[axis];
+  }
+  return static_cast<float*>(x.raw_data()) + offset;
+}
+
+void Multiply(bool transpose_a, bool transpose_b, int64_t m, int64_t n, int64_t k, const float* a,
+              int64_t lda, const float* b, int64_t ldb, float* c, int64_t ldc) {
+  const dnnl_status_t status = dnnl_sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k,
+                                          1, a, lda, b, ldb, 0, c, ldc);
+  if (status != dnnl_success) Throw(ErrorCode::kUnsupported, "oneDNN's sgemm refused the call");
+}
+
+}  // namespace
+
+template <>
+void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTensor& k,
+            const DenseTensor& v, const DenseTensor* mask, double scale, DenseTensor out) {
+  const int last = q.rank() - 1;
+  const int64_t queries = q.dims()[last - 1], depth = q.dims()[last];
+  const int64_t keys = k.dims()[last - 1], width = v.dims()[last];
+  DDim score_dims = q.dims();
+  score_dims[last] = keys;
+  const DenseTensor added =
+      (mask ? RowMajor(dev_ctx, *mask) : Full(dev_ctx, {q.dtype(), {}}, 0)).BroadcastTo(score_dims);
+  const Matrices a(q), b(k), c(v);
+  const int64_t out_step = out.strides()[last - 1], mask_step = added.strides()[last - 1];
+
+  const int64_t block = std::min(queries, kQueriesPerBlock), blocks = (queries + block - 1) / block;
+  const int64_t tasks = out.numel() / (queries * width) * blocks;
+  const int64_t shares = std::min<int64_t>(tasks, NumThreads());
+  DenseTensor scratch = dev_ctx.Empty({q.dtype(), {shares, block, keys}});
+  const auto attend = [&](int64_t task, float* scores) {
+    const int64_t matrix = task / blocks, first = task % blocks * block;
+    const int64_t count = std::min(block, queries - first);
+    Multiply(a.transposed, !b.transposed, count, keys, depth, RowOf(a.tensor, matrix, first),
+             a.leading, RowOf(b.tensor, matrix, 0), b.leading, scores, keys);
+    float sums[kQueriesPerBlock];
+    const float* mask_rows = RowOf(added, matrix, first);
+    for (int64_t i = 0; i < count; ++i) {
+      sums[i] =
+          Weigh(scores + i * keys, keys, scale, mask_rows + i * mask_step, added.strides()[last]);
+    }
+    float* rows = RowOf(out, matrix, first);
+    Multiply(false, c.transposed, count, width, keys, scores, keys, RowOf(c.tensor, matrix, 0),
+             c.leading, rows, out_step);
+    for (int64_t i = 0; i < count; ++i) {
+      const float inverse = 1 / sums[i];
+      for (int64_t j = 0; j < width; ++j) rows[i * out_step + j] *= inverse;
+    }
+  };
+  float* scores = scratch.data<float>();
+  const int64_t cost = tasks / shares * block * keys * (depth + width) / 8;
+  onednn::VectorizedFor(shares, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t task = tasks * begin / shares; task < tasks * end / shares; ++task) {
+      attend(task, scores + begin * block * keys);
+    }
+  });
+}
+
+}  // namespace phi
+
+PD_REGISTER_KERNEL(attention, OneDNN, ONEDNN, phi::AttentionKernel, float) {}

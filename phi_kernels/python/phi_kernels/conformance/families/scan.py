@@ -1,0 +1,113 @@
+"""Searches and running totals along one axis."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from phi_kernels.conformance import Arguments, Array, Draw, reference
+from phi_kernels.conformance.families.reduction import draw_factors
+
+
+def _search_cases(draw: Draw) -> Arguments:
+    shape = draw.shape(empty=False)
+    return {
+        "x": draw.tensor(shape, non_finite=True, ties=True),
+        "axis": draw.axis(len(shape)),
+        "keepdims": draw.chance(0.5),
+        "flatten": draw.chance(0.2),
+        "dtype": np.dtype(draw.pick(("int64", "int32"))),
+    }
+
+
+def _search(find: Any, x: Array, call: Arguments) -> Array:
+    axis = None if call["flatten"] or x.ndim == 0 else call["axis"]
+    return np.asarray(find(x, axis, keepdims=call["keepdims"]), call["dtype"])
+
+
+@reference("argmax", _search_cases, exact=True)
+def argmax(x: Array, **call: Any) -> Array:
+    return _search(np.argmax, x, call)
+
+
+@reference("argmin", _search_cases, exact=True)
+def argmin(x: Array, **call: Any) -> Array:
+    return _search(np.argmin, x, call)
+
+
+def _accumulate(combine: np.ufunc, x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
+    step = -1 if reverse else 1
+    lines = np.moveaxis(np.atleast_1d(x), axis, 0)[::step]
+    start = np.full((1, *lines.shape[1:]), combine.identity, x.dtype)
+    totals = combine.accumulate(np.concatenate([start, lines]), dtype=x.dtype)
+    return np.moveaxis((totals[:-1] if exclusive else totals[1:])[::step], 0, axis).reshape(x.shape)
+
+
+def _direction(draw: Draw) -> Arguments:
+    return {"exclusive": draw.chance(0.4), "reverse": draw.chance(0.4)}
+
+
+def _cumsum_cases(draw: Draw) -> Arguments:
+    shape, flatten = draw.shape(), draw.chance(0.2)
+    axis = draw.axis(1 if flatten else len(shape))
+    x = draw.tensor(shape, non_finite=True)
+    return {"x": x, "axis": axis, "flatten": flatten, **_direction(draw)}
+
+
+def _length(call: Arguments) -> int:
+    x = np.atleast_1d(call["x"])
+    return int(x.size if call.get("flatten") else x.shape[call.get("axis", call.get("dim"))])
+
+
+@reference("cumsum", _cumsum_cases, terms=_length)
+def cumsum(x: Array, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Array:
+    return _accumulate(np.add, *((x.ravel(), 0) if flatten else (x, axis)), exclusive, reverse)
+
+
+def _cumprod_cases(draw: Draw) -> Arguments:
+    shape = draw.shape()
+    return {"x": draw_factors(draw, shape), "dim": draw.axis(len(shape)), **_direction(draw)}
+
+
+@reference("cumprod", _cumprod_cases, terms=_length)
+def cumprod(x: Array, dim: int, exclusive: bool, reverse: bool) -> Array:
+    return _accumulate(np.multiply, x, dim, exclusive, reverse)
+
+
+def _topk_cases(draw: Draw) -> Arguments:
+    shape = draw.shape()
+    axis = draw.axis(len(shape))
+    length = shape[axis] if shape else 1
+    return {
+        "x": draw.tensor(shape, non_finite=True, ties=True),
+        "k": draw.integer(min(length, 1), length),
+        "axis": axis,
+        "largest": not draw.chance(0.4),
+        "sorted": not draw.chance(0.2),
+    }
+
+
+def _unordered(call: Arguments) -> str | None:
+    if not call["sorted"]:
+        return "Paddle leaves the order open unless sorted is set"
+    tied = len(np.unique(call["x"])) < call["x"].size
+    return "Paddle leaves the order of equal elements open" if tied else None
+
+
+@reference("topk", _topk_cases, exact=True, differs=_unordered)
+def topk(x: Array, k: int, axis: int, largest: bool) -> tuple[Array, Array]:
+    if x.ndim == 0:
+        return x, np.zeros((), np.int64)
+    # Ranks, in which NaN is the largest and which can be negated in any dtype.
+    ranks = np.searchsorted(np.unique(x), x)
+    order = np.argsort(-ranks if largest else ranks, axis, kind="stable")
+    indices = order.take(np.arange(k), axis)
+    return np.take_along_axis(x, indices, axis), indices
+
+
+@reference("topk_grad", exact=True, differs=_unordered)
+def topk_grad(x: Array, indices: Array, out_grad: Array, axis: int) -> Array:
+    grad = np.zeros(np.atleast_1d(x).shape)
+    np.put_along_axis(grad, np.atleast_1d(indices), np.atleast_1d(out_grad), axis)
+    return grad.reshape(x.shape)
