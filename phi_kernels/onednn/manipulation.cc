@@ -8,7 +8,8 @@ template <>
 DenseTensor Copy(const OneDNNContext& dev_ctx, const DenseTensor& x, DataType dtype,
                  const DDim& order) {
   DenseTensor copy = dev_ctx.Empty({dtype, x.dims()}, order);
-  if (dtype == x.dtype() && x.IsDenseIn(order)) {
+  // A reorder is compiled for each shape, which pays only for transposing float32.
+  if (dtype == x.dtype() && (dtype != DataType::FLOAT32 || x.IsDenseIn(order) || !x.is_dense())) {
     CopyInto(x, &copy);
     return copy;
   }
@@ -43,10 +44,14 @@ std::string WhyNotCast(const Call& call) {
 }  // namespace
 }  // namespace phi
 
-PD_REGISTER_KERNEL(reshape, OneDNN, ONEDNN, phi::ReshapeKernel, float) {}
-PD_REGISTER_KERNEL(reshape_grad, OneDNN, ONEDNN, phi::ReshapeGradKernel, float) {}
-PD_REGISTER_KERNEL(transpose, OneDNN, ONEDNN, phi::TransposeKernel, float) {}
-PD_REGISTER_KERNEL(transpose_grad, OneDNN, ONEDNN, phi::TransposeGradKernel, float) {}
+PD_REGISTER_KERNEL(reshape, OneDNN, ONEDNN, phi::ReshapeKernel, uint8_t, int8_t, phi::float16,
+                   phi::bfloat16, float) {}
+PD_REGISTER_KERNEL(reshape_grad, OneDNN, ONEDNN, phi::ReshapeGradKernel, uint8_t, int8_t,
+                   phi::float16, phi::bfloat16, float) {}
+PD_REGISTER_KERNEL(transpose, OneDNN, ONEDNN, phi::TransposeKernel, uint8_t, int8_t, phi::float16,
+                   phi::bfloat16, float) {}
+PD_REGISTER_KERNEL(transpose_grad, OneDNN, ONEDNN, phi::TransposeGradKernel, uint8_t, int8_t,
+                   phi::float16, phi::bfloat16, float) {}
 PD_REGISTER_KERNEL(cast, OneDNN, ONEDNN, phi::CastKernel, float) {
   kernel->SetWhyNot(phi::WhyNotCast);
 }

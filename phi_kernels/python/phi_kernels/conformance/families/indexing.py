@@ -1,0 +1,166 @@
+"""Operators that select elements by index or by diagonal."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from phi_kernels.conformance import Arguments, Array, Draw, reference
+from phi_kernels.conformance.draw import is_float
+
+_REDUCTIONS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "mul": np.multiply,
+    "multiply": np.multiply,
+    "amin": np.minimum,
+    "amax": np.maximum,
+    "mean": np.add,
+}
+
+
+def _indices(draw: Draw, shape: list[int], size: int, dtype: str | None = None) -> Array:
+    """Some cases count from the end too."""
+    dtype = dtype or draw.pick(("int64", "int32"))
+    return draw.tensor(shape, -size * draw.chance(0.3), size - 1, dtype=dtype)
+
+
+def _gather_cases(draw: Draw) -> Arguments:
+    shape = draw.shape(1, 4, empty=False)
+    axis = draw.axis(len(shape))
+    index = _indices(draw, draw.pick(([1], [], [3], [7], [4, 1], [0])), shape[axis])
+    return {"x": draw.tensor(shape, non_finite=True), "index": index, "axis": axis}
+
+
+@reference("gather", _gather_cases, exact=True)
+def gather(x: Array, index: Array, axis: int) -> Array:
+    return np.asarray(np.take(x, index.ravel() if index.ndim else index, axis))
+
+
+def _coordinates(draw: Draw, shape: list[int]) -> Array:
+    depth = draw.integer(1, len(shape)) if draw.chance(0.9) else 0
+    places, dtype = draw.pick(([], [1], [5], [2, 3], [0])), draw.pick(("int64", "int32"))
+    index = np.empty([*places, depth], dtype)
+    for axis in range(depth):
+        index[..., axis] = _indices(draw, places, shape[axis], dtype)
+    return index
+
+
+def _gather_nd_cases(draw: Draw) -> Arguments:
+    shape = draw.shape(1, 3, empty=False)
+    return {"x": draw.tensor(shape, non_finite=True), "index": _coordinates(draw, shape)}
+
+
+@reference("gather_nd", _gather_nd_cases, exact=True)
+def gather_nd(x: Array, index: Array) -> Array:
+    if index.shape[-1] == 0:
+        return np.broadcast_to(x, index.shape[:-1] + x.shape)
+    return np.asarray(x[tuple(np.moveaxis(index, -1, 0))])
+
+
+def _scatter_nd_add_cases(draw: Draw) -> Arguments:
+    call = _gather_nd_cases(draw)
+    return {**call, "updates": draw.tensor(gather_nd(**call).shape, non_finite=True)}
+
+
+@reference("scatter_nd_add", _scatter_nd_add_cases, terms=lambda call: 1 + call["index"].size)
+def scatter_nd_add(x: Array, index: Array, updates: Array) -> Array:
+    out = x.copy()
+    for place in np.ndindex(index.shape[:-1]):
+        out[tuple(index[place])] += updates[place]
+    return out
+
+
+def _take_along_axis_cases(draw: Draw) -> Arguments:
+    shape = draw.shape(1, 3, empty=False)
+    axis = draw.axis(len(shape))
+    taken = [draw.integer(1, size) if draw.chance(0.2) else size for size in shape]
+    taken[axis] = draw.pick((1, 2, 5, 6, 0))
+    return {
+        "arr": draw.tensor(shape, non_finite=True, ties=True),
+        "indices": _indices(draw, taken, shape[axis]),
+        "axis": axis,
+    }
+
+
+def _positions(indices: Array, axis: int) -> tuple[Array, ...]:
+    coordinates = list(np.indices(indices.shape))
+    coordinates[axis] = indices
+    return tuple(coordinates)
+
+
+@reference("take_along_axis", _take_along_axis_cases, exact=True)
+def take_along_axis(arr: Array, indices: Array, axis: int) -> Array:
+    return arr[_positions(indices, axis)]
+
+
+def _put_along_axis_cases(draw: Draw) -> Arguments:
+    call = _take_along_axis_cases(draw)
+    reductions = [name for name in _REDUCTIONS if name != "mean" or is_float(draw.dtype)]
+    return {
+        **call,
+        "values": draw.tensor(call["indices"].shape, non_finite=True, ties=True),
+        "reduce": draw.pick(("assign", *reductions)),
+        "include_self": not draw.chance(0.4),
+    }
+
+
+@reference(
+    "put_along_axis",
+    _put_along_axis_cases,
+    terms=lambda call: 1 + call["indices"].shape[call["axis"]],
+)
+def put_along_axis(
+    arr: Array, indices: Array, values: Array, axis: int, reduce: str, include_self: bool
+) -> Array:
+    out, terms = arr.copy(), np.full(arr.shape, int(include_self))
+    positions = _positions(indices, axis)
+    # Positions within one layer of indices are distinct.
+    for layer in range(indices.shape[axis]):
+        at = tuple(np.take(coordinate, [layer], axis) for coordinate in positions)
+        new: Any = np.take(values, [layer], axis)
+        if reduce != "assign":
+            new = np.where(terms[at] > 0, _REDUCTIONS[reduce](out[at], new), new)
+        out[at] = new
+        terms[at] += 1
+    return out / np.maximum(terms, 1) if reduce == "mean" else out
+
+
+def _embedding_cases(draw: Draw) -> Arguments:
+    rows = draw.pick((1, 2, 5, 30))
+    return {
+        "x": draw.indices([draw.batch() for _ in range(draw.integer(0, 3))], rows),
+        "weight": draw.tensor([rows, draw.size()], non_finite=True),
+        "padding_idx": draw.integer(0, rows - 1) if draw.chance(0.5) else -1,
+        "sparse": draw.chance(0.2),
+    }
+
+
+@reference("embedding", _embedding_cases, exact=True)
+def embedding(x: Array, weight: Array, padding_idx: int) -> Array:
+    return np.where(np.expand_dims(x == padding_idx, -1), np.zeros_like(weight[0]), weight[x])
+
+
+def _one_hot_cases(draw: Draw) -> Arguments:
+    classes = draw.pick((1, 2, 5, 17))
+    return {"x": draw.indices(draw.shape(0, 2), classes, draw.dtype), "num_classes": classes}
+
+
+@reference("one_hot", _one_hot_cases, exact=True)
+def one_hot(x: Array, num_classes: int) -> Array:
+    return np.eye(num_classes, dtype=np.float32)[x]
+
+
+def _triangle_cases(draw: Draw) -> Arguments:
+    x = draw.tensor(draw.shape(2, 4), non_finite=True)
+    return {"x": x, "diagonal": draw.pick((0, 1, -1, 2, -3, 200, -200))}
+
+
+@reference("tril", _triangle_cases, exact=True)
+def tril(x: Array, diagonal: int) -> Array:
+    return np.tril(x, diagonal)
+
+
+@reference("triu", _triangle_cases, exact=True)
+def triu(x: Array, diagonal: int) -> Array:
+    return np.triu(x, diagonal)

@@ -1,0 +1,67 @@
+# Operators that make a tensor without reading one.
+
+- op : full
+  args : (IntArray shape, Scalar value, DataType dtype=DataType::FLOAT32)
+  output : Tensor(out)
+  infer_meta :
+    func : FullInferMeta
+  kernel :
+    func : full
+    data_type : dtype
+  extras : use_onednn
+  doc : >
+    A tensor filled with value. An integer dtype truncates a fraction, and refuses a value that it
+    cannot hold.
+
+- op : full_like
+  args : (Tensor x, Scalar value, DataType dtype=DataType::UNDEFINED)
+  output : Tensor(out)
+  infer_meta :
+    func : FullLikeInferMeta
+  kernel :
+    func : full_like
+    data_type : x
+  no_need_buffer : x
+  extras : use_onednn
+  doc : >
+    full with the shape of x and, unless dtype is given, its dtype.
+
+- op : arange
+  args : (Scalar start, Scalar end, Scalar step=1, DataType dtype=DataType::FLOAT64)
+  output : Tensor(out)
+  infer_meta :
+    func : ArangeInferMeta
+  kernel :
+    func : arange
+    data_type : dtype
+  extras : use_onednn
+  doc : >
+    start, start + step, and so on, short of end. The values are exact if all three are integers and
+    are computed in float64 otherwise, and are then converted to dtype.
+
+- op : gaussian
+  args : (IntArray shape, double mean=0.0, double std=1.0, int seed=0,
+          DataType dtype=DataType::FLOAT32)
+  output : Tensor(out)
+  infer_meta :
+    func : GaussianInferMeta
+  kernel :
+    func : gaussian
+    data_type : dtype
+  extras : use_onednn
+  doc : >
+    Normally distributed numbers. A seed other than 0 gives the same numbers on every backend and
+    thread count, though not Paddle's; 0 gives new ones on each call. They are not fit for
+    cryptography.
+
+- op : shape
+  args : (Tensor input)
+  output : Tensor(out)
+  infer_meta :
+    func : ShapeInferMeta
+  kernel :
+    func : shape
+  no_need_buffer : input
+  extras : use_onednn
+  doc : >
+    The shape of input, as int32.
