@@ -36,13 +36,9 @@ class Tiling {
     for (size_t t = 0; t < inputs.size(); ++t) bytes_[t] = SizeOf(inputs[t]->dtype());
     for (int i = out.rank() - 1; i >= 0; --i) AddAxis(out.dims()[order[i]], out.rank() - order[i]);
     while (rank_ < 2) axes_[rank_++] = {1, {}};
-    const int64_t columns = axes_[0].size, rows = axes_[1].size;
-    width_ = std::min(columns, Tile::kMaxCount);
-    height_ = std::min(rows, Tile::kMaxCount / width_);
-    across_ = (columns + width_ - 1) / width_;
-    down_ = (rows + height_ - 1) / height_;
-    count_ = across_ * down_;
-    for (int axis = 2; axis < rank_; ++axis) count_ *= axes_[axis].size;
+    width_ = std::min(axes_[0].size, Tile::kMaxCount);
+    height_ = std::min(axes_[1].size, Tile::kMaxCount / width_);
+    for (int axis = 0; axis < rank_; ++axis) count_ *= TilesAlong(axis);
   }
 
   int64_t count() const { return count_; }
@@ -50,23 +46,27 @@ class Tiling {
 
   void Visit(int64_t begin, int64_t end, const std::function<void(const Tile&)>& visit) const {
     Buffer buffers[Tile::kMaxInputs];
-    const Axis &columns = axes_[0], &rows = axes_[1];
+    // Where the tile starts along each axis. Counting on saves several divisions a tile.
+    int64_t at[DDim::kMaxRank], first = 0;
+    for (int64_t axis = 0, rest = begin, stride = 1; axis < rank_; stride *= axes_[axis++].size) {
+      at[axis] = rest % TilesAlong(axis) * Extent(axis);
+      rest /= TilesAlong(axis);
+      first += at[axis] * stride;
+    }
     for (int64_t index = begin; index < end; ++index) {
-      const int64_t column = index % across_ * width_, row = index / across_ % down_ * height_;
-      const int64_t plane = index / across_ / down_;
-      const int64_t width = std::min(width_, columns.size - column);
-      const int64_t height = std::min(height_, rows.size - row);
-      Tile tile{{},
-                out_ + ((plane * rows.size + row) * columns.size + column) * out_bytes_,
-                width * height};
+      const int64_t width = std::min(width_, axes_[0].size - at[0]);
+      const int64_t height = std::min(height_, axes_[1].size - at[1]);
+      Tile tile{{}, out_ + first * out_bytes_, width * height};
       for (size_t t = 0; t < inputs_.size(); ++t) {
-        int64_t offset = column * columns.strides[t] + row * rows.strides[t], rest = plane;
-        for (int axis = 2; axis < rank_; rest /= axes_[axis++].size) {
-          offset += rest % axes_[axis].size * axes_[axis].strides[t];
-        }
+        int64_t offset = 0;
+        for (int axis = 0; axis < rank_; ++axis) offset += at[axis] * axes_[axis].strides[t];
         tile.inputs[t] = Read(t, offset, height, width, buffers[t]);
       }
       visit(tile);
+      first += tile.count;
+      for (int axis = 0; axis < rank_ && (at[axis] += Extent(axis)) >= axes_[axis].size; ++axis) {
+        at[axis] = 0;
+      }
     }
   }
 
@@ -75,6 +75,9 @@ class Tiling {
     alignas(64) char data[Tile::kMaxCount * sizeof(int64_t)];
     int64_t offset = 0, count = 0;
   };
+
+  int64_t Extent(int axis) const { return axis == 0 ? width_ : axis == 1 ? height_ : 1; }
+  int64_t TilesAlong(int axis) const { return (axes_[axis].size - 1) / Extent(axis) + 1; }
 
   // Joins the axis to the one inside it, if every input crosses from one to the other in step.
   void AddAxis(int64_t size, int from_last) {
@@ -120,7 +123,7 @@ class Tiling {
   // From the innermost on.
   Axis axes_[DDim::kMaxRank];
   int rank_ = 0;
-  int64_t width_, height_, across_, down_, count_;
+  int64_t width_, height_, count_ = 1;
 };
 
 }  // namespace

@@ -99,6 +99,7 @@ Row RowOf(Function function) {
     PHI_FORMULA(erf, 1, (V x), Erf(x));
     PHI_FORMULA(exp, 1, (V x), Exp(x));
     PHI_FORMULA(exp_grad, 2, (V out, V dy), dy * out);
+    PHI_FORMULA(log, 1, (V x), Log(x));
     PHI_FORMULA(reciprocal, 1, (V x), 1 / x);
     PHI_FORMULA(round, 1, (V x, V decimals), Round(x, decimals[0]));
     PHI_FORMULA(rsqrt, 1, (V x), 1 / Sqrt(x));

@@ -55,13 +55,15 @@ PHI_VECTOR V Sqrt(V x) {
 #endif
 }
 
-// The coefficients start with the constant term.
+// The coefficients start with the constant term. Pairs of them halve the chain of dependencies.
+PHI_VECTOR V Polynomial(V, float constant) { return Splat(constant); }
+
 template <typename... Floats>
-PHI_VECTOR V Polynomial([[maybe_unused]] V x, float constant, Floats... higher) {
+PHI_VECTOR V Polynomial(V x, float constant, float linear, Floats... higher) {
   if constexpr (sizeof...(higher) == 0) {
-    return Splat(constant);
+    return constant + linear * x;
   } else {
-    return constant + x * Polynomial(x, higher...);
+    return (constant + linear * x) + (x * x) * Polynomial(x, higher...);
   }
 }
 
@@ -96,10 +98,22 @@ PHI_VECTOR V Expm1(V x) {
   return power * e.excess + (power - 1);
 }
 
-// log(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x)).
+// log(1 + x) for x in [-1/2, 1], as 2 atanh(x / (2 + x)).
 PHI_VECTOR V Log1p(V x) {
   const V s = x / (2 + x);
   return s * Polynomial(s * s, 2.f, 2.f / 3, 2.f / 5, 2.f / 7, 2.f / 9, 2.f / 11, 2.f / 13);
+}
+
+PHI_VECTOR V Log(V x) {
+  constexpr float kSmallestNormal = 0x1p-126f, kRootOfHalf = std::numbers::sqrt2 / 2;
+  // x as 2^exponent times a number between sqrt(1/2) and sqrt(2).
+  const Bits lowest = BitsOf(Splat(kRootOfHalf));
+  const Bits above = BitsOf(x < kSmallestNormal ? x * 0x1p24f : x) - lowest + (127 << 23);
+  const V exponent = FromBits(above >> 23 | BitsOf(Splat(0x1p23f))) - (0x1p23f + 127) -
+                     (x < kSmallestNormal ? Splat(24) : V{});
+  const V result =
+      exponent * std::numbers::ln2_v<float> + Log1p(FromBits((above & 0x7fffff) + lowest) - 1);
+  return x > 0 ? (x < INFINITY ? result : x) : x == 0 ? Splat(-INFINITY) : Splat(NAN);
 }
 
 PHI_VECTOR V Sigmoid(V x) { return 1 / (1 + Exp(-x)); }

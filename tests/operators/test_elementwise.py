@@ -44,6 +44,12 @@ def test_vector_functions_are_accurate_over_their_range(name):
     assert_allclose(got, exact(x.astype(float)), rtol=units * np.finfo(np.float32).eps)
 
 
+def test_log_is_accurate_from_subnormals_to_the_largest_float(backend):
+    x = np.float32([*np.geomspace(2e-45, 3.4e38, 20000), *np.linspace(0.5, 2, 20000)])
+    assert_allclose(phi.log(x), np.log(x.astype(float)), rtol=3 * np.finfo(np.float32).eps)
+    assert_array_equal(phi.log(np.float32([0, -1, inf, -inf, nan])), [-inf, nan, inf, nan, nan])
+
+
 @pytest.mark.parametrize(
     ("name", "want"),
     [
@@ -67,7 +73,7 @@ def test_extreme_inputs_saturate_and_nan_stays(backend, name, want):
 def test_loops_without_avx2_agree_with_cpu(run_python):
     script = """
         x = np.float32([*np.linspace(-9, 9, 1001), np.nan, np.inf, -np.inf])
-        for name in "exp erf sigmoid tanh gelu mish sqrt relu6 round".split():
+        for name in "exp log erf sigmoid tanh gelu mish sqrt relu6 round".split():
             function = getattr(phi, name)
             with phi.backend("onednn", fallback=False):
                 got = function(x)
@@ -78,7 +84,7 @@ def test_loops_without_avx2_agree_with_cpu(run_python):
 
 
 @pytest.mark.parametrize(
-    "shape", [(2, 3, 70, 90), (3, 37, 21, 19), (2, 1100, 5, 3), (900, 2, 3, 7)]
+    "shape", [(2, 3, 70, 90), (3, 37, 21, 19), (2, 2100, 5, 3), (900, 2, 3, 7)]
 )
 @pytest.mark.parametrize("arrange", [np.asarray, channels_last, lambda x: x[::-1, :, ::-1]])
 def test_every_broadcast_pattern_over_many_tiles(backend, normal, shape, arrange):
@@ -94,7 +100,7 @@ def test_every_broadcast_pattern_over_many_tiles(backend, normal, shape, arrange
     "function",
     [
         phi.sigmoid,
-        phi.log,
+        phi.sin,
         lambda x: phi.clip(x, 0, 1),
         lambda x: phi.multiply(np.ones((2, 8, 1, 1), np.float32), x),
         lambda x: phi.divide(x, 6.0),

@@ -12,7 +12,7 @@ namespace phi::inline rt {
 // `count` neighbouring elements of the result, and the element of each input that goes with each.
 struct Tile {
   static constexpr int kMaxInputs = 3;
-  static constexpr int64_t kMaxCount = 1024;
+  static constexpr int64_t kMaxCount = 2048;
 
   const void* inputs[kMaxInputs];
   void* out;
