@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 import phi_kernels as phi
@@ -8,7 +10,7 @@ def rows_by_backend(output):
     blocks = [block.splitlines() for block in output.split("\n\n")]
     return {
         heading[0].split()[0]: {row.split()[0]: int(row.split()[2]) for row in table[1:]}
-        for heading, table in zip(blocks, blocks[1:], strict=False)
+        for heading, table in pairwise(blocks)
         if table[0].startswith("operator ")
     }
 

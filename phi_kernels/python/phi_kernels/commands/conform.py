@@ -27,8 +27,8 @@ from phi_kernels.commands.options import (
     print_table,
     show_progress,
 )
-from phi_kernels.conformance import Verdict, reports, runner
-from phi_kernels.conformance.runner import Cell, Settings
+from phi_kernels.conformance import Verdict, planning, reports, runner
+from phi_kernels.conformance.planning import Cell, Settings
 
 _LONGEST_TIMEOUT = 86400
 
@@ -71,9 +71,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--cases",
         type=positive,
-        default=runner.DEFAULT_CASES,
-        help="for each operator (%(default)s); without --dtypes, other dtypes than float32 get a "
-        "quarter",
+        help=f"per operator ({planning.CASES_OF_ALL}, or {planning.CASES_OF_NAMED} with --ops);"
+        " without --dtypes, other dtypes than float32 get a quarter",
     )
     add("--seed", type=natural, default=0)
     add("--case", type=_case, default=(None, None), metavar="N", help="run only this case")
@@ -81,7 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--timeout",
         type=_seconds,
-        default=runner.DEFAULT_TIMEOUT,
+        default=planning.DEFAULT_TIMEOUT,
         metavar="SECONDS",
         help="after which a case counts as a hang (%(default)s)",
     )
@@ -106,7 +105,7 @@ def run(args: argparse.Namespace) -> int:
     for path, _ in files:
         if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
             raise CommandError(f"cannot write {path}; expected a file in a writable folder")
-    backends, cells = runner.describe_backends(settings), runner.plan(settings)
+    backends, cells = planning.describe_backends(settings), planning.plan(settings)
     _check_selection(cells, settings)
     runner.run(cells, settings, show_progress)
 

@@ -12,6 +12,7 @@ from phi_kernels.conformance.layouts import LAYOUTS
 from phi_kernels.conformance.references import Arguments
 
 OTHER_VALUES, OTHER_ATTRIBUTES, OTHER_EXTRAS = "other values", "other attributes", "other extras"
+_PREDECESSORS = "", OTHER_VALUES, OTHER_ATTRIBUTES, OTHER_EXTRAS
 _LAYOUT_SLOTS = 4
 # One moves the call to another backend; the other has to agree with ResidualData.
 _NOT_HINTS = ("use_onednn", "fuse_residual_connection")
@@ -41,7 +42,7 @@ def draw_conditions(draw: Draw, op: str) -> Conditions:
     """Takes a fixed number of choices, so that shrinking the call leaves them in place."""
     return Conditions(
         layouts=tuple(draw.pick((LAYOUTS[0],) * 3 + LAYOUTS) for _ in range(_LAYOUT_SLOTS)),
-        preceded_by=draw.pick(("", OTHER_VALUES, OTHER_VALUES, OTHER_ATTRIBUTES, OTHER_EXTRAS)),
+        preceded_by=draw.pick(_PREDECESSORS),
         threads=draw.chance(0.15),
         hints={
             name: not extra["default"]
@@ -51,6 +52,12 @@ def draw_conditions(draw: Draw, op: str) -> Conditions:
             and draw.chance(0.4)
         },
     )
+
+
+def with_each_predecessor(choices: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    """The choices of the same case after each kind of earlier calls."""
+    for kind in range(1, len(_PREDECESSORS)):
+        yield (*choices[:_LAYOUT_SLOTS], kind, *choices[_LAYOUT_SLOTS + 1 :])
 
 
 def _another(value: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 import ml_dtypes
 import numpy as np
+from numpy.random import default_rng
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 T = TypeVar("T")
@@ -48,7 +49,7 @@ class Draw:
         self.gradient = gradient  # whether the call feeds a gradient operator
         self.extras = extras and not gradient  # whether result-changing extras may be added
         self.gradient_extras = extras and gradient  # the same, for those that the gradient lists
-        self.rng = np.random.default_rng(seeds)  # for the elements of tensors only
+        self.rng = default_rng(seeds)  # for the elements of tensors only
         self.choices: list[int] = []
         self._replay = replay
         self._random = random.Random(int(self.rng.integers(1 << 62)) + attempt)

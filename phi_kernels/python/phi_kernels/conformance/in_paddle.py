@@ -64,7 +64,8 @@ def known_difference(case: Case) -> str | None:
         call = as_reference_sees(reference.op, case.origin)
         if reason := reference.differs and reference.differs(call):
             return reason
-    tensors = [values for _, values in (*tensors_in(call), *tensors_in(case.expected))]
+    main_output = dict(list(case.expected.items())[:1])
+    tensors = [values for _, values in (*tensors_in(call), *tensors_in(main_output))]
     if any(values.size == 0 for values in tensors):
         return "empty tensors follow NumPy"
     if not all(np.isfinite(values).all() for values in tensors):

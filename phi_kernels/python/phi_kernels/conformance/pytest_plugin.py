@@ -19,7 +19,8 @@ import pytest
 import phi_kernels as phi
 from phi_kernels.conformance import reports
 from phi_kernels.conformance.findings import Verdict
-from phi_kernels.conformance.runner import Cell, Settings, plan, run
+from phi_kernels.conformance.planning import Cell, Settings, plan
+from phi_kernels.conformance.runner import run
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def parametrize(metafunc: pytest.Metafunc) -> None:
     settings = _settings(str(metafunc.definition.path.parent), **(marker.kwargs if marker else {}))
     given = {name: metafunc.config.getoption(f"conform_{name}") for name in ("cases", "seed")}
     settings = replace(settings, **{k: v for k, v in given.items() if v is not None})
-    if settings.cases < 1 or settings.seed < 0:
+    if (settings.cases is not None and settings.cases < 1) or settings.seed < 0:
         pytest.fail("conformance needs at least one case, and a seed from 0 up", pytrace=False)
     try:
         cells = plan(settings)

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import jinja2
 
 from phi_kernels.conformance.findings import Verdict
-from phi_kernels.conformance.runner import Cell
+from phi_kernels.conformance.planning import Cell
 
 _ALWAYS_COUNTED = Verdict.PASSED, Verdict.FELL_BACK, Verdict.FAILED
 # A kernel's message can hold anything, and XML cannot.

@@ -15,7 +15,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NamedTuple
 
 import phi_kernels as phi
@@ -221,3 +221,11 @@ class Worker:
             signal.strsignal(-status) if status < 0 else f"the process exited with status {status}"
         )
         return f"{how}; its last output: {words}" if words else str(how)
+
+
+def ready(workers: Sequence[Worker]) -> list[Worker]:
+    """Waits until some of the busy ones have a message, or have run out of time."""
+    busy = [worker for worker in workers if worker.pending]
+    patience = min(worker.deadline for worker in busy) - time.monotonic()
+    readable = wait([worker.connection for worker in busy], max(patience, 0))
+    return [w for w in busy if w.connection in readable or w.deadline <= time.monotonic()]

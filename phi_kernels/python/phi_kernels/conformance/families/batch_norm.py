@@ -23,7 +23,7 @@ def _cases(draw: Draw) -> Arguments:
         "bias": None if draw.chance(0.2) else draw.tensor([channels]),
         "is_test": draw.chance(0.4),
         "momentum": draw.pick((0.9, 0.5)),
-        "epsilon": draw.pick((1e-5, 1e-3, 0.1)),
+        "epsilon": draw.pick((1e-5, 5e-4, 5e-4, 0.1)),
         "data_format": data_format,
         "use_global_stats": draw.chance(0.2),
         "trainable_statistics": draw.chance(0.2),
@@ -35,15 +35,20 @@ def _measures(call: Arguments) -> bool:
 
 
 def _in_paddle(paddle: Any, call: Arguments) -> Any:
-    """Paddle defines the saved statistics only where it measures them."""
+    """Paddle updates the statistics in place, and defines the saved ones only if it measures."""
+    call = {**call, **{name: call[name].detach().clone() for name in ("mean", "variance")}}
     outputs = paddle._C_ops.batch_norm(*call.values())
     return tuple(outputs[: 5 if _measures(call) else 1])
 
 
 def _differs(call: Arguments) -> str | None:
-    if call["is_test"] and call["trainable_statistics"] and "out_grad" in call:
+    if "out_grad" not in call:
+        return None
+    if (call["scale"] is None) != (call["bias"] is None):
+        return "Paddle gives scale and bias a gradient only if both are there"
+    if call["is_test"] and call["trainable_statistics"]:
         return "Paddle's gradient takes is_test to mean given statistics, whatever was used"
-    return "Paddle takes epsilon up to 0.001" if call["epsilon"] >= 1e-3 else None
+    return None
 
 
 @reference(

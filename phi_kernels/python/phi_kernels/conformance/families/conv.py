@@ -160,11 +160,19 @@ def _conv1d_in_paddle(paddle: Any, call: Arguments) -> Any:
     ).squeeze(axis)
 
 
+def _transposed_differs(call: Arguments) -> str | None:
+    beyond = any(map(int.__ge__, call["output_padding"], call["strides"]))
+    return "Paddle fails on an output_padding of a stride or more" if beyond else None
+
+
 _conv = partial(reference, dtypes=FLOATS, terms=terms)
 _conv("conv1d", partial(draw_conv, rank=1), paddle=_conv1d_in_paddle)(conv)
 _conv("conv2d", partial(draw_conv, rank=2))(conv)
 _conv("conv3d", partial(draw_conv, rank=3))(conv)
 _conv("depthwise_conv2d", partial(draw_conv, rank=2, depthwise=True))(conv)
-_conv("conv2d_transpose", partial(draw_conv, rank=2, transposed=True), terms=_transposed_terms)(
-    conv_transpose
-)
+_conv(
+    "conv2d_transpose",
+    partial(draw_conv, rank=2, transposed=True),
+    terms=_transposed_terms,
+    differs=_transposed_differs,
+)(conv_transpose)

@@ -25,6 +25,9 @@ def depth(call: Arguments) -> int:
 
 def _differs(call: Arguments) -> str | None:
     transposes_a_vector = any(call[name].ndim == 1 and call[f"transpose_{name}"] for name in "xy")
+    x_batch, y_batch = call["x"].shape[:-2], call["y"].shape[:-2]
+    if "out_grad" in call and len(x_batch) != len(y_batch) and 1 in (*x_batch, *y_batch):
+        return "Paddle's gradient can fail on operands of unequal rank with a batch size of 1"
     return "transposing a 1-d operand has no effect" if transposes_a_vector else None
 
 

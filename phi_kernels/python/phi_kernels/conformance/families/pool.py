@@ -125,6 +125,10 @@ def _differs(call: Arguments) -> str | None:
         return "Paddle's CPU kernel ignores adaptive for max"
     if any(begin == end for along in spans(call) for begin, end, _ in along):
         return "a window with no real element gives 0 or the lowest finite value"
+    if call["pooling_type"] == "avg" and not (call["exclusive"] or call["global_pooling"]):
+        sides = channels_first(call["x"], call["data_format"]).shape[2:]
+        if any(a != b for a, b in padding_pairs(call, sides, call["kernel_size"])):
+            return "an inclusive average counts each side's own padding"
     return None
 
 

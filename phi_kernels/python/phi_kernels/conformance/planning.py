@@ -1,0 +1,113 @@
+"""What a run is to check, from its settings and the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import phi_kernels as phi
+from phi_kernels import _native
+from phi_kernels.conformance import catalog, in_paddle
+from phi_kernels.conformance.draw import FLOATS
+from phi_kernels.conformance.findings import Result, Verdict
+from phi_kernels.conformance.shrinking import Choices
+
+CASES_OF_ALL, CASES_OF_NAMED = 30, 100
+DEFAULT_TIMEOUT = 30
+
+
+@dataclass(frozen=True)
+class Settings:
+    ops: Sequence[str] = ()  # Empty is all.
+    backends: Sequence[str] = ()  # Empty is every backend on the host.
+    dtypes: Sequence[str] = ()  # Empty is all.
+    plugins: Sequence[str] = ()
+    cases: int | None = None
+    seed: int = 0
+    only: int | None = None  # the number of the one case to run
+    choices: Choices | None = None  # for that case
+    jobs: int | None = None
+    timeout: float = DEFAULT_TIMEOUT
+
+    @property
+    def count(self) -> int:
+        return self.cases or (CASES_OF_NAMED if self.ops else CASES_OF_ALL)
+
+
+@dataclass
+class Cell:
+    """One operator on one backend in one dtype."""
+
+    op: str
+    backend: str
+    dtype: str
+    results: list[Result] = field(default_factory=list)
+    unvaried: list[str] = field(default_factory=list)
+    smallest: Result | None = None  # a failure, shrunk if that was possible
+    command: str = ""  # which reproduces it
+
+    def count(self, verdict: Verdict) -> int:
+        return sum(result.verdict is verdict for result in self.results)
+
+    @property
+    def verdict(self) -> Verdict:
+        order = (
+            Verdict.FAILED,
+            Verdict.UNCHECKED,
+            Verdict.PASSED,
+            Verdict.FELL_BACK,
+            Verdict.DIFFERS,
+        )
+        return next(filter(self.count, order), Verdict.SKIPPED)
+
+    @property
+    def report(self) -> str:
+        """What a reader needs to know of a cell that did not pass."""
+        if self.smallest:
+            return f"{self.smallest.problem}\n  {self.command}"
+        return "; ".join(dict.fromkeys(result.problem for result in self.results if result.problem))
+
+
+def describe_backends(settings: Settings) -> dict[str, str]:
+    """Loads the plug-ins and the backends, and says what each backend is."""
+    for plugin in settings.plugins:
+        catalog.load(plugin)
+    if not settings.backends:
+        on_host = (name for name in phi.backends() if _native.describe_backend(name)["on_host"])
+        return {name: phi.backends()[name] for name in on_host}
+    descriptions = {}
+    for name in settings.backends:
+        if name.startswith(in_paddle.PREFIX):
+            descriptions[name] = f"Paddle {in_paddle.open_paddle(name).__version__}"
+        else:
+            phi.backend(name)  # Refuses an unknown name, and loads a backend that loads late.
+            descriptions[name] = phi.backends()[name]
+    return descriptions
+
+
+def plan(settings: Settings) -> list[Cell]:
+    """A cell for each registered kernel key. Paddle is asked for those that cpu has."""
+    cells, backends = [], describe_backends(settings)
+    for op in settings.ops or phi.operators():
+        kernels = phi.kernels(op)
+        for backend in backends:
+            is_paddle = backend.startswith(in_paddle.PREFIX)
+            owners = {"cpu"} if is_paddle else {backend}
+            dtypes = {kernel.dtype for kernel in kernels if kernel.backend in owners}
+            if is_paddle:
+                dtypes = {t for t in dtypes if catalog.references_for(op, t, variants=False)}
+            elif settings.ops and settings.backends and not dtypes:
+                falls_back = _native.describe_backend(backend)["falls_back"]
+                dtypes = {k.dtype for k in kernels if falls_back and k.backend == "cpu"}
+            ordered = [t for t in FLOATS if t in dtypes] + sorted(dtypes - set(FLOATS))
+            cells += [Cell(op, backend, t) for t in ordered if t in (settings.dtypes or ordered)]
+    return cells
+
+
+def afresh_for(backend: str, settings: Settings) -> tuple[str, ...]:
+    """What a Worker needs to start a new interpreter; empty where a fork will do."""
+    if backend.startswith(in_paddle.PREFIX):
+        on_device = backend != f"{in_paddle.PREFIX}cpu"
+    else:
+        on_device = not _native.describe_backend(backend)["on_host"]
+    return (backend, *settings.plugins) if on_device else ()
