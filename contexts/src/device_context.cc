@@ -23,7 +23,10 @@ DenseTensor DeviceContext::Empty(const MetaTensor& meta, const DDim& order) cons
 }
 
 DenseTensor DeviceContext::ToRowMajor(const DenseTensor& tensor) const {
-  return RowMajorCopy(tensor);
+  if (tensor.opaque_layout()) return RowMajorCopy(tensor);
+  DenseTensor copy = Empty(tensor);  // From the call's allocator.
+  CopyInto(tensor, &copy);
+  return copy;
 }
 
 const Attribute& DeviceContext::GetDnnAttr(std::string_view name) const {

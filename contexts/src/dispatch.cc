@@ -3,10 +3,13 @@
 #include <list>
 #include <new>
 
+#include "phi/core/bound_call.h"
 #include "phi/core/selector.h"
 
 namespace phi::inline rt {
 namespace {
+
+constinit thread_local Executor thread_executor = nullptr;
 
 template <typename Step>
 decltype(auto) NamingTheOperator(const Call& call, Step&& step) {
@@ -35,6 +38,12 @@ bool Takes(const Kernel& kernel, const DenseTensor& input) {
   }
 }
 
+bool TakesAll(const Kernel& kernel, const Call& call) {
+  bool takes_all = true;
+  call.ForEachInput([&](auto&, const DenseTensor& input) { takes_all &= Takes(kernel, input); });
+  return takes_all;
+}
+
 void RunDirectly(const Kernel& kernel, DeviceContext& context, const Call& call) {
   const DeviceContext::CallScope scope(context, call.options);
   kernel.boxed()(context, call);
@@ -46,6 +55,7 @@ void RunTransformed(const Kernel& kernel, DeviceContext& context, const Call& or
     if (Trace* trace = original.options.trace) {
       trace->transforms.push_back(StrCat(name, ": ", DescribeLayout(input), " -> row-major"));
     }
+    const DeviceContext::CallScope scope(context, original.options);
     return context.ToRowMajor(input);
   };
   const auto& specs = original.op.args;
@@ -82,9 +92,7 @@ void Run(const Kernel& kernel, const Call& call) {
     if (call.options.trace) call.options.trace->notes.push_back("not run: the result is empty");
     return;
   }
-  bool takes_all = true;
-  call.ForEachInput([&](auto&, const DenseTensor& input) { takes_all &= Takes(kernel, input); });
-  (takes_all ? RunDirectly : RunTransformed)(kernel, context, call);
+  (TakesAll(kernel, call) ? RunDirectly : RunTransformed)(kernel, context, call);
 }
 
 void CheckOutputs(const Kernel& kernel, const Call& call, const std::vector<MetaTensor>& inferred) {
@@ -132,7 +140,21 @@ void RunKernel(const Kernel& kernel, const Call& call) {
   });
 }
 
+bool NeedsNoPreparation(const Kernel& kernel, const Call& call) {
+  return call.HasWork() && TakesAll(kernel, call);
+}
+
+void RunPrepared(const Kernel& kernel, const Call& call) {
+  NamingTheOperator(call, [&] { RunDirectly(kernel, kernel.backend().context(), call); });
+}
+
+Executor SetThreadExecutor(Executor executor) { return std::exchange(thread_executor, executor); }
+
 const Kernel& Execute(const Call& call) {
+  if (const Executor executor = thread_executor) [[unlikely]] {
+    const WithoutThreadExecutor hidden;
+    return executor(call);
+  }
   return NamingTheOperator(call, [&]() -> const Kernel& {
     const KernelRegion region;
     std::vector<MetaTensor> inferred;

@@ -5,6 +5,9 @@
 [0.5, 0.5]
 """
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from phi_kernels import _ops, plugins
 from phi_kernels._native import (
     Tensor,
@@ -20,6 +23,7 @@ from phi_kernels.errors import (
     ArgumentValueError,
     Error,
     KernelError,
+    ModelError,
     OutOfMemoryError,
     PluginError,
     UnsupportedError,
@@ -34,17 +38,21 @@ __all__ = [
     "ArgumentTypeError",
     "ArgumentValueError",
     "CacheInfo",
+    "CostInfo",
     "Error",
     "Explanation",
     "KernelError",
     "KernelInfo",
+    "ModelError",
     "OutOfMemoryError",
     "PluginError",
+    "Program",
     "Tensor",
     "UnsupportedError",
     "backend",
     "backends",
     "cache_info",
+    "capture",
     "clear_cache",
     "compile_flags",
     "constant",
@@ -53,11 +61,39 @@ __all__ = [
     "extra_attrs",
     "get_num_threads",
     "kernels",
+    "load",
     "load_plugin",
     "operators",
+    "profile",
     "set_cache_capacity",
     "set_num_threads",
 ]
 __all__ += _ops.__all__
+
+# Imported at their first use, so that importing the package stays fast.
+_LAZY_MODULES = {
+    "CostInfo": "programs.cost",
+    "Program": "programs.program",
+    "capture": "programs.capturing",
+    "load": "programs.program",
+    "profile": "programs.profiling",
+}
+
+if _TYPE_CHECKING:
+    from phi_kernels.programs.capturing import capture
+    from phi_kernels.programs.cost import CostInfo
+    from phi_kernels.programs.profiling import profile
+    from phi_kernels.programs.program import Program, load
+else:
+
+    def __getattr__(name):
+        if name not in _LAZY_MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = _import_module(f"{__name__}.{_LAZY_MODULES[name]}")
+        return globals().setdefault(name, getattr(module, name))
+
+    def __dir__():
+        return sorted({*globals(), *_LAZY_MODULES})
+
 
 plugins.load_bundled_backends()

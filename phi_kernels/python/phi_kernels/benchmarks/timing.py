@@ -22,7 +22,7 @@ _TOLERANCE = 1e-4  # of the largest magnitude
 class Workload:
     name: str
     ours: Job
-    peers: Mapping[str, Job]  # by memory layout
+    peers: Mapping[str, Job]  # by memory layout, or by form
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,13 @@ class Timing:
 
 
 def measure(workload: Workload, rounds: int) -> Timing:
-    """Each time is the median over the rounds. The peer's is that of its faster layout."""
+    """Each time is the median over the rounds. The peer's is that of its fastest form."""
     ours = np.asarray(workload.ours())
     for layout, job in workload.peers.items():
         theirs = np.asarray(job())
         bound = _TOLERANCE * np.abs(theirs).max()
         if ours.shape != theirs.shape or not np.abs(ours - theirs).max() <= bound:
-            raise KernelError(f"{workload.name}: our result differs from PyTorch's ({layout})")
+            raise KernelError(f"{workload.name}: our result differs from the peer's ({layout})")
 
     jobs = [workload.ours, *workload.peers.values()]
     samples = [[_milliseconds_per_call(job) for job in jobs] for _ in range(rounds)]

@@ -7,17 +7,19 @@ the node with a Value in place of each Ref, and returns a Value or a list of the
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+import phi_kernels
 from phi_kernels import _native, registry
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError
 from phi_kernels.programs.constants import Constant, ConstantPool
 from phi_kernels.programs.graph import Node, leaves, map_leaves
-from phi_kernels.programs.steps import Step, Value, signature
+from phi_kernels.programs.steps import Step, Value, dtype_name, dtype_named, signature
 
 Lowering = Callable[["Builder", Node], "Value | Sequence[Value | None]"]
 
@@ -68,13 +70,14 @@ class Builder:
         step = Step(op, self._bind(op, dict(zip(entry.names, args, strict=False)) | kwargs))
         step.origin = self.origin
         metas = registry.infer_meta(op, **map_leaves(step.args, Value, meta_of))
-        results = map_leaves(metas, registry.Meta, lambda m: Value(tuple(m.shape), m.dtype))
-        step.outputs = list(leaves(results, Value))
+        results = map_leaves(metas, registry.Meta, lambda m: Value(m.shape, dtype_named(m.dtype)))
+        step.results = [result if isinstance(result, list) else [result] for result in results]
+        step.outputs = [value for values in step.results for value in values]
         if op not in _RANDOM_OPERATORS and all(value.is_constant for value in step.inputs()):
-            self._fold_step(step, results)
+            self._fold_step(step)
         else:
             for value in step.outputs:
-                value.producer = step
+                value.made_by = weakref.ref(step)
             self.steps.append(step)
         shown = tuple(results[index] for index in entry.shown_outputs)
         return shown[0] if len(shown) == 1 else shown
@@ -88,15 +91,20 @@ class Builder:
         return self._evaluated[value]
 
     def _bind(self, op: str, given: Mapping[str, Any]) -> dict[str, Any]:
-        types = signature(op).types
-        like = next(leaves(given, Value), None)
+        types, own_dtype = signature(op).types, signature(op).own_dtype
+        operands = [
+            argument
+            for name, argument in given.items()
+            if types.get(name, "").startswith("Tensor") and name not in own_dtype
+        ]
+        like = next(leaves(operands, Value), None)
         bound = {}
         for name, argument in given.items():
             kind = types.get(name, "Tensor" if name in _tensor_extras(op) else "")
             if argument is None:
                 bound[name] = None
             elif kind == "Tensor":
-                bound[name] = self._tensor(argument, like)
+                bound[name] = self._tensor(argument, None if name in own_dtype else like)
             elif kind == "Tensor[]":
                 bound[name] = [self._tensor(item, like) for item in argument]
             else:
@@ -107,7 +115,12 @@ class Builder:
         if isinstance(argument, Value):
             return argument
         is_plain = type(argument) in (bool, int, float, list, tuple)
-        return self.constant(argument, like.dtype if is_plain and like else None)
+        if not (is_plain and like):
+            return self.constant(argument)
+        converted = np.asarray(argument).astype(like.dtype)
+        # If an integer type cannot hold it, InferMeta refuses the mix of dtypes.
+        is_lossy = like.dtype.kind in "biu" and not np.array_equal(converted, argument)
+        return self.constant(argument if is_lossy else converted)
 
     def _attribute(self, argument: Any, is_list: bool) -> Any:
         if isinstance(argument, Value):
@@ -118,17 +131,16 @@ class Builder:
             return [self._attribute(item, is_list=False) for item in argument]
         return argument
 
-    def _fold_step(self, step: Step, results: list[Any]) -> None:
+    def _fold_step(self, step: Step) -> None:
         sources = [value.constant for value in step.inputs() if value.constant]
         recipe = step.op, _hashable(step.args)
         arrays = functools.cache(lambda: self._run(step))
-        shown = [results[index] for index in signature(step.op).shown_outputs]
-        for index, value in enumerate(leaves(shown, Value)):
+        for index, value in enumerate(step.shown_outputs()):
             compute = functools.partial(lambda i: arrays()[i], index)
             value.constant = self.pool.derived((recipe, index), sources, compute)
 
     def _run(self, step: Step) -> list[NDArray[Any]]:
-        result = getattr(_native, step.op)(**map_leaves(step.args, Value, self.read))
+        result = getattr(phi_kernels, step.op)(**map_leaves(step.args, Value, self.read))
         return [tensor.numpy() for tensor in leaves(result, _native.Tensor)]
 
     def _evaluate(self, wanted: Value) -> None:
@@ -144,11 +156,7 @@ class Builder:
                 needed.add(value.producer)
                 pending += value.producer.inputs()
         for step in filter(needed.__contains__, self.steps):
-            metas = registry.infer_meta(step.op, **map_leaves(step.args, Value, meta_of))
-            values = iter(step.outputs)
-            results = map_leaves(metas, registry.Meta, lambda _, rest=values: next(rest))
-            shown = [results[index] for index in signature(step.op).shown_outputs]
-            self._evaluated.update(zip(leaves(shown, Value), self._run(step), strict=True))
+            self._evaluated.update(zip(step.shown_outputs(), self._run(step), strict=True))
 
     def _read_input(self, value: Value) -> None:
         name, data = self._inputs[value]
@@ -161,7 +169,7 @@ class Builder:
 
 
 def meta_of(value: Value) -> registry.Meta:
-    return registry.Meta(value.shape, value.dtype)
+    return registry.Meta(value.shape, dtype_name(value.dtype))
 
 
 def host_array(tensor: _native.Tensor) -> NDArray[Any]:

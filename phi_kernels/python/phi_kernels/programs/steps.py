@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import weakref
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,12 @@ class Value:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     constant: Constant | None = None
-    producer: Step | None = field(default=None, repr=False)
+    # Weak, or each step would be in a cycle, which keeps weights alive until Python collects it.
+    made_by: weakref.ref[Step] | None = field(default=None, repr=False)
+
+    @property
+    def producer(self) -> Step | None:
+        return self.made_by() if self.made_by else None
 
     @property
     def ndim(self) -> int:
@@ -49,6 +55,7 @@ class Signature:
     defaults: dict[str, Any]
     extras: frozenset[str]
     shown_outputs: tuple[int, ...]  # all but the intermediate ones
+    own_dtype: frozenset[str]  # indices and masks
 
 
 @functools.cache
@@ -60,16 +67,18 @@ def signature(op: str) -> Signature:
         defaults={arg.name: arg.default for arg in schema.args},
         extras=frozenset(schema.extras),
         shown_outputs=tuple(i for i, out in enumerate(schema.outputs) if not out.intermediate),
+        own_dtype=frozenset(arg.name for arg in schema.args if arg.own_dtype),
     )
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Step:
     """One call. `args` holds the given arguments and extras by name; tensors are Values."""
 
     op: str
     args: dict[str, Any]
-    outputs: list[Value] = field(default_factory=list)  # lists flattened, intermediates included
+    results: list[list[Value]] = field(default_factory=list)  # for each output of the operator
+    outputs: list[Value] = field(default_factory=list)  # all of those
     origin: str = ""  # the node that it came from
     fused: tuple[str, ...] = ()  # the operators that passes have merged into it
     note: str = ""  # a pass's reason for its choice
@@ -89,6 +98,10 @@ class Step:
         types = signature(self.op).types
         return {name: value for name, value in self.args.items() if name not in types}
 
+    def shown_outputs(self) -> list[Value]:
+        """Those that the operator's function returns."""
+        return [value for i in signature(self.op).shown_outputs for value in self.results[i]]
+
     def inputs(self) -> list[Value]:
         found = []
         for argument in self.args.values():
@@ -97,3 +110,18 @@ class Step:
             elif isinstance(argument, list) and argument and isinstance(argument[0], Value):
                 found += argument
         return found
+
+
+@functools.cache
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    """NumPy takes microseconds to work out `dtype.name`."""
+    return dtype.name
+
+
+@functools.cache
+def dtype_named(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(name)

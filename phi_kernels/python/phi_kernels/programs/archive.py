@@ -1,0 +1,201 @@
+"""The saved form of a program: an uncompressed zip of `program.json` and raw arrays.
+
+Reading one executes nothing of the file's: it can name operators and dtypes, and that is all.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import secrets
+import shutil
+import struct
+import zipfile
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi_kernels.errors import ArgumentTypeError, ModelError
+from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
+from phi_kernels.programs.steps import dtype_named
+
+MAGIC = b"PK\x03\x04"
+
+_FORMAT, _VERSION = "phi-kernels program", 1
+_INDEX = "program.json"
+_DTYPES = frozenset(
+    [
+        "bool",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "uint8",
+        "uint16",
+        "uint32",
+        "uint64",
+        "bfloat16",
+        "float16",
+        "float32",
+        "float64",
+    ]
+)
+_SIGNS_OF_DAMAGE = (
+    *(zipfile.BadZipFile, struct.error, EOFError, OSError, RuntimeError),
+    *(AttributeError, LookupError, OverflowError, TypeError, ValueError),
+)
+
+
+def save(path: str | os.PathLike[str], graph: Graph, settings: dict[str, Any]) -> None:
+    """Replaces the file only once the new one is whole."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        with open(target, "wb") as stream:  # A pipe or a device must not be replaced.
+            return write(stream, graph, settings)
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with open(draft, "xb") as file:
+            write(file, graph, settings)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write(file: IO[bytes], graph: Graph, settings: dict[str, Any]) -> None:
+    arrays: list[NDArray[Any]] = []
+    contents = {
+        "inputs": [list(spec) for spec in graph.inputs],
+        "outputs": [list(spec) for spec in graph.outputs],
+        "nodes": [[n.op, n.args, n.kwargs, n.outputs, n.name, n.version] for n in graph.nodes],
+        "constants": graph.constants,
+        "metadata": graph.metadata,
+        "settings": settings,
+    }
+    index = {key: _encode(part, arrays) for key, part in contents.items()}
+    with zipfile.ZipFile(file, "w") as archive:
+        # A ZipInfo has a fixed date, so equal programs give equal files.
+        header = {"format": _FORMAT, "version": _VERSION}
+        archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(header | index))
+        for number, array in enumerate(arrays):
+            archive.writestr(zipfile.ZipInfo(f"arrays/{number}"), array.tobytes())
+
+
+def read(file: IO[bytes], label: str) -> tuple[Graph, dict[str, Any]]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return _Reader(archive).program()
+    except ModelError as error:
+        raise ModelError(f"{label}: {error}") from None
+    except _SIGNS_OF_DAMAGE as error:
+        raise ModelError(f"{label} is truncated, damaged, or not a program: {error}") from None
+
+
+def _encode(item: Any, arrays: list[NDArray[Any]]) -> Any:
+    """What JSON lacks becomes an object whose one key says what it is."""
+    if isinstance(item, float) and not math.isfinite(item):
+        return {"float": str(item)}
+    if item is None or isinstance(item, (bool, int, float, str)):
+        return item
+    if isinstance(item, Ref):
+        return {"ref": item.name}
+    if isinstance(item, (list, tuple)):
+        return [_encode(part, arrays) for part in item]
+    if isinstance(item, dict):
+        return {"dict": {key: _encode(part, arrays) for key, part in item.items()}}
+    if isinstance(item, bytes):
+        return {"bytes": item.hex()}
+    if isinstance(item, np.generic):
+        return _encode(item.item(), arrays)
+    if isinstance(item, type) and issubclass(item, np.generic):
+        item = np.dtype(item)
+    if isinstance(item, np.dtype) and item.name in _DTYPES:
+        return {"dtype": item.name}
+    if isinstance(item, np.ndarray) and item.dtype.name in _DTYPES:
+        arrays.append(item.astype(item.dtype.name) if item.dtype.byteorder == ">" else item)
+        return {"array": [len(arrays) - 1, item.dtype.name, item.shape]}
+    raise ArgumentTypeError(f"a program that holds {item!r} cannot be saved")
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self._entries: dict[str, bytes] = {}
+
+    def program(self) -> tuple[Graph, dict[str, Any]]:
+        index = json.loads(self._entry(_INDEX))
+        if index["format"] != _FORMAT:
+            raise ValueError(f"its format is {index['format']!r}")
+        if index["version"] != _VERSION:
+            raise ModelError(
+                f"its format has version {index['version']!r}, and this release reads {_VERSION}"
+            )
+        graph = Graph(
+            inputs=[_spec(*spec) for spec in self._decode(index["inputs"])],
+            outputs=[_spec(*spec) for spec in self._decode(index["outputs"])],
+            nodes=[_node(*node) for node in self._decode(index["nodes"])],
+            constants=self._decode(index["constants"]),
+            metadata=self._decode(index["metadata"]),
+        )
+        _expect(np.ndarray, *graph.constants.values())
+        _expect(str, *graph.metadata.values())
+        return graph, dict(self._decode(index["settings"]))
+
+    def _entry(self, name: str) -> bytes:
+        if name not in self._entries:
+            # A compressed entry could be far larger than the file.
+            if self._archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+                raise ValueError(f"{name} is compressed")
+            self._entries[name] = self._archive.read(name)
+        return self._entries[name]
+
+    def _decode(self, item: Any) -> Any:
+        if isinstance(item, list):
+            return [self._decode(part) for part in item]
+        if not isinstance(item, dict):
+            return item
+        ((kind, body),) = item.items()
+        if kind == "dict":
+            return {key: self._decode(part) for key, part in body.items()}
+        if kind == "array":
+            number, dtype, shape = body
+            return np.frombuffer(self._entry(f"arrays/{number}"), _dtype(dtype)).reshape(shape)
+        _expect(str, body)
+        return {"ref": Ref, "float": float, "bytes": bytes.fromhex, "dtype": _dtype}[kind](body)
+
+
+def _expect(kind: Any, *items: Any) -> None:
+    for item in items:
+        if not isinstance(item, kind):
+            raise TypeError(f"{item!r:.80} is out of place")
+
+
+def _dtype(name: str) -> np.dtype[Any]:
+    if name not in _DTYPES:
+        raise ValueError(f"it has the dtype {name!r}")
+    return dtype_named(name)
+
+
+def _spec(name: str, shape: list[Any] | None, dtype: np.dtype[Any] | None) -> TensorSpec:
+    _expect(str, name)
+    _expect((int, str, type(None)), *shape or ())
+    _expect((np.dtype, type(None)), dtype)
+    return TensorSpec(name, None if shape is None else tuple(shape), dtype)
+
+
+def _node(
+    op: str, args: list[Any], kwargs: dict[str, Any], outputs: list[str], name: str, version: int
+) -> Node:
+    _expect(list, args, outputs)
+    _expect(dict, kwargs)
+    _expect(str, op, name, *outputs)
+    _expect(int, version)
+    return Node(op, tuple(args), kwargs, tuple(outputs), name, version)

@@ -1,0 +1,132 @@
+"""A plan, as text or as a drawing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from phi_kernels.programs.cost import OpCost, size_text, table
+from phi_kernels.programs.graph import Graph, leaves
+from phi_kernels.programs.schedule import Schedule
+from phi_kernels.programs.steps import Value
+
+
+class PlannedStep(NamedTuple):
+    op: str
+    kernel: str
+    inputs: tuple[str, ...]  # an input's name, "%3" for a result of step 3, or "const"
+    outputs: str
+    extras: tuple[str, ...]
+    fused: tuple[str, ...]  # the operators that it stands for
+    notes: tuple[str, ...]  # copies of inputs, and why it was not fused
+    origin: str  # the model's node
+    sources: tuple[int, ...]  # the steps whose results it reads
+
+
+class Buffer(NamedTuple):
+    """A part of the arena, from the step that fills it to the last that reads it."""
+
+    offset: int
+    size: int
+    first_step: int
+    last_step: int
+
+
+@dataclass(frozen=True, repr=False)
+class PlanExplanation:
+    backend: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    steps: tuple[PlannedStep, ...]
+    buffers: tuple[Buffer, ...]
+
+    @property
+    def arena_bytes(self) -> int:
+        return max((buffer.offset + buffer.size for buffer in self.buffers), default=0)
+
+    @property
+    def summary(self) -> str:
+        apart = size_text(sum(buffer.size for buffer in self.buffers))
+        return (
+            f"{len(self.steps)} steps on {self.backend}; {len(self.buffers)} buffers of {apart} "
+            f"share an arena of {size_text(self.arena_bytes)}"
+        )
+
+    def svg(self) -> str:
+        from phi_kernels.programs.drawing import draw
+
+        return draw(self)
+
+    def draw(self, path: str | os.PathLike[str]) -> None:
+        """Writes an SVG image of the steps, their data flow and their buffers."""
+        Path(path).write_text(self.svg(), encoding="utf-8")
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+    def __str__(self) -> str:
+        rows = []
+        for number, step in enumerate(self.steps):
+            call = f"{step.op}({', '.join(step.inputs + step.extras)})"
+            fused = ["fuses " + " + ".join(step.fused)] if len(step.fused) > 1 else []
+            remarks = "; ".join([*fused, *step.notes])
+            rows.append([f"%{number}", step.outputs, step.kernel, f"{call}  {remarks}"])
+        return "\n".join(
+            [
+                self.summary,
+                *(f"input   {line}" for line in self.inputs),
+                *table(rows),
+                *(f"output  {line}" for line in self.outputs),
+            ]
+        )
+
+    __repr__ = __str__
+
+
+def explain(
+    graph: Graph,
+    schedule: Schedule,
+    rows: Sequence[OpCost],
+    transforms: Sequence[Sequence[str]],
+    buffers: Sequence[Buffer],
+) -> PlanExplanation:
+    numbers = {step: number for number, step in enumerate(schedule.steps)}
+    names = {value: spec.name for spec, value in zip(graph.inputs, schedule.inputs, strict=True)}
+
+    def name(value: Value) -> str:
+        if value.producer is None:
+            return names.get(value, "const")
+        index = value.producer.outputs.index(value)
+        return f"%{numbers[value.producer]}" + (f".{index}" if index else "")
+
+    steps = []
+    for step, row, copies in zip(schedule.steps, rows, transforms, strict=True):
+        extras = {key: value for key, value in step.extras.items() if value is not None}
+        arguments = [value for key, value in step.args.items() if key not in extras]
+        steps.append(
+            PlannedStep(
+                op=step.op,
+                kernel=row.kernel,
+                inputs=tuple(map(name, leaves(arguments, Value))),
+                outputs=row.outputs,
+                extras=tuple(
+                    f"{key}={name(value) if isinstance(value, Value) else repr(value)}"
+                    for key, value in extras.items()
+                ),
+                fused=step.fused,
+                notes=(*copies, *filter(None, [step.note])),
+                origin=step.origin,
+                sources=tuple(numbers[v.producer] for v in step.inputs() if v.producer),
+            )
+        )
+    results = zip(graph.outputs, schedule.outputs, strict=True)
+    return PlanExplanation(
+        backend=schedule.target.backend,
+        inputs=tuple(f"{label}: {value}" for value, label in names.items()),
+        outputs=tuple(f"{spec.name}: {value} = {name(value)}" for spec, value in results),
+        steps=tuple(steps),
+        buffers=tuple(buffers),
+    )

@@ -1,0 +1,30 @@
+"""Rewrites that keep a program's results, up to rounding.
+
+Constants and shapes are folded by the builder, and buffers are shared by the launch context.
+"""
+
+from __future__ import annotations
+
+from phi_kernels.programs.passes import (
+    activations,
+    attention,
+    convolution,
+    gemm,
+    layer_norm,
+    layout,
+    simplify,
+)
+from phi_kernels.programs.schedule import Rule
+
+# In the order in which they run.
+PASSES: dict[str, Rule] = {
+    "simplify": simplify.drop_needless_step,
+    "layer_norm": layer_norm.fuse,
+    "gelu": activations.fuse_gelu,
+    "swish": activations.fuse_swish,
+    "attention": attention.fuse,
+    "batch_norm": convolution.fold_affine,
+    "conv_epilogue": convolution.fuse_epilogue,
+    "layout": layout.propagate,
+    "gemm_epilogue": gemm.fuse_epilogue,
+}

@@ -1,0 +1,147 @@
+"""Merges what follows a convolution into its filter and its extras."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi_kernels.programs.passes.matching import (
+    as_fused_activation,
+    either_order,
+    is_float,
+    is_plain,
+)
+from phi_kernels.programs.schedule import Schedule
+from phi_kernels.programs.steps import Step, Value, signature
+
+CONVOLUTIONS = ("conv1d", "conv2d", "conv3d", "depthwise_conv2d", "conv2d_transpose")
+
+Array = NDArray[Any]
+
+
+def fold_affine(schedule: Schedule, step: Step) -> Value | None:
+    """Batch norm by stored statistics, or a constant factor or term for each channel."""
+    fold = schedule.builder.fold
+    if step.op == "batch_norm" and _uses_stored_statistics(step):
+        conv = _open_convolution(schedule, step[0], "Bias")
+        tensors = [step[name] for name in ("mean", "variance", "scale", "bias")]
+        if conv and _channel_axis(conv) == _channel_axis(step) and _are_constant(*tensors):
+            factor = fold(_norm_factor, tensors[1], tensors[2], step["epsilon"])
+            term = fold(_norm_term, tensors[0], tensors[3], factor)
+            return _with_affine(schedule, conv, step, factor, term)
+    if step.op in ("add", "multiply"):
+        for x, other in either_order(step):
+            conv = _open_convolution(schedule, x, "Bias")
+            if conv and other.is_constant and _is_per_channel(other, conv):
+                values = fold(_for_each_channel, other, x.shape[_channel_axis(conv)])
+                factor_and_term = (None, values) if step.op == "add" else (values, None)
+                return _with_affine(schedule, conv, step, *factor_and_term)
+    return None
+
+
+def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:
+    """A residual, and then an activation."""
+    if step.op == "add" and is_plain(step):
+        for x, other in either_order(step):
+            conv = _open_convolution(schedule, x, "ResidualData")
+            if conv and (x.shape, x.dtype) == (other.shape, other.dtype):
+                extras = {"ResidualData": other, "fuse_residual_connection": True}
+                return schedule.emit(conv.op, **conv.args | extras, replaces=[conv, step])
+    elif activation := as_fused_activation(step):
+        conv = _open_convolution(schedule, step[0], "fuse_activation")
+        if conv and schedule.target.runs(conv.op, conv.out, activation):
+            stale = ("fuse_alpha", "fuse_beta", "fuse_relu")
+            args = {name: value for name, value in conv.args.items() if name not in stale}
+            return schedule.emit(conv.op, **args | activation, replaces=[conv, step])
+    return None
+
+
+def _open_convolution(schedule: Schedule, value: Value, extra: str) -> Step | None:
+    """The convolution that makes `value`, if nothing in its epilogue comes after `extra`."""
+    conv = schedule.sole_producer(value, *CONVOLUTIONS)
+    if conv is None or not is_float(value) or not is_plain(conv):
+        return None
+    later = ["fuse_activation", "fuse_relu"]
+    later += [] if extra == "fuse_activation" else ["ResidualData"]
+    if any(conv.args.get(name) for name in later):
+        return None
+    return conv if schedule.target.runs(conv.op, value, [extra]) else None
+
+
+def _with_affine(
+    schedule: Schedule, conv: Step, step: Step, factor: Value | None, term: Value | None
+) -> Value | None:
+    fold, weights, bias = schedule.builder.fold, conv[1], conv["Bias"]
+    if not _are_constant(bias) or (factor and not weights.is_constant):
+        return None
+    changes = {}
+    if factor:
+        groups = conv["groups"] if conv.op == "conv2d_transpose" else 0
+        scaled = fold(_scaled_filter, weights, factor, groups)
+        # Infinite weights would turn into NaN what the separate steps leave infinite.
+        if not schedule.builder.read(fold(_is_finite, scaled)):
+            return None
+        changes[signature(conv.op).names[1]] = scaled
+    if bias or term:
+        changes["Bias"] = fold(_new_bias, bias, factor, term, weights.dtype)
+    return schedule.emit(conv.op, **conv.args | changes, replaces=[conv, step])
+
+
+def _uses_stored_statistics(norm: Step) -> bool:
+    return bool(norm["use_global_stats"] or (norm["is_test"] and not norm["trainable_statistics"]))
+
+
+def _channel_axis(step: Step) -> int:
+    return step.out.ndim - 1 if step["data_format"].endswith("C") else 1
+
+
+def _are_constant(*values: Value | None) -> bool:
+    return all(value is None or value.is_constant for value in values)
+
+
+def _is_per_channel(other: Value, conv: Step) -> bool:
+    sizes = [1] * (conv.out.ndim - other.ndim) + list(other.shape)
+    if len(sizes) != conv.out.ndim or other.dtype != conv.out.dtype:
+        return False
+    axis = _channel_axis(conv)
+    return sizes.pop(axis) in (1, conv.out.shape[axis]) and all(size == 1 for size in sizes)
+
+
+def _for_each_channel(values: Array, channels: int) -> Array:
+    return np.broadcast_to(values.astype(np.float64).ravel(), channels)
+
+
+def _norm_factor(variance: Array, scale: Array | None, epsilon: float) -> Array:
+    factor: Array = 1 / np.sqrt(variance.astype(np.float64) + epsilon)
+    return factor if scale is None else factor * scale.astype(np.float64)
+
+
+def _norm_term(mean: Array, bias: Array | None, factor: Array) -> Array:
+    term: Array = -mean.astype(np.float64) * factor
+    return term if bias is None else term + bias.astype(np.float64)
+
+
+def _scaled_filter(weights: Array, factor: Array, transposed_groups: int) -> Array:
+    """A transposed convolution's filter is [in, out / groups, ...]; the others' [out, ...]."""
+    if groups := transposed_groups:
+        per_group = weights.shape[1]
+        factor = np.repeat(factor.reshape(groups, per_group), len(weights) // groups, axis=0)
+    factor = factor.reshape(factor.shape + (1,) * (weights.ndim - factor.ndim))
+    precision = np.float64 if weights.dtype == np.float64 else np.float32
+    scaled: Array = weights.astype(precision, copy=False) * factor.astype(precision)
+    return scaled.astype(weights.dtype, copy=False)
+
+
+def _is_finite(values: Array) -> Any:
+    return np.isfinite(values).all()
+
+
+def _new_bias(
+    bias: Array | None, factor: Array | None, term: Array | None, dtype: np.dtype[Any]
+) -> Array:
+    scaled = (
+        0 if bias is None else bias.astype(np.float64).ravel() * (1 if factor is None else factor)
+    )
+    return np.asarray(scaled + (0 if term is None else term)).astype(dtype)

@@ -1,0 +1,104 @@
+"""Moves transposes down the network until they cancel, or an operator can read through them.
+
+A network written for NHWC then runs in that format throughout.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from phi_kernels.programs.passes.matching import permutation
+from phi_kernels.programs.schedule import Schedule, producer
+from phi_kernels.programs.steps import Step, Value, signature
+
+_TO_CHANNELS_FIRST = [0, 3, 1, 2]
+_IMAGE_OPERATORS = frozenset({"conv2d", "conv2d_transpose", "depthwise_conv2d", "pool2d"})
+_POINTWISE = frozenset(
+    [
+        "add",
+        "cast",
+        "clip",
+        "divide",
+        "erf",
+        "exp",
+        "gelu",
+        "hardsigmoid",
+        "hardswish",
+        "leaky_relu",
+        "multiply",
+        "relu",
+        "relu6",
+        "scale",
+        "sigmoid",
+        "silu",
+        "sqrt",
+        "subtract",
+        "swish",
+        "tanh",
+    ]
+)
+
+
+def propagate(schedule: Schedule, step: Step) -> Value | None:
+    if step.op == "transpose":
+        return _joined(schedule, step)
+    if step.op == "matmul":
+        return _read_through(schedule, step)
+    if step.op in _POINTWISE:
+        return _sunk(schedule, step)
+    if step.op in _IMAGE_OPERATORS and step["data_format"] == "NCHW":
+        return _channels_last(schedule, step)
+    return None
+
+
+def _joined(schedule: Schedule, step: Step) -> Value | None:
+    x: Value = step[0]
+    order = permutation(step)
+    if earlier := producer(x, "transpose"):
+        x, order = earlier[0], [permutation(earlier)[axis] for axis in order]
+    if order == sorted(order):
+        return x
+    return schedule.emit("transpose", x, order) if earlier else None
+
+
+def _read_through(schedule: Schedule, matmul: Step) -> Value | None:
+    changes: dict[str, Any] = {}
+    for name in ("x", "y"):
+        transpose, rank = producer(matmul[name], "transpose"), matmul[name].ndim
+        if transpose and permutation(transpose) == [*range(rank - 2), rank - 1, rank - 2]:
+            changes |= {name: transpose[0], f"transpose_{name}": not matmul[f"transpose_{name}"]}
+    return schedule.emit("matmul", **matmul.args | changes) if changes else None
+
+
+def _sunk(schedule: Schedule, step: Step) -> Value | None:
+    """Only if every operand of more than one element comes from the same kind of transpose."""
+    order, changes = None, {}
+    for name, value in step.args.items():
+        if not isinstance(value, Value) or (value.size == 1 and value.ndim < step.out.ndim):
+            continue
+        transpose = producer(value, "transpose")
+        if transpose is None or order not in (None, permutation(transpose)):
+            return None
+        order, changes[name] = permutation(transpose), transpose[0]
+    # Sinking adds a transpose, so it must also remove one.
+    if not any(schedule.sole_producer(step[name], "transpose") for name in changes):
+        return None
+    return schedule.emit("transpose", _again(schedule, step, changes), order)
+
+
+def _channels_last(schedule: Schedule, step: Step) -> Value | None:
+    paddings = step["paddings"]
+    if isinstance(paddings, list) and len(paddings) > 4:
+        return None
+    changes: dict[str, Any] = {"data_format": "NHWC"}
+    for name in (signature(step.op).names[0], "ResidualData"):
+        if step[name] is not None:
+            transpose = producer(step[name], "transpose")
+            if transpose is None or permutation(transpose) != _TO_CHANNELS_FIRST:
+                return None
+            changes[name] = transpose[0]
+    return schedule.emit("transpose", _again(schedule, step, changes), _TO_CHANNELS_FIRST)
+
+
+def _again(schedule: Schedule, step: Step, changes: dict[str, Any]) -> Value:
+    return schedule.emit(step.op, **step.args | changes, replaces=[step])

@@ -1,0 +1,148 @@
+"""Small patterns that several passes look for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from phi_kernels.programs.schedule import Schedule
+from phi_kernels.programs.steps import Step, Value, dtype_name
+
+# How far a stored constant may lie from the exact one: a few of its dtype's roundings.
+_TOLERANCES = {"float16": 1e-3, "bfloat16": 8e-3, "float32": 1e-6, "float64": 1e-14}
+
+
+def is_float(value: Value) -> bool:
+    return dtype_name(value.dtype) in _TOLERANCES
+
+
+def number(value: Value) -> float | None:
+    """The one element of a constant."""
+    if value.constant is None or value.size != 1:
+        return None
+    return float(value.constant.array.reshape(()))
+
+
+def is_about(found: float | None, exact: float, like: Value) -> bool:
+    return found is not None and math.isclose(found, exact, rel_tol=_TOLERANCES[like.dtype.name])
+
+
+def either_order(step: Step) -> Iterator[tuple[Value, Value]]:
+    yield step[0], step[1]
+    yield step[1], step[0]
+
+
+def scaling(step: Step) -> tuple[Value, float] | None:
+    """(x, c) if the step is x * c for a finite number c other than 0, however it is spelt."""
+    x, factor = None, None
+    if step.op == "scale" and step["bias"] == 0:
+        x, factor = step[0], float(step["scale"])
+    elif step.op == "divide" and (divisor := number(step[1])):
+        x, factor = step[0], 1 / divisor
+    elif step.op == "multiply":
+        x, factor = next(((a, number(b)) for a, b in either_order(step) if number(b)), (x, factor))
+    if x is None or not factor or not math.isfinite(factor) or not _keeps(step, x):
+        return None
+    return x, factor
+
+
+def shifting(step: Step | None) -> tuple[Value, float] | None:
+    """(x, c) if the step is x + c for a number c."""
+    if step and step.op == "scale" and step["scale"] == 1:
+        return step[0], float(step["bias"])
+    if step and step.op == "add":
+        for x, other in either_order(step):
+            if (shift := number(other)) is not None and _keeps(step, x):
+                return x, shift
+    return None
+
+
+def _keeps(step: Step, x: Value) -> bool:
+    return is_float(x) and (x.shape, x.dtype) == (step.out.shape, step.out.dtype)
+
+
+@dataclass
+class Product:
+    """`coefficient` times the `factors`, which `steps` compute."""
+
+    factors: list[Value] = field(default_factory=list)
+    coefficient: float = 1.0
+    steps: list[Step] = field(default_factory=list)
+
+
+def product(schedule: Schedule, last: Step, most_steps: int = 4) -> Product:
+    """Takes apart the multiplications that end in `last`, however they are bracketed."""
+    found = Product()
+
+    def take(step: Step | None) -> bool:
+        if step is None or len(found.steps) == most_steps:
+            return False
+        if scaled := scaling(step):
+            operands = [scaled[0]]
+            found.coefficient *= scaled[1]
+        elif step.op == "multiply":
+            operands = [step[0], step[1]]
+        else:
+            return False
+        found.steps.insert(0, step)
+        for operand in operands:
+            if not take(schedule.sole_producer(operand, "multiply", "divide", "scale")):
+                found.factors.append(operand)
+        return True
+
+    take(last)
+    return found
+
+
+def unscaled(schedule: Schedule, value: Value) -> tuple[Value, float, list[Step]]:
+    """(x, c, steps) such that the steps, which have no other use, compute `value` as x * c."""
+    factor, steps = 1.0, list[Step]()
+    while step := schedule.sole_producer(value, "multiply", "divide", "scale"):
+        if not (scaled := scaling(step)):
+            break
+        value, factor = scaled[0], factor * scaled[1]
+        steps.insert(0, step)
+    return value, factor, steps
+
+
+def as_fused_activation(step: Step) -> dict[str, Any] | None:
+    """The extras that make another operator apply this activation."""
+    parameters: tuple[Any, ...] = ()
+    if step.op in ("relu", "relu6", "sigmoid", "tanh", "swish"):
+        name = step.op
+    elif step.op in ("silu", "hardswish"):
+        name = "swish" if step.op == "silu" else "hard_swish"
+    elif step.op == "gelu":
+        name = "gelu_tanh" if step["approximate"] else "gelu_erf"
+    elif step.op == "leaky_relu":
+        name, parameters = "leaky_relu", (step[1],)
+    elif step.op == "hardsigmoid":
+        name, parameters = "hard_sigmoid", (step[1], step[2])
+    elif step.op == "clip" and None not in (step[1], step[2]) and step[1] <= step[2]:
+        name, parameters = "clip", (step[1], step[2])
+    else:
+        return None
+    if not all(abs(parameter) < 1e38 for parameter in parameters):
+        return None
+    names = ("fuse_alpha", "fuse_beta")
+    return {"fuse_activation": name, **dict(zip(names, map(float, parameters), strict=False))}
+
+
+def is_plain(step: Step) -> bool:
+    """Whether the step computes in its inputs' precision, without quantization."""
+    extras = step.extras
+    precision = extras.get("onednn_data_type") or extras.get("mkldnn_data_type") or "float32"
+    return precision == "float32" and not (
+        extras.get("force_fp32_output") or any(name.startswith("Scale_") for name in extras)
+    )
+
+
+def permutation(transpose: Step) -> list[int]:
+    rank = transpose.out.ndim
+    return [axis % rank for axis in as_list(transpose["perm"])]
+
+
+def as_list(attribute: Any) -> list[Any]:
+    return list(attribute) if isinstance(attribute, (list, tuple)) else [attribute]

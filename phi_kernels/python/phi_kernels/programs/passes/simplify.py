@@ -1,0 +1,23 @@
+"""Drops steps that change nothing, and joins reshapes."""
+
+from __future__ import annotations
+
+from phi_kernels.programs.passes.matching import is_plain, scaling
+from phi_kernels.programs.schedule import Schedule, producer
+from phi_kernels.programs.steps import Step, Value
+
+_RESHAPES = ("reshape", "squeeze", "unsqueeze", "flatten")
+_IDLE_IF_NOTHING_CHANGES = (*_RESHAPES, "assign", "cast", "expand", "slice", "tile")
+
+
+def drop_needless_step(schedule: Schedule, step: Step) -> Value | None:
+    if step.op in _IDLE_IF_NOTHING_CHANGES:
+        x: Value = step[0]
+        if (x.shape, x.dtype) == (step.out.shape, step.out.dtype):
+            return x
+    if step.op in _RESHAPES and step.out.size and (earlier := producer(step[0], *_RESHAPES)):
+        x = earlier[0]
+        return x if x.shape == step.out.shape else schedule.emit("reshape", x, step.out.shape)
+    if (scaled := scaling(step)) and scaled[1] == 1 and is_plain(step):
+        return scaled[0]
+    return None

@@ -1,0 +1,106 @@
+"""Launch contexts, and the bounded cache of them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phi_kernels import _native
+from phi_kernels.programs.graph import map_leaves
+from phi_kernels.programs.schedule import Schedule
+from phi_kernels.programs.specialize import in_isolation
+from phi_kernels.programs.steps import Step, Value
+
+DEFAULT_MAX_PLANS = 32
+DEFAULT_MAX_BYTES = 512 << 20
+
+
+class PlanCacheInfo(NamedTuple):
+    plans: int
+    max_plans: int
+    arena_bytes: int
+    max_bytes: int
+    hits: int
+    misses: int
+
+
+class Plan:
+    """A schedule, bound in C++."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._numbers: dict[Value, int] = {}
+        inputs = [self._number(value) for value in schedule.inputs]
+        steps = [self._describe(step) for step in schedule.steps]
+        outputs = [self._number(value) for value in schedule.outputs]
+        target = schedule.target
+        # The pool finds these again for other plans, for as long as this one holds them.
+        self.constants = {n: value.constant for value, n in self._numbers.items() if value.constant}
+        tensors = {n: constant.on(target.place) for n, constant in self.constants.items()}
+        size = len(self._numbers)
+        self._numbers.clear()
+        self.launch: _native.Launch = in_isolation(
+            lambda: _native.Launch(
+                steps, size, tensors, inputs, outputs, target.backend, target.fallback
+            )
+        )
+        self.counted_bytes = 0
+        self.last_use = 0
+
+    def _number(self, value: Value) -> int:
+        return self._numbers.setdefault(value, len(self._numbers))
+
+    def _describe(self, step: Step) -> tuple[Any, ...]:
+        """Each tensor is given as a scalar that holds its number, which the launch reads."""
+        args = map_leaves(step.args, Value, lambda value: np.array(self._number(value), np.int64))
+        return step.op, step.origin, args, map_leaves(step.results, Value, self._number)
+
+
+class PlanCache:
+    """Drops the least recently used plans. It takes no lock, so a forked child inherits none.
+
+    Threads that miss the same key at once each build a plan, and then all use the first.
+    """
+
+    def __init__(self, max_plans: int, max_bytes: int) -> None:
+        self.max_plans, self.max_bytes = max_plans, max_bytes
+        self.hits = self.misses = 0
+        self._plans: dict[Hashable, Plan] = {}
+        self._clock = itertools.count(1)
+
+    def find(self, key: Hashable) -> Plan | None:
+        plan = self._plans.get(key)
+        if plan is None:
+            self.misses += 1
+        else:
+            self.hits += 1
+            plan.last_use = next(self._clock)
+        return plan
+
+    def insert(self, key: Hashable, plan: Plan) -> Plan:
+        plan.last_use = next(self._clock)
+        plan = self._plans.setdefault(key, plan)
+        self.trim()
+        return plan
+
+    def trim(self) -> None:
+        """The newest plan stays even if it is larger than `max_bytes` by itself."""
+        newest_first = sorted(self._plans.copy().items(), key=lambda item: -item[1].last_use)
+        total = 0
+        for position, (key, plan) in enumerate(newest_first):
+            plan.counted_bytes = plan.launch.arena_bytes
+            total += plan.counted_bytes
+            if position >= self.max_plans or (position > 0 and total > self.max_bytes):
+                self._plans.pop(key, None)
+
+    def clear(self) -> None:
+        self._plans.clear()
+        self.hits = self.misses = 0
+
+    def info(self) -> PlanCacheInfo:
+        sizes = [plan.launch.arena_bytes for plan in self._plans.copy().values()]
+        return PlanCacheInfo(
+            len(sizes), self.max_plans, sum(sizes), self.max_bytes, self.hits, self.misses
+        )

@@ -1,0 +1,123 @@
+"""The steps of one plan, and how a pass rewrites them."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from phi_kernels import registry
+from phi_kernels.programs.builder import Builder
+from phi_kernels.programs.graph import map_leaves
+from phi_kernels.programs.steps import Step, Value, dtype_name
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a plan will run."""
+
+    place: str
+    backend: str
+    fallback: bool
+    threads: int
+    registry_version: int  # a plug-in may bring better kernels
+
+    def runs(self, op: str, like: Value, extras: Iterable[str] = ()) -> bool:
+        """Whether the backend itself has `op` for this dtype, and honours these extras there."""
+        kernels = _honoured(self, op, dtype_name(like.dtype))
+        return any(honours.issuperset(extras) for honours in kernels)
+
+
+@functools.lru_cache(maxsize=1024)
+def _honoured(target: Target, op: str, dtype: str) -> list[frozenset[str]]:
+    kernels = registry.kernels(op) if op in registry.operators() else []
+    kernels = [kernel for kernel in kernels if kernel.dtype == dtype]
+    own = [kernel for kernel in kernels if kernel.backend == target.backend]
+    if not own and target.fallback and dtype == "float64" and target.place == "cpu":
+        # The parts would fall back as well.
+        own = [kernel for kernel in kernels if kernel.backend == "cpu"]
+    return [frozenset(kernel.honours) for kernel in own]
+
+
+# Gives what replaces the step's first output, or None to keep the step.
+Rule = Callable[["Schedule", Step], Value | None]
+
+
+class Schedule:
+    def __init__(
+        self, builder: Builder, inputs: list[Value], outputs: list[Value], target: Target
+    ) -> None:
+        self.builder = builder
+        self.inputs = inputs
+        self.outputs = outputs
+        self.target = target
+        self._uses: Counter[Value] = Counter(outputs)
+        self._removed: set[Step] = set()
+        for step in builder.steps:
+            self._uses.update(step.inputs())
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.builder.steps
+
+    def sole_producer(self, value: Value | None, *ops: str) -> Step | None:
+        """The step that makes `value`, if it is one of `ops` and has no other use."""
+        step = producer(value, *ops)
+        return step if step and self._used_only_for(step, times=1) else None
+
+    def emit(self, op: str, /, *args: Any, replaces: Iterable[Step] = (), **kwargs: Any) -> Value:
+        """Adds a call where the step that is being rewritten stands."""
+        value: Value = self.builder.call(op, *args, **kwargs)
+        if step := value.producer:
+            self._uses.update(step.inputs())
+            parts = list(replaces)
+            step.fused = tuple(name for part in parts for name in part.fused or [part.op])
+            step.origin = parts[0].origin if parts else step.origin
+        return value
+
+    def rewrite(self, rule: Rule) -> None:
+        """Applies `rule` to each step in turn. Later steps see what it has emitted."""
+        pending, self.builder.steps = self.steps, []
+        replaced: dict[Value, Value] = {}
+        for step in pending:
+            if replaced and not replaced.keys().isdisjoint(step.inputs()):
+                step.args = map_leaves(step.args, Value, lambda old: replaced.get(old, old))
+            self.builder.origin = step.origin
+            only_first_is_used = step.outputs and self._used_only_for(step, self._uses[step.out])
+            new = rule(self, step) if only_first_is_used else None
+            self.steps.append(step)
+            if new is not None:
+                assert (new.shape, new.dtype) == (step.out.shape, step.out.dtype), (rule, step.op)
+                replaced[step.out] = new
+                self._uses[new] += self._uses.pop(step.out, 0)
+                self._remove_unused([step])
+        self.outputs = [replaced.get(value, value) for value in self.outputs]
+        self._sweep()
+
+    def remove_dead_code(self) -> None:
+        self._remove_unused(list(self.steps))
+        self._sweep()
+
+    def _used_only_for(self, step: Step, times: int) -> bool:
+        return self._uses[step.out] == times and not any(self._uses[v] for v in step.outputs[1:])
+
+    def _remove_unused(self, candidates: list[Step]) -> None:
+        while candidates:
+            step = candidates.pop()
+            if step in self._removed or any(self._uses[value] for value in step.outputs):
+                continue
+            self._removed.add(step)
+            self._uses.subtract(step.inputs())
+            candidates += [value.producer for value in step.inputs() if value.producer]
+
+    def _sweep(self) -> None:
+        self.builder.steps = [step for step in self.steps if step not in self._removed]
+        self._removed.clear()
+
+
+def producer(value: Value | None, *ops: str) -> Step | None:
+    """The step that makes `value` as its first output, if it is one of `ops`."""
+    step = value.producer if value else None
+    return step if step and step.op in ops and step.out is value else None

@@ -1,0 +1,114 @@
+"""From a graph and its inputs' shapes to an optimized schedule."""
+
+from __future__ import annotations
+
+import contextvars
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phi_kernels import _native, registry
+from phi_kernels.errors import Error, ModelError
+from phi_kernels.programs.builder import Builder, Lowering
+from phi_kernels.programs.constants import ConstantPool
+from phi_kernels.programs.graph import Graph, Node, Ref, leaves, map_leaves
+from phi_kernels.programs.passes import PASSES
+from phi_kernels.programs.schedule import Schedule, Target
+from phi_kernels.programs.steps import Value, signature
+
+# What a lowering or a fold raises when a node's attributes make no sense.
+_SIGNS_OF_A_BAD_NODE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+class Feed(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    tensor: _native.Tensor | None  # None if only the shape is known
+
+
+def check_operators(graph: Graph) -> None:
+    """Raises ModelError with every operator that we cannot run."""
+    ours = set(registry.operators())
+    ops = {node.op for node in graph.nodes}
+    if missing := sorted(op for op in ops - ours if "." not in op or not _foreign_lowering(op)):
+        raise ModelError(f"the program needs operators that are not here: {', '.join(missing)}")
+
+
+def specialize(
+    graph: Graph,
+    feeds: Sequence[Feed],
+    pool: ConstantPool,
+    target: Target,
+    passes: Sequence[str],
+    extras: Mapping[str, Any],
+) -> Schedule:
+    def work() -> Schedule:
+        with np.errstate(all="ignore"):
+            schedule = _lower(graph, feeds, Builder(pool), target)
+            schedule.remove_dead_code()
+            for name in passes:
+                schedule.rewrite(PASSES[name])
+        for step in schedule.steps if extras else ():
+            listed = signature(step.op).extras
+            step.args = {name: extras[name] for name in listed & extras.keys()} | step.args
+        return schedule
+
+    return in_isolation(work)
+
+
+def in_isolation(work: Callable[[], Any]) -> Any:
+    """Calls `work` where no scope, hook or cache of the caller meets its operators."""
+    return contextvars.Context().run(_native.call_unobserved, work)
+
+
+def _lower(graph: Graph, feeds: Sequence[Feed], builder: Builder, target: Target) -> Schedule:
+    inputs = [
+        builder.input(spec.name, *feed) for spec, feed in zip(graph.inputs, feeds, strict=True)
+    ]
+    values = {spec.name: value for spec, value in zip(graph.inputs, inputs, strict=True)}
+
+    def resolve(ref: Ref) -> Value:
+        if ref.name not in values:
+            values[ref.name] = builder.stored(graph.constants[ref.name])
+        return values[ref.name]
+
+    for node in _needed_nodes(graph):
+        builder.origin = str(node)
+        args, kwargs = map_leaves([node.args, node.kwargs], Ref, resolve)
+        results = _call(builder, dataclasses.replace(node, args=tuple(args), kwargs=kwargs))
+        for index, name in enumerate(node.outputs):
+            if name and (value := results[index] if index < len(results) else None):
+                values[name] = value
+            elif name:
+                raise ModelError(f"{node} has no output number {index}, for {name!r}")
+    outputs = [resolve(Ref(spec.name)) for spec in graph.outputs]
+    return Schedule(builder, inputs, outputs, target)
+
+
+def _call(builder: Builder, node: Node) -> Sequence[Value | None]:
+    try:
+        if "." in node.op and (lowering := _foreign_lowering(node.op)):
+            results = lowering(builder, node)
+            return [results] if isinstance(results, Value) else results
+        return list(leaves(builder.call(node.op, *node.args, **node.kwargs), Value))
+    except Error as error:
+        raise type(error)(f"{node}: {error}") from None
+    except _SIGNS_OF_A_BAD_NODE as error:
+        raise ModelError(f"{node} does not fit its inputs or attributes: {error!r}") from error
+
+
+def _needed_nodes(graph: Graph) -> list[Node]:
+    wanted, needed = {spec.name for spec in graph.outputs}, []
+    for node in reversed(graph.nodes):
+        if not wanted.isdisjoint(node.outputs):
+            needed.append(node)
+            wanted.update(ref.name for ref in node.refs())
+    return needed[::-1]
+
+
+def _foreign_lowering(op: str) -> Lowering | None:
+    from phi_kernels import readers
+
+    return readers.lowering_of(op)
