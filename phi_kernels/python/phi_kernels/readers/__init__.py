@@ -1,0 +1,75 @@
+"""Reads ONNX and Paddle inference models into a `Graph`, and lowers their operators to ours."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from phi_kernels.errors import ModelError
+from phi_kernels.readers.reading import Reading, errors_naming
+
+if TYPE_CHECKING:
+    from phi_kernels.programs.builder import Lowering
+    from phi_kernels.programs.graph import Graph
+
+__all__ = ["Reading", "lowering_of", "read_model", "survey"]
+
+_READERS = {
+    ".onnx": "onnx.model",
+    ".json": "paddle.pir",
+    ".pdmodel": "paddle.legacy",
+}
+_PADDLE_SUFFIXES = (".json", ".pdmodel")
+
+
+def read_model(path: str | os.PathLike[str]) -> Graph:
+    """The graph of an .onnx, .json or .pdmodel file.
+
+    A Paddle model may also be named by its prefix or its .pdiparams, and any model by a folder that
+    holds no other. Raises UnsupportedError with everything in it that we cannot run, and ModelError
+    for a damaged file.
+    """
+    return survey(path).runnable()
+
+
+def survey(path: str | os.PathLike[str]) -> Reading:
+    """As `read_model`, but lists what we cannot run instead of raising."""
+    file = _model_file(Path(path))
+    reader = _READERS.get(file.suffix.lower(), _READERS[".onnx"])
+    with errors_naming(str(file)):
+        reading: Reading = importlib.import_module(f"{__name__}.{reader}").read(file)
+        if not reading.unsupported:
+            reading.graph.check()
+    return reading
+
+
+def lowering_of(op: str) -> Lowering | None:
+    """For a node's op such as "onnx.Conv" or "paddle.conv2d"."""
+    model_format, _, name = op.partition(".")
+    if model_format not in ("onnx", "paddle"):
+        return None
+    module = importlib.import_module(f"{__name__}.{model_format}.lowering")
+    lower: Lowering = module.lower_node
+    return lower if module.has_rule(name) else None
+
+
+def _model_file(path: Path) -> Path:
+    if path.is_dir():
+        paddle = [_paddle_model(each.with_suffix("")) for each in path.glob("*.pdiparams")]
+        found = sorted(filter(None, [*path.glob("*.onnx"), *paddle]))
+        if len(found) != 1:
+            names = ", ".join(each.name for each in found) or "no model"
+            raise ModelError(f"{path} holds {names}; name one .onnx, .json or .pdmodel file")
+        return found[0]
+    if path.suffix == ".pdiparams":
+        if model := _paddle_model(path.with_suffix("")):
+            return model
+        raise ModelError(f"{path} holds weights alone, and no .json or .pdmodel lies beside it")
+    return path if path.exists() else _paddle_model(path) or path
+
+
+def _paddle_model(prefix: Path) -> Path | None:
+    candidates = (Path(f"{prefix}{suffix}") for suffix in _PADDLE_SUFFIXES)
+    return next(filter(Path.is_file, candidates), None)

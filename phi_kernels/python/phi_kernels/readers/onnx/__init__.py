@@ -1,0 +1,1 @@
+"""ONNX: `model` reads a file, `lowering` turns its nodes into our operators by `rules`."""

@@ -1,0 +1,147 @@
+"""Applies the rules to a node, and to the bodies of branches and of ONNX's own functions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import onnx
+from onnx import helper
+
+from phi_kernels.errors import ModelError, UnsupportedError
+from phi_kernels.readers.onnx import (  # noqa: F401  They fill the table of rules.
+    elementwise,
+    movement,
+    norms,
+    products,
+    recurrent,
+    reductions,
+    windows,
+)
+from phi_kernels.readers.onnx.bodies import Body, Translator
+from phi_kernels.readers.onnx.rules import RULES, Site, rule
+from phi_kernels.readers.operand import Operand, constant
+from phi_kernels.readers.reading import errors_showing_operands
+
+if TYPE_CHECKING:
+    from phi_kernels.programs.builder import Builder
+    from phi_kernels.programs.graph import Node
+    from phi_kernels.programs.steps import Value
+
+Operands = Sequence[Operand | None]
+
+
+def has_rule(op_type: str) -> bool:
+    return op_type in RULES
+
+
+def lower_node(builder: Builder, node: Node) -> list[Value | None]:
+    at = Site(builder, node.op.removeprefix("onnx."), node.version, node.outputs)
+    inputs = [None if value is None else Operand(builder, value) for value in node.args]
+    with errors_showing_operands(node):
+        return [result.value if result else None for result in _lower(at, inputs, node.kwargs)]
+
+
+def _lower(at: Site, inputs: Operands, attributes: Mapping[str, Any]) -> Operands:
+    results = RULES[at.op_type].lower(at, *inputs, **attributes)
+    return ([results] if isinstance(results, Operand) else results)[: at.output_count]
+
+
+def _lower_body(builder: Builder, opset: int, body: Body, given: Mapping[str, Operand]) -> Operands:
+    known: dict[str, Operand | None] = {**given}
+    known.update({name: constant(builder, array) for name, array in body["constants"].items()})
+    for call in body["calls"]:
+        at = Site(builder, call["op_type"], opset, call["outputs"])
+        results = _lower(at, [known.get(name) for name in call["inputs"]], call["attributes"])
+        known.update(
+            (name, result) for name, result in zip(at.outputs, results, strict=True) if name
+        )
+    return [known.get(name) for name in body["outputs"]]
+
+
+@rule("If")
+def branch(
+    at: Site,
+    condition: Operand,
+    *outer: Operand,
+    then_branch: Body,
+    else_branch: Body,
+    captured: Sequence[str] = (),
+) -> Operands:
+    body = then_branch if condition.item() else else_branch
+    if len(body["outputs"]) < at.output_count:
+        raise ModelError(f"a branch has {len(body['outputs'])} outputs; expected {at.output_count}")
+    return _lower_body(at.builder, at.opset, body, dict(zip(captured, outer, strict=True)))
+
+
+@rule(
+    "AffineGrid", "Attention", "BlackmanWindow", "CenterCropPad", "DynamicQuantizeLinear", "GeGLU",
+    "HammingWindow", "HannWindow", "MeanVarianceNormalization", "NegativeLogLikelihoodLoss",
+    "RMSNormalization", "RotaryEmbedding", "Shrink", "SoftmaxCrossEntropyLoss", "SwiGLU", "Swish",
+)  # fmt: skip
+def function(at: Site, *inputs: Operand | None, **attributes: Any) -> Operands:
+    """For an operator that the standard defines in terms of others."""
+    schema = onnx.defs.get_schema(at.op_type, at.opset)
+    definition = _definition(at, schema, inputs, attributes)
+    values = {name: each.default_value for name, each in schema.attributes.items()}
+    values |= {name: _attribute(schema, name, value) for name, value in attributes.items()}
+    _bind_attributes(definition.node, values)
+
+    opset = next(each.version for each in definition.opset_import if not each.domain)
+    translator = Translator(opset)
+    body = translator.nodes(definition.node, definition.output)
+    if translator.unsupported:
+        raise UnsupportedError(f"its definition needs {', '.join(translator.unsupported)}")
+    given = {name: each for name, each in zip(definition.input, inputs, strict=False) if each}
+    results = _lower_body(at.builder, opset, body, given)
+    # A definition made for this node may leave out the outputs that the node skips.
+    remaining = iter(results)
+    is_compact = len(results) < at.output_count
+    return [next(remaining) if name else None for name in at.outputs] if is_compact else results
+
+
+def _attribute(schema: Any, name: str, value: Any) -> onnx.AttributeProto:
+    return helper.make_attribute(name, value, attr_type=int(schema.attributes[name].type))
+
+
+def _definition(
+    at: Site, schema: Any, inputs: Operands, attributes: Mapping[str, Any]
+) -> onnx.FunctionProto:
+    def newest(versions: Sequence[int]) -> int:
+        return max((v for v in versions if v <= at.opset), default=min(versions))
+
+    if schema.has_function:
+        text = schema.get_function_with_opset_version(newest(schema.function_opset_versions))
+    else:
+        names = [f"input{index}" if each else "" for index, each in enumerate(inputs)]
+        node = helper.make_node(at.op_type, names, at.outputs)
+        node.attribute.extend(_attribute(schema, *pair) for pair in attributes.items())
+        text = schema.get_context_dependent_function_with_opset_version(
+            newest(schema.context_dependent_function_opset_versions),
+            node.SerializeToString(),
+            [_type_of(each).SerializeToString() for each in inputs],
+        )
+    if not text:
+        raise UnsupportedError("the standard does not define it for these operands")
+    return onnx.FunctionProto.FromString(text)
+
+
+def _type_of(operand: Operand | None) -> onnx.TypeProto:
+    if operand is None:
+        return onnx.TypeProto()
+    return helper.make_tensor_type_proto(
+        helper.np_dtype_to_tensor_dtype(operand.dtype), operand.shape
+    )
+
+
+def _bind_attributes(nodes: Sequence[onnx.NodeProto], values: Mapping[str, Any]) -> None:
+    """Replaces references to the function's attributes, and drops those to absent ones."""
+    for node in nodes:
+        for attribute in list(node.attribute):
+            name, source = attribute.name, attribute.ref_attr_name
+            _bind_attributes(attribute.g.node, values)
+            if source and values[source].type:
+                attribute.CopyFrom(values[source])
+                attribute.name = name
+            elif source:
+                node.attribute.remove(attribute)

@@ -1,0 +1,80 @@
+"""Reads an ONNX model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError
+
+from phi_kernels.errors import ModelError
+from phi_kernels.programs.graph import Dimension, Graph, Node, Ref, TensorSpec
+from phi_kernels.readers.onnx import lowering  # noqa: F401  It fills the table of rules.
+from phi_kernels.readers.onnx.bodies import DEFAULT_DOMAINS, Translator
+from phi_kernels.readers.onnx.rules import DTYPES, dtype_name
+from phi_kernels.readers.reading import Reading, contents
+
+
+def read(file: Path) -> Reading:
+    try:
+        model = onnx.ModelProto.FromString(contents(file))
+    except DecodeError as error:
+        raise ModelError("the file is truncated, or is not an ONNX model") from error
+    return from_proto(model, file)
+
+
+def from_proto(model: onnx.ModelProto, file: Path | None = None) -> Reading:
+    if not model.graph.output or not model.opset_import:
+        raise ModelError(
+            "the file is truncated, or is not an ONNX model: it has no outputs or opset"
+        )
+    if model.functions:
+        try:
+            model = onnx.inliner.inline_local_functions(model)
+        except (onnx.checker.ValidationError, RuntimeError) as error:
+            raise ModelError(f"its functions cannot be expanded: {error}") from error
+    versions = (each.version for each in model.opset_import if each.domain in DEFAULT_DOMAINS)
+    opset = max(versions, default=onnx.defs.onnx_opset_version())
+    translator = Translator(opset, file)
+    unsupported = translator.unsupported
+    if opset > onnx.defs.onnx_opset_version():
+        unsupported[f"opset {opset}, which the installed onnx package does not know"] += 1
+
+    body = translator.graph(model.graph)
+    stored = {tensor.name for tensor in model.graph.initializer}
+    graph = Graph(
+        inputs=[_spec(each, unsupported) for each in model.graph.input if each.name not in stored],
+        outputs=[_spec(each, unsupported) for each in model.graph.output],
+        nodes=[
+            Node(
+                f"onnx.{call['op_type']}",
+                tuple(Ref(name) if name else None for name in call["inputs"]),
+                call["attributes"],
+                tuple(call["outputs"]),
+                call["name"],
+                opset,
+            )
+            for call in body["calls"]
+        ],
+        constants=body["constants"],
+        metadata={entry.key: entry.value for entry in model.metadata_props},
+    )
+    return Reading(str(file or "the model"), f"ONNX, opset {opset}", graph, unsupported)
+
+
+def _spec(value: onnx.ValueInfoProto, unsupported: Counter[str]) -> TensorSpec:
+    kind, tensor = value.type.WhichOneof("value"), value.type.tensor_type
+    if kind not in (None, "tensor_type"):
+        unsupported[f"an input or output of {kind.replace('_', ' ')}"] += 1
+    elif tensor.elem_type and tensor.elem_type not in DTYPES:
+        unsupported[f"an input or output of dtype {dtype_name(tensor.elem_type)}"] += 1
+    shape = tuple(map(_dimension, tensor.shape.dim)) if tensor.HasField("shape") else None
+    return TensorSpec(value.name, shape, DTYPES.get(tensor.elem_type))
+
+
+def _dimension(dimension: onnx.TensorShapeProto.Dimension) -> Dimension:
+    if dimension.HasField("dim_value") and dimension.dim_value >= 0:
+        return int(dimension.dim_value)
+    return dimension.dim_param if dimension.dim_param not in ("", "?") else None

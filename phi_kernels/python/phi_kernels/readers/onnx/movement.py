@@ -1,0 +1,338 @@
+"""Operators that make, reshape, cut and index tensors."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi_kernels.errors import ArgumentValueError, UnsupportedError
+from phi_kernels.readers.onnx.rules import Site, dtype_of, ints_of, only, only_our_dtypes, rule
+from phi_kernels.readers.operand import Operand, checked_axis, concat
+
+Ints = Sequence[int]
+_REDUCTIONS = {"none": "assign", "add": "add", "mul": "mul", "max": "amax", "min": "amin"}
+
+
+@rule("Identity")
+def identity(at: Site, x: Operand) -> Operand:
+    return x
+
+
+@rule("Dropout")
+def dropout(
+    at: Site,
+    x: Operand,
+    rate: Operand | None = None,
+    training_mode: Operand | None = None,
+    *,
+    ratio: float = 0.5,
+    seed: int = 0,
+) -> list[Operand]:
+    if training_mode and training_mode.item() and (rate.item() if rate else ratio):
+        raise UnsupportedError("dropout in training mode is not supported")
+    return [x, x.constant(True, bool).expand(*x.shape)] if at.output_count > 1 else [x]
+
+
+@rule("Shape")
+def shape_of(at: Site, x: Operand, *, start: int = 0, end: int | None = None) -> Operand:
+    return x.constant(x.shape[start:end], np.int64)
+
+
+@rule("Size")
+def size_of(at: Site, x: Operand) -> Operand:
+    return x.constant(x.size, np.int64)
+
+
+@rule("ConstantOfShape")
+def constant_of_shape(at: Site, shape: Operand, *, value: NDArray[Any] | None = None) -> Operand:
+    filler = np.zeros((), np.float32) if value is None else value.reshape(())
+    return shape.constant(filler, filler.dtype).expand(*shape.ints())
+
+
+@rule("Range")
+def arange(
+    at: Site, start: Operand, limit: Operand, delta: Operand, *, stash_type: int = 1
+) -> Operand:
+    if delta.item() == 0:
+        raise ArgumentValueError("delta is 0")
+    return start.constant(np.arange(start.item(), limit.item(), delta.item()).astype(start.dtype))
+
+
+@rule("EyeLike", refuse=only_our_dtypes("dtype"))
+def eye_like(at: Site, x: Operand, *, dtype: int = 0, k: int = 0) -> Operand:
+    rows, columns = x.shape
+    return x.constant(np.eye(rows, columns, k), dtype_of(dtype) if dtype else None)
+
+
+@rule("OneHot")
+def one_hot(
+    at: Site, indices: Operand, depth: Operand, values: Operand, *, axis: int = -1
+) -> Operand:
+    count, axis = int(depth.item()), checked_axis(axis, indices.rank + 1)
+    wanted = indices.cast(np.int64).reshape(*indices.shape[:axis], 1, *indices.shape[axis:])
+    classes = wanted.constant(np.arange(count)).along(axis, wanted.rank)
+    is_on = wanted.apply("equal", classes).apply(
+        "logical_or", wanted.apply("equal", classes - count)
+    )
+    return is_on.choose(values.take(1, 0), values.take(0, 0))
+
+
+@rule("Reshape")
+def reshape(at: Site, x: Operand, shape: Operand, *, allowzero: int = 0) -> Operand:
+    sizes = shape.ints()
+    if not allowzero:
+        sizes = [x.shape[axis] if size == 0 else size for axis, size in enumerate(sizes)]
+    if 0 in sizes and x.size:
+        raise ArgumentValueError(f"cannot reshape {x.shape} to {tuple(sizes)}")
+    return x.reshape(*sizes)
+
+
+@rule("Flatten")
+def flatten(at: Site, x: Operand, *, axis: int = 1) -> Operand:
+    axis = axis if axis == x.rank else x.axis(axis)
+    return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
+
+
+@rule("Squeeze")
+def squeeze(
+    at: Site, x: Operand, given: Operand | None = None, *, axes: Ints | None = None
+) -> Operand:
+    ones = [axis for axis, size in enumerate(x.shape) if size == 1]
+    dropped = {x.axis(axis) for axis in ints_of(given, axes) or ones}
+    if not dropped.issubset(ones):
+        raise ArgumentValueError(f"cannot squeeze axes {sorted(dropped)} of shape {x.shape}")
+    return x.reshape(*(size for axis, size in enumerate(x.shape) if axis not in dropped))
+
+
+@rule("Unsqueeze")
+def unsqueeze(
+    at: Site, x: Operand, given: Operand | None = None, *, axes: Ints | None = None
+) -> Operand:
+    added = ints_of(given, axes) or []
+    shape = list(x.shape)
+    for axis in sorted(checked_axis(axis, x.rank + len(added)) for axis in added):
+        shape.insert(axis, 1)
+    return x.reshape(*shape)
+
+
+@rule("Transpose")
+def transpose(at: Site, x: Operand, *, perm: Ints | None = None) -> Operand:
+    return x.transpose(*(reversed(range(x.rank)) if perm is None else perm))
+
+
+@rule("Expand")
+def expand(at: Site, x: Operand, shape: Operand) -> Operand:
+    return x.expand(*np.broadcast_shapes(x.shape, shape.ints()))
+
+
+@rule("Tile")
+def tile(at: Site, x: Operand, repeats: Operand) -> Operand:
+    shape = [size * count for size, count in zip(x.shape, repeats.ints(), strict=True)]
+    if tuple(shape) == x.shape:
+        return x
+    return x.apply("tile", repeats.ints()) if all(shape) else x.constant(np.empty(shape))
+
+
+@rule("Concat")
+def concatenate(at: Site, *parts: Operand, axis: int) -> Operand:
+    return concat([part for part in parts if part.shape != (0,)] or parts, axis)
+
+
+@rule("Split")
+def split(
+    at: Site,
+    x: Operand,
+    given: Operand | None = None,
+    *,
+    axis: int = 0,
+    split: Ints | None = None,
+    num_outputs: int = 0,
+) -> list[Operand]:
+    axis = x.axis(axis)
+    size, count = x.shape[axis], num_outputs or at.output_count
+    sizes = ints_of(given, split)
+    if sizes:
+        bounds = [0, *itertools.accumulate(sizes)]
+    else:
+        bounds = [min(index * math.ceil(size / count), size) for index in range(count + 1)]
+    if bounds[-1] != size or bounds != sorted(bounds) or len(bounds) != at.output_count + 1:
+        raise ArgumentValueError(
+            f"cannot split a size of {size} into {at.output_count} outputs of sizes {sizes}"
+        )
+    return [x.slice(axis, start, stop) for start, stop in itertools.pairwise(bounds)]
+
+
+@rule("Slice")
+def slice_(
+    at: Site,
+    x: Operand,
+    given_starts: Operand | None = None,
+    given_ends: Operand | None = None,
+    given_axes: Operand | None = None,
+    given_steps: Operand | None = None,
+    *,
+    starts: Ints | None = None,
+    ends: Ints | None = None,
+    axes: Ints | None = None,
+) -> Operand:
+    starts, ends = ints_of(given_starts, starts) or [], ints_of(given_ends, ends) or []
+    axes = ints_of(given_axes, axes) or range(len(starts))
+    steps = given_steps.ints() if given_steps else [1] * len(starts)
+    for axis, start, end, step in zip(map(x.axis, axes), starts, ends, steps, strict=True):
+        size = x.shape[axis]
+        # Unlike Python, ONNX starts a backward slice at 0 if it would start before that.
+        picked = range(size)[max(start, -size) : end : step]
+        if step == 1 or not picked:
+            x = x.slice(axis, *((picked[0], picked[-1] + 1) if picked else (0, 0)))
+        elif step > 0:
+            x = x.apply("strided_slice", [axis], [picked[0]], [picked[-1] + 1], [step])
+        else:
+            x = x.take(np.array(picked), axis)
+    return x
+
+
+@rule("Pad", refuse=only(mode=("constant", "reflect", "edge", "wrap")))
+def pad(
+    at: Site,
+    x: Operand,
+    given: Operand | None = None,
+    constant_value: Operand | None = None,
+    axes: Operand | None = None,
+    *,
+    mode: Any = "constant",
+    pads: Ints | None = None,
+    value: float = 0,
+) -> Operand:
+    pads = ints_of(given, pads) or []
+    padded = [x.axis(axis) for axis in axes.ints()] if axes else range(x.rank)
+    widths = [(0, 0)] * x.rank
+    for axis, before, after in zip(padded, pads[: len(padded)], pads[len(padded) :], strict=True):
+        widths[axis] = (before, after)
+    if mode == "constant":
+        has_value = constant_value is not None and constant_value.size
+        return x.pad(widths, constant_value.item() if constant_value and has_value else value)
+    x = x.pad([(min(before, 0), min(after, 0)) for before, after in widths])
+    for axis, (before, after) in enumerate(widths):
+        if before > 0 or after > 0:
+            x = x.take(
+                np.pad(np.arange(x.shape[axis]), (max(before, 0), max(after, 0)), mode), axis
+            )
+    return x
+
+
+@rule("Trilu")
+def triangle(at: Site, x: Operand, k: Operand | None = None, *, upper: int = 1) -> Operand:
+    reach = max(x.shape[-2:])
+    return x.apply("triu" if upper else "tril", max(-reach, min(k.item() if k else 0, reach)))
+
+
+@rule("DepthToSpace", refuse=only(mode=("DCR", "CRD")))
+def depth_to_space(at: Site, x: Operand, *, blocksize: int, mode: str = "DCR") -> Operand:
+    batch, channels, height, width = x.shape
+    depth = channels // blocksize**2
+    if mode == "DCR":
+        x = x.replace_axis(1, blocksize, blocksize, depth).transpose(0, 3, 4, 1, 5, 2)
+    else:
+        x = x.replace_axis(1, depth, blocksize, blocksize).transpose(0, 1, 4, 2, 5, 3)
+    return x.reshape(batch, depth, height * blocksize, width * blocksize)
+
+
+@rule("SpaceToDepth", refuse=only(mode=("DCR", "CRD")))
+def space_to_depth(at: Site, x: Operand, *, blocksize: int, mode: str = "DCR") -> Operand:
+    batch, channels, height, width = x.shape
+    rows, columns = height // blocksize, width // blocksize
+    blocks = x.reshape(batch, channels, rows, blocksize, columns, blocksize)
+    perm = (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4)
+    return blocks.transpose(*perm).reshape(batch, channels * blocksize**2, rows, columns)
+
+
+@rule("Gather")
+def gather(at: Site, x: Operand, indices: Operand, *, axis: int = 0) -> Operand:
+    return x.take(indices, x.axis(axis))
+
+
+@rule("GatherElements")
+def gather_elements(at: Site, x: Operand, indices: Operand, *, axis: int = 0) -> Operand:
+    axis = x.axis(axis)
+    for other, size in enumerate(indices.shape):
+        x = x if other == axis else x.slice(other, 0, size)
+    return x.apply("take_along_axis", indices, axis)
+
+
+@rule("GatherND")
+def gather_nd(at: Site, x: Operand, indices: Operand, *, batch_dims: int = 0) -> Operand:
+    return x.reshape(*_rows(x, batch_dims + indices.shape[-1])).take(
+        _row_numbers(x, indices, batch_dims), 0
+    )
+
+
+@rule("ScatterND", refuse=only(reduction=tuple(_REDUCTIONS)))
+def scatter_nd(
+    at: Site, x: Operand, indices: Operand, updates: Operand, *, reduction: str = "none"
+) -> Operand:
+    rows, numbers = x.reshape(*_rows(x, indices.shape[-1])), _row_numbers(x, indices, 0)
+    updates = updates.reshape(numbers.size, *rows.shape[1:])
+    numbers = numbers.reshape(numbers.size).along(0, rows.rank).expand(*updates.shape)
+    return rows.apply("put_along_axis", numbers, updates, 0, _REDUCTIONS[reduction]).reshape(
+        *x.shape
+    )
+
+
+@rule("ScatterElements", "Scatter", refuse=only(reduction=tuple(_REDUCTIONS)))
+def scatter_elements(
+    at: Site,
+    x: Operand,
+    indices: Operand,
+    updates: Operand,
+    *,
+    axis: int = 0,
+    reduction: str = "none",
+) -> Operand:
+    # Flat positions, because Paddle would broadcast indices that are smaller than x.
+    axis = x.axis(axis)
+    if any(indices.shape[a] > x.shape[a] for a in range(x.rank) if a != axis):
+        raise ArgumentValueError(f"indices of shape {indices.shape} exceed data of shape {x.shape}")
+    grid = np.indices(indices.shape, np.int64, sparse=True)
+    others = sum(grid[a] * math.prod(x.shape[a + 1 :]) for a in range(x.rank) if a != axis)
+    places = _offsets(indices, x.shape[axis:]) + indices.constant(others, np.int64)
+    flat = (each.reshape(each.size) for each in (places, updates))
+    return (
+        x.reshape(x.size)
+        .apply("put_along_axis", *flat, 0, _REDUCTIONS[reduction])
+        .reshape(*x.shape)
+    )
+
+
+def _rows(x: Operand, leading: int) -> tuple[int, ...]:
+    return (math.prod(x.shape[:leading]), *x.shape[leading:])
+
+
+def _offsets(indices: Operand, sizes: Ints) -> Operand:
+    """Flat offsets of indices into the first of `sizes`. The look-up checks their range."""
+    table = np.arange(sizes[0]) * math.prod(sizes[1:])
+    return indices.constant(table, np.int64).take(indices, 0)
+
+
+def _row_numbers(x: Operand, indices: Operand, batch_dims: int) -> Operand:
+    depth = indices.shape[-1]
+    sizes = [x.shape[axis] for axis in range(batch_dims, batch_dims + depth)]
+    batches = np.arange(math.prod(x.shape[:batch_dims])).reshape(x.shape[:batch_dims])
+    numbers = indices.constant(batches * math.prod(sizes), np.int64).along(0, indices.rank - 1)
+    for column in range(depth):
+        numbers += _offsets(indices.take(column, indices.rank - 1), sizes[column:])
+    return numbers.expand(*indices.shape[:-1])
+
+
+@rule("ReverseSequence")
+def reverse_sequence(
+    at: Site, x: Operand, lengths: Operand, *, batch_axis: int = 1, time_axis: int = 0
+) -> Operand:
+    steps = lengths.constant(np.arange(x.shape[time_axis])).along(time_axis, x.rank)
+    lengths = lengths.along(batch_axis, x.rank)
+    sources = steps.apply("less_than", lengths).choose(lengths - steps - 1, steps)
+    return x.apply("take_along_axis", sources.expand(*x.shape), time_axis)

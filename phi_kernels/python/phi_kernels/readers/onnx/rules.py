@@ -1,0 +1,112 @@
+"""The table of ONNX operators that we lower.
+
+A rule takes a `Site`, then the node's inputs, then its attributes as keyword-only parameters. A
+node with an attribute that its rule does not name is refused at load, so none is overlooked.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from phi_kernels.errors import UnsupportedError
+from phi_kernels.readers.operand import Operand
+
+if TYPE_CHECKING:
+    from phi_kernels.programs.builder import Builder
+
+DTYPES: dict[int, np.dtype[Any]] = {
+    code: np.dtype(helper.tensor_dtype_to_np_dtype(code))
+    for code in (
+        TensorProto.BOOL, TensorProto.UINT8, TensorProto.INT8, TensorProto.INT16, TensorProto.INT32,
+        TensorProto.INT64, TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT,
+        TensorProto.DOUBLE,
+    )
+}  # fmt: skip
+
+
+class Site(NamedTuple):
+    """Where a rule is applied."""
+
+    builder: Builder
+    op_type: str
+    opset: int
+    outputs: Sequence[str]  # "" for one that is not wanted
+
+    @property
+    def output_count(self) -> int:
+        return len(self.outputs)
+
+
+Lower = Callable[..., Operand | Sequence[Operand | None]]
+Objection = Callable[[Mapping[str, Any]], str | None]
+Function = TypeVar("Function", bound=Lower)
+
+
+class Rule(NamedTuple):
+    lower: Lower
+    attributes: frozenset[str] | None  # None takes all
+    since: int
+    max_outputs: int | None
+    objection: Objection | None
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(
+    *op_types: str, since: int = 7, max_outputs: int | None = None, refuse: Objection | None = None
+) -> Callable[[Function], Function]:
+    """`refuse` sees the attributes at load, and names what it cannot do."""
+
+    def register(lower: Function) -> Function:
+        parameters = inspect.signature(lower).parameters.values()
+        named = frozenset(each.name for each in parameters if each.kind is each.KEYWORD_ONLY)
+        takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        for op_type in op_types:
+            RULES[op_type] = Rule(lower, None if takes_all else named, since, max_outputs, refuse)
+        return lower
+
+    return register
+
+
+def only(**choices: Sequence[object]) -> Objection:
+    """Objects to an attribute whose value is not among its choices."""
+
+    def objection(attributes: Mapping[str, Any]) -> str | None:
+        for name, allowed in choices.items():
+            if name in attributes and attributes[name] not in allowed:
+                return f"{name}={attributes[name]}"
+        return None
+
+    return objection
+
+
+def only_our_dtypes(attribute: str) -> Objection:
+    def objection(attributes: Mapping[str, Any]) -> str | None:
+        code = attributes.get(attribute)
+        return f"dtype {dtype_name(code)}" if code and code not in DTYPES else None
+
+    return objection
+
+
+def dtype_name(code: int) -> str:
+    known = code in TensorProto.DataType.values()
+    return TensorProto.DataType.Name(code).lower() if known else str(code)
+
+
+def dtype_of(code: int) -> np.dtype[Any]:
+    if code not in DTYPES:
+        raise UnsupportedError(f"dtype {dtype_name(code)} is not supported")
+    return DTYPES[code]
+
+
+def ints_of(operand: Operand | None, attribute: Sequence[int] | None) -> list[int] | None:
+    """A list that older opsets hold as an attribute, and newer ones as an input."""
+    if operand is not None:
+        return operand.ints()
+    return None if attribute is None else list(attribute)

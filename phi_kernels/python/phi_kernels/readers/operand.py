@@ -1,0 +1,201 @@
+"""A value of the graph being built, with NumPy-like methods for the lowering rules."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from phi_kernels import registry
+from phi_kernels.errors import ArgumentValueError
+
+if TYPE_CHECKING:
+    from phi_kernels.programs.builder import Builder
+    from phi_kernels.programs.steps import Value
+
+# Where an operator has no kernel for a dtype, the first of these that it has one for stands in.
+_STAND_INS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("bool", "uint8", "int8", "int16", "int32"), ("int32", "int64", "float64")),
+    **dict.fromkeys(("float16", "bfloat16"), ("float32",)),
+    "int64": ("float64",),
+}
+_INDEX_OUTPUTS = {"argmax": 0, "argmin": 0, "topk": 1}
+
+
+class Operand:
+    __slots__ = ("builder", "dtype", "shape", "value")
+
+    def __init__(self, builder: Builder, value: Value) -> None:
+        self.builder, self.value = builder, value
+        self.shape: tuple[int, ...] = tuple(value.shape)
+        self.dtype: np.dtype[Any] = value.dtype
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_integer(self) -> bool:
+        return self.dtype.kind in "iub"
+
+    @property
+    def is_constant(self) -> bool:
+        return self.value.is_constant
+
+    def array(self) -> NDArray[Any]:
+        """The elements. If they depend on the model's inputs, the plan holds for those alone."""
+        return self.builder.read(self.value)
+
+    def ints(self) -> list[int]:
+        return [int(each) for each in self.array().flat]
+
+    def item(self) -> Any:
+        if self.size != 1:
+            raise ArgumentValueError(f"an operand has shape {self.shape}; expected one element")
+        return self.array().item()
+
+    def axis(self, axis: int) -> int:
+        return checked_axis(axis, self.rank)
+
+    def constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> Operand:
+        """Of this operand's dtype, unless another is named."""
+        return constant(self.builder, np.asarray(values, self.dtype if dtype is None else dtype))
+
+    def apply(self, op: str, *args: Any, **kwargs: Any) -> Operand:
+        """The first result of `op(self, ...)`."""
+        return call(self.builder, op, self, *args, **kwargs)[0]
+
+    def apply_all(self, op: str, *args: Any, **kwargs: Any) -> list[Operand]:
+        return call(self.builder, op, self, *args, **kwargs)
+
+    def binary(self, op: str, other: Operand | float) -> Operand:
+        return self.apply(op, other if isinstance(other, Operand) else self.constant(other))
+
+    def __add__(self, other: Operand | float) -> Operand:
+        return self.binary("add", other)
+
+    def __sub__(self, other: Operand | float) -> Operand:
+        return self.binary("subtract", other)
+
+    def __mul__(self, other: Operand | float) -> Operand:
+        return self.binary("multiply", other)
+
+    def __truediv__(self, other: Operand | float) -> Operand:
+        return self.binary("divide", other)
+
+    def __matmul__(self, other: Operand) -> Operand:
+        return self.apply("matmul", other)
+
+    def scaled(self, factor: float) -> Operand:
+        return self if factor == 1 else self * factor
+
+    def cast(self, dtype: DTypeLike) -> Operand:
+        if self.dtype == np.dtype(dtype):
+            return self
+        return Operand(self.builder, self.builder.call("cast", self.value, np.dtype(dtype).name))
+
+    def reshape(self, *shape: int) -> Operand:
+        return self if shape == self.shape else self.apply("reshape", list(shape))
+
+    def replace_axis(self, axis: int, *sizes: int) -> Operand:
+        return self.reshape(*self.shape[:axis], *sizes, *self.shape[axis + 1 :])
+
+    def along(self, axis: int, rank: int) -> Operand:
+        """Shaped to broadcast against `rank` axes, with its own first axis at `axis`."""
+        return self.reshape(*self.shape, *[1] * (rank - axis - self.rank))
+
+    def transpose(self, *perm: int) -> Operand:
+        return self if perm == tuple(range(self.rank)) else self.apply("transpose", list(perm))
+
+    def expand(self, *shape: int) -> Operand:
+        aligned = self.reshape(*[1] * (len(shape) - self.rank), *self.shape)
+        if aligned.shape == shape:
+            return aligned
+        return (
+            aligned.apply("expand", list(shape)) if all(shape) else self.constant(np.empty(shape))
+        )
+
+    def slice(self, axis: int, start: int, stop: int) -> Operand:
+        if (start, stop) == (0, self.shape[axis]):
+            return self
+        return self.apply("slice", [axis], [start], [stop], [], [])
+
+    def take(self, indices: Operand | ArrayLike, axis: int) -> Operand:
+        """As `numpy.take`."""
+        if not isinstance(indices, Operand):
+            indices = self.constant(indices, np.int64)
+        taken = self.apply("gather", indices.reshape(indices.size), axis)
+        return taken.replace_axis(axis, *indices.shape)
+
+    def pad(self, widths: Sequence[tuple[int, int]], value: float = 0) -> Operand:
+        """One (before, after) for each axis. A negative width crops."""
+        result = self
+        if any(width > 0 for pair in widths for width in pair):
+            result = self.apply("pad", [max(width, 0) for pair in widths for width in pair], value)
+        for axis, (before, after) in enumerate(widths):
+            result = result.slice(axis, max(-before, 0), result.shape[axis] - max(-after, 0))
+        return result
+
+    def reduce(self, op: str, axes: Sequence[int], keepdim: bool = False) -> Operand:
+        """Keeps the dtype. With no axes, it reduces nothing."""
+        return self.apply(op, list(axes), keepdim=keepdim).cast(self.dtype) if axes else self
+
+    def choose(self, if_true: Operand, if_false: Operand) -> Operand:
+        return self.apply("where", if_true, if_false)
+
+
+def checked_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise ArgumentValueError(f"axis {axis} is out of range for {rank} axes")
+    return axis % rank
+
+
+def constant(builder: Builder, array: NDArray[Any]) -> Operand:
+    return Operand(builder, builder.constant(array))
+
+
+def concat(parts: Sequence[Operand], axis: int) -> Operand:
+    return parts[0] if len(parts) == 1 else call(parts[0].builder, "concat", list(parts), axis)[0]
+
+
+def call(builder: Builder, op: str, /, *args: Any, **kwargs: Any) -> list[Operand]:
+    """All results of an operator, by way of a wider dtype if it has no kernel for this one."""
+    name, position, dtypes = _dispatch_of(op)
+    given = args[position] if position < len(args) else kwargs.get(name)
+    given = given[0] if isinstance(given, list) and given else given
+    narrow = wide = None
+    if isinstance(given, Operand) and given.dtype not in dtypes:
+        wide = next(
+            (w for w in _STAND_INS.get(given.dtype.name, ()) if np.dtype(w) in dtypes), None
+        )
+        narrow = given.dtype
+
+    def unwrap(argument: Any) -> Any:
+        if isinstance(argument, Operand):
+            return (argument.cast(wide) if wide and argument.dtype == narrow else argument).value
+        return [unwrap(each) for each in argument] if isinstance(argument, list) else argument
+
+    returned = builder.call(op, *map(unwrap, args), **{k: unwrap(v) for k, v in kwargs.items()})
+    values = returned if isinstance(returned, list | tuple) else [returned]
+    results = [Operand(builder, value) for value in values]
+    if wide and narrow is not None:
+        for index, result in enumerate(results):
+            if result.dtype == wide and index != _INDEX_OUTPUTS.get(op):
+                results[index] = result.cast(narrow)
+    return results
+
+
+@functools.cache
+def _dispatch_of(op: str) -> tuple[str, int, frozenset[np.dtype[Any]]]:
+    """The name and position of the argument that picks the kernel, and the kernels' dtypes."""
+    schema = registry.schema(op)
+    dtypes = frozenset(np.dtype(kernel.dtype) for kernel in registry.kernels(op))
+    return schema.args[schema.dtype_arg].name, schema.dtype_arg, dtypes

@@ -1,0 +1,155 @@
+"""Builds the graph for both formats, and sorts what is stored on an operator.
+
+A stored attribute is an argument, an extra, or without effect. Any other makes the operator
+unsupported, because ignoring it could change the result.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from phi_codegen.spec import load_specs
+from phi_codegen.spec.model import Extra, Specs
+from phi_kernels.errors import ModelError
+from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec, map_leaves
+from phi_kernels.readers.paddle import lowering  # noqa: F401  It fills the table of rules.
+from phi_kernels.readers.paddle.signatures import Signature
+from phi_kernels.readers.paddle.weights import read_weights
+from phi_kernels.readers.reading import Reading
+
+# Notes on where an operator came from or runs, and on training and calibration.
+_BOOKKEEPING = frozenset({
+    "entry", "force_cpu", "in_dtype", "is_distributed", "op_callstack", "op_device", "op_namescope",
+    "op_role", "op_role_var", "out_threshold", "overwrite", "persistable", "place", "place_type",
+    "skip_quant", "stop_gradient", "struct_name", "table_class", "with_quant_attr",
+})  # fmt: skip
+# Attributes that are gone from today's operators, with the one value that matches them.
+_FIXED = {
+    ("hardswish", "offset"): 3,
+    ("hardswish", "scale"): 6,
+    ("hardswish", "threshold"): 6,
+    ("relu6", "threshold"): 6,
+    ("swish", "beta"): 1,
+    ("conv2d", "fuse_brelu_threshold"): 6,
+    ("depthwise_conv2d", "fuse_brelu_threshold"): 6,
+}
+
+
+@functools.cache
+def specs() -> Specs:
+    return load_specs()
+
+
+@functools.cache
+def _extras_by_spelling() -> dict[str, Extra]:
+    return {spelling: extra for extra in specs().extras for spelling in extra.spellings}
+
+
+class Assembler:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.graph = Graph()
+        self.weights: list[TensorSpec] = []
+        self.unsupported: Counter[str] = Counter()
+        self._numbers = itertools.count()
+        self._fetched: list[tuple[int, TensorSpec, Ref]] = []
+
+    def fresh(self, stem: str) -> Ref:
+        return Ref(f"{stem}#{next(self._numbers)}")
+
+    def fetch(self, column: int, spec: TensorSpec, source: Ref) -> None:
+        self._fetched.append((column, spec, source))
+
+    def refuse(self, stored_op: str) -> None:
+        self.unsupported[stored_op] += 1
+        self.graph.nodes.append(Node(f"paddle.{stored_op}"))
+
+    def add(
+        self,
+        op: str,
+        signature: Signature,
+        stored: Mapping[str, Any],
+        outputs: Sequence[str],
+        label: str,
+    ) -> None:
+        """`stored` holds the inputs and attributes, by today's names where they have one."""
+        arguments = {}
+        for name, value in stored.items():
+            if name == "data_format" and value == "AnyLayout":
+                continue
+            if name in signature.types:
+                arguments[name] = value
+            elif name not in _BOOKKEEPING and not self._take(op, signature, name, value, arguments):
+                shown = name if isinstance(value, Ref) else f"{name}={value}"
+                self.unsupported[f"{op} with {shown}"] += 1
+        if op == "dropout" and not arguments.get("is_test", True):
+            self.unsupported["dropout in training mode; call eval() before saving"] += 1
+        _drop_idle_fusions(arguments, stored)
+        self.graph.nodes.append(Node(f"paddle.{op}", (), arguments, tuple(outputs), label))
+
+    @staticmethod
+    def _take(op: str, signature: Signature, name: str, value: Any, into: dict[str, Any]) -> bool:
+        """Whether `name` is an extra of the operator, which goes `into`, or has no effect."""
+        extra = _extras_by_spelling().get(name)
+        if extra is None:
+            is_unit_scale = name.lower().startswith("scale_") and value in (1, [1])
+            return not value or is_unit_scale or _FIXED.get((op, name)) == value
+        default = extra.default and extra.default.value
+        is_default = value == (list(default) if isinstance(default, tuple) else default)
+        # Old exporters wrote use_mkldnn=False on everything, and left the choice to the predictor.
+        if name in ("fuse_alpha", "fuse_beta") or (
+            value and (extra.name == "use_onednn" or not is_default)
+        ):
+            if extra.name not in signature.extras:
+                return not extra.changes_result or not value
+            into[extra.name] = dict(extra.flag_aliases).get(name, value)
+        return True
+
+    def finish(self, model_format: str) -> Reading:
+        if not self._fetched:
+            raise ModelError(
+                "the file is truncated, or is not an inference model: it has no outputs"
+            )
+        self._name_outputs()
+        if not self.unsupported:
+            self.graph.constants = read_weights(self.file, self.weights)
+        return Reading(str(self.file), model_format, self.graph, self.unsupported)
+
+    def _name_outputs(self) -> None:
+        graph = self.graph
+        computed = {name for node in graph.nodes for name in node.outputs}
+        public: dict[str, str] = {}
+        for _, spec, source in sorted(self._fetched, key=lambda fetched: fetched[0]):
+            if spec in graph.outputs:
+                continue
+            graph.outputs.append(spec)
+            if source.name in computed and source.name not in public:
+                public[source.name] = spec.name
+            elif source.name != spec.name:
+                graph.nodes.append(Node("paddle.assign", (), {"x": source}, (spec.name,)))
+        graph.nodes = [
+            dataclasses.replace(
+                node,
+                kwargs=map_leaves(
+                    node.kwargs, Ref, lambda ref: Ref(public.get(ref.name, ref.name))
+                ),
+                outputs=tuple(public.get(name, name) for name in node.outputs),
+            )
+            for node in graph.nodes
+        ]
+
+
+def _drop_idle_fusions(arguments: dict[str, Any], stored: Mapping[str, Any]) -> None:
+    activation = arguments.get("fuse_activation")
+    # Older files have zeros for hard_swish, whose parameters were fixed then.
+    if not activation or (activation == "hard_swish" and not arguments.get("fuse_alpha")):
+        arguments.pop("fuse_alpha", None)
+        arguments.pop("fuse_beta", None)
+    if stored.get("fuse_residual_connection") is False:
+        arguments.pop("ResidualData", None)

@@ -1,0 +1,148 @@
+"""Reads the JSON form of a PIR program, which Paddle writes from 3.0 on."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from phi_kernels.errors import ModelError
+from phi_kernels.programs.graph import Ref, TensorSpec, leaves
+from phi_kernels.readers.paddle.assembly import Assembler
+from phi_kernels.readers.paddle.messages import DTYPES
+from phi_kernels.readers.paddle.signatures import Signature, signature_of
+from phi_kernels.readers.reading import Reading, contents
+
+Json = dict[str, Any]
+
+_DTYPES_BY_NAME = {dtype.name: dtype for dtype in DTYPES.values()}
+_ELEMENT_TYPES = {
+    f"0.t_{name.replace('float', 'f').replace('int', 'i')}": dtype
+    for name, dtype in _DTYPES_BY_NAME.items()
+}
+_SPECIAL_NUMBERS = {"INF": float("inf"), "-INF": -float("inf"), "NaN": float("nan")}
+_OPERATOR_DIALECT = "1."
+_ABSENT = 0
+
+
+def read(file: Path) -> Reading:
+    try:
+        document = json.loads(contents(file))
+    except ValueError as error:
+        raise ModelError(f"the file is truncated, or is not JSON: {error}") from error
+    header = document.get("base_code") if isinstance(document, dict) else None
+    if not isinstance(header, dict) or header.get("magic") != "pir":
+        raise ModelError("the file is JSON, but not a Paddle program")
+    reader = _Reader(Assembler(file))
+    for op in document["program"]["regions"][0]["blocks"][0]["ops"]:
+        reader.add(op)
+    return reader.assembler.finish(f"Paddle PIR, version {header['version']}")
+
+
+class _Reader:
+    def __init__(self, assembler: Assembler) -> None:
+        self.assembler = assembler
+        self.values: dict[int, Any] = {_ABSENT: None}  # a Ref or a list of them, by number
+
+    def add(self, op: Json) -> None:
+        kind = op["#"]
+        if kind == "p":
+            self.assembler.weights.append(self._source(op["A"][3], op["O"]))
+            return
+        stored = {each["N"]: _attribute(each["AT"]) for each in op["A"]}
+        operands = [self._value(kind, each["%"]) for each in op["I"]]
+        if kind in ("1.data", "1.feed"):
+            self.assembler.graph.inputs.append(self._source(stored["name"], op["O"][0]))
+        elif kind == "1.fetch":
+            self.assembler.fetch(stored["col"], self._spec(stored["name"], op["O"][0]), operands[0])
+        elif kind == "0.combine":
+            self._define(op, [operands])
+        elif kind == "0.split":
+            self._define(op, operands[0])
+        elif kind == "0.slice":
+            self._define(op, [operands[0][stored["index"]]])
+        elif kind != "0.shadow_output":
+            self._add_operator(op, operands, stored)
+
+    def _add_operator(self, op: Json, operands: list[Any], stored: dict[str, Any]) -> None:
+        stored_name = op["#"].removeprefix(_OPERATOR_DIALECT)
+        name = stored_name.removesuffix("_")
+        results = [self._fresh(name, result["TT"]) for result in op["O"]]
+        self._define(op, results)
+        signature = signature_of(name)
+        if signature is None:
+            self.assembler.refuse(stored_name)
+            for region in op.get("regions", ()):
+                self._survey(region)
+            return
+        if name != stored_name and name != "batch_norm":  # Later readers see the change.
+            self.values[op["I"][0]["%"]] = results[0]
+        if name == "mish":  # Its name there is a Python keyword.
+            stored["threshold"] = stored.pop("lambda")
+        for key, kind in signature.types.items():
+            if kind == "DataType" and key in stored:
+                stored[key] = self._dtype(stored[key])
+        stored |= _by_name(name, signature, operands, stored)
+        outputs = [ref.name for ref in leaves(results[: len(signature.outputs)], Ref)]
+        self.assembler.add(name, signature, stored, outputs, stored.get("struct_name", ""))
+
+    def _survey(self, region: Json) -> None:
+        """So that one message also lists what an unsupported branch or loop holds."""
+        for op in (op for block in region["blocks"] for op in block["ops"]):
+            name = op["#"].removeprefix(_OPERATOR_DIALECT)
+            if name != op["#"] and not signature_of(name.removesuffix("_")):
+                self.assembler.refuse(name)
+            for inner in op.get("regions", ()):
+                self._survey(inner)
+
+    def _dtype(self, name: str) -> str | None:
+        if name.startswith("Undefined"):
+            return None
+        if name not in _DTYPES_BY_NAME:
+            self.assembler.unsupported[f"dtype {name}"] += 1
+        return name
+
+    def _value(self, reader: str, number: int) -> Any:
+        if number not in self.values:
+            raise ModelError(f"{reader} reads %{number}, which nothing before it defines")
+        return self.values[number]
+
+    def _define(self, op: Json, values: list[Any]) -> None:
+        self.values.update(zip((result["%"] for result in op["O"]), values, strict=True))
+
+    def _fresh(self, stem: str, value_type: Json) -> Any:
+        if value_type["#"] == "0.t_vec":
+            return [self.assembler.fresh(stem) for _ in value_type["D"]]
+        return self.assembler.fresh(stem)
+
+    def _source(self, name: str, result: Json) -> TensorSpec:
+        self.values[result["%"]] = Ref(name)
+        return self._spec(name, result)
+
+    def _spec(self, name: str, result: Json) -> TensorSpec:
+        if result["TT"]["#"] != "0.t_dtensor":
+            self.assembler.unsupported[f"a value of type {result['TT']['#']}"] += 1
+            return TensorSpec(name)
+        element, dims, *_ = result["TT"]["D"]
+        if element["#"] not in _ELEMENT_TYPES:
+            self.assembler.unsupported[f"dtype {element['#']}"] += 1
+        shape = tuple(None if size < 0 else int(size) for size in dims)
+        return TensorSpec(name, shape, _ELEMENT_TYPES.get(element["#"]))
+
+
+def _attribute(described: Json) -> Any:
+    if "VD" in described:
+        return _SPECIAL_NUMBERS[described["VD"]]
+    data = described.get("D")
+    if described["#"] == "0.a_array":
+        return [_attribute(each) for each in described["D"]]
+    return described["D"][1] if described["#"] == "1.a_scalar" else data
+
+
+def _by_name(op: str, signature: Signature, operands: list[Any], stored: Json) -> Json:
+    """The tensors come first, and then the attributes that are not stored, in their order."""
+    tensors = signature.tensors
+    names = tensors + [name for name in signature.types if name not in (*tensors, *stored)]
+    if len(operands) > len(names):
+        raise ModelError(f"{op} has {len(operands)} operands; expected at most {len(names)}")
+    return {name: each for name, each in zip(names, operands, strict=False) if each is not None}

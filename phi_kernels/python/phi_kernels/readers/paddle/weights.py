@@ -1,0 +1,73 @@
+"""A .pdiparams file: tensors end to end, without names, in the order of their sorted names."""
+
+from __future__ import annotations
+
+import math
+import os
+import struct
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+
+from phi_kernels.errors import ModelError
+from phi_kernels.programs.graph import TensorSpec
+from phi_kernels.readers.paddle import messages
+from phi_kernels.readers.reading import refuse_lfs_pointer
+
+
+def read_weights(model_file: Path, declared: Iterable[TensorSpec]) -> dict[str, NDArray[Any]]:
+    specs = sorted({spec.name: spec for spec in declared}.items())
+    if not specs:
+        return {}
+    file = model_file.with_suffix(".pdiparams")
+    if not file.is_file():
+        raise ModelError(f"its weights belong in {file.name} beside it, and there is no such file")
+    refuse_lfs_pointer(file)
+    with file.open("rb") as stream:
+        reader = _Reader(stream, file.name)
+        weights = {name: reader.tensor(spec) for name, spec in specs}
+    if reader.left:
+        raise ModelError(
+            f"{file.name} has {reader.left} bytes after the model's {len(specs)} weights; "
+            "is it another model's?"
+        )
+    return weights
+
+
+class _Reader:
+    def __init__(self, stream: BinaryIO, file_name: str) -> None:
+        self.stream, self.file_name = stream, file_name
+        self.left = os.fstat(stream.fileno()).st_size
+
+    def tensor(self, spec: TensorSpec) -> NDArray[Any]:
+        def take(count: int) -> bytes:
+            if not 0 <= count <= self.left:
+                raise ModelError(
+                    f"{self.file_name} ends within {spec.name!r}; "
+                    "is it truncated, or another model's?"
+                )
+            self.left -= count
+            return self.stream.read(count)
+
+        version, sequence_levels = struct.unpack("<IQ", take(12))
+        if version:
+            raise ModelError(f"{self.file_name} is not a file of inference weights, or is damaged")
+        for _ in range(sequence_levels):
+            take(*struct.unpack("<Q", take(8)))
+        _, length = struct.unpack("<Ii", take(8))
+        try:
+            header = messages.Tensor.FromString(take(length))
+        except DecodeError as error:
+            raise ModelError(f"{self.file_name} is damaged at {spec.name!r}") from error
+        dtype, shape = messages.DTYPES.get(header.dtype), tuple(header.dims)
+        stored = TensorSpec(spec.name, shape, dtype)
+        if dtype is None or stored != spec:
+            raise ModelError(
+                f"the model has the weight {spec}, but {self.file_name} has {stored}; "
+                "is it another model's?"
+            )
+        return np.frombuffer(take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)

@@ -1,0 +1,64 @@
+"""What the readers of all formats share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from phi_kernels.errors import ArgumentValueError, Error, ModelError, UnsupportedError
+from phi_kernels.programs.graph import Graph, Node, leaves
+from phi_kernels.programs.steps import Value
+
+# What indexing, unpacking and converting raise when a file's contents do not fit together.
+_MISFITS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class Reading(NamedTuple):
+    source: str
+    format: str  # "ONNX, opset 11"
+    graph: Graph
+    unsupported: Counter[str]  # each thing that we cannot run, and how often it occurs
+
+    def runnable(self) -> Graph:
+        if self.unsupported:
+            listed = "".join(f"\n  {what} ({n}x)" for what, n in sorted(self.unsupported.items()))
+            raise UnsupportedError(f"{self.source} uses what phi_kernels cannot run:{listed}")
+        return self.graph
+
+
+def contents(file: Path) -> bytes:
+    refuse_lfs_pointer(file)
+    return file.read_bytes()
+
+
+def refuse_lfs_pointer(file: Path) -> None:
+    if 0 < file.stat().st_size < 1024 and file.read_bytes().startswith(b"version https://git-lfs"):
+        raise ModelError(f"{file.name} is a Git LFS pointer; fetch the file with 'git lfs pull'")
+
+
+@contextmanager
+def errors_naming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{source}: {error}") from error
+    except Error:
+        raise
+    except _MISFITS as error:
+        raise ModelError(f"{source}: the model is malformed ({error!r})") from error
+
+
+@contextmanager
+def errors_showing_operands(node: Node) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except _MISFITS as error:
+        operands = ", ".join(map(str, leaves([node.args, node.kwargs], Value)))
+        raise ArgumentValueError(
+            f"its attributes and its operands ({operands}) do not fit together: {error}"
+        ) from error
