@@ -1,6 +1,7 @@
 #include "programs/arena.h"
 
 #include <algorithm>
+#include <map>
 
 namespace phi::programs {
 namespace {
@@ -15,9 +16,10 @@ class Slice final : public Storage {
   std::shared_ptr<Storage> block_;
 };
 
-size_t Aligned(size_t bytes, Place place) {
+// Never 0, so that buffers that are live together differ in their offsets.
+size_t Extent(const Arena::Buffer& buffer, Place place) {
   const size_t alignment = place.type == AllocationType::CPU ? 64 : 256;
-  return (bytes + alignment - 1) / alignment * alignment;
+  return (std::max<size_t>(buffer.bytes, 1) + alignment - 1) / alignment * alignment;
 }
 
 }  // namespace
@@ -29,10 +31,6 @@ void Arena::BeginRun() {
   thread_ = std::this_thread::get_id();
   if (mode_ == Mode::kAbandoned) {
     mode_ = Mode::kRecording;
-    buffers_.clear();
-    live_.clear();
-    steps_.assign(steps_.size(), {});
-    bytes_ = 0;
   } else if (!is_carved_) {
     Carve();
   }
@@ -45,33 +43,33 @@ std::shared_ptr<Storage> Arena::Allocate(size_t bytes) {
   StepBuffers& step = steps_[step_];
   for (size_t i = step.begin; i < step.end; ++i) {
     Buffer& buffer = buffers_[i];
-    if (buffer.bytes != bytes || buffer.storage.use_count() > 1) continue;
-    if (!buffer.storage) buffer.storage = heap_.Allocate(bytes);
+    std::shared_ptr<Storage>& slot = slots_[buffer.slot];
+    if (buffer.bytes != bytes || slot.use_count() > 1) continue;
+    if (!slot) slot = heap_.Allocate(bytes);
     buffer.was_used = true;
-    return buffer.storage;
+    return slot;
   }
-  std::shared_ptr<Storage> storage = heap_.Allocate(bytes);
-  if (mode_ == Mode::kRecording) {
-    if (step.begin == step.end) step.begin = buffers_.size();
-    live_.push_back(buffers_.size());
-    buffers_.push_back({.bytes = bytes, .first_step = step_, .last_step = -1, .storage = storage});
-    step.end = buffers_.size();
-  }
-  return storage;
+  if (mode_ != Mode::kRecording) return heap_.Allocate(bytes);
+  slots_.push_back(heap_.Allocate(bytes));
+  if (step.begin == step.end) step.begin = buffers_.size();
+  live_.push_back(buffers_.size());
+  buffers_.push_back(
+      {.bytes = bytes, .first_step = step_, .last_step = step_, .slot = slots_.size() - 1});
+  step.end = buffers_.size();
+  return slots_.back();
 }
 
 void Arena::EndStep() {
   if (mode_ == Mode::kReplaying) {
-    for (size_t index : steps_[step_].last_read) {
-      if (buffers_[index].storage.use_count() > 1) Abandon();
+    for (size_t slot : steps_[step_].freed_slots) {
+      if (slots_[slot].use_count() > 1) Abandon();
     }
   } else if (mode_ == Mode::kRecording) {
     std::erase_if(live_, [&](size_t index) {
-      Buffer& buffer = buffers_[index];
-      if (buffer.storage.use_count() > 1) return false;
-      buffer.last_step = step_;
-      buffer.storage.reset();
-      return true;
+      buffers_[index].last_step = step_;
+      std::shared_ptr<Storage>& slot = slots_[buffers_[index].slot];
+      if (slot.use_count() == 1) slot.reset();
+      return !slot;
     });
   }
 }
@@ -79,20 +77,19 @@ void Arena::EndStep() {
 void Arena::EndRun(const std::vector<DenseTensor>& outputs) {
   if (mode_ == Mode::kAbandoned) {
     buffers_.clear();
-    bytes_ = 0;
+    Lay();
   } else if (mode_ == Mode::kRecording) {
     for (size_t index : live_) {
       Buffer& buffer = buffers_[index];
-      buffer.is_output = std::ranges::count(outputs, buffer.storage, &DenseTensor::storage) > 0;
-      buffer.last_step = static_cast<int>(steps_.size()) - 1;
+      buffer.is_output = std::ranges::count(outputs, slots_[buffer.slot], &DenseTensor::storage);
     }
     // What else is still live, such as a packed weight, is not allocated again.
-    std::erase_if(buffers_, [](const Buffer& b) { return b.storage && !b.is_output; });
+    std::erase_if(buffers_, [&](const Buffer& b) { return slots_[b.slot] && !b.is_output; });
     Lay();
     mode_ = Mode::kReplaying;
     is_first_replay_ = true;
   } else {
-    for (size_t index : live_) buffers_[index].storage.reset();
+    for (size_t index : live_) slots_[buffers_[index].slot].reset();
     // Nor is the scratch that packing it took.
     if (std::exchange(is_first_replay_, false) &&
         std::erase_if(buffers_, [](const Buffer& buffer) { return !buffer.was_used; })) {
@@ -105,37 +102,48 @@ void Arena::EndRun(const std::vector<DenseTensor>& outputs) {
 void Arena::Lay() {
   steps_.assign(steps_.size(), {});
   live_.clear();
+  slots_.clear();
+  bytes_ = 0;
+  is_carved_ = false;
   std::vector<Buffer*> by_size, by_offset;
   for (size_t i = 0; i < buffers_.size(); ++i) {
     Buffer& buffer = buffers_[i];
-    buffer.storage.reset();
     buffer.was_used = false;
     StepBuffers& step = steps_[buffer.first_step];
     if (step.begin == step.end) step.begin = i;
     step.end = i + 1;
-    (buffer.is_output ? live_ : steps_[buffer.last_step].last_read).push_back(i);
-    if (!buffer.is_output) by_size.push_back(&buffer);
+    if (buffer.is_output) {
+      buffer.slot = live_.size();
+      live_.push_back(i);
+    } else {
+      by_size.push_back(&buffer);
+    }
   }
   std::ranges::stable_sort(by_size, std::greater(), &Buffer::bytes);
-  bytes_ = 0;
+  std::map<std::pair<size_t, size_t>, size_t> slot_at;
+  size_t slot_count = live_.size();
   for (Buffer* buffer : by_size) {
     size_t offset = 0;
     for (const Buffer* other : by_offset) {
       if (other->last_step < buffer->first_step || buffer->last_step < other->first_step) continue;
-      if (offset + buffer->bytes <= other->offset) break;
-      offset = std::max(offset, Aligned(other->offset + other->bytes, place()));
+      if (offset + Extent(*buffer, place()) <= other->offset) break;
+      offset = std::max(offset, other->offset + Extent(*other, place()));
     }
     buffer->offset = offset;
     by_offset.insert(std::ranges::upper_bound(by_offset, offset, {}, &Buffer::offset), buffer);
-    bytes_ = std::max(bytes_, Aligned(offset + buffer->bytes, place()));
+    bytes_ = std::max(bytes_, offset + Extent(*buffer, place()));
+    buffer->slot = slot_at.try_emplace({offset, buffer->bytes}, slot_count).first->second;
+    slot_count = std::max(slot_count, buffer->slot + 1);
+    steps_[buffer->last_step].freed_slots.push_back(buffer->slot);
   }
-  is_carved_ = false;
+  slots_.resize(slot_count);
 }
 
 void Arena::Carve() {
   const std::shared_ptr<Storage> block = heap_.Allocate(bytes_);
-  for (Buffer& buffer : buffers_) {
-    if (!buffer.is_output) buffer.storage = std::make_shared<Slice>(block, buffer.offset);
+  for (const Buffer& buffer : buffers_) {
+    if (buffer.is_output || slots_[buffer.slot]) continue;
+    slots_[buffer.slot] = std::make_shared<Slice>(block, buffer.offset);
   }
   is_carved_ = true;
 }

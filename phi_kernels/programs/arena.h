@@ -21,8 +21,8 @@ class Arena final : public AllocatorAdapter {
     // It leaves with the results, so each run allocates it anew.
     bool is_output = false;
     bool was_used = false;
-    // It is free when this is the only reference.
-    std::shared_ptr<Storage> storage = {};
+    // Buffers in the same place share one.
+    size_t slot = 0;
   };
 
   Arena(Allocator& heap, int step_count);
@@ -49,7 +49,7 @@ class Arena final : public AllocatorAdapter {
 
   struct StepBuffers {
     size_t begin = 0, end = 0;
-    std::vector<size_t> last_read;
+    std::vector<size_t> freed_slots;
   };
 
   void Lay();
@@ -60,8 +60,10 @@ class Arena final : public AllocatorAdapter {
   std::thread::id thread_;
   int step_ = 0;
   std::vector<Buffer> buffers_;  // By first step.
+  // A slot is free when it holds the only reference.
+  std::vector<std::shared_ptr<Storage>> slots_;
   std::vector<StepBuffers> steps_;
-  std::vector<size_t> live_;  // While recording, those not yet freed; then the outputs.
+  std::vector<size_t> live_;  // While recording, the buffers not yet freed; then the outputs.
   size_t bytes_ = 0, requested_ = 0;
   bool is_carved_ = false, is_first_replay_ = false;
 };

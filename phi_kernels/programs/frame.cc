@@ -42,8 +42,15 @@ class StepStates final : public StateStore {
   std::vector<std::pair<std::vector<int64_t>, std::shared_ptr<const void>>> own_;
 };
 
-// Leaves the tensor as InferMeta does.
-void DropData(DenseTensor& tensor) { tensor = DenseTensor(static_cast<const MetaTensor&>(tensor)); }
+// A move takes the storage, and leaves the shape and dtype as InferMeta does.
+void DropData(DenseTensor& tensor) { const DenseTensor taken = std::move(tensor); }
+
+// DDim's == calls memcmp, which shows in a chain of tiny steps.
+bool HasStrides(const DenseTensor& tensor, const DDim& strides) {
+  int64_t difference = 0;
+  for (int i = 0; i < strides.size(); ++i) difference |= tensor.strides()[i] ^ strides[i];
+  return difference == 0;
+}
 
 }  // namespace
 
@@ -56,7 +63,10 @@ void Plan::FindLastReads() {
     for (const auto& tensors : step.arg_tensors) std::ranges::for_each(tensors, read);
     for (const auto& [info, tensor] : step.extra_tensors) read(tensor);
     for (const auto& tensors : step.output_tensors) {
-      for (int tensor : tensors) last_reader[tensor] = &step;
+      for (int tensor : tensors) {
+        Step* const earlier_use = std::exchange(last_reader[tensor], &step);
+        if (earlier_use) earlier_use->last_read.push_back(tensor);
+      }
     }
   }
   for (int tensor : outputs) last_reader[tensor] = nullptr;
@@ -71,8 +81,8 @@ struct Frame::BoundStep {
   };
   struct Layout {
     const DenseTensor* output;
-    DDim strides;
     const OpaqueLayout* opaque;
+    DDim strides;
   };
 
   BoundStep(Frame& frame, const Plan::Step& plan, StateStore& shared_states);
@@ -198,10 +208,10 @@ bool Frame::Repeat(BoundStep& step) {
     arena_.Abandon();  // The kernel has declined these values.
     return false;
   }
-  for (const auto& [output, strides, opaque] : step.layouts) {
+  for (const auto& [output, opaque, strides] : step.layouts) {
     if (!output->initialized())
       Throw(ErrorCode::kInternal, "its kernel left an output unallocated");
-    if (output->strides() != strides || output->opaque_layout() != opaque) arena_.Abandon();
+    if (!HasStrides(*output, strides) || output->opaque_layout() != opaque) arena_.Abandon();
   }
   return true;
 }
@@ -216,7 +226,7 @@ void Frame::Dispatch(BoundStep& step) {
   step.needs_no_preparation = NeedsNoPreparation(*step.kernel, call);
   step.layouts.clear();
   call.ForEachOutput([&](auto&, const DenseTensor& out) {
-    step.layouts.push_back({&out, out.strides(), out.opaque_layout()});
+    step.layouts.push_back({&out, out.opaque_layout(), out.strides()});
     step.is_large |= out.numel() >= kElementsOfALargeStep;
   });
   call.ForEachInput(

@@ -8,7 +8,8 @@
 
 namespace phi::programs {
 
-// Calls over numbered tensors, for one set of input shapes. Its frames only read it.
+// Calls over numbered tensors, for one set of input shapes. Its frames only read it. A number may
+// be used again, for a result of the same shape and dtype.
 struct Plan {
   struct Step {
     const Operator& op;

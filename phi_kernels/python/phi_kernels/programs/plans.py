@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -31,31 +32,47 @@ class Plan:
     """A schedule, bound in C++."""
 
     def __init__(self, schedule: Schedule) -> None:
-        self._numbers: dict[Value, int] = {}
-        inputs = [self._number(value) for value in schedule.inputs]
-        steps = [self._describe(step) for step in schedule.steps]
-        outputs = [self._number(value) for value in schedule.outputs]
-        target = schedule.target
+        numbers, target = _numbered(schedule), schedule.target
         # The pool finds these again for other plans, for as long as this one holds them.
-        self.constants = {n: value.constant for value, n in self._numbers.items() if value.constant}
-        tensors = {n: constant.on(target.place) for n, constant in self.constants.items()}
-        size = len(self._numbers)
-        self._numbers.clear()
+        self.constants = {n: value.constant for value, n in numbers.items() if value.constant}
         self.launch: _native.Launch = in_isolation(
             lambda: _native.Launch(
-                steps, size, tensors, inputs, outputs, target.backend, target.fallback
+                [_described(step, numbers) for step in schedule.steps],
+                max(numbers.values(), default=-1) + 1,
+                {number: constant.on(target.place) for number, constant in self.constants.items()},
+                [numbers[value] for value in schedule.inputs],
+                [numbers[value] for value in schedule.outputs],
+                target.backend,
+                target.fallback,
             )
         )
         self.counted_bytes = 0
         self.last_use = 0
 
-    def _number(self, value: Value) -> int:
-        return self._numbers.setdefault(value, len(self._numbers))
 
-    def _describe(self, step: Step) -> tuple[Any, ...]:
-        """Each tensor is given as a scalar that holds its number, which the launch reads."""
-        args = map_leaves(step.args, Value, lambda value: np.array(self._number(value), np.int64))
-        return step.op, step.origin, args, map_leaves(step.results, Value, self._number)
+def _numbered(schedule: Schedule) -> dict[Value, int]:
+    """A result takes the number of a dead one like it, so that a run touches less memory."""
+    last_use = {value: step for step in schedule.steps for value in step.outputs + step.inputs()}
+    fresh = itertools.count()
+    given = dict.fromkeys([*schedule.inputs, *schedule.outputs, *last_use])
+    numbers = {v: next(fresh) for v in given if not v.producer or v in schedule.outputs}
+    lasting = set(numbers)
+    free: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for step in schedule.steps:
+        for value in step.outputs:
+            if value not in lasting:
+                alike = free[value.shape, value.dtype]
+                numbers[value] = alike.pop() if alike else next(fresh)
+        for value in dict.fromkeys(step.inputs() + step.outputs):
+            if last_use[value] is step and value not in lasting:
+                free[value.shape, value.dtype].append(numbers[value])
+    return numbers
+
+
+def _described(step: Step, numbers: dict[Value, int]) -> tuple[Any, ...]:
+    """Each tensor is given as a scalar that holds its number, which the launch reads."""
+    args = map_leaves(step.args, Value, lambda value: np.array(numbers[value], np.int64))
+    return step.op, step.origin, args, map_leaves(step.results, Value, numbers.__getitem__)
 
 
 class PlanCache:
