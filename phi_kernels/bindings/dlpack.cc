@@ -1,5 +1,6 @@
 #include "bindings/dlpack.h"
 
+#include "bindings/device.h"
 #include "phi/core/strided.h"
 
 namespace py = pybind11;
@@ -8,7 +9,8 @@ namespace phi::python {
 namespace {
 
 // The layouts and numbers that DLPack 1 fixes.
-constexpr int32_t kHostDevice = 1;
+constexpr int32_t kHostDevice = 1, kCudaDevice = 2;
+constexpr int64_t kNoStream = -1, kLegacyDefaultStream = 1;
 constexpr uint64_t kReadOnly = 1, kIsCopied = 2;
 enum TypeCode : uint8_t { kInt = 0, kUInt = 1, kFloat = 2, kBfloat = 4, kBool = 6 };
 
@@ -48,8 +50,8 @@ TypeCode CodeOf(DataType dtype) {
 template <typename Managed>
 class ImportedStorage final : public Storage {
  public:
-  ImportedStorage(Managed* managed, void* data, bool writable)
-      : Storage(data, CPUPlace(), writable), managed_(managed) {}
+  ImportedStorage(Managed* managed, void* data, Place place, bool writable)
+      : Storage(data, place, writable), managed_(managed) {}
   ~ImportedStorage() override {
     if (managed_->release) managed_->release(managed_);
   }
@@ -58,8 +60,9 @@ class ImportedStorage final : public Storage {
   Managed* managed_;
 };
 
+// `device` is null unless the producer has been given its stream.
 template <typename Managed>
-DenseTensor Import(py::handle capsule, const Source& source) {
+DenseTensor Import(py::handle capsule, Device* device, const Source& source) {
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::kName));
   const auto require = [&](bool holds, ErrorCode code, const auto&... what) {
     if (!holds) Throw(code, source.function, ": ", source.name, what...);
@@ -77,8 +80,12 @@ DenseTensor Import(py::handle capsule, const Source& source) {
   if (dtype == std::end(kDataTypes)) {
     require(false, ErrorCode::kWrongType, " has another dtype than ", Join(kDataTypes));
   }
-  require(given.device_type == kHostDevice, ErrorCode::kInvalidArgument,
-          " is on DLPack device type ", given.device_type, "; expected the CPU");
+  const Place place = device ? device->allocator().place() : CPUPlace();
+  require(given.device_type == (device ? kCudaDevice : kHostDevice), ErrorCode::kInvalidArgument,
+          " is on DLPack device type ", given.device_type, "; expected the CPU or CUDA, as its ",
+          "__dlpack_device__ says");
+  require(!device || given.device_id == place.device, ErrorCode::kInvalidArgument,
+          " is on cuda:", given.device_id, "; expected ", place);
   require(given.rank <= DDim::kMaxRank, ErrorCode::kInvalidArgument, " has ", given.rank,
           " axes; expected at most ", DDim::kMaxRank);
   const MetaTensor meta(*dtype, DDim(given.shape, given.shape + given.rank));
@@ -88,9 +95,9 @@ DenseTensor Import(py::handle capsule, const Source& source) {
           " is not aligned to the size of its elements; pass a copy");
   const DDim strides = given.strides ? DDim(given.strides, given.strides + given.rank)
                                      : RowMajorStrides(meta.dims());
-  auto storage = std::make_shared<ImportedStorage<Managed>>(managed, data, writable);
+  auto storage = std::make_shared<ImportedStorage<Managed>>(managed, data, place, writable);
   PyCapsule_SetName(capsule.ptr(), Managed::kUsedName);
-  return {meta, std::move(storage), data, strides};
+  return {meta, device ? device->Borrow(std::move(storage)) : std::move(storage), data, strides};
 }
 
 template <typename Managed>
@@ -104,8 +111,8 @@ py::object Export(const DenseTensor& tensor, uint64_t flags) {
       std::make_unique<Owner>(Owner{{}, tensor.storage(), tensor.dims(), tensor.strides()});
   Managed& managed = owner->managed;
   managed.tensor = {tensor.raw_data(),
-                    kHostDevice,
-                    0,
+                    IsOnDevice(tensor) ? kCudaDevice : kHostDevice,
+                    tensor.place().device,
                     tensor.rank(),
                     CodeOf(tensor.dtype()),
                     static_cast<uint8_t>(SizeOf(tensor.dtype()) * 8),
@@ -130,29 +137,53 @@ py::object Export(const DenseTensor& tensor, uint64_t flags) {
   return py::reinterpret_steal<py::object>(capsule);
 }
 
+bool SaysCuda(py::handle producer) {
+  const py::object where = py::getattr(producer, "__dlpack_device__", py::none());
+  return !where.is_none() && py::int_(kCudaDevice).equal(where()[py::int_(0)]);
+}
+
+// The stream on which the consumer will read a tensor in CUDA memory, if it wants us to wait.
+std::optional<Device::StreamId> ConsumerStream(py::handle stream) {
+  if (stream.is_none()) return kLegacyDefaultStream;
+  const auto id = FromPython<int64_t>(stream.ptr(), {"__dlpack__", "stream"});
+  if (id == kNoStream) return std::nullopt;
+  if (id > 0) return id;
+  throw py::buffer_error(StrCat("stream is ", id, "; expected a CUDA stream, 1 or 2 for the ",
+                                "default streams, or -1 for none"));
+}
+
 }  // namespace
 
 DenseTensor FromDLPack(py::handle producer, const Source& source) {
   const py::object method = producer.attr("__dlpack__");
+  Device* device = SaysCuda(producer) ? &LoadGpu() : nullptr;
+  py::dict keywords;
+  if (device) keywords["stream"] = device->stream();
   py::object capsule;
   try {
-    capsule = method(py::arg("max_version") = py::make_tuple(1, 0));
+    capsule = method(py::arg("max_version") = py::make_tuple(1, 0), **keywords);
   } catch (const py::error_already_set& error) {
     if (!error.matches(PyExc_TypeError)) throw;
-    capsule = method();
+    capsule = method(**keywords);
   }
-  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName)) return Import<Versioned>(capsule, source);
+  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName))
+    return Import<Versioned>(capsule, device, source);
   if (PyCapsule_IsValid(capsule.ptr(), Unversioned::kName))
-    return Import<Unversioned>(capsule, source);
+    return Import<Unversioned>(capsule, device, source);
   source.Refuse(ErrorCode::kWrongType, producer.ptr(), "its __dlpack__ to return a DLPack capsule");
 }
 
-py::object ToDLPack(const DenseTensor& tensor, py::handle stream, py::handle max_version,
+py::object ToDLPack(const DenseTensor& given, py::handle stream, py::handle max_version,
                     py::handle device, py::handle copy) {
-  if (!stream.is_none() && !stream.equal(py::int_(-1)))
+  const bool moves = !device.is_none() && !device.equal(DLPackDevice(given));
+  if (moves && (!device.equal(py::make_tuple(kHostDevice, 0)) || copy.is(py::bool_(false)))) {
+    throw py::buffer_error(StrCat("the tensor is on ", given.place(),
+                                  ", and is exported only there",
+                                  IsOnDevice(given) ? ", or as a copy to the CPU" : ""));
+  }
+  const DenseTensor tensor = moves ? MoveTo(given, CPUPlace()) : given;
+  if (!IsOnDevice(tensor) && !stream.is_none() && !stream.equal(py::int_(kNoStream)))
     throw py::buffer_error("a tensor on the CPU takes no stream");
-  if (!device.is_none() && !device.equal(DLPackDevice(tensor)))
-    throw py::buffer_error("the tensor is on the CPU, and is exported only there");
   // PyTorch ignores the read-only flag, and aborts on a negative stride.
   const bool must_copy =
       tensor.opaque_layout() || !tensor.storage()->writable() ||
@@ -160,13 +191,16 @@ py::object ToDLPack(const DenseTensor& tensor, py::handle stream, py::handle max
   if (must_copy && copy.is(py::bool_(false))) {
     throw py::buffer_error("a read-only, reversed or packed tensor is exported only as a copy");
   }
-  const bool copied = must_copy || copy.is(py::bool_(true));
-  const DenseTensor exported = copied ? RowMajorCopy(tensor) : tensor;
+  const bool clones = must_copy || (copy.is(py::bool_(true)) && !moves);
+  const DenseTensor exported = clones ? Clone(tensor) : tensor;
+  if (IsOnDevice(exported)) GpuDevice()->Lend(exported, ConsumerStream(stream));
   if (max_version.is_none() || max_version[py::int_(0)].cast<int>() < 1)
     return Export<Unversioned>(exported, 0);
-  return Export<Versioned>(exported, copied ? kIsCopied : 0);
+  return Export<Versioned>(exported, clones || moves ? kIsCopied : 0);
 }
 
-py::tuple DLPackDevice(const DenseTensor&) { return py::make_tuple(kHostDevice, 0); }
+py::tuple DLPackDevice(const DenseTensor& tensor) {
+  return py::make_tuple(IsOnDevice(tensor) ? kCudaDevice : kHostDevice, tensor.place().device);
+}
 
 }  // namespace phi::python

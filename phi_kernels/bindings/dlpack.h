@@ -1,4 +1,4 @@
-// The DLPack protocol, for host memory. NumPy's own cannot carry bfloat16.
+// The DLPack protocol, for host and CUDA memory. NumPy's own cannot carry bfloat16.
 #pragma once
 
 #include <pybind11/pybind11.h>

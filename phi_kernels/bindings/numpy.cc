@@ -1,5 +1,6 @@
 #include "bindings/numpy.h"
 
+#include "bindings/device.h"
 #include "bindings/errors.h"
 #include "phi/core/strided.h"
 
@@ -88,7 +89,7 @@ DenseTensor FromNumpy(const py::array& array, const Source& source) {
 }
 
 py::array ToNumpy(const DenseTensor& any_layout) {
-  const DenseTensor tensor = WithStrides(any_layout);
+  const DenseTensor tensor = WithStrides(MoveTo(any_layout, CPUPlace()));
   DDim strides = tensor.strides();
   for (int64_t& stride : strides) stride *= static_cast<int64_t>(SizeOf(tensor.dtype()));
   const py::capsule owner(new std::shared_ptr(tensor.storage()), [](void* storage) {

@@ -1,5 +1,6 @@
 #include "bindings/tensor.h"
 
+#include "bindings/device.h"
 #include "bindings/dlpack.h"
 #include "bindings/numpy.h"
 #include "phi/core/strided.h"
@@ -15,7 +16,7 @@ constexpr int kPickleVersion = 1;
 PyTypeObject* tensor_type = nullptr;
 
 DenseTensor Constant(const DenseTensor& tensor) {
-  DenseTensor copy = RowMajorCopy(tensor);
+  DenseTensor copy = Clone(tensor);
   copy.storage()->Freeze();
   return copy;
 }
@@ -31,7 +32,7 @@ py::tuple Shape(const DenseTensor& tensor) {
 py::object AsArray(const DenseTensor& tensor, py::handle dtype, py::handle copy) {
   const py::array view = ToNumpy(tensor);
   const bool converts = !dtype.is_none() && !view.dtype().equal(dtype);
-  if (copy.is(py::bool_(false)) && (converts || tensor.opaque_layout())) {
+  if (copy.is(py::bool_(false)) && (converts || tensor.opaque_layout() || IsOnDevice(tensor))) {
     throw py::value_error("this tensor cannot become such an array without a copy");
   }
   if (converts) return view.attr("astype")(dtype);
@@ -41,8 +42,9 @@ py::object AsArray(const DenseTensor& tensor, py::handle dtype, py::handle copy)
 py::str Repr(const DenseTensor& tensor) {
   const py::object values = py::module_::import("numpy").attr("array2string")(
       ToNumpy(tensor), "separator"_a = ", ", "prefix"_a = "Tensor(");
-  return py::str("Tensor({}, shape={}, dtype={}{})")
+  return py::str("Tensor({}, shape={}, dtype={}{}{})")
       .format(values, Shape(tensor), NameOf(tensor.dtype()),
+              IsOnDevice(tensor) ? StrCat(", place=", tensor.place()) : "",
               IsConstant(tensor) ? ", constant" : "");
 }
 
@@ -80,6 +82,7 @@ void BindThroughNumpy(py::class_<DenseTensor>& tensor) {
 bool IsTensor(PyObject* value) { return Py_TYPE(value) == tensor_type; }
 
 void BindTensor(py::module_& module) {
+  BindDevice(module);
   py::class_<DenseTensor> tensor(
       module, "Tensor", py::is_final(),
       "What operators return. Tensor(data) shares the memory of an array or DLPack object.");
@@ -97,7 +100,14 @@ void BindTensor(py::module_& module) {
       .def(
           "numpy", [](const DenseTensor& self) { return ToNumpy(self); },
           "The values as an array, which shares the memory wherever strides can express the "
-          "layout.")
+          "layout. From a device, it is a copy.")
+      .def(
+          "to",
+          [](const DenseTensor& self, py::handle place) {
+            return MoveTo(self, PlaceNamed(place, {"to", "place"}));
+          },
+          "place"_a, "The tensor on 'cpu' or 'cuda'. It shares the memory if it is there already.")
+      .def_property_readonly("__cuda_array_interface__", CudaArrayInterface)
       .def("__array__", AsArray, "dtype"_a = py::none(), "copy"_a = py::none())
       .def("__dlpack__", ToDLPack, py::kw_only(), "stream"_a = py::none(),
            "max_version"_a = py::none(), "dl_device"_a = py::none(), "copy"_a = py::none())
@@ -105,6 +115,10 @@ void BindTensor(py::module_& module) {
       .def("__repr__", Repr)
       .def(py::pickle(
           [](const DenseTensor& self) {
+            if (IsOnDevice(self)) {
+              Throw(ErrorCode::kWrongType, "a tensor on ", self.place(),
+                    " is not pickled; pickle its .to('cpu')");
+            }
             return py::make_tuple(kPickleVersion, ToNumpy(self), IsConstant(self));
           },
           [](const py::tuple& state) {

@@ -1,4 +1,5 @@
 // Everything that can stand for a tensor.
+#include "bindings/device.h"
 #include "bindings/dlpack.h"
 #include "bindings/errors.h"
 #include "bindings/numpy.h"
@@ -18,10 +19,13 @@ DenseTensor FromPlainData(PyObject* value, const Source& source) {
   py::array array = py::module_::import("numpy").attr("asarray")(py::handle(value));
   const bool is_numeric =
       std::string_view("biuf").find(array.dtype().kind()) != std::string_view::npos;
+  Place place;
   for (size_t i = 0; i < source.input_count && is_numeric; ++i) {
     PyObject* input = source.inputs[i];
     if (!input || input == Py_None || IsPlainData(input)) continue;
-    const DataType dtype = FromPython<DenseTensor>(input, {source.function, "an input"}).dtype();
+    const auto model = FromPython<DenseTensor>(input, {source.function, "an input"});
+    const DataType dtype = model.dtype();
+    place = model.place();
     if (IsFloating(dtype)) {
       array = array.attr("astype")(ToNumpy(dtype));
     } else if (array.dtype().kind() == 'i' && dtype != DataType::BOOL) {
@@ -31,7 +35,7 @@ DenseTensor FromPlainData(PyObject* value, const Source& source) {
     }
     break;
   }
-  return FromNumpy(array, source);
+  return MoveTo(FromNumpy(array, source), place);
 }
 
 DenseTensor FromOther(py::handle value, const Source& source) {

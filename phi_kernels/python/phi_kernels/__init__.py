@@ -8,7 +8,7 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from phi_kernels import _ops, plugins
+from phi_kernels import _ops, cuda, plugins
 from phi_kernels._native import (
     Tensor,
     clear_cache,
@@ -56,6 +56,7 @@ __all__ = [
     "clear_cache",
     "compile_flags",
     "constant",
+    "cuda",
     "explain",
     "explain_all",
     "extra_attrs",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from phi_kernels import cuda
 from phi_kernels._native import OpenScope, ScopeSettings
 
 
@@ -27,6 +28,8 @@ class Scope:
 
 def backend(name: str, fallback: bool = True) -> Scope:
     """Run operators on this backend. With `fallback=False`, a call that it cannot take fails."""
+    if isinstance(name, str) and name == "cuda":
+        cuda.load()
     return Scope(ScopeSettings.of_backend(name, fallback))
 
 
