@@ -69,7 +69,12 @@ void LoadPlugin(const std::string& path, const std::vector<std::string>& reserve
     // Absolute, since dlopen searches the system's folders for a bare name.
     const std::filesystem::path file = std::filesystem::absolute(path);
     library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (!library) Throw(ErrorCode::kPlugin, dlerror());
+    if (!library) {
+      const std::string reason = dlerror();
+      const bool misses_ours = reason.find("undefined symbol: _ZN3phi") != std::string::npos;
+      Throw(ErrorCode::kPlugin, reason,
+            misses_ours ? "; if it was built for another ABI, build it again" : "");
+    }
     if (!loaded.contains(library)) RegisterQueued(file.stem(), reserved);
     loaded.insert(library);
     return;

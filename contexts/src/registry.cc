@@ -62,7 +62,7 @@ void Prepend(KernelList& list, const Kernel& kernel, const Operator& op) {
         other->key().dtype == key.dtype) {
       Throw(ErrorCode::kPlugin, op.kernel_name, " already has an implementation '", kernel.name(),
             "' for ", key.backend, ", ", NameOf(key.layout), ", ", key.dtype,
-            "; give this one another name with kernel->SetName");
+            "; give this one another name");
     }
   }
   list.insert(list.begin(), &kernel);

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <utility>
 
 #include "phi/core/error.h"
+#include "phi/core/fork_permit.h"
 
 namespace phi::inline rt {
 namespace {
@@ -62,6 +64,15 @@ ForkGuard::ForkGuard() {
 
 ForkGuard::~ForkGuard() {
   if (--fork_guard_depth == 0) pthread_rwlock_unlock(&fork_lock);
+}
+
+ForkPermit::ForkPermit() : suspended_depth_(std::exchange(fork_guard_depth, 0)) {
+  if (suspended_depth_ > 0) pthread_rwlock_unlock(&fork_lock);
+}
+
+ForkPermit::~ForkPermit() {
+  if (suspended_depth_ > 0) pthread_rwlock_rdlock(&fork_lock);
+  fork_guard_depth = suspended_depth_;
 }
 
 KernelRegion::KernelRegion()

@@ -1,7 +1,6 @@
 import ast
 import shutil
 import subprocess
-import sysconfig
 
 import pytest
 
@@ -29,9 +28,7 @@ def assert_compiles(checkout, folder, files, source):
         (folder / name).write_text(text)
     includes = [
         checkout / "contexts/include",
-        checkout / "phi_kernels",
         folder / "include",
-        sysconfig.get_path("include"),
     ]
     command = [
         "g++",
@@ -56,7 +53,15 @@ def test_a_changed_entry_changes_only_its_own_sources(tmp_path):
     ops.write_text(ops.read_text().replace("NaN stays NaN.", "It keeps NaN."))
     after = rendered(ops.parent).files
     changed = {name for name in after if after[name] != before[name]}
-    assert changed == {"bindings/relu.cc", "python/_ops.pyi", "docs/operators.md"}
+    assert changed == {"ops/relu.cc", "python/_ops.pyi", "docs/operators.md"}
+
+
+def test_a_family_file_is_read_like_ops_yaml(tmp_path):
+    (tmp_path / "ops").mkdir()
+    (tmp_path / "ops/family.yaml").write_text(ENTRY.format(name="odd", args="Tensor x"))
+    assert "ops/odd.cc" in rendered(tmp_path).files
+    shutil.copy(tmp_path / "ops/family.yaml", tmp_path / "ops.yaml")
+    assert [found.code for found in load_specs(tmp_path).diagnostics] == ["duplicate-op"]
 
 
 def test_the_stub_has_types_defaults_and_docstrings():
@@ -76,15 +81,14 @@ def test_free_text_stays_text(tmp_path, checkout):
     assert doc in ast.get_docstring(function)
     assert ast.literal_eval(function.args.defaults[0]) == 'a"*/{{x}}'
     assert "<script>" not in files["docs/operators.md"]
-    for source in ("ops/odd.cc", "bindings/odd.cc", "extras.cc"):
+    for source in ("ops/odd.cc", "extras.cc"):
         assert_compiles(checkout, tmp_path / "out", files, source)
 
 
 @pytest.mark.parametrize(
     ("args", "reason"),
     [
-        ("Tensor x, Scalar factor", "no Scalar arguments"),
-        ("Tensor[] x", "no Tensor[] arguments"),
+        ("Tensor x, Place place", "no Place arguments"),
         ("int seed", "no required input"),
         ("Tensor x, float lambda", "cannot be used in Python"),
     ],
@@ -94,7 +98,7 @@ def test_what_the_runtime_cannot_call_is_declared_and_reported(tmp_path, args, r
     generated = rendered(tmp_path)
     assert reason in generated.warnings[0].message
     assert "void OddKernel(" in generated.files["include/phi/ops/odd.h"]
-    assert "bindings/odd.cc" not in generated.files
+    assert "ops/odd.cc" not in generated.files
 
 
 @pytest.fixture

@@ -73,6 +73,13 @@ def test_an_outside_kernel_that_calls_onednn(installed, checkout):
     installed.run("phi-kernels", "conform", "--ops", "softmax", "--load", "mine.so")
 
 
+def test_from_new_to_a_passing_conform(installed):
+    installed.run("phi-kernels", "new", "my_op")
+    installed.run("phi-kernels", "build", "my_op")
+    report = installed.run("phi-kernels", "conform", "--load", "my_op", "--ops", "my_op,my_op_grad")
+    assert "my_op_grad" in report and " 0 failed" in report
+
+
 @pytest.mark.parametrize(
     "order", ["phi_kernels paddle torch", "torch paddle phi_kernels", "paddle phi_kernels torch"]
 )

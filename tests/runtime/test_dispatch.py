@@ -54,10 +54,11 @@ def test_a_fallback_is_explained_and_can_be_forbidden(op, x, attrs, why):
         op(x, **attrs)
 
 
-def test_every_operator_has_kernels_on_both_backends():
+def test_every_kernel_has_its_counterpart_on_cpu():
     for op in phi.operators():
-        keys = {(kernel.backend, kernel.dtype) for kernel in phi.kernels(op)}
-        assert keys >= {("onednn", "float32"), ("cpu", "float32"), ("cpu", "float64")}, op
+        kernels = phi.kernels(op)
+        on_cpu = {kernel.dtype for kernel in kernels if kernel.backend == "cpu"}
+        assert on_cpu and {kernel.dtype for kernel in kernels} == on_cpu, op
         assert op in phi.__all__
     assert "Bias" in phi.kernels(phi.conv2d)[0].honours
 

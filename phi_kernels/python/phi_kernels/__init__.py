@@ -30,6 +30,7 @@ from phi_kernels.errors import (
 )
 from phi_kernels.explanation import Explanation, explain, explain_all
 from phi_kernels.plugins import compile_flags, load_plugin
+from phi_kernels.python_kernels import register_kernel
 from phi_kernels.registry import CacheInfo, KernelInfo, backends, cache_info, kernels, operators
 from phi_kernels.scopes import backend, extra_attrs
 
@@ -66,6 +67,7 @@ __all__ = [
     "load_plugin",
     "operators",
     "profile",
+    "register_kernel",
     "set_cache_capacity",
     "set_num_threads",
 ]

@@ -1,4 +1,4 @@
-"""Compiling and loading shared libraries that register kernels."""
+"""Loading plug-ins, and the flags that compile one."""
 
 from __future__ import annotations
 
@@ -13,21 +13,57 @@ _BUILT = os.path.dirname(_native.__file__)
 _ONEDNN_BACKEND = os.path.join(_BUILT, "lib", "libphi_kernels_onednn.so")
 
 
-def load_plugin(path: str | os.PathLike[str]) -> None:
-    """Load a shared library and register its kernels, ahead of those that are there.
+# By real path, what was on the disk at the time: the system loads no library twice.
+_loaded: dict[str, tuple[int, int]] = {}
 
-    It is registered whole or not at all. Loading it again does nothing.
+
+def load_plugin(path: str | os.PathLike[str]) -> None:
+    """Load a folder that `phi-kernels build` has built, or a shared library.
+
+    Its kernels go ahead of those that are there, and its operators become functions of this
+    package. A library is registered whole or not at all. Loading it again does nothing.
     """
+    if os.path.isdir(path):
+        from phi_kernels.authoring.folder import PluginFolder
+
+        folder = PluginFolder.at(path)
+        if library := folder.current_library():
+            _load_library(library)
+        folder.import_python_kernels()
+    else:
+        _load_library(path)
+
+
+def _load_library(path: str | os.PathLike[str]) -> None:
+    real = os.path.realpath(path)
+    if real in _loaded:
+        if os.path.exists(real) and _loaded[real] != _version(real):
+            raise PluginError(
+                f"{os.fspath(path)} was built again after this process loaded it, and a library "
+                "cannot be unloaded; restart Python"
+            )
+        return
     package = sys.modules["phi_kernels"]
     known = set(_native.operator_names())
-    _native.load_plugin(os.fsencode(path), sorted(set(dir(package)) - known))
+    _native.load_plugin(os.fsencode(path), sorted({*dir(package), *_submodules()} - known))
+    _loaded[real] = _version(real)
     for name in set(_native.operator_names()) - known:
         _native.publish_operator(name, package)
 
 
+def _submodules() -> list[str]:
+    """Importing one would replace an operator of its name."""
+    return [name.partition(".")[0] for name in os.listdir(os.path.dirname(__file__))]
+
+
+def _version(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_ino, status.st_size
+
+
 def load_bundled_backends() -> None:
     if os.path.exists(_ONEDNN_BACKEND):
-        load_plugin(_ONEDNN_BACKEND)
+        _native.load_plugin(os.fsencode(_ONEDNN_BACKEND), [])
 
 
 def compile_flags(onednn: bool = False) -> list[str]:

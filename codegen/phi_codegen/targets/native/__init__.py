@@ -11,12 +11,17 @@ from phi_codegen.targets import Generated, template_environment
 from phi_codegen.targets.native import cpp, python
 from phi_codegen.targets.native.support import split_by_support
 
-_EXTRAS_HEADER = "include/phi/ops/extras.h"
+_EXTRAS_HEADER = "phi/ops/extras.h"
+_PLUGIN_EXTRAS_HEADER = "phi/plugin/extras.h"
 
 
-def render(specs: Specs) -> Generated:
+def render(specs: Specs, *, for_plugin: bool = False) -> Generated:
+    """A plug-in's extras get a header of their own, beside the installed one."""
     environment = template_environment(__name__)
-    environment.globals.update(cpp=cpp, python=python)
+    extras_header = _PLUGIN_EXTRAS_HEADER if for_plugin else _EXTRAS_HEADER
+    environment.globals.update(
+        cpp=cpp, python=python, for_plugin=for_plugin, extras_header=extras_header
+    )
 
     def text(template: str, **values: object) -> str:
         return environment.get_template(f"{template}.j2").render(values)
@@ -24,7 +29,7 @@ def render(specs: Specs) -> Generated:
     callable_ops, declared_only = split_by_support(specs)
     extras = [extra for extra in specs.extras if cpp.carries_extra(extra)]
     files = {
-        _EXTRAS_HEADER: text("extras.h", extras=extras),
+        f"include/{extras_header}": text("extras.h", extras=extras),
         "extras.cc": text("extras.cc", extras=extras),
         "python/_ops.pyi": text("ops.pyi", ops=callable_ops),
         "docs/operators.md": text(
@@ -42,7 +47,7 @@ def render(specs: Specs) -> Generated:
 def _header(op: Operator) -> str:
     folder = "" if op.namespace is Namespace.DENSE else f"{op.namespace}/"
     path = f"include/phi/ops/{folder}{op.name}.h"
-    return "include/phi/ops/extras.op.h" if path == _EXTRAS_HEADER else path
+    return "include/phi/ops/extras.op.h" if path == f"include/{_EXTRAS_HEADER}" else path
 
 
 def _summary(declared_only: list[tuple[Operator, str]]) -> tuple[Diagnostic, ...]:

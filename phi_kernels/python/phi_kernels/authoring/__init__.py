@@ -1,0 +1,1 @@
+"""Plug-in folders: starting, building and opening them."""

@@ -1,0 +1,98 @@
+"""Compiles and links a plug-in, doing only the steps whose inputs have changed."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from phi_codegen.cli import CommandError
+from phi_kernels.authoring.folder import digest
+from phi_kernels.plugins import compile_flags
+
+
+class CompileError(Exception):
+    """Holds what the compiler printed."""
+
+
+class Compiler:
+    def __init__(self, objects: Path, includes: Sequence[Path], onednn: bool) -> None:
+        flags = compile_flags(onednn=onednn)
+        self._objects = objects
+        self._driver = shlex.split(os.environ.get("CXX") or "g++")
+        self._link_flags = [flag for flag in flags if flag.startswith(("-L", "-l", "-shared"))]
+        self._compile_flags = [
+            *(f"-I{folder}" for folder in includes),
+            *(flag for flag in flags if flag not in self._link_flags),
+            "-Wall",
+            *shlex.split(os.environ.get("CXXFLAGS", "")),
+        ]
+        # A function that the spec names and nothing defines fails here, not at load.
+        self._link_flags += ["-Wl,-z,defs", *shlex.split(os.environ.get("LDFLAGS", ""))]
+        self.compiled: list[Path] = []
+        self.warnings: list[str] = []
+
+    def build(self, sources: Sequence[Path], library: Path) -> None:
+        self._objects.mkdir(parents=True, exist_ok=True)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            objects = list(pool.map(self._compile, sources))
+        command = [*self._driver, *map(str, objects), *self._link_flags]
+        stamp = self._objects / "library.stamp"
+        if not _is_current(library, stamp, command, objects):
+            self._make(library, stamp, command)
+            stamp.write_text(_fingerprint(command, objects))
+
+    def _compile(self, source: Path) -> Path:
+        unique = hashlib.sha256(os.fsencode(source)).hexdigest()[:12]
+        target = self._objects / f"{unique}.o"
+        stamp, rule = target.with_suffix(".stamp"), target.with_suffix(".d")
+        command = [*self._driver, "-c", str(source), *self._compile_flags]
+        command += ["-MMD", "-MT", "object", "-MF", str(rule)]
+        if not _is_current(target, stamp, command, _prerequisites(rule)):
+            before = digest(source)
+            self._make(target, stamp, command)
+            self.compiled.append(source)
+            if digest(source) == before:
+                stamp.write_text(_fingerprint(command, _prerequisites(rule)))
+        return target
+
+    def _make(self, target: Path, stamp: Path, command: list[str]) -> None:
+        """The old file stays until the new one is whole, and a process may go on using it."""
+        stamp.unlink(missing_ok=True)
+        unfinished = target.with_suffix(".part")
+        try:
+            done = subprocess.run(
+                [*command, "-o", str(unfinished)], capture_output=True, text=True, errors="replace"
+            )
+        except FileNotFoundError:
+            message = f"there is no compiler {command[0]!r}; install g++ 12 or later, or set CXX"
+            raise CommandError(message) from None
+        if done.returncode:
+            unfinished.unlink(missing_ok=True)
+            raise CompileError(done.stdout + done.stderr)
+        self.warnings.append(done.stderr)
+        unfinished.replace(target)
+
+
+def _prerequisites(rule: Path) -> list[Path]:
+    """The files in a rule that the compiler wrote for make."""
+    if not rule.exists():
+        return []
+    text = os.fsdecode(rule.read_bytes()).replace("\\\n", " ").removeprefix("object:")
+    words = re.findall(r"(?:\\.|\S)+", text)
+    return [Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]
+
+
+def _fingerprint(command: Sequence[str], inputs: Iterable[Path]) -> str:
+    # A file that cannot be read matches no earlier fingerprint.
+    digests = [digest(path) if path.is_file() else os.urandom(8).hex() for path in inputs]
+    return hashlib.sha256(ascii([command, digests]).encode()).hexdigest()
+
+
+def _is_current(target: Path, stamp: Path, command: Sequence[str], inputs: list[Path]) -> bool:
+    return target.exists() and stamp.exists() and stamp.read_text() == _fingerprint(command, inputs)
