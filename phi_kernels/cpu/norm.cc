@@ -22,6 +22,9 @@ Standardized Standardize(const CPUContext& dev_ctx, const NormGeometry& g, const
     double &mean = s.mean.data<double>()[r], &variance = s.variance.data<double>()[r];
     mean = std::accumulate(row, row + length, 0.0) / length;
     for (int64_t i = 0; i < length; ++i) row[i] -= mean;
+    // What the rounding of a large mean has left.
+    const double rest = std::accumulate(row, row + length, 0.0) / length;
+    for (int64_t i = 0; i < length; ++i) row[i] -= rest;
     variance = std::inner_product(row, row + length, row, 0.0) / length;
     const double deviation = std::sqrt(variance + epsilon);
     for (int64_t i = 0; i < length; ++i) row[i] /= deviation;

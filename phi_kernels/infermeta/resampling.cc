@@ -129,7 +129,8 @@ Resampling ResolveInterp(const DDim& x, const InterpAttrs& attrs) {
                 " a size from 1 to 2^56");
       out = in * factor;
     }
-    const double ratio = out <= 1              ? 0
+    const bool takes_first = out <= 1 && (count == 2 || attrs.align_corners);
+    const double ratio = takes_first           ? 0
                          : attrs.align_corners ? (in - 1.0) / (out - 1)
                          : scale.empty()       ? static_cast<double>(in) / out
                                                : 1 / factor;

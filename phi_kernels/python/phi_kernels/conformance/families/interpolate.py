@@ -84,7 +84,8 @@ def interp(x: Array, scale: list[float], interp_method: str, **call: Any) -> Arr
     corners = call["align_corners"]
     for i, (side, size) in enumerate(zip(sides, sizes, strict=True)):
         ratio = 1 / factors[i] if factors else side / size
-        ratio = 0 if size == 1 else (side - 1) / (size - 1) if corners else ratio
+        ratio = (side - 1) / max(size - 1, 1) if corners else ratio
+        ratio = 0 if size == 1 and rank == 2 else ratio
         if interp_method == "nearest":
             positions = (np.float32(ratio) * np.arange(size, dtype=np.float32)).astype(float)
             x = _pick(x, first + i, positions + 0.5 * corners)

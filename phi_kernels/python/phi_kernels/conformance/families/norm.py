@@ -28,6 +28,7 @@ def _normalize(
     matrix = x.reshape(rows, length)
     mean = matrix.sum(1) / length
     centred = matrix - mean[:, None]
+    centred -= centred.sum(1, keepdims=True) / length  # what rounding a large mean has left
     variance = (centred**2).sum(1) / length
     out = (centred / np.sqrt(variance[:, None] + call["epsilon"])).reshape(x.shape)
     out = out if call["scale"] is None else out * call["scale"].reshape(affine)
@@ -35,7 +36,12 @@ def _normalize(
     return out, mean, variance
 
 
-def _small_epsilon(call: Arguments) -> str | None:
+def _differs(call: Arguments) -> str | None:
+    gradient = "out_grad" in call or "y_grad" in call
+    if gradient and call["scale"] is None and "begin_norm_axis" not in call:
+        return "Paddle's gradient is wrong without scale"
+    if "groups" in call and (np.abs(call["x"]) > 50).any():
+        return "Paddle's variance loses digits to a large mean"
     return "Paddle takes epsilon up to 0.001" if call["epsilon"] > 1e-3 else None
 
 
@@ -51,17 +57,13 @@ def _layer_cases(draw: Draw) -> Arguments:
 
 
 def _layer_in_paddle(paddle: Any, call: Arguments) -> Any:
-    """Paddle takes only flat vectors, and an axis that is counted from the front."""
-    x = call["x"]
+    """Paddle takes only flat vectors, and at least one axis of rows."""
+    x, axis = call["x"], call["begin_norm_axis"] % call["x"].ndim
     scale, bias = (None if call[n] is None else call[n].flatten() for n in ("scale", "bias"))
-    return paddle._C_ops.layer_norm(
-        x, scale, bias, call["epsilon"], call["begin_norm_axis"] % x.ndim
-    )
+    return paddle._C_ops.layer_norm(x[None], scale, bias, call["epsilon"], axis + 1)[0]
 
 
-@reference(
-    "layer_norm", _layer_cases, terms=_terms, paddle=_layer_in_paddle, differs=_small_epsilon
-)
+@reference("layer_norm", _layer_cases, terms=_terms, paddle=_layer_in_paddle, differs=_differs)
 def layer_norm(x: Array, begin_norm_axis: int, **call: Any) -> tuple[Array, ...]:
     kept, normalised = x.shape[:begin_norm_axis], x.shape[begin_norm_axis:]
     out, mean, variance = _normalize(x, math.prod(kept), math.prod(normalised), normalised, call)
@@ -84,7 +86,7 @@ def _instance_cases(draw: Draw) -> Arguments:
     return _draw_norm(draw, [draw.batch(), channels, *_sides(draw)], [channels])
 
 
-@reference("instance_norm", _instance_cases, terms=_terms, differs=_small_epsilon)
+@reference("instance_norm", _instance_cases, terms=_terms, differs=_differs)
 def instance_norm(x: Array, **call: Any) -> tuple[Array, ...]:
     out, mean, variance = _by_groups(x, x.shape[1], call)
     return out, mean, 1 / np.sqrt(variance + call["epsilon"])
@@ -97,7 +99,7 @@ def _group_cases(draw: Draw) -> Arguments:
     return {**_draw_norm(draw, shape, [channels]), "groups": groups, "data_format": data_format}
 
 
-@reference("group_norm", _group_cases, terms=_terms, differs=_small_epsilon)
+@reference("group_norm", _group_cases, terms=_terms, differs=_differs)
 def group_norm(x: Array, groups: int, data_format: str, **call: Any) -> tuple[Array, ...]:
     out, mean, variance = _by_groups(channels_first(x, data_format), groups, call)
     return in_format(out, data_format), mean.reshape(-1, groups), variance.reshape(-1, groups)

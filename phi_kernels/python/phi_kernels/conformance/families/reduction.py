@@ -72,12 +72,17 @@ def _tied(call: Arguments) -> dict[str, Array]:
     return {"x": np.isin(call["x"], values[counts > 1])}
 
 
-@reference("max", _extreme_cases, exact=True, kinks=_tied)
+def _many_axes(call: Arguments) -> str | None:
+    wrong = "out_grad" in call and call["x"].ndim > 4
+    return "Paddle's gradient is garbage for some reductions of 5 axes" if wrong else None
+
+
+@reference("max", _extreme_cases, exact=True, kinks=_tied, differs=_many_axes)
 def largest(x: Array, **call: Any) -> Array:
     return np.asarray(x.max(**_over(x, call)))
 
 
-@reference("min", _extreme_cases, exact=True, kinks=_tied)
+@reference("min", _extreme_cases, exact=True, kinks=_tied, differs=_many_axes)
 def smallest(x: Array, **call: Any) -> Array:
     return np.asarray(x.min(**_over(x, call)))
 
@@ -114,7 +119,13 @@ def _logsumexp_in_paddle(paddle: Any, call: Arguments) -> Any:
     return paddle.logsumexp(call["x"], None if everything else call["axis"], call["keepdim"])
 
 
-@reference("logsumexp", _logsumexp_cases, terms=_count, paddle=_logsumexp_in_paddle)
+@reference(
+    "logsumexp",
+    _logsumexp_cases,
+    terms=_count,
+    paddle=_logsumexp_in_paddle,
+    differs=lambda call: "Paddle takes up to 4 axes" if call["x"].ndim > 4 else None,
+)
 def logsumexp(x: Array, **call: Any) -> Array:
     return np.asarray(np.logaddexp.reduce(x, initial=-np.inf, **_over(x, call)))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,17 @@ def _search(find: Any, x: Array, call: Arguments) -> Array:
     return np.asarray(find(x, axis, keepdims=call["keepdims"]), call["dtype"])
 
 
-@reference("argmax", _search_cases, exact=True)
+def _search_in_paddle(name: str, paddle: Any, call: Arguments) -> Any:
+    axis = None if call["flatten"] else call["axis"]
+    return getattr(paddle, name)(call["x"], axis, call["keepdims"], call["dtype"])
+
+
+@reference("argmax", _search_cases, exact=True, paddle=partial(_search_in_paddle, "argmax"))
 def argmax(x: Array, **call: Any) -> Array:
     return _search(np.argmax, x, call)
 
 
-@reference("argmin", _search_cases, exact=True)
+@reference("argmin", _search_cases, exact=True, paddle=partial(_search_in_paddle, "argmin"))
 def argmin(x: Array, **call: Any) -> Array:
     return _search(np.argmin, x, call)
 
@@ -60,7 +66,11 @@ def _length(call: Arguments) -> int:
     return int(x.size if call.get("flatten") else x.shape[call.get("axis", call.get("dim"))])
 
 
-@reference("cumsum", _cumsum_cases, terms=_length)
+def _no_axes(call: Arguments) -> str | None:
+    return "a 0-d tensor counts as 1-d" if call["x"].ndim == 0 else None
+
+
+@reference("cumsum", _cumsum_cases, terms=_length, differs=_no_axes)
 def cumsum(x: Array, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Array:
     return _accumulate(np.add, *((x.ravel(), 0) if flatten else (x, axis)), exclusive, reverse)
 
@@ -70,7 +80,7 @@ def _cumprod_cases(draw: Draw) -> Arguments:
     return {"x": draw_factors(draw, shape), "dim": draw.axis(len(shape)), **_direction(draw)}
 
 
-@reference("cumprod", _cumprod_cases, terms=_length)
+@reference("cumprod", _cumprod_cases, terms=_length, differs=_no_axes)
 def cumprod(x: Array, dim: int, exclusive: bool, reverse: bool) -> Array:
     return _accumulate(np.multiply, x, dim, exclusive, reverse)
 
@@ -106,7 +116,13 @@ def topk(x: Array, k: int, axis: int, largest: bool) -> tuple[Array, Array]:
     return np.take_along_axis(x, indices, axis), indices
 
 
-@reference("topk_grad", exact=True, differs=_unordered)
+def _topk_grad_cases(draw: Draw) -> Arguments:
+    call = _topk_cases(draw)
+    _, indices = topk(call["x"].astype(float), call["k"], call["axis"], call["largest"])
+    return {**call, "indices": indices, "out_grad": draw.tensor(indices.shape)}
+
+
+@reference("topk_grad", _topk_grad_cases, exact=True, differs=_unordered)
 def topk_grad(x: Array, indices: Array, out_grad: Array, axis: int) -> Array:
     grad = np.zeros(np.atleast_1d(x).shape)
     np.put_along_axis(grad, np.atleast_1d(indices), np.atleast_1d(out_grad), axis)
