@@ -113,34 +113,40 @@ NormalizeGradients NormalizeRowsGrad(const OneDNNContext& dev_ctx, const NormGeo
     const float *row = values + r * length, *dy = dys + r * length, *gamma = scales + first;
     double *dgamma = sums + first, *dbeta = sums + channels + first;
     const Moments moments(row, length, epsilon);
-    const auto standard = [&](int64_t i) {
+    const auto standard = [=](int64_t i) {
       return (row[i] - moments.mean) * moments.inverse_deviation;
     };
-    const auto each = [&](auto visit) {
-      if (g.pixels == 1) {
-        for (int64_t c = 0; c < length; ++c) visit(c, c);
-        return;
+    // The sums of the scaled gradient, by itself and times the standardised x.
+    double sum = 0, along = 0;
+    if (g.pixels == 1) {
+      std::tie(sum, along) = SumPairs(length, [=](int64_t c) {
+        const double scaled = double{dy[c]} * gamma[c];
+        return std::pair(scaled, scaled * standard(c));
+      });
+      for (int64_t c = 0; c < length; ++c) {
+        dgamma[c] += dy[c] * standard(c);
+        dbeta[c] += dy[c];
       }
-      for (int64_t c = 0; c < g.channels; ++c) {
-        for (int64_t i = c * g.pixels; i < (c + 1) * g.pixels; ++i) visit(c, i);
-      }
+    }
+    for (int64_t c = 0; g.pixels > 1 && c < g.channels; ++c) {
+      const auto [plain, weighted] = SumPairs(g.pixels, [=, at = c * g.pixels](int64_t i) {
+        return std::pair<double, double>(dy[at + i], dy[at + i] * standard(at + i));
+      });
+      dbeta[c] += plain;
+      dgamma[c] += weighted;
+      sum += plain * gamma[c];
+      along += weighted * gamma[c];
+    }
+    float* dx = dxs + r * length;
+    const auto write = [=, mean = sum / length, slope = along / length](int64_t i, double factor) {
+      dx[i] = (dy[i] * factor - mean - slope * standard(i)) * moments.inverse_deviation;
     };
-    double mean = 0, slope = 0;
-    each([&](int64_t c, int64_t i) {
-      const double along = dy[i] * standard(i);
-      dgamma[c] += along;
-      dbeta[c] += dy[i];
-      slope += along * gamma[c];
-      mean += double{dy[i]} * gamma[c];
-    });
-    mean /= length;
-    slope /= length;
-    each([&](int64_t c, int64_t i) {
-      dxs[r * length + i] =
-          (double{dy[i]} * gamma[c] - mean - slope * standard(i)) * moments.inverse_deviation;
-    });
+    for (int64_t c = 0; g.pixels == 1 && c < length; ++c) write(c, gamma[c]);
+    for (int64_t c = 0; g.pixels > 1 && c < g.channels; ++c) {
+      for (int64_t i = c * g.pixels; i < (c + 1) * g.pixels; ++i) write(i, gamma[c]);
+    }
   };
-  ParallelFor(shares, x.numel() / shares * 8, [&](int64_t begin, int64_t end) {
+  onednn::VectorizedFor(shares, x.numel() / shares * 4, [&](int64_t begin, int64_t end) {
     for (int64_t share = begin; share < end; ++share) {
       const int64_t last = g.rows() * (share + 1) / shares;
       for (int64_t r = g.rows() * share / shares; r < last; ++r) {

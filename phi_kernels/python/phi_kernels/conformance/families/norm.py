@@ -37,12 +37,18 @@ def _normalize(
 
 
 def _differs(call: Arguments) -> str | None:
-    gradient = "out_grad" in call or "y_grad" in call
-    if gradient and call["scale"] is None and "begin_norm_axis" not in call:
+    x, layer = call["x"], "begin_norm_axis" in call
+    if layer and call["epsilon"] > 1e-3:
+        return "Paddle takes epsilon up to 0.001"
+    if "y_grad" in call and call["scale"] is None:
         return "Paddle's gradient is wrong without scale"
-    if "groups" in call and (np.abs(call["x"]) > 50).any():
+    if "groups" in call and (np.abs(x) > 50).any():
         return "Paddle's variance loses digits to a large mean"
-    return "Paddle takes epsilon up to 0.001" if call["epsilon"] > 1e-3 else None
+    if layer:
+        length = math.prod(x.shape[call["begin_norm_axis"] :])
+    else:
+        length = math.prod(x.shape[1:]) // call.get("groups", x.shape[1])
+    return "Paddle's float32 statistics lose digits over so few elements" if length <= 4 else None
 
 
 def _terms(call: Arguments) -> float:
@@ -86,7 +92,17 @@ def _instance_cases(draw: Draw) -> Arguments:
     return _draw_norm(draw, [draw.batch(), channels, *_sides(draw)], [channels])
 
 
-@reference("instance_norm", _instance_cases, terms=_terms, differs=_differs)
+def _instance_in_paddle(paddle: Any, call: Arguments) -> Any:
+    """Without a bias, Paddle leaves out the gradient of scale."""
+    x, bias = call["x"], call["bias"]
+    bias = paddle.zeros(x.shape[1:2], x.dtype) if bias is None else bias
+    bias.stop_gradient = False
+    return paddle._C_ops.instance_norm(x, call["scale"], bias, call["epsilon"])
+
+
+@reference(
+    "instance_norm", _instance_cases, terms=_terms, paddle=_instance_in_paddle, differs=_differs
+)
 def instance_norm(x: Array, **call: Any) -> tuple[Array, ...]:
     out, mean, variance = _by_groups(x, x.shape[1], call)
     return out, mean, 1 / np.sqrt(variance + call["epsilon"])

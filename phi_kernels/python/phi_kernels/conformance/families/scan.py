@@ -29,7 +29,8 @@ def _search(find: Any, x: Array, call: Arguments) -> Array:
 
 def _search_in_paddle(name: str, paddle: Any, call: Arguments) -> Any:
     axis = None if call["flatten"] else call["axis"]
-    return getattr(paddle, name)(call["x"], axis, call["keepdims"], call["dtype"])
+    keepdims = call["keepdims"] and call["x"].ndim > 0  # Paddle would add an axis.
+    return getattr(paddle, name)(call["x"], axis, keepdims, call["dtype"])
 
 
 @reference("argmax", _search_cases, exact=True, paddle=partial(_search_in_paddle, "argmax"))
