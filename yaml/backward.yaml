@@ -11,7 +11,8 @@
   kernel :
     func : conv1d_grad
   spatial_rank : 1
-  extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB
+  extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
+           allow_tf32
   doc : >
     The gradient of conv1d.
 
@@ -28,7 +29,8 @@
     func : conv2d_grad
   backward : conv2d_grad_grad
   spatial_rank : 2
-  extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB
+  extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
+           allow_tf32
   doc : >
     The gradient of conv2d.
 
@@ -47,7 +49,8 @@
     func : conv2d_double_grad
   optional : grad_input_grad, grad_filter_grad
   spatial_rank : 2
-  extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB
+  extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
+           allow_tf32
   doc : >
     The gradient of conv2d_grad. None stands for a gradient of zeros.
 
@@ -64,7 +67,7 @@
     func : depthwise_conv2d_grad
   spatial_rank : 2
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
-           fuse_relu_before_depthwise_conv
+           fuse_relu_before_depthwise_conv, allow_tf32
   doc : >
     The gradient of depthwise_conv2d.
 
@@ -80,7 +83,8 @@
   kernel :
     func : conv3d_grad
   spatial_rank : 3
-  extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB
+  extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
+           allow_tf32
   doc : >
     The gradient of conv3d.
 
@@ -97,7 +101,8 @@
   kernel :
     func : conv2d_transpose_grad
   spatial_rank : 2
-  extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB
+  extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
+           allow_tf32
   doc : >
     The gradient of conv2d_transpose.
 
@@ -173,9 +178,36 @@
     func : MatmulGradInferMeta
   kernel :
     func : matmul_grad
-  extras : use_onednn
+  extras : use_onednn, use_cudnn, allow_tf32
   doc : >
     The gradient of matmul.
+
+- backward_op : matmul_with_flatten_grad
+  forward : matmul_with_flatten (Tensor x, Tensor y, int x_num_col_dims, int y_num_col_dims) ->
+            Tensor(out)
+  args : (Tensor x, Tensor y, Tensor out_grad, int x_num_col_dims=1, int y_num_col_dims=1)
+  output : Tensor(x_grad), Tensor(y_grad)
+  infer_meta :
+    func : MatmulWithFlattenGradInferMeta
+  kernel :
+    func : matmul_with_flatten_grad
+  extras : use_onednn
+  doc : >
+    The gradient of matmul_with_flatten.
+
+- backward_op : legacy_matmul_grad
+  forward : legacy_matmul (Tensor x, Tensor y, bool transpose_x, bool transpose_y, float alpha) ->
+            Tensor(out)
+  args : (Tensor x, Tensor y, Tensor out_grad, bool transpose_x=false, bool transpose_y=false,
+         float alpha=1.0)
+  output : Tensor(x_grad), Tensor(y_grad)
+  infer_meta :
+    func : LegacyMatmulGradInferMeta
+  kernel :
+    func : legacy_matmul_grad
+  extras : use_onednn
+  doc : >
+    The gradient of legacy_matmul.
 
 - backward_op : add_grad
   forward : add (Tensor x, Tensor y) -> Tensor(out)

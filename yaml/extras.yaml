@@ -79,7 +79,7 @@
   default : false
   properties : [ONEDNN]
   changes_result : true
-  doc : Returns a low-precision result as float32. No effect on float32 and float64 calls.
+  doc : Returns the result of a 16-bit or int8 call as float32, unrounded and without Scale_out.
 
 - extra : onednn_data_type
   type : str
@@ -88,41 +88,47 @@
   changes_result : true
   choices : [float32, bfloat16, int8]
   aliases : [mkldnn_data_type]
-  doc : The precision to compute in. The default leaves it as the inputs have it.
+  doc : Rounds float32 inputs to bfloat16, or quantizes them to int8. The default leaves them.
 
 - extra : Scale_in
   type : float
   default : 1.0
   properties : [ONEDNN]
   changes_result : true
-  doc : The quantization scale of an int8 input.
+  doc : The number of integer steps in 1.0 of an 8-bit input.
 
 - extra : Scale_weights
   type : float[]
   default : [1.0]
   properties : [ONEDNN]
   changes_result : true
-  doc : The quantization scale of int8 weights, one in all or one for each output channel.
+  doc : The steps in 1.0 of 8-bit weights, one number in all or one for each output channel.
 
 - extra : Scale_in_eltwise
   type : float
   default : 1.0
   properties : [ONEDNN]
   changes_result : true
-  doc : The quantization scale of int8 ResidualData.
+  doc : The steps in 1.0 of ResidualData in an int8 call.
 
 - extra : Scale_out
   type : float
   default : 1.0
   properties : [ONEDNN]
   changes_result : true
-  doc : The quantization scale of an int8 result.
+  doc : The steps in 1.0 of an 8-bit result.
 
 - extra : use_addto
   type : bool
   default : false
   properties : [GPUDNN]
   doc : A hint that cuDNN may accumulate a gradient in place.
+
+- extra : allow_tf32
+  type : bool
+  default : false
+  properties : [GPUDNN]
+  doc : Lets cuDNN and cuBLASLt round float32 inputs to TF32. No effect on a CPU.
 
 - extra : workspace_size_MB
   type : int

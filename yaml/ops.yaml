@@ -12,7 +12,7 @@
   spatial_rank : 1
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
-           force_fp32_output, onednn_data_type, use_quantizer
+           force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
   doc : >
     conv2d over one spatial axis. data_format is NCL or NLC.
 
@@ -30,7 +30,7 @@
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
-           Scale_in_eltwise, Scale_out
+           Scale_in_eltwise, Scale_out, allow_tf32
   doc : >
     Cross-correlates input, NCHW or NHWC, with filter, which is [out_channels, in_channels / groups,
     height, width] in either format. paddings holds one value for each axis, or a (before, after)
@@ -50,7 +50,7 @@
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
-           Scale_in_eltwise, Scale_out, fuse_relu_before_depthwise_conv
+           Scale_in_eltwise, Scale_out, fuse_relu_before_depthwise_conv, allow_tf32
   doc : >
     conv2d with groups ahead of dilations. Set groups to the number of input channels to filter each
     channel by itself.
@@ -68,7 +68,7 @@
   spatial_rank : 3
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
-           force_fp32_output, onednn_data_type, use_quantizer
+           force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
   doc : >
     conv2d over three spatial axes. data_format is NCDHW or NDHWC.
 
@@ -85,11 +85,26 @@
   spatial_rank : 2
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
-           force_fp32_output, onednn_data_type, use_quantizer
+           force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
   doc : >
     The transpose of conv2d. filter is [in_channels, out_channels / groups, height, width]. Several
     sizes of result fit a stride above 1: output_padding adds to the smallest, and output_size,
     which takes precedence, names one.
+
+- op : conv2d_transpose_bias
+  args : (Tensor x, Tensor filter, Tensor bias, int[] strides={1, 1}, int[] paddings={0, 0},
+         int[] output_padding={}, IntArray output_size={}, str padding_algorithm="EXPLICIT",
+         int groups=1, int[] dilations={1, 1}, str data_format="NCHW")
+  output : Tensor(out)
+  infer_meta :
+    func : Conv2dTransposeBiasInferMeta
+  kernel :
+    func : conv2d_transpose_bias
+  spatial_rank : 2
+  extras : use_onednn, use_cudnn, is_test, fuse_activation, fuse_alpha, fuse_beta,
+           force_fp32_output, onednn_data_type, allow_tf32
+  doc : >
+    conv2d_transpose plus bias, which has one value for each output channel.
 
 - op : pool2d
   args : (Tensor x, IntArray kernel_size={}, int[] strides={}, int[] paddings={0, 0},
@@ -159,10 +174,36 @@
   kernel :
     func : matmul
   backward : matmul_grad
-  extras : use_onednn, force_fp32_output, onednn_data_type, use_quantizer
+  extras : use_onednn, force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
+           Scale_out, use_cudnn, allow_tf32
   doc : >
     The matrix product as numpy.matmul defines it, with broadcasting and 1-d operands. transpose_x
     and transpose_y swap an operand's last two axes, and have no effect on a 1-d one.
+
+- op : matmul_with_flatten
+  args : (Tensor x, Tensor y, int x_num_col_dims=1, int y_num_col_dims=1)
+  output : Tensor(out)
+  infer_meta :
+    func : MatmulWithFlattenInferMeta
+  kernel :
+    func : matmul_with_flatten
+  backward : matmul_with_flatten_grad
+  extras : use_onednn, force_fp32_output, onednn_data_type, Scale_in, Scale_weights, Scale_out
+  doc : >
+    The product of x and y as matrices, whose rows are their first x_num_col_dims and y_num_col_dims
+    axes. The result has those axes of x, then the remaining axes of y.
+
+- op : legacy_matmul
+  args : (Tensor x, Tensor y, bool transpose_x=false, bool transpose_y=false, float alpha=1.0)
+  output : Tensor(out)
+  infer_meta :
+    func : LegacyMatmulInferMeta
+  kernel :
+    func : legacy_matmul
+  backward : legacy_matmul_grad
+  extras : use_onednn, force_fp32_output, onednn_data_type, use_quantizer
+  doc : >
+    alpha times matmul.
 
 - op : add
   args : (Tensor x, Tensor y)
@@ -210,7 +251,8 @@
   backward : divide_grad
   extras : use_onednn, onednn_data_type, use_quantizer
   doc : >
-    x / y, with NumPy's broadcasting.
+    x / y, with NumPy's broadcasting. Integers are truncated towards 0, and an integer y of 0 gives
+    0.
 
 - op : relu
   args : (Tensor x)

@@ -80,6 +80,13 @@ DenseTensor ConvForward(const CPUContext& dev_ctx, const ConvGeometry& g, const 
 }
 
 template <>
+DenseTensor ConvSums(const CPUContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
+                     const DenseTensor& filter) {
+  const DDim order = ChannelsLastOrder(input.rank());
+  return Widen(dev_ctx, ConvForward(dev_ctx, g, Widen(dev_ctx, input, order), filter, {}), order);
+}
+
+template <>
 DenseTensor ConvInputGrad(const CPUContext& dev_ctx, const ConvGeometry& g,
                           const DenseTensor& filter, const DenseTensor& out_grad) {
   const DDim order = ChannelsLastOrder(filter.rank());
@@ -112,13 +119,20 @@ DenseTensor ConvFilterGrad(const CPUContext& dev_ctx, const ConvGeometry& g,
 PD_REGISTER_KERNEL(conv1d, CPU, STRIDED, phi::Conv1dKernel, float, double) {
   phi::HonourFusedExtras(kernel);
 }
-PD_REGISTER_KERNEL(conv2d, CPU, STRIDED, phi::Conv2dKernel, float, double) {
+PD_REGISTER_KERNEL(conv2d, CPU, STRIDED, phi::Conv2dKernel, float, double, int8_t, uint8_t) {
   phi::HonourFusedExtras(kernel);
 }
 PD_REGISTER_KERNEL(conv3d, CPU, STRIDED, phi::Conv3dKernel, float, double) {
   phi::HonourFusedExtras(kernel);
 }
 PD_REGISTER_KERNEL(conv2d_transpose, CPU, STRIDED, phi::Conv2dTransposeKernel, float, double) {
+  phi::HonourFusedExtras(kernel);
+}
+PD_REGISTER_KERNEL(conv2d_transpose_bias, CPU, STRIDED, phi::Conv2dTransposeBiasKernel, float,
+                   double) {
+  phi::HonourFusedExtras(kernel);
+}
+PD_REGISTER_KERNEL(depthwise_conv2d, CPU, STRIDED, phi::DepthwiseConv2dKernel, int8_t, uint8_t) {
   phi::HonourFusedExtras(kernel);
 }
 PD_REGISTER_KERNEL(depthwise_conv2d, CPU, STRIDED, phi::DepthwiseConv2dKernel, float, double) {

@@ -1,4 +1,4 @@
-#include "impl/matmul_kernels.h"
+#include "impl/matmul_variants.h"
 #include "phi/core/strided.h"
 #include "wide.h"
 
@@ -37,9 +37,40 @@ DenseTensor MatMul(const CPUContext& dev_ctx, const DenseTensor& a, const DenseT
   return Narrow(dev_ctx, result, a.dtype());
 }
 
+template <>
+DenseTensor FusedMatMul(const CPUContext& dev_ctx, const DenseTensor& a, const DenseTensor& b,
+                        const Epilogue& epilogue) {
+  const DenseTensor wide = MatMul(dev_ctx, Widen(dev_ctx, a), b);
+  const int last = wide.rank() - 1;
+  const DDim matrix{product(wide.dims().Slice(0, last)), wide.dims()[last]};
+  Epilogue on_matrix = epilogue;
+  DenseTensor residual;
+  if (epilogue.residual) {
+    residual = RowMajor(dev_ctx, *epilogue.residual).Reshaped(matrix);
+    on_matrix.residual = &residual;
+  }
+  return Narrow(dev_ctx, ApplyEpilogue(dev_ctx, wide.Reshaped(matrix), on_matrix), a.dtype())
+      .Reshaped(wide.dims());
+}
+
+template <>
+DenseTensor MatMulSums(const CPUContext& dev_ctx, const DenseTensor& a, const DenseTensor& b) {
+  return MatMul(dev_ctx, Widen(dev_ctx, a), b);
+}
+
 }  // namespace phi
 
-PD_REGISTER_KERNEL(matmul, CPU, STRIDED, phi::MatmulKernel, float, double) {
-  kernel->Honours(phi::extra::force_fp32_output);
+PD_REGISTER_KERNEL(matmul, CPU, STRIDED, phi::MatmulKernel, float, double, int8_t, uint8_t) {
+  phi::HonourPrecisionExtras(kernel);
+}
+PD_REGISTER_KERNEL(matmul_with_flatten, CPU, STRIDED, phi::MatmulWithFlattenKernel, float, double,
+                   int8_t, uint8_t) {
+  phi::HonourPrecisionExtras(kernel);
+}
+PD_REGISTER_KERNEL(legacy_matmul, CPU, STRIDED, phi::LegacyMatmulKernel, float, double) {
+  phi::HonourPrecisionExtras(kernel);
 }
 PD_REGISTER_KERNEL(matmul_grad, CPU, STRIDED, phi::MatmulGradKernel, float, double) {}
+PD_REGISTER_KERNEL(matmul_with_flatten_grad, CPU, STRIDED, phi::MatmulWithFlattenGradKernel, float,
+                   double) {}
+PD_REGISTER_KERNEL(legacy_matmul_grad, CPU, STRIDED, phi::LegacyMatmulGradKernel, float, double) {}

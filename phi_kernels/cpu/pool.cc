@@ -97,3 +97,9 @@ PD_REGISTER_KERNEL(pool2d, CPU, STRIDED, phi::Pool2dKernel, float, double) {}
 PD_REGISTER_KERNEL(pool2d_grad, CPU, STRIDED, phi::Pool2dGradKernel, float, double) {}
 PD_REGISTER_KERNEL(pool3d, CPU, STRIDED, phi::Pool3dKernel, float, double) {}
 PD_REGISTER_KERNEL(pool3d_grad, CPU, STRIDED, phi::Pool3dGradKernel, float, double) {}
+PD_REGISTER_KERNEL(pool2d, CPU, STRIDED, phi::Pool2dKernel, int8_t, uint8_t) {
+  kernel->Honours(phi::extra::onednn_data_type);
+}
+PD_REGISTER_KERNEL(pool3d, CPU, STRIDED, phi::Pool3dKernel, int8_t, uint8_t) {
+  kernel->Honours(phi::extra::onednn_data_type);
+}

@@ -5,8 +5,10 @@
 #include "phi/ops/conv1d.h"
 #include "phi/ops/conv2d.h"
 #include "phi/ops/conv2d_transpose.h"
+#include "phi/ops/conv2d_transpose_bias.h"
 #include "phi/ops/conv3d.h"
 #include "phi/ops/depthwise_conv2d.h"
+#include "quantized_products.h"
 
 namespace phi {
 
@@ -21,19 +23,39 @@ inline Epilogue ChannelsFirstEpilogue(const DeviceContext& dev_ctx, const ConvGe
   return epilogue;
 }
 
-template <typename Context>
-DenseTensor FusedConv(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-                      const ConvAttrs& attrs) {
+template <typename T, typename Context>
+void FusedConv(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
+               const ConvAttrs& attrs, DenseTensor* out) {
   const ConvGeometry g = ResolveConv(input.dims(), filter.dims(), attrs);
   DenseTensor image = g.format.ToChannelsFirst(input), residual;
-  if (dev_ctx.GetDnnAttr(extra::fuse_relu_before_depthwise_conv)) image = Relu(dev_ctx, image);
   const Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
-  return g.format.ToCall(ConvForward(dev_ctx, g, image, filter, epilogue));
+  if constexpr (std::is_integral_v<T>) {
+    *out = g.format.ToCall(QuantizedConv(dev_ctx, g, image, filter, epilogue, out->dtype()));
+  } else {
+    if (dev_ctx.GetDnnAttr(extra::fuse_relu_before_depthwise_conv)) image = Relu(dev_ctx, image);
+    *out = g.format.ToCall(ConvForward(dev_ctx, g, image, filter, epilogue));
+  }
+}
+
+// `bias` stands in for the extra, and may be null.
+template <typename Context>
+DenseTensor FusedConvTranspose(const Context& dev_ctx, const DenseTensor& x,
+                               const DenseTensor& filter, const DenseTensor* bias,
+                               const ConvAttrs& attrs, const std::vector<int>& output_padding,
+                               const IntArray& output_size) {
+  const ConvGeometry g =
+      ResolveConvTranspose(x.dims(), filter.dims(), attrs, output_padding, output_size);
+  DenseTensor residual;
+  Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
+  epilogue.bias = bias;
+  const DenseTensor result = ConvInputGrad(dev_ctx, g, filter, g.format.ToChannelsFirst(x));
+  return g.format.ToCall(ApplyEpilogue(dev_ctx, result, epilogue));
 }
 
 inline void HonourFusedExtras(Kernel* kernel) {
   kernel->Honours(extra::Bias, extra::ResidualData, extra::fuse_activation, extra::fuse_alpha,
-                  extra::fuse_beta, extra::force_fp32_output);
+                  extra::fuse_beta);
+  HonourPrecisionExtras(kernel);
 }
 
 template <typename T, typename Context>
@@ -41,8 +63,8 @@ void Conv1dKernel(const Context& dev_ctx, const DenseTensor& input, const DenseT
                   const std::vector<int>& strides, const std::vector<int>& paddings,
                   const std::string& padding_algorithm, const std::vector<int>& dilations,
                   int groups, const std::string& data_format, DenseTensor* out) {
-  *out = FusedConv(dev_ctx, input, filter,
-                   {1, strides, paddings, padding_algorithm, dilations, groups, data_format});
+  FusedConv<T>(dev_ctx, input, filter,
+               {1, strides, paddings, padding_algorithm, dilations, groups, data_format}, out);
 }
 
 template <typename T, typename Context>
@@ -50,8 +72,8 @@ void Conv2dKernel(const Context& dev_ctx, const DenseTensor& input, const DenseT
                   const std::vector<int>& strides, const std::vector<int>& paddings,
                   const std::string& padding_algorithm, const std::vector<int>& dilations,
                   int groups, const std::string& data_format, DenseTensor* out) {
-  *out = FusedConv(dev_ctx, input, filter,
-                   {2, strides, paddings, padding_algorithm, dilations, groups, data_format});
+  FusedConv<T>(dev_ctx, input, filter,
+               {2, strides, paddings, padding_algorithm, dilations, groups, data_format}, out);
 }
 
 template <typename T, typename Context>
@@ -60,8 +82,8 @@ void DepthwiseConv2dKernel(const Context& dev_ctx, const DenseTensor& input,
                            const std::vector<int>& paddings, const std::string& padding_algorithm,
                            int groups, const std::vector<int>& dilations,
                            const std::string& data_format, DenseTensor* out) {
-  *out = FusedConv(dev_ctx, input, filter,
-                   {2, strides, paddings, padding_algorithm, dilations, groups, data_format});
+  FusedConv<T>(dev_ctx, input, filter,
+               {2, strides, paddings, padding_algorithm, dilations, groups, data_format}, out);
 }
 
 template <typename T, typename Context>
@@ -70,8 +92,8 @@ void Conv3dKernel(const Context& dev_ctx, const DenseTensor& input, const DenseT
                   const std::string& padding_algorithm, int groups,
                   const std::vector<int>& dilations, const std::string& data_format,
                   DenseTensor* out) {
-  *out = FusedConv(dev_ctx, input, filter,
-                   {3, strides, paddings, padding_algorithm, dilations, groups, data_format});
+  FusedConv<T>(dev_ctx, input, filter,
+               {3, strides, paddings, padding_algorithm, dilations, groups, data_format}, out);
 }
 
 template <typename T, typename Context>
@@ -81,14 +103,24 @@ void Conv2dTransposeKernel(const Context& dev_ctx, const DenseTensor& x, const D
                            const std::string& padding_algorithm, int groups,
                            const std::vector<int>& dilations, const std::string& data_format,
                            DenseTensor* out) {
-  const ConvGeometry g = ResolveConvTranspose(
-      x.dims(), filter.dims(),
-      {2, strides, paddings, padding_algorithm, dilations, groups, data_format}, output_padding,
-      output_size);
-  DenseTensor residual;
-  const DenseTensor result = ConvInputGrad(dev_ctx, g, filter, g.format.ToChannelsFirst(x));
   *out =
-      g.format.ToCall(ApplyEpilogue(dev_ctx, result, ChannelsFirstEpilogue(dev_ctx, g, &residual)));
+      FusedConvTranspose(dev_ctx, x, filter, dev_ctx.GetDnnInput(extra::Bias),
+                         {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
+                         output_padding, output_size);
+}
+
+template <typename T, typename Context>
+void Conv2dTransposeBiasKernel(const Context& dev_ctx, const DenseTensor& x,
+                               const DenseTensor& filter, const DenseTensor& bias,
+                               const std::vector<int>& strides, const std::vector<int>& paddings,
+                               const std::vector<int>& output_padding, const IntArray& output_size,
+                               const std::string& padding_algorithm, int groups,
+                               const std::vector<int>& dilations, const std::string& data_format,
+                               DenseTensor* out) {
+  *out =
+      FusedConvTranspose(dev_ctx, x, filter, &bias,
+                         {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
+                         output_padding, output_size);
 }
 
 }  // namespace phi

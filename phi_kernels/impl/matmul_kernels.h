@@ -5,8 +5,15 @@
 #include "phi/infermeta/shapes.h"
 #include "phi/ops/matmul.h"
 #include "phi/ops/matmul_grad.h"
+#include "quantized_products.h"
 
 namespace phi {
+
+// MatMul and an epilogue in one step, which the host backends have. The bias has one value for each
+// column, and the residual has the shape of the result.
+template <typename Context>
+DenseTensor FusedMatMul(const Context& dev_ctx, const DenseTensor& a, const DenseTensor& b,
+                        const Epilogue& epilogue);
 
 inline DenseTensor SwapLastAxes(const DenseTensor& x) {
   DDim perm = DDim::Axes(x.rank());
@@ -44,7 +51,11 @@ template <typename T, typename Context>
 void MatmulKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& y,
                   bool transpose_x, bool transpose_y, DenseTensor* out) {
   const MatmulOperands operands(x, y, transpose_x, transpose_y);
-  *out = MatMul(dev_ctx, operands.a, operands.b).Reshaped(out->dims());
+  if constexpr (std::is_integral_v<T>) {
+    *out = QuantizedMatMul(dev_ctx, operands.a, operands.b, out->dtype()).Reshaped(out->dims());
+  } else {
+    *out = MatMul(dev_ctx, operands.a, operands.b).Reshaped(out->dims());
+  }
 }
 
 template <typename T, typename Context>

@@ -6,13 +6,20 @@
 #include "phi/ops/pool2d_grad.h"
 #include "phi/ops/pool3d.h"
 #include "phi/ops/pool3d_grad.h"
+#include "quantization.h"
 
 namespace phi {
 
-template <typename Context>
+template <typename T, typename Context>
 DenseTensor Pool(const Context& dev_ctx, const DenseTensor& x, const PoolAttrs& attrs) {
   const PoolGeometry g = ResolvePool(x.dims(), attrs);
-  return g.format.ToCall(PoolForward(dev_ctx, g, g.format.ToChannelsFirst(x)));
+  const DenseTensor image = g.format.ToChannelsFirst(x);
+  if constexpr (std::is_integral_v<T>) {
+    return g.format.ToCall(
+        PoolQuantized(dev_ctx, g, InOrder(dev_ctx, image, ChannelsLastOrder(x.rank()))));
+  } else {
+    return g.format.ToCall(PoolForward(dev_ctx, g, image));
+  }
 }
 
 template <typename Context>
@@ -29,18 +36,18 @@ void Pool2dKernel(const Context& dev_ctx, const DenseTensor& x, const IntArray& 
                   bool exclusive, const std::string& data_format, const std::string& pooling_type,
                   bool global_pooling, bool adaptive, const std::string& padding_algorithm,
                   DenseTensor* out) {
-  *out = Pool(dev_ctx, x,
-              {2,
-               {kernel_size.begin(), kernel_size.end()},
-               strides,
-               paddings,
-               ceil_mode,
-               exclusive,
-               data_format,
-               pooling_type,
-               global_pooling,
-               adaptive,
-               padding_algorithm});
+  *out = Pool<T>(dev_ctx, x,
+                 {2,
+                  {kernel_size.begin(), kernel_size.end()},
+                  strides,
+                  paddings,
+                  ceil_mode,
+                  exclusive,
+                  data_format,
+                  pooling_type,
+                  global_pooling,
+                  adaptive,
+                  padding_algorithm});
 }
 
 template <typename T, typename Context>
@@ -70,18 +77,18 @@ void Pool3dKernel(const Context& dev_ctx, const DenseTensor& x, const std::vecto
                   bool exclusive, const std::string& data_format, const std::string& pooling_type,
                   bool global_pooling, bool adaptive, const std::string& padding_algorithm,
                   DenseTensor* out) {
-  *out = Pool(dev_ctx, x,
-              {3,
-               {kernel_size.begin(), kernel_size.end()},
-               strides,
-               paddings,
-               ceil_mode,
-               exclusive,
-               data_format,
-               pooling_type,
-               global_pooling,
-               adaptive,
-               padding_algorithm});
+  *out = Pool<T>(dev_ctx, x,
+                 {3,
+                  {kernel_size.begin(), kernel_size.end()},
+                  strides,
+                  paddings,
+                  ceil_mode,
+                  exclusive,
+                  data_format,
+                  pooling_type,
+                  global_pooling,
+                  adaptive,
+                  padding_algorithm});
 }
 
 template <typename T, typename Context>

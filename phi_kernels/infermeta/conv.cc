@@ -1,12 +1,14 @@
 #include "gradients.h"
 #include "phi/infermeta/conv_geometry.h"
 #include "phi/infermeta/epilogue.h"
+#include "phi/infermeta/precision.h"
 #include "phi/ops/conv1d.h"
 #include "phi/ops/conv1d_grad.h"
 #include "phi/ops/conv2d.h"
 #include "phi/ops/conv2d_grad.h"
 #include "phi/ops/conv2d_grad_grad.h"
 #include "phi/ops/conv2d_transpose.h"
+#include "phi/ops/conv2d_transpose_bias.h"
 #include "phi/ops/conv2d_transpose_grad.h"
 #include "phi/ops/conv3d.h"
 #include "phi/ops/conv3d_grad.h"
@@ -16,8 +18,7 @@
 namespace phi {
 namespace {
 
-void CheckCommon(const InferContext& ctx, const ConvGeometry& g, const ConvAttrs& attrs) {
-  ctx.CheckOneDataType();
+void WarnOfResetDilations(const InferContext& ctx, const ConvGeometry& g, const ConvAttrs& attrs) {
   if (!std::ranges::equal(g.dilations, attrs.dilations)) {
     ctx.Warn(StrCat("padding_algorithm='SAME' resets dilations ", attrs.dilations,
                     " to 1, as in Paddle; give explicit paddings to keep them"));
@@ -26,10 +27,11 @@ void CheckCommon(const InferContext& ctx, const ConvGeometry& g, const ConvAttrs
 
 // `result` is [N, C, spatial...].
 MetaTensor InferFused(const InferContext& ctx, const ConvGeometry& g, const DDim& result,
-                      DataType dtype) {
+                      const MetaTensor& input, const MetaTensor& filter, const MetaTensor* bias) {
+  const DataType dtype = InferProductType(ctx, input, filter, bias, result[1]);
   const Epilogue epilogue = ResolveEpilogue(ctx.extras());
   const DDim dims = g.format.ToCall(result);
-  if (epilogue.bias) ctx.CheckShape(*epilogue.bias, {result[1]}, "one for each output channel");
+  if (bias) ctx.CheckShape(*bias, {result[1]}, "one for each output channel");
   if (epilogue.residual) ctx.CheckShape(*epilogue.residual, dims, "the shape of the result");
   return {dtype, dims};
 }
@@ -37,13 +39,24 @@ MetaTensor InferFused(const InferContext& ctx, const ConvGeometry& g, const DDim
 MetaTensor InferConv(const InferContext& ctx, const MetaTensor& input, const MetaTensor& filter,
                      const ConvAttrs& attrs) {
   const ConvGeometry g = ResolveConv(input.dims(), filter.dims(), attrs);
-  CheckCommon(ctx, g, attrs);
-  return InferFused(ctx, g, g.output, input.dtype());
+  WarnOfResetDilations(ctx, g, attrs);
+  return InferFused(ctx, g, g.output, input, filter, ctx.extras().Find(extra::Bias));
+}
+
+MetaTensor InferConvTranspose(const InferContext& ctx, const MetaTensor& x,
+                              const MetaTensor& filter, const MetaTensor* bias,
+                              const ConvAttrs& attrs, const std::vector<int>& output_padding,
+                              const IntArray& output_size) {
+  const ConvGeometry g =
+      ResolveConvTranspose(x.dims(), filter.dims(), attrs, output_padding, output_size);
+  WarnOfResetDilations(ctx, g, attrs);
+  return InferFused(ctx, g, g.input, x, filter, bias);
 }
 
 void InferConvGrad(const InferContext& ctx, const MetaTensor& input, const MetaTensor& filter,
                    const MetaTensor& out_grad, const ConvAttrs& attrs, MetaTensor* input_grad,
                    MetaTensor* filter_grad) {
+  ctx.CheckOneDataType();
   ctx.CheckShape(out_grad, InferConv(ctx, input, filter, attrs).dims(), kResultShape);
   InferGradient(input, input_grad);
   InferGradient(filter, filter_grad);
@@ -153,11 +166,23 @@ void Conv2dTransposeInferMeta(const InferContext& ctx, const MetaTensor& x,
                               const std::string& padding_algorithm, int groups,
                               const std::vector<int>& dilations, const std::string& data_format,
                               MetaTensor* out) {
-  const ConvAttrs attrs{2, strides, paddings, padding_algorithm, dilations, groups, data_format};
-  const ConvGeometry g =
-      ResolveConvTranspose(x.dims(), filter.dims(), attrs, output_padding, output_size);
-  CheckCommon(ctx, g, attrs);
-  *out = InferFused(ctx, g, g.input, x.dtype());
+  *out =
+      InferConvTranspose(ctx, x, filter, ctx.extras().Find(extra::Bias),
+                         {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
+                         output_padding, output_size);
+}
+
+void Conv2dTransposeBiasInferMeta(const InferContext& ctx, const MetaTensor& x,
+                                  const MetaTensor& filter, const MetaTensor& bias,
+                                  const std::vector<int>& strides, const std::vector<int>& paddings,
+                                  const std::vector<int>& output_padding,
+                                  const IntArray& output_size, const std::string& padding_algorithm,
+                                  int groups, const std::vector<int>& dilations,
+                                  const std::string& data_format, MetaTensor* out) {
+  *out =
+      InferConvTranspose(ctx, x, filter, &bias,
+                         {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
+                         output_padding, output_size);
 }
 
 void Conv2dTransposeGradInferMeta(const InferContext& ctx, const MetaTensor& x,
@@ -168,6 +193,7 @@ void Conv2dTransposeGradInferMeta(const InferContext& ctx, const MetaTensor& x,
                                   int groups, const std::vector<int>& dilations,
                                   const std::string& data_format, MetaTensor* x_grad,
                                   MetaTensor* filter_grad) {
+  ctx.CheckOneDataType();
   MetaTensor out;
   Conv2dTransposeInferMeta(ctx, x, filter, strides, paddings, output_padding, output_size,
                            padding_algorithm, groups, dilations, data_format, &out);

@@ -35,23 +35,23 @@ constexpr struct {
     {"tanh", {Activation::kTanh}, 0},
 };
 
-Activation ResolveActivation(const Extras& extras) {
-  const std::string& name = extras.Get(extra::fuse_activation);
+}  // namespace
+
+Activation ResolveActivation(const std::string& name, const double* alpha, const double* beta) {
   if (name.empty()) return {};
   const auto* known = std::ranges::find_if(kActivations, [&](auto& a) { return a.name == name; });
   PHI_CHECK(known != std::end(kActivations), "fuse_activation '", name, "' is not implemented");
 
   Activation activation = known->usual;
-  const auto read = [&](const Extra<double>& key, double& parameter) {
-    const double* given = extras.Find(key);
+  const auto read = [&](const Extra<double>& key, const double* given, double& parameter) {
     if (!given) return;
     const bool open_bound = activation.kind == Activation::kClip && std::isinf(*given);
     PHI_CHECK(std::fabs(*given) <= kLargest || open_bound, key.name, " is ", *given,
               "; expected a number that is finite as a float32");
     parameter = *given;
   };
-  if (known->parameters >= 1) read(extra::fuse_alpha, activation.alpha);
-  if (known->parameters >= 2) read(extra::fuse_beta, activation.beta);
+  if (known->parameters >= 1) read(extra::fuse_alpha, alpha, activation.alpha);
+  if (known->parameters >= 2) read(extra::fuse_beta, beta, activation.beta);
   // Paddle has stored relu6 as (alpha, beta) = (0, 6), and earlier as (6, 0).
   if (name == "relu6" && activation.beta == 0) {
     activation = {Activation::kClip, 0, activation.alpha == 0 ? 6 : activation.alpha};
@@ -62,14 +62,14 @@ Activation ResolveActivation(const Extras& extras) {
   return activation;
 }
 
-}  // namespace
-
 Epilogue ResolveEpilogue(const Extras& extras) {
   const DenseTensor* residual = extras.Find(extra::ResidualData);
   const bool* announced = extras.Find(extra::fuse_residual_connection);
   PHI_CHECK(!announced || *announced == (residual != nullptr), "fuse_residual_connection is ",
             *announced, " but ResidualData is ", residual ? "given" : "missing");
-  return {extras.Find(extra::Bias), residual, ResolveActivation(extras)};
+  return {extras.Find(extra::Bias), residual,
+          ResolveActivation(extras.Get(extra::fuse_activation), extras.Find(extra::fuse_alpha),
+                            extras.Find(extra::fuse_beta))};
 }
 
 }  // namespace phi::inline rt

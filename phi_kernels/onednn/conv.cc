@@ -4,6 +4,8 @@
 #include "epilogue.h"
 #include "impl/conv_grad_kernels.h"
 #include "impl/conv_kernels.h"
+#include "impl/conversions.h"
+#include "low_precision.h"
 #include "phi/core/strided.h"
 
 namespace phi {
@@ -22,10 +24,13 @@ DDim GroupedDims(const ConvGeometry& g) {
 
 // The arguments that the three kinds of primitive descriptor share.
 struct Descriptors {
-  explicit Descriptors(const ConvGeometry& g)
-      : input(onednn::Describe({DataType::FLOAT32, g.input}, ChannelsLastOrder(g.input.size()))),
-        output(onednn::Describe({DataType::FLOAT32, g.output}, ChannelsLastOrder(g.input.size()))),
-        filter(onednn::Dims(GroupedDims(g)), input.get_data_type(), dnnl::memory::format_tag::any),
+  explicit Descriptors(const ConvGeometry& g, DataType dtype = DataType::FLOAT32)
+      : input(onednn::Describe({dtype, g.input}, ChannelsLastOrder(g.input.size()))),
+        output(onednn::Describe({onednn::SumType(dtype), g.output},
+                                ChannelsLastOrder(g.input.size()))),
+        filter(onednn::Dims(GroupedDims(g)),
+               IsQuantized(dtype) ? dnnl::memory::data_type::s8 : input.get_data_type(),
+               dnnl::memory::format_tag::any),
         strides(onednn::Dims(g.strides)),
         gaps(onednn::Dims(g.dilations)),
         before(onednn::Dims(g.pad_before)),
@@ -126,44 +131,56 @@ DenseTensor PickPixels(const OneDNNContext& dev_ctx, const DenseTensor& input, C
   return picked;
 }
 
+// `dtype` is that of the input.
+std::shared_ptr<const ConvState> ForwardState(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                                              DataType dtype, const Epilogue& epilogue) {
+  return dev_ctx.State(KeyOf(g, dtype, onednn::KeyOf(epilogue)), [&] {
+    return ConvState(DNNL_ARG_WEIGHTS, [&](dnnl::primitive_attr& attr) {
+      attr.set_post_ops(onednn::PostOps(epilogue));
+      const auto bias = epilogue.bias ? onednn::Describe({DataType::FLOAT32, epilogue.bias->dims()})
+                                      : dnnl::memory::desc();
+      auto desc =
+          Descriptors(g, dtype).Forward(dev_ctx, dnnl::prop_kind::forward_inference, bias, attr);
+      // In oneDNN 3.2, this kernel's sum step crashes unless the channels fill whole vectors.
+      if (epilogue.residual && desc.impl_info_str() == std::string_view("jit_dw:sse41"))
+        desc.next_impl();
+      onednn::DeclineSlowBfloat16(desc);
+      return desc;
+    });
+  });
+}
+
 }  // namespace
 
 template <>
 DenseTensor ConvForward(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                         const DenseTensor& input, const DenseTensor& filter,
                         const Epilogue& epilogue) {
-  const Activation& activation = epilogue.activation;
-  const StateKey key = KeyOf(g, epilogue.bias != nullptr, epilogue.residual != nullptr,
-                             activation.kind, activation.alpha, activation.beta);
-  const auto state = dev_ctx.State(key, [&] {
-    return ConvState(DNNL_ARG_WEIGHTS, [&](dnnl::primitive_attr& attr) {
-      dnnl::post_ops steps;
-      if (epilogue.residual) steps.append_sum();
-      if (activation.kind) {
-        steps.append_eltwise(onednn::AlgorithmOf(activation.kind), activation.alpha,
-                             activation.beta);
-      }
-      attr.set_post_ops(steps);
-      const auto bias = epilogue.bias ? onednn::Describe(*epilogue.bias) : dnnl::memory::desc();
-      auto desc = Descriptors(g).Forward(dev_ctx, dnnl::prop_kind::forward_inference, bias, attr);
-      // In oneDNN 3.2, this kernel's sum step crashes unless the channels fill whole vectors.
-      if (epilogue.residual && desc.impl_info_str() == std::string_view("jit_dw:sse41"))
-        desc.next_impl();
-      return desc;
-    });
-  });
+  constexpr DataType kSums = DataType::FLOAT32;
+  const auto state = ForwardState(dev_ctx, g, input.dtype(), epilogue);
   const DDim order = ChannelsLastOrder(input.rank());
   const DenseTensor image = InOrder(dev_ctx, input, order),
                     weights = state->Pack(dev_ctx, g, filter);
-  // The sum step adds to what the result holds.
-  const DenseTensor result = epilogue.residual
-                                 ? Copy(dev_ctx, *epilogue.residual, input.dtype(), order)
-                                 : dev_ctx.Empty({input.dtype(), g.output}, order);
+  const DenseTensor bias =
+      epilogue.bias ? ConvertFloats(dev_ctx, *epilogue.bias, kSums) : DenseTensor();
+  const DenseTensor result = epilogue.residual ? Copy(dev_ctx, *epilogue.residual, kSums, order)
+                                               : dev_ctx.Empty({kSums, g.output}, order);
   state->primitive.Run(dev_ctx, {{DNNL_ARG_SRC, &image},
                                  {DNNL_ARG_WEIGHTS, &weights},
-                                 {DNNL_ARG_BIAS, epilogue.bias},
+                                 {DNNL_ARG_BIAS, epilogue.bias ? &bias : nullptr},
                                  {DNNL_ARG_DST, &result}});
   return result;
+}
+
+template <>
+DenseTensor ConvSums(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
+                     const DenseTensor& filter) {
+  const int64_t depth = filter.numel() / g.filter[0];
+  onednn::CheckIntegerProduct(filter, depth);
+  const auto state = ForwardState(dev_ctx, g, DataType::UINT8, {});
+  const DDim order = ChannelsLastOrder(input.rank());
+  return onednn::ExactSums(dev_ctx, state->primitive, InOrder(dev_ctx, input, order),
+                           state->Pack(dev_ctx, g, filter), depth, g.output, order);
 }
 
 template <>
@@ -211,13 +228,23 @@ DenseTensor ConvFilterGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
 PD_REGISTER_KERNEL(conv1d, OneDNN, ONEDNN, phi::Conv1dKernel, float) {
   phi::HonourFusedExtras(kernel);
 }
-PD_REGISTER_KERNEL(conv2d, OneDNN, ONEDNN, phi::Conv2dKernel, float) {
+PD_REGISTER_KERNEL(conv2d, OneDNN, ONEDNN, phi::Conv2dKernel, float, int8_t, uint8_t) {
   phi::HonourFusedExtras(kernel);
+}
+PD_REGISTER_KERNEL(conv2d, OneDNN, ONEDNN, phi::Conv2dKernel, phi::bfloat16) {
+  phi::HonourFusedExtras(kernel);
+  phi::onednn::UseBfloat16Instructions(kernel);
 }
 PD_REGISTER_KERNEL(conv3d, OneDNN, ONEDNN, phi::Conv3dKernel, float) {
   phi::HonourFusedExtras(kernel);
 }
 PD_REGISTER_KERNEL(conv2d_transpose, OneDNN, ONEDNN, phi::Conv2dTransposeKernel, float) {
+  phi::HonourFusedExtras(kernel);
+}
+PD_REGISTER_KERNEL(conv2d_transpose_bias, OneDNN, ONEDNN, phi::Conv2dTransposeBiasKernel, float) {
+  phi::HonourFusedExtras(kernel);
+}
+PD_REGISTER_KERNEL(depthwise_conv2d, OneDNN, ONEDNN, phi::DepthwiseConv2dKernel, int8_t, uint8_t) {
   phi::HonourFusedExtras(kernel);
 }
 PD_REGISTER_KERNEL(depthwise_conv2d, OneDNN, ONEDNN, phi::DepthwiseConv2dKernel, float) {

@@ -38,6 +38,14 @@ dnnl::algorithm onednn::AlgorithmOf(Activation::Kind kind) {
   return undef;
 }
 
+dnnl::post_ops onednn::PostOps(const Epilogue& epilogue) {
+  const auto [kind, alpha, beta] = epilogue.activation;
+  dnnl::post_ops steps;
+  if (epilogue.residual) steps.append_sum();
+  if (kind) steps.append_eltwise(AlgorithmOf(kind), alpha, beta);
+  return steps;
+}
+
 template <>
 DenseTensor ApplyEpilogue(const OneDNNContext& dev_ctx, DenseTensor result,
                           const Epilogue& epilogue) {

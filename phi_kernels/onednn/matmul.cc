@@ -1,5 +1,7 @@
 #include "backend.h"
-#include "impl/matmul_kernels.h"
+#include "epilogue.h"
+#include "impl/matmul_variants.h"
+#include "low_precision.h"
 
 namespace phi {
 namespace {
@@ -14,38 +16,89 @@ DDim OperandOrder(const DenseTensor& operand) {
 }
 
 struct MatMulState {
+  DenseTensor Weights(const OneDNNContext& dev_ctx, const DenseTensor& b) const {
+    return packed_b ? packed_b->Pack(dev_ctx, b) : InOrder(dev_ctx, b, OperandOrder(b));
+  }
+
   onednn::Primitive primitive;
   std::shared_ptr<const onednn::Layout> packed_b;
 };
 
-}  // namespace
-
-template <>
-DenseTensor MatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b) {
+// The primitive reads `a` as `dtype`.
+std::shared_ptr<const MatMulState> GetState(const OneDNNContext& dev_ctx, const DenseTensor& a,
+                                            DataType dtype, const DenseTensor& b,
+                                            const Epilogue& epilogue) {
   const DDim a_order = OperandOrder(a), b_order = OperandOrder(b);
   const bool pack = b.rank() == 2 && b.storage()->packed_forms();
-  const DenseTensor result = dev_ctx.Empty({a.dtype(), ProductDims(a.dims(), b.dims())});
-  const auto state = dev_ctx.State(StateKey(a.dims(), a_order, b.dims(), b_order, pack), [&] {
-    onednn::Primitive primitive([&](auto& attr) {
+  const StateKey key(dtype, a.dims(), a_order, b.dims(), b_order, pack, onednn::KeyOf(epilogue));
+  return dev_ctx.State(key, [&] {
+    onednn::Primitive primitive([&](dnnl::primitive_attr& attr) {
+      attr.set_post_ops(onednn::PostOps(epilogue));
       auto weights = onednn::Describe(b, b_order);
       if (pack)
         weights = {weights.get_dims(), weights.get_data_type(), dnnl::memory::format_tag::any};
-      return dnnl::matmul::primitive_desc(dev_ctx.GetEngine(), onednn::Describe(a, a_order),
-                                          weights, onednn::Describe(result), attr);
+      dnnl::memory::desc bias;
+      if (epilogue.bias) bias = onednn::Describe(WithRank(*epilogue.bias, b.rank()));
+      const dnnl::matmul::primitive_desc desc(
+          dev_ctx.GetEngine(), onednn::Describe({dtype, a.dims()}, a_order), weights, bias,
+          onednn::Describe({onednn::SumType(dtype), ProductDims(a.dims(), b.dims())}), attr);
+      onednn::DeclineSlowBfloat16(desc);
+      return desc;
     });
     return MatMulState{primitive,
                        pack ? onednn::Layout::Of(primitive.desc().weights_desc(0)) : nullptr};
   });
-  const DenseTensor left = InOrder(dev_ctx, a, a_order);
-  const DenseTensor right = pack ? state->packed_b->Pack(dev_ctx, b) : InOrder(dev_ctx, b, b_order);
-  state->primitive.Run(
-      dev_ctx, {{DNNL_ARG_SRC, &left}, {DNNL_ARG_WEIGHTS, &right}, {DNNL_ARG_DST, &result}});
+}
+
+}  // namespace
+
+template <>
+DenseTensor FusedMatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b,
+                        const Epilogue& epilogue) {
+  const auto state = GetState(dev_ctx, a, a.dtype(), b, epilogue);
+  const DenseTensor left = InOrder(dev_ctx, a, OperandOrder(a)), right = state->Weights(dev_ctx, b);
+  const DenseTensor result =
+      epilogue.residual ? Copy(dev_ctx, *epilogue.residual, DataType::FLOAT32,
+                               DDim::Axes(epilogue.residual->rank()))
+                        : dev_ctx.Empty({DataType::FLOAT32, ProductDims(a.dims(), b.dims())});
+  state->primitive.Run(dev_ctx, {{DNNL_ARG_SRC, &left},
+                                 {DNNL_ARG_WEIGHTS, &right},
+                                 {DNNL_ARG_BIAS, epilogue.bias},
+                                 {DNNL_ARG_DST, &result}});
   return result;
+}
+
+template <>
+DenseTensor MatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b) {
+  return FusedMatMul(dev_ctx, a, b, {});
+}
+
+template <>
+DenseTensor MatMulSums(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b) {
+  const int64_t depth = a.dims()[a.rank() - 1];
+  onednn::CheckIntegerProduct(b, depth);
+  const auto state = GetState(dev_ctx, a, DataType::UINT8, b, {});
+  return onednn::ExactSums(dev_ctx, state->primitive, InOrder(dev_ctx, a, OperandOrder(a)),
+                           state->Weights(dev_ctx, b), depth, ProductDims(a.dims(), b.dims()),
+                           DDim::Axes(a.rank()));
 }
 
 }  // namespace phi
 
-PD_REGISTER_KERNEL(matmul, OneDNN, ONEDNN, phi::MatmulKernel, float) {
-  kernel->Honours(phi::extra::force_fp32_output);
+PD_REGISTER_KERNEL(matmul, OneDNN, ONEDNN, phi::MatmulKernel, float, int8_t, uint8_t) {
+  phi::HonourPrecisionExtras(kernel);
+}
+PD_REGISTER_KERNEL(matmul, OneDNN, ONEDNN, phi::MatmulKernel, phi::bfloat16) {
+  phi::onednn::UseBfloat16Instructions(kernel);
+}
+PD_REGISTER_KERNEL(matmul_with_flatten, OneDNN, ONEDNN, phi::MatmulWithFlattenKernel, float, int8_t,
+                   uint8_t) {
+  phi::HonourPrecisionExtras(kernel);
+}
+PD_REGISTER_KERNEL(legacy_matmul, OneDNN, ONEDNN, phi::LegacyMatmulKernel, float) {
+  phi::HonourPrecisionExtras(kernel);
 }
 PD_REGISTER_KERNEL(matmul_grad, OneDNN, ONEDNN, phi::MatmulGradKernel, float) {}
+PD_REGISTER_KERNEL(matmul_with_flatten_grad, OneDNN, ONEDNN, phi::MatmulWithFlattenGradKernel,
+                   float) {}
+PD_REGISTER_KERNEL(legacy_matmul_grad, OneDNN, ONEDNN, phi::LegacyMatmulGradKernel, float) {}

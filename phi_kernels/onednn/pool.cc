@@ -219,3 +219,9 @@ PD_REGISTER_KERNEL(pool3d, OneDNN, ONEDNN, phi::Pool3dKernel, float) {
 PD_REGISTER_KERNEL(pool3d_grad, OneDNN, ONEDNN, phi::Pool3dGradKernel, float) {
   kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool3d_grad, 3>);
 }
+PD_REGISTER_KERNEL(pool2d, OneDNN, ONEDNN, phi::Pool2dKernel, int8_t, uint8_t) {
+  kernel->Honours(phi::extra::onednn_data_type);
+}
+PD_REGISTER_KERNEL(pool3d, OneDNN, ONEDNN, phi::Pool3dKernel, int8_t, uint8_t) {
+  kernel->Honours(phi::extra::onednn_data_type);
+}

@@ -85,7 +85,10 @@ WRONG_TYPES = [
     (lambda: phi.softmax(X, fuse_activation="relu"), "softmax: it has no argument or extra"),
     (lambda: phi.conv2d(X, W.astype(np.float64)), "filter is float64 but input is float32"),
     (lambda: phi.conv2d(X, W, Bias=np.ones(8)), "Bias is float64"),
-    (lambda: phi.softmax(X.astype(np.int32)), "int32.*float32, float64 on cpu; float32 on onednn"),
+    (
+        lambda: phi.softmax(X.astype(np.int32)),
+        "int32.*float32, float64 on cpu; .*float32 on onednn",
+    ),
     (lambda: phi.softmax(X.astype(np.complex64)), "x has dtype complex64; expected one of"),
     (lambda: phi.softmax(np.array([object()])), "x has dtype object"),
     (lambda: phi.softmax("abc"), "x is 'abc'; expected an array"),

@@ -162,7 +162,7 @@ def test_hints_change_nothing(backend):
 
 
 @pytest.mark.parametrize(
-    "extra", [{"Scale_out": 2}, {"Scale_weights": [0.5]}, {"onednn_data_type": "bfloat16"}]
+    "extra", [{"Scale_out": 2}, {"Scale_weights": [0.5]}, {"Scale_in_eltwise": 2}]
 )
 def test_a_result_changing_extra_is_never_ignored(backend, extra):
     with pytest.raises(

@@ -25,6 +25,10 @@ struct Activation {
   double alpha = 0, beta = 0;
 };
 
+// `name` is one of fuse_activation's choices. A null parameter has the activation's usual value.
+PHI_API Activation ResolveActivation(const std::string& name, const double* alpha,
+                                     const double* beta);
+
 // What the fused extras ask for: activation(result + bias + residual).
 struct Epilogue {
   const DenseTensor* bias = nullptr;

@@ -141,7 +141,7 @@ def terms(call: Arguments) -> int:
     return math.prod(call["filter"].shape[1:])
 
 
-def _transposed_terms(call: Arguments) -> int:
+def transposed_terms(call: Arguments) -> int:
     return int(math.prod(call["filter"].shape[2:]) * len(call["filter"]) // call["groups"])
 
 
@@ -173,6 +173,6 @@ _conv("depthwise_conv2d", partial(draw_conv, rank=2, depthwise=True))(conv)
 _conv(
     "conv2d_transpose",
     partial(draw_conv, rank=2, transposed=True),
-    terms=_transposed_terms,
+    terms=transposed_terms,
     differs=_transposed_differs,
 )(conv_transpose)

@@ -1,0 +1,161 @@
+#include "conversions.h"
+
+#include <bit>
+#include <cfloat>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace phi::inline rt {
+namespace {
+
+constexpr float kLargestFloat16 = 65504;
+
+constexpr auto kWidenBfloat16 = [](const uint16_t* from, float* to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = std::bit_cast<float>(uint32_t{from[i]} << 16);
+};
+
+constexpr auto kNarrowToBfloat16 = [](const float* from, uint16_t* to, int64_t count) {
+  constexpr int32_t kLargest = 0x7f7fffff, kInfinity = 0x7f800000, kQuiet = 0x400000;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto bits = std::bit_cast<uint32_t>(from[i]);
+    const auto magnitude = static_cast<int32_t>(bits & 0x7fffffff);
+    const uint32_t rounded = bits + 0x7fff + (bits >> 16 & 1);
+    const uint32_t truncated = bits | (magnitude > kInfinity ? kQuiet : 0);
+    to[i] = (magnitude < kLargest ? rounded : truncated) >> 16;
+  }
+};
+
+#ifdef __x86_64__
+// These two return how many elements they converted.
+[[gnu::target("avx,f16c")]] int64_t WidenWithF16C(const float16* from, float* to, int64_t count) {
+  int64_t i = 0;
+  for (; i + 8 <= count; i += 8) {
+    const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i));
+    _mm256_storeu_ps(to + i, _mm256_cvtph_ps(halves));
+  }
+  return i;
+}
+
+[[gnu::target("avx2,f16c")]] int64_t NarrowWithF16C(const float* from, float16* to, int64_t count) {
+  const __m256 sign = _mm256_set1_ps(-0.0f);
+  int64_t i = 0;
+  for (; i + 8 <= count; i += 8) {
+    __m256 values = _mm256_loadu_ps(from + i);
+    const __m256 is_largest =
+        _mm256_cmp_ps(_mm256_andnot_ps(sign, values), _mm256_set1_ps(FLT_MAX), _CMP_EQ_OQ);
+    const __m256 largest =
+        _mm256_or_ps(_mm256_and_ps(sign, values), _mm256_set1_ps(kLargestFloat16));
+    values = _mm256_blendv_ps(values, largest, is_largest);
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
+                     _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+  }
+  return i;
+}
+
+// Every CPU with AVX2 has F16C, and not every compiler can ask for that by name.
+bool HasF16C() { return __builtin_cpu_supports("avx2"); }
+#endif
+
+void WidenFloat16(const float16* from, float* to, int64_t count) {
+  int64_t i = 0;
+#ifdef __x86_64__
+  if (HasF16C()) i = WidenWithF16C(from, to, count);
+#endif
+  for (; i < count; ++i) to[i] = from[i];
+}
+
+void NarrowToFloat16(const float* from, float16* to, int64_t count) {
+  int64_t i = 0;
+#ifdef __x86_64__
+  if (HasF16C()) i = NarrowWithF16C(from, to, count);
+#endif
+  for (; i < count; ++i) {
+    const bool is_largest = std::fabs(from[i]) == FLT_MAX;
+    to[i] = float16(is_largest ? std::copysign(kLargestFloat16, from[i]) : from[i]);
+  }
+}
+
+void ConvertAllFloats(const DenseTensor& from, DenseTensor& to) {
+  ParallelFor(from.numel(), 1, [&](int64_t begin, int64_t end) {
+    const auto bits = [&](const DenseTensor& x) { return static_cast<uint16_t*>(x.raw_data()); };
+    const int64_t count = end - begin;
+    if (from.dtype() == DataType::BFLOAT16) {
+      RunVectorized(kWidenBfloat16, bits(from) + begin, to.data<float>() + begin, count);
+    } else if (to.dtype() == DataType::BFLOAT16) {
+      RunVectorized(kNarrowToBfloat16, from.data<float>() + begin, bits(to) + begin, count);
+    } else if (from.dtype() == DataType::FLOAT16) {
+      WidenFloat16(from.data<float16>() + begin, to.data<float>() + begin, count);
+    } else {
+      NarrowToFloat16(from.data<float>() + begin, to.data<float16>() + begin, count);
+    }
+  });
+}
+
+template <typename T>
+T FromDouble(double value) {
+  if constexpr (std::is_integral_v<T>) {
+    // Adding this rounds half to even and leaves the integer in the low bits, or lands beyond them.
+    constexpr double kRounder = 0x1.8p52;
+    constexpr double kLowest = kRounder + std::numeric_limits<T>::min();
+    constexpr double kHighest = kRounder + std::numeric_limits<T>::max();
+    double shifted = value + kRounder;
+    shifted = shifted == shifted ? shifted : kRounder;
+    shifted = shifted < kLowest ? kLowest : shifted;
+    shifted = shifted > kHighest ? kHighest : shifted;
+    return static_cast<T>(std::bit_cast<int64_t>(shifted));
+  } else {
+    return static_cast<T>(value);
+  }
+}
+
+}  // namespace
+
+void LoadDoubles(const DenseTensor& x, int64_t first, int64_t count, double* values) {
+  VisitDataType(x.dtype(), [&]<typename T>(DataTypeTraits<T>) {
+    const auto load = [](const T* from, double* __restrict to, int64_t size) {
+      for (int64_t i = 0; i < size; ++i) to[i] = from[i];
+    };
+    RunVectorized(load, x.data<T>() + first, values, count);
+  });
+}
+
+void StoreDoubles(const double* values, int64_t first, int64_t count, DenseTensor& x) {
+  VisitDataType(x.dtype(), [&]<typename T>(DataTypeTraits<T>) {
+    if constexpr (std::is_same_v<T, bool> || (std::is_integral_v<T> && sizeof(T) > 1)) {
+      Throw(ErrorCode::kInternal, "nothing is quantized to ", x.dtype());
+    } else {
+      const auto store = [](const double* from, T* __restrict to, int64_t size) {
+        for (int64_t i = 0; i < size; ++i) to[i] = FromDouble<T>(from[i]);
+      };
+      RunVectorized(store, values, x.data<T>() + first, count);
+    }
+  });
+}
+
+DenseTensor Converted(const DeviceContext& dev_ctx, const DenseTensor& x, DataType dtype,
+                      size_t variant, const Converter& convert) {
+  StateStore* kept = x.opaque_layout() ? nullptr : x.storage()->packed_forms();
+  const auto make = [&] {
+    const DenseTensor from = x.opaque_layout() || !x.is_dense() ? dev_ctx.ToRowMajor(x) : x;
+    // The call's own allocator may be an arena, which a kept form would outlive.
+    Allocator& allocator = kept ? HostAllocator() : dev_ctx.allocator();
+    const auto storage = allocator.Allocate(x.numel() * SizeOf(dtype));
+    DenseTensor to({dtype, x.dims()}, storage, storage->data(),
+                   DenseStrides(x.dims(), from.AxisOrder()));
+    convert(from, to);
+    if (kept) storage->Freeze();
+    return to;
+  };
+  if (!kept) return make();
+  const auto offset = static_cast<char*>(x.raw_data()) - static_cast<char*>(x.storage()->data());
+  return *kept->FindOrMake(StateKey(x.dtype(), x.dims(), x.strides(), offset, dtype, variant),
+                           make);
+}
+
+DenseTensor ConvertFloats(const DeviceContext& dev_ctx, const DenseTensor& x, DataType dtype) {
+  return x.dtype() == dtype ? x : Converted(dev_ctx, x, dtype, 0, ConvertAllFloats);
+}
+
+}  // namespace phi::inline rt

@@ -1,0 +1,44 @@
+// Host loops that change the dtype of tensors without gaps.
+#pragma once
+
+#include <functional>
+
+#include "phi/core/device_context.h"
+
+namespace phi::inline rt {
+
+#ifdef __x86_64__
+template <typename Loop, typename... Args>
+[[gnu::target("avx2"), gnu::flatten]] auto RunWithAvx2(Loop loop, Args... args) {
+  return loop(args...);
+}
+#endif
+
+// `loop(args...)`, compiled for AVX2 too. A loop should take what it reads as arguments: a store of
+// bytes could change anything that it captures by reference, and then it is not vectorised.
+template <typename Loop, typename... Args>
+auto RunVectorized(Loop loop, Args... args) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return RunWithAvx2(loop, args...);
+#endif
+  return loop(args...);
+}
+
+// `count` elements of `x` from the `first` in memory on.
+PHI_API void LoadDoubles(const DenseTensor& x, int64_t first, int64_t count, double* values);
+// The reverse. 8-bit integers are rounded half to even and saturate, and NaN becomes 0.
+PHI_API void StoreDoubles(const double* values, int64_t first, int64_t count, DenseTensor& x);
+
+// Fills `to` from `from`, which has no gaps and the same axis order.
+using Converter = std::function<void(const DenseTensor& from, DenseTensor& to)>;
+
+// A `dtype` tensor that `convert` makes of `x`. A constant keeps it under `variant`, as a constant.
+PHI_API DenseTensor Converted(const DeviceContext& dev_ctx, const DenseTensor& x, DataType dtype,
+                              size_t variant, const Converter& convert);
+
+// Between float32 and a 16-bit float, or `x` itself if it has that dtype. The largest finite
+// float32, which kernels give for "no value", becomes the largest finite value and not infinity.
+PHI_API DenseTensor ConvertFloats(const DeviceContext& dev_ctx, const DenseTensor& x,
+                                  DataType dtype);
+
+}  // namespace phi::inline rt

@@ -1,0 +1,199 @@
+#include "quantization.h"
+
+#include <string_view>
+
+#include "conversions.h"
+#include "fused_activation.h"
+#include "phi/infermeta/precision.h"
+#include "phi/ops/extras.h"
+
+namespace phi::inline rt {
+namespace {
+
+// This many doubles, a few times over, stay in the first-level cache.
+constexpr int64_t kBlock = 512;
+
+using BlockStep = std::function<void(double* values, int64_t first, int64_t count)>;
+
+// Takes `from` to `to` through `step`, `block` doubles at a time.
+void ThroughDoubles(const DenseTensor& from, DenseTensor& to, int64_t block,
+                    const BlockStep& step) {
+  ParallelFor((from.numel() + block - 1) / block, 4 * block, [&](int64_t begin, int64_t end) {
+    std::vector<double> values(block);
+    for (int64_t first = begin * block; first < end * block; first += block) {
+      const int64_t count = std::min(block, from.numel() - first);
+      LoadDoubles(from, first, count, values.data());
+      step(values.data(), first, count);
+      StoreDoubles(values.data(), first, count, to);
+    }
+  });
+}
+
+// Calls `values[i] = map(values[i], i)`.
+template <typename Map>
+void MapBlock(double* values, int64_t count, Map map) {
+  const auto loop = [](double* __restrict block, int64_t size, Map each) {
+    for (int64_t i = 0; i < size; ++i) block[i] = each(block[i], i);
+  };
+  RunVectorized(loop, values, count, map);
+}
+
+void ActivateBlock(const Activation& activation, double* values, int64_t count) {
+  const auto [kind, alpha, beta] = activation;
+  if (kind == Activation::kClip || (kind == Activation::kRelu && alpha == 0)) {
+    const double low = alpha, high = kind == Activation::kClip ? beta : INFINITY;
+    MapBlock(values, count, [=](double x, int64_t) { return std::min(std::max(x, low), high); });
+  } else if (kind) {
+    for (int64_t i = 0; i < count; ++i) values[i] = Activate(activation, values[i]);
+  }
+}
+
+// Calls `fold(pixel)` with the channels of each real element of a window, and returns its divisor.
+template <typename T, typename Fold>
+double FoldWindow(const PoolGeometry& g, const T* x, int64_t position, Fold fold) {
+  PoolGeometry::Window spans[3] = {{0, 1, 1}, {0, 1, 1}, {0, 1, 1}};
+  int64_t steps[3] = {}, step = g.input[1];
+  for (int axis = g.spatial_rank() - 1; axis >= 0; --axis) {
+    spans[axis] = g.WindowAt(axis, position % g.output[axis + 2]);
+    steps[axis] = std::exchange(step, step * g.input[axis + 2]);
+    position /= g.output[axis + 2];
+  }
+  for (int64_t i = spans[0].begin; i < spans[0].end; ++i) {
+    for (int64_t j = spans[1].begin; j < spans[1].end; ++j) {
+      for (int64_t k = spans[2].begin; k < spans[2].end; ++k) {
+        fold(x + position * step + i * steps[0] + j * steps[1] + k * steps[2]);
+      }
+    }
+  }
+  return static_cast<double>(spans[0].divisor) * spans[1].divisor * spans[2].divisor;
+}
+
+template <typename T>
+void PoolPixels(const PoolGeometry& g, const T* x, int64_t begin, int64_t end, DenseTensor& out) {
+  const int64_t channels = g.input[1];
+  const auto keep_larger = [](const T* pixel, T* __restrict maxima, int64_t size) {
+    for (int64_t c = 0; c < size; ++c) maxima[c] = std::max(maxima[c], pixel[c]);
+  };
+  const auto add = [](const T* pixel, double* __restrict sums, int64_t size) {
+    for (int64_t c = 0; c < size; ++c) sums[c] += pixel[c];
+  };
+  std::vector<double> sums(g.is_max ? 0 : channels);
+  for (int64_t position = begin; position < end; ++position) {
+    if (g.is_max) {
+      T* maxima = out.data<T>() + position * channels;
+      std::fill_n(maxima, channels, std::numeric_limits<T>::min());
+      FoldWindow(g, x, position,
+                 [&](const T* pixel) { RunVectorized(keep_larger, pixel, maxima, channels); });
+    } else {
+      std::ranges::fill(sums, 0);
+      const double divisor = FoldWindow(g, x, position, [&](const T* pixel) {
+        RunVectorized(add, pixel, sums.data(), channels);
+      });
+      if (divisor > 0) {
+        MapBlock(sums.data(), channels, [=](double sum, int64_t) { return sum / divisor; });
+      }
+      StoreDoubles(sums.data(), position * channels, channels, out);
+    }
+  }
+}
+
+}  // namespace
+
+DenseTensor Requantized(const DeviceContext& dev_ctx, const DenseTensor& x,
+                        const ScaleAndShift& map, DataType dtype) {
+  const DenseTensor from = x.is_dense() ? x : dev_ctx.ToRowMajor(x);
+  DenseTensor to = dev_ctx.Empty({dtype, x.dims()}, from.AxisOrder());
+  ThroughDoubles(from, to, kBlock, [&](double* values, int64_t, int64_t count) {
+    if (x.dtype() == DataType::FLOAT32) {
+      const float before = map.shift_in, scale = map.multiplier / map.divisor;
+      const float after = map.shift_out;
+      MapBlock(values, count, [=](float value, int64_t) {
+        const float product = (value - before) * scale;
+        return product + after;
+      });
+    } else {
+      MapBlock(values, count, [map](double value, int64_t) {
+        return (value - map.shift_in) * map.multiplier / map.divisor + map.shift_out;
+      });
+    }
+  });
+  return to;
+}
+
+DenseTensor Quantized(const DeviceContext& dev_ctx, const DenseTensor& x,
+                      const std::vector<float>& scales, int axis) {
+  if (IsQuantized(x.dtype())) return x;
+  if (Trace* trace = dev_ctx.trace()) trace->transforms.push_back(StrCat(x, ": quantized to int8"));
+  const size_t variant = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(scales.data()), scales.size() * sizeof(float)});
+  const auto quantize = [&](const DenseTensor& from, DenseTensor& to) {
+    const int64_t channels = std::ssize(scales);
+    const int64_t run = channels > 1 ? from.strides()[axis] : from.numel();
+    ThroughDoubles(from, to, kBlock, [&](double* values, int64_t first, int64_t count) {
+      for (int64_t done = 0, length; done < count; done += length) {
+        length = std::min(run - (first + done) % run, count - done);
+        const float scale = scales[(first + done) / run % channels];
+        MapBlock(values + done, length, [=](float value, int64_t) { return value * scale; });
+      }
+    });
+  };
+  return Converted(dev_ctx, x, DataType::INT8, variant + axis, quantize);
+}
+
+DenseTensor Rescaled(const DeviceContext& dev_ctx, const DenseTensor& sums, int64_t channels,
+                     const Epilogue& epilogue, DataType dtype) {
+  const std::vector<float>& weight_scales = dev_ctx.GetDnnAttr(extra::Scale_weights);
+  const double input_scale = dev_ctx.GetDnnAttr(extra::Scale_in);
+  const double residual_scale = dev_ctx.GetDnnAttr(extra::Scale_in_eltwise);
+  const double output_scale = IsQuantized(dtype) ? dev_ctx.GetDnnAttr(extra::Scale_out) : 1;
+
+  // Whole pixels, so that every block meets the same divisors and biases.
+  const int64_t block = std::max<int64_t>(kBlock / channels, 1) * channels;
+  std::vector<double> divisors(block), biases(block);
+  for (int64_t c = 0; c < channels; ++c) {
+    const double scale = weight_scales[weight_scales.size() > 1 ? c : 0];
+    // Paddle gives a channel of zeros the scale 0.
+    divisors[c] = scale == 0 ? INFINITY : input_scale * scale;
+  }
+  if (const DenseTensor* bias = epilogue.bias) {
+    LoadDoubles(bias->is_contiguous() ? *bias : dev_ctx.ToRowMajor(*bias), 0, channels,
+                biases.data());
+  }
+  for (int64_t i = channels; i < block; ++i) {
+    divisors[i] = divisors[i - channels];
+    biases[i] = biases[i - channels];
+  }
+
+  DenseTensor result = dev_ctx.Empty({dtype, sums.dims()}, sums.AxisOrder());
+  ThroughDoubles(sums, result, block, [&](double* values, int64_t first, int64_t count) {
+    // A product with the reciprocal would round some exact halves the wrong way.
+    MapBlock(values, count,
+             [divisor = divisors.data(), bias = biases.data()](double sum, int64_t i) {
+               return sum / divisor[i] + bias[i];
+             });
+    for (int64_t done = 0; epilogue.residual && done < count; done += kBlock) {
+      double buffer[kBlock];
+      const int64_t length = std::min(kBlock, count - done);
+      LoadDoubles(*epilogue.residual, first + done, length, buffer);
+      MapBlock(values + done, length, [residual = &buffer[0], residual_scale](double x, int64_t i) {
+        return x + residual[i] / residual_scale;
+      });
+    }
+    ActivateBlock(epilogue.activation, values, count);
+    MapBlock(values, count, [=](double x, int64_t) { return x * output_scale; });
+  });
+  return result;
+}
+
+DenseTensor PoolQuantized(const DeviceContext& dev_ctx, const PoolGeometry& g,
+                          const DenseTensor& x) {
+  DenseTensor result = dev_ctx.Empty({x.dtype(), g.output}, ChannelsLastOrder(x.rank()));
+  const int64_t pixels = result.numel() / g.output[1];
+  ParallelFor(pixels, x.numel() / pixels + g.output[1], [&](int64_t begin, int64_t end) {
+    if (x.dtype() == DataType::INT8) return PoolPixels(g, x.data<int8_t>(), begin, end, result);
+    PoolPixels(g, x.data<uint8_t>(), begin, end, result);
+  });
+  return result;
+}
+
+}  // namespace phi::inline rt

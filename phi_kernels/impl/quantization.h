@@ -1,0 +1,34 @@
+// The 8-bit arithmetic around integer sums. Both host backends use it, so they agree bit for bit.
+#pragma once
+
+#include <vector>
+
+#include "phi/core/device_context.h"
+#include "phi/infermeta/epilogue.h"
+#include "phi/infermeta/pool_geometry.h"
+
+namespace phi::inline rt {
+
+// (x - shift_in) * multiplier / divisor + shift_out
+struct ScaleAndShift {
+  double shift_in = 0, multiplier = 1, divisor = 1, shift_out = 0;
+};
+
+// A float32 `x` is multiplied in float32, as in Paddle, and any other in float64.
+PHI_API DenseTensor Requantized(const DeviceContext& dev_ctx, const DenseTensor& x,
+                                const ScaleAndShift& map, DataType dtype);
+
+// `x` itself if it is quantized, or else as int8 with one scale, or one for each index of `axis`.
+PHI_API DenseTensor Quantized(const DeviceContext& dev_ctx, const DenseTensor& x,
+                              const std::vector<float>& scales, int axis);
+
+// Applies the context's scales and `epilogue` to integer sums. They have no gaps, and their
+// channels are innermost. The residual lies as they do.
+PHI_API DenseTensor Rescaled(const DeviceContext& dev_ctx, const DenseTensor& sums,
+                             int64_t channels, const Epilogue& epilogue, DataType dtype);
+
+// Pools a channels-last int8 or uint8 `x`. An average is rounded half to even.
+PHI_API DenseTensor PoolQuantized(const DeviceContext& dev_ctx, const PoolGeometry& g,
+                                  const DenseTensor& x);
+
+}  // namespace phi::inline rt
