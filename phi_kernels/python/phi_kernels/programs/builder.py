@@ -69,11 +69,11 @@ class Builder:
             raise ArgumentTypeError(f"{op}: too many arguments, or one is given twice")
         step = Step(op, self._bind(op, dict(zip(entry.names, args, strict=False)) | kwargs))
         step.origin = self.origin
-        metas = registry.infer_meta(op, **map_leaves(step.args, Value, meta_of))
-        results = map_leaves(metas, registry.Meta, lambda m: Value(m.shape, dtype_named(m.dtype)))
+        metas = registry.infer_meta(op, **step.args_with(meta_of))
+        results = [list(map(_new, meta)) if type(meta) is list else _new(meta) for meta in metas]
         step.results = [result if isinstance(result, list) else [result] for result in results]
         step.outputs = [value for values in step.results for value in values]
-        if op not in _RANDOM_OPERATORS and all(value.is_constant for value in step.inputs()):
+        if op not in _RANDOM_OPERATORS and all(value.is_constant for value in step.inputs):
             self._fold_step(step)
         else:
             for value in step.outputs:
@@ -92,28 +92,28 @@ class Builder:
 
     def _bind(self, op: str, given: Mapping[str, Any]) -> dict[str, Any]:
         types, own_dtype = signature(op).types, signature(op).own_dtype
-        operands = [
-            argument
-            for name, argument in given.items()
-            if types.get(name, "").startswith("Tensor") and name not in own_dtype
-        ]
-        like = next(leaves(operands, Value), None)
+
+        def tensor(name: str, argument: Any) -> Value:
+            if type(argument) is Value:
+                return argument
+            operands = [given.get(other) for other in signature(op).operands]
+            like = None if name in own_dtype else next(leaves(operands, Value), None)
+            return self._constant_like(argument, like)
+
         bound = {}
         for name, argument in given.items():
-            kind = types.get(name, "Tensor" if name in _tensor_extras(op) else "")
+            kind = types.get(name) or ("Tensor" if name in _tensor_extras(op) else "")
             if argument is None:
                 bound[name] = None
             elif kind == "Tensor":
-                bound[name] = self._tensor(argument, None if name in own_dtype else like)
+                bound[name] = tensor(name, argument)
             elif kind == "Tensor[]":
-                bound[name] = [self._tensor(item, like) for item in argument]
+                bound[name] = [tensor(name, item) for item in argument]
             else:
                 bound[name] = self._attribute(argument, kind.endswith(("[]", "Array")))
         return bound
 
-    def _tensor(self, argument: Any, like: Value | None) -> Value:
-        if isinstance(argument, Value):
-            return argument
+    def _constant_like(self, argument: Any, like: Value | None) -> Value:
         is_plain = type(argument) in (bool, int, float, list, tuple)
         if not (is_plain and like):
             return self.constant(argument)
@@ -128,11 +128,11 @@ class Builder:
         if isinstance(argument, (np.ndarray, np.generic)):
             return argument.item() if argument.size == 1 and not is_list else argument.tolist()
         if isinstance(argument, (list, tuple)):
-            return [self._attribute(item, is_list=False) for item in argument]
+            return [i if type(i) is int else self._attribute(i, is_list=False) for i in argument]
         return argument
 
     def _fold_step(self, step: Step) -> None:
-        sources = [value.constant for value in step.inputs() if value.constant]
+        sources = [value.constant for value in step.inputs if value.constant]
         recipe = step.op, _hashable(step.args)
         arrays = functools.cache(lambda: self._run(step))
         for index, value in enumerate(step.shown_outputs()):
@@ -140,7 +140,7 @@ class Builder:
             value.constant = self.pool.derived((recipe, index), sources, compute)
 
     def _run(self, step: Step) -> list[NDArray[Any]]:
-        result = getattr(phi_kernels, step.op)(**map_leaves(step.args, Value, self.read))
+        result = getattr(phi_kernels, step.op)(**step.args_with(self.read))
         return [tensor.numpy() for tensor in leaves(result, _native.Tensor)]
 
     def _evaluate(self, wanted: Value) -> None:
@@ -154,7 +154,7 @@ class Builder:
                 self._read_input(value)
             else:
                 needed.add(value.producer)
-                pending += value.producer.inputs()
+                pending += value.producer.inputs
         for step in filter(needed.__contains__, self.steps):
             self._evaluated.update(zip(step.shown_outputs(), self._run(step), strict=True))
 
@@ -174,6 +174,10 @@ def meta_of(value: Value) -> registry.Meta:
 
 def host_array(tensor: _native.Tensor) -> NDArray[Any]:
     return (tensor if tensor.place == "cpu" else tensor.to("cpu")).numpy()
+
+
+def _new(meta: registry.Meta) -> Value:
+    return Value(meta.shape, dtype_named(meta.dtype))
 
 
 def _value_of(constant: Constant) -> Value:

@@ -13,6 +13,9 @@ from phi_kernels.programs.graph import Graph, leaves
 from phi_kernels.programs.schedule import Schedule
 from phi_kernels.programs.steps import Value
 
+# Marks what only a plan's first run does.
+_ONCE = "kept with the constant"
+
 
 class PlannedStep(NamedTuple):
     op: str
@@ -117,9 +120,9 @@ def explain(
                     for key, value in extras.items()
                 ),
                 fused=step.fused,
-                notes=(*copies, *filter(None, [step.note])),
+                notes=tuple(note for note in [*copies, step.note] if note and _ONCE not in note),
                 origin=step.origin,
-                sources=tuple(numbers[v.producer] for v in step.inputs() if v.producer),
+                sources=tuple(numbers[v.producer] for v in step.inputs if v.producer),
             )
         )
     results = zip(graph.outputs, schedule.outputs, strict=True)

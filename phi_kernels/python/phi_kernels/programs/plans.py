@@ -52,7 +52,7 @@ class Plan:
 
 def _numbered(schedule: Schedule) -> dict[Value, int]:
     """A result takes the number of a dead one like it, so that a run touches less memory."""
-    last_use = {value: step for step in schedule.steps for value in step.outputs + step.inputs()}
+    last_use = {value: step for step in schedule.steps for value in step.outputs + step.inputs}
     fresh = itertools.count()
     given = dict.fromkeys([*schedule.inputs, *schedule.outputs, *last_use])
     numbers = {v: next(fresh) for v in given if not v.producer or v in schedule.outputs}
@@ -63,7 +63,7 @@ def _numbered(schedule: Schedule) -> dict[Value, int]:
             if value not in lasting:
                 alike = free[value.shape, value.dtype]
                 numbers[value] = alike.pop() if alike else next(fresh)
-        for value in dict.fromkeys(step.inputs() + step.outputs):
+        for value in dict.fromkeys(step.inputs + step.outputs):
             if last_use[value] is step and value not in lasting:
                 free[value.shape, value.dtype].append(numbers[value])
     return numbers
@@ -71,7 +71,7 @@ def _numbered(schedule: Schedule) -> dict[Value, int]:
 
 def _described(step: Step, numbers: dict[Value, int]) -> tuple[Any, ...]:
     """Each tensor is given as a scalar that holds its number, which the launch reads."""
-    args = map_leaves(step.args, Value, lambda value: np.array(numbers[value], np.int64))
+    args = step.args_with(lambda value: np.array(numbers[value], np.int64))
     return step.op, step.origin, args, map_leaves(step.results, Value, numbers.__getitem__)
 
 

@@ -25,7 +25,7 @@ from phi_kernels.programs.plans import (
     PlanCacheInfo,
 )
 from phi_kernels.programs.schedule import Schedule, Target
-from phi_kernels.programs.specialize import Feed, check_operators, specialize
+from phi_kernels.programs.specialize import Feed, check_operators, specialize, without_dead_nodes
 
 Optimize = bool | Iterable[str]
 
@@ -40,6 +40,7 @@ class Program:
         graph.check()
         check_operators(graph)
         self.graph = graph
+        self._live_graph = without_dead_nodes(graph)
         self.passes = _chosen_passes(optimize)
         self._extras: dict[str, Any] = {}
         self._output_names = [spec.name for spec in graph.outputs]
@@ -162,7 +163,7 @@ class Program:
     def _schedule(self, given: list[Feed], place: str, pool: ConstantPool) -> Schedule:
         feeds.check(self.graph.inputs, given)
         target = Target(place, *_native.launch_settings(place != "cpu"))
-        return specialize(self.graph, given, pool, target, self.passes, self._extras)
+        return specialize(self._live_graph, given, pool, target, self.passes, self._extras)
 
     def _likely_shapes(self) -> dict[str, Any]:
         """Those of the newest plan, or else the declared ones with a batch of 1."""

@@ -10,7 +10,6 @@ from typing import Any
 
 from phi_kernels import registry
 from phi_kernels.programs.builder import Builder
-from phi_kernels.programs.graph import map_leaves
 from phi_kernels.programs.steps import Step, Value, dtype_name
 
 
@@ -56,7 +55,7 @@ class Schedule:
         self._uses: Counter[Value] = Counter(outputs)
         self._removed: set[Step] = set()
         for step in builder.steps:
-            self._uses.update(step.inputs())
+            self._uses.update(step.inputs)
 
     @property
     def steps(self) -> list[Step]:
@@ -65,13 +64,14 @@ class Schedule:
     def sole_producer(self, value: Value | None, *ops: str) -> Step | None:
         """The step that makes `value`, if it is one of `ops` and has no other use."""
         step = producer(value, *ops)
-        return step if step and self._used_only_for(step, times=1) else None
+        is_sole = step and self._uses[step.out] == 1 and self._only_first_output_is_used(step)
+        return step if is_sole else None
 
     def emit(self, op: str, /, *args: Any, replaces: Iterable[Step] = (), **kwargs: Any) -> Value:
         """Adds a call where the step that is being rewritten stands."""
         value: Value = self.builder.call(op, *args, **kwargs)
         if step := value.producer:
-            self._uses.update(step.inputs())
+            self._uses.update(step.inputs)
             parts = list(replaces)
             step.fused = tuple(name for part in parts for name in part.fused or [part.op])
             step.origin = parts[0].origin if parts else step.origin
@@ -82,11 +82,10 @@ class Schedule:
         pending, self.builder.steps = self.steps, []
         replaced: dict[Value, Value] = {}
         for step in pending:
-            if replaced and not replaced.keys().isdisjoint(step.inputs()):
-                step.args = map_leaves(step.args, Value, lambda old: replaced.get(old, old))
+            if replaced and not replaced.keys().isdisjoint(step.inputs):
+                step.replace_inputs(replaced)
             self.builder.origin = step.origin
-            only_first_is_used = step.outputs and self._used_only_for(step, self._uses[step.out])
-            new = rule(self, step) if only_first_is_used else None
+            new = rule(self, step) if self._only_first_output_is_used(step) else None
             self.steps.append(step)
             if new is not None:
                 assert (new.shape, new.dtype) == (step.out.shape, step.out.dtype), (rule, step.op)
@@ -100,8 +99,8 @@ class Schedule:
         self._remove_unused(list(self.steps))
         self._sweep()
 
-    def _used_only_for(self, step: Step, times: int) -> bool:
-        return self._uses[step.out] == times and not any(self._uses[v] for v in step.outputs[1:])
+    def _only_first_output_is_used(self, step: Step) -> bool:
+        return len(step.outputs) == 1 or not any(self._uses[value] for value in step.outputs[1:])
 
     def _remove_unused(self, candidates: list[Step]) -> None:
         while candidates:
@@ -109,8 +108,8 @@ class Schedule:
             if step in self._removed or any(self._uses[value] for value in step.outputs):
                 continue
             self._removed.add(step)
-            self._uses.subtract(step.inputs())
-            candidates += [value.producer for value in step.inputs() if value.producer]
+            self._uses.subtract(step.inputs)
+            candidates += [value.producer for value in step.inputs if value.producer]
 
     def _sweep(self) -> None:
         self.builder.steps = [step for step in self.steps if step not in self._removed]

@@ -74,10 +74,11 @@ def _lower(graph: Graph, feeds: Sequence[Feed], builder: Builder, target: Target
             values[ref.name] = builder.stored(graph.constants[ref.name])
         return values[ref.name]
 
-    for node in _needed_nodes(graph):
+    for node in graph.nodes:
         builder.origin = str(node)
-        args, kwargs = map_leaves([node.args, node.kwargs], Ref, resolve)
-        results = _call(builder, dataclasses.replace(node, args=tuple(args), kwargs=kwargs))
+        args, kwargs = (map_leaves(part, Ref, resolve) for part in (node.args, node.kwargs))
+        resolved = Node(node.op, tuple(args), kwargs, node.outputs, node.name, node.version)
+        results = _call(builder, resolved)
         for index, name in enumerate(node.outputs):
             if name and (value := results[index] if index < len(results) else None):
                 values[name] = value
@@ -99,13 +100,13 @@ def _call(builder: Builder, node: Node) -> Sequence[Value | None]:
         raise ModelError(f"{node} does not fit its inputs or attributes: {error!r}") from error
 
 
-def _needed_nodes(graph: Graph) -> list[Node]:
+def without_dead_nodes(graph: Graph) -> Graph:
     wanted, needed = {spec.name for spec in graph.outputs}, []
     for node in reversed(graph.nodes):
         if not wanted.isdisjoint(node.outputs):
             needed.append(node)
             wanted.update(ref.name for ref in node.refs())
-    return needed[::-1]
+    return dataclasses.replace(graph, nodes=needed[::-1])
 
 
 def _foreign_lowering(op: str) -> Lowering | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import weakref
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +57,7 @@ class Signature:
     extras: frozenset[str]
     shown_outputs: tuple[int, ...]  # all but the intermediate ones
     own_dtype: frozenset[str]  # indices and masks
+    operands: tuple[str, ...]  # the other tensors
 
 
 @functools.cache
@@ -68,6 +70,7 @@ def signature(op: str) -> Signature:
         extras=frozenset(schema.extras),
         shown_outputs=tuple(i for i, out in enumerate(schema.outputs) if not out.intermediate),
         own_dtype=frozenset(arg.name for arg in schema.args if arg.own_dtype),
+        operands=tuple(a.name for a in schema.args if "Tensor" in a.type and not a.own_dtype),
     )
 
 
@@ -82,6 +85,15 @@ class Step:
     origin: str = ""  # the node that it came from
     fused: tuple[str, ...] = ()  # the operators that passes have merged into it
     note: str = ""  # a pass's reason for its choice
+    inputs: list[Value] = field(default_factory=list, init=False)  # the tensors among `args`
+    _tensor_names: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        for name, given in self.args.items():
+            members = given if type(given) is list else [given]
+            if members and type(members[0]) is Value:
+                self.inputs += members
+                self._tensor_names.append(name)
 
     def __getitem__(self, key: str | int) -> Any:
         """An argument by name or position, or its default."""
@@ -102,14 +114,17 @@ class Step:
         """Those that the operator's function returns."""
         return [value for i in signature(self.op).shown_outputs for value in self.results[i]]
 
-    def inputs(self) -> list[Value]:
-        found = []
-        for argument in self.args.values():
-            if isinstance(argument, Value):
-                found.append(argument)
-            elif isinstance(argument, list) and argument and isinstance(argument[0], Value):
-                found += argument
-        return found
+    def args_with(self, change: Callable[[Value], Any]) -> dict[str, Any]:
+        """The arguments, with each tensor changed."""
+        changed = dict(self.args)
+        for name in self._tensor_names:
+            given = changed[name]
+            changed[name] = change(given) if type(given) is Value else list(map(change, given))
+        return changed
+
+    def replace_inputs(self, replaced: Mapping[Value, Value]) -> None:
+        self.args = self.args_with(lambda old: replaced.get(old, old))
+        self.inputs = [replaced.get(old, old) for old in self.inputs]
 
 
 @functools.cache

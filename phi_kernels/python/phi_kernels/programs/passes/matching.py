@@ -50,7 +50,7 @@ def scaling(step: Step) -> tuple[Value, float] | None:
 
 def shifting(step: Step | None) -> tuple[Value, float] | None:
     """(x, c) if the step is x + c for a number c."""
-    if step and step.op == "scale" and step["scale"] == 1:
+    if step and step.op == "scale" and step["scale"] == 1 and _keeps(step, step[0]):
         return step[0], float(step["bias"])
     if step and step.op == "add":
         for x, other in either_order(step):

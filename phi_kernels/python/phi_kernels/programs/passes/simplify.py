@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from phi_kernels.programs.passes.matching import is_plain, scaling
+from phi_kernels.programs.passes.matching import is_plain, scaling, shifting
 from phi_kernels.programs.schedule import Schedule, producer
 from phi_kernels.programs.steps import Step, Value
 
@@ -20,4 +20,6 @@ def drop_needless_step(schedule: Schedule, step: Step) -> Value | None:
         return x if x.shape == step.out.shape else schedule.emit("reshape", x, step.out.shape)
     if (scaled := scaling(step)) and scaled[1] == 1 and is_plain(step):
         return scaled[0]
+    if (shifted := shifting(step)) and shifted[1] == 0 and is_plain(step):
+        return shifted[0]
     return None
