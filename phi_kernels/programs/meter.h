@@ -6,6 +6,7 @@
 #include <string>
 #include <tuple>
 
+#include "phi/core/device.h"
 #include "phi/core/kernel.h"
 
 namespace phi::programs {
@@ -17,7 +18,9 @@ inline double Milliseconds(Clock::duration time) {
 }
 
 // Waits for the calling thread's kernels, which on a GPU may still be running.
-inline void Synchronize(Place) {}
+inline void Synchronize(Place place) {
+  if (place.type == AllocationType::GPU) GpuDevice()->Synchronize();
+}
 
 // Outlives its allocator, since the storages that it counts may.
 struct ByteCounts {
@@ -69,8 +72,10 @@ struct Row {
         kernel(StrCat(served.backend().name, "/", served.name())),
         start(start),
         end(end) {
-    call.ForEachOutput(
-        [&](auto&, const MetaTensor& out) { outputs += StrCat(outputs.empty() ? "" : ", ", out); });
+    call.ForEachOutput([&](const std::string& name, const MetaTensor& out) {
+      if (std::ranges::find(call.op.outputs, name, &Operator::Output::name)->intermediate) return;
+      outputs += StrCat(outputs.empty() ? "" : ", ", out);
+    });
   }
 
   auto AsTuple(Clock::time_point origin) const {

@@ -73,6 +73,34 @@ def test_values_that_change_a_kernels_path_change_no_result(normal):
         close(program.run({"x": image})["out"], function(image))
 
 
+def test_a_kernel_may_keep_a_buffer_or_decline_in_a_warm_run(run_python):
+    run_python(
+        """
+        kept, plan = [], iter("run run keep run run decline run keep keep run run".split())
+
+        @phi.register_kernel("softmax")
+        def moody(x, axis):
+            mood = next(plan)
+            if mood == "decline":
+                raise NotImplementedError
+            if mood == "keep":
+                kept.append((x, x.copy()))
+            return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+
+        from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
+
+        ops = ["tanh", "softmax", "exp", "tanh", "exp", "tanh"]
+        nodes = [Node(op, (Ref(f"t{i}"),), outputs=(f"t{i + 1}",)) for i, op in enumerate(ops)]
+        program = phi.Program(Graph([TensorSpec("t0")], [TensorSpec("t6")], nodes))
+        for x in np.random.default_rng(0).standard_normal((11, 2, 5), np.float32):
+            y = np.exp(np.tanh(x))
+            y = np.tanh(np.exp(np.tanh(np.exp(y / y.sum(-1, keepdims=True)))))
+            np.testing.assert_allclose(program.run({"t0": x})["t6"], y, rtol=1e-5)
+        assert len(kept) == 3 and all(np.array_equal(*pair) for pair in kept)
+        """
+    )
+
+
 def test_outputs_never_share_memory_with_inputs_or_weights(normal):
     x, w = normal(2, 3), normal(3)
     program = phi.capture(lambda x: (x, phi.reshape(x, [6]), phi.relu(w)), x)

@@ -53,7 +53,7 @@ def test_an_attribute_follows_the_values_of_an_input(normal):
 
 def test_idle_steps_go_and_reshapes_join(normal):
     def function(x):
-        flat = phi.reshape(phi.cast(x, "float32") * 1.0, [-1])
+        flat = phi.reshape(phi.cast(x, "float32") * 1.0 + 0, [-1])
         return phi.relu(phi.reshape(flat, [4, 3]))
 
     assert planned(function, normal(3, 4)) == ["reshape", "relu"]

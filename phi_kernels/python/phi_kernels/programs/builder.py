@@ -165,15 +165,11 @@ class Builder:
                 f"the values of {name!r} decide a shape or attribute; give an array, not a shape"
             )
         self.inputs_read.add(name)
-        self._evaluated[value] = host_array(data)
+        self._evaluated[value] = data.numpy()
 
 
 def meta_of(value: Value) -> registry.Meta:
     return registry.Meta(value.shape, dtype_name(value.dtype))
-
-
-def host_array(tensor: _native.Tensor) -> NDArray[Any]:
-    return (tensor if tensor.place == "cpu" else tensor.to("cpu")).numpy()
 
 
 def _new(meta: registry.Meta) -> Value:

@@ -11,7 +11,6 @@ import numpy as np
 from phi_kernels import _native
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, UnsupportedError
-from phi_kernels.programs.builder import host_array
 from phi_kernels.programs.constants import fingerprint
 from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec, map_leaves
 from phi_kernels.programs.program import Optimize, Program
@@ -35,7 +34,7 @@ def capture(
         raise ArgumentTypeError(f"capture: got {function!r}; expected a function")
     names = _input_names(function, len(examples))
     tensors = [Tensor(example) for example in examples]
-    arrays = [host_array(tensor) for tensor in tensors]
+    arrays = [tensor.numpy() for tensor in tensors]
     places = [tensor.place for tensor in tensors]
     graph = _Recording(names, arrays, places).of(function)
     if check:
@@ -49,7 +48,7 @@ class _Recording:
     def __init__(self, names: list[str], arrays: Sequence[Any], places: list[str]) -> None:
         # Copies, so that two inputs, or an input and a weight, are never the same memory.
         copies = (Tensor(np.array(array, order="C")) for array in arrays)
-        self._inputs = [t if p == "cpu" else t.to(p) for t, p in zip(copies, places, strict=True)]
+        self._inputs = [t.to(place) for t, place in zip(copies, places, strict=True)]
         self._graph = Graph()
         self._known: dict[Hashable, Ref] = {}
         self._constants: dict[Hashable, Ref] = {}
@@ -89,10 +88,10 @@ class _Recording:
     def _define(self, tensor: Tensor, name: str) -> None:
         self._alive.append(tensor)
         self._known[_native.identity(tensor)] = Ref(name)
-        self._seen[Ref(name)] = tensor, fingerprint(host_array(tensor))
+        self._seen[Ref(name)] = tensor, fingerprint(tensor.numpy())
 
     def _refer(self, tensor: Tensor) -> Ref:
-        array = host_array(tensor)
+        array = tensor.numpy()
         contents = fingerprint(array)
         if ref := self._known.get(_native.identity(tensor)):
             if contents != self._seen[ref][1]:

@@ -28,9 +28,7 @@ class Constant:
     def on(self, place: str) -> _native.Tensor:
         """The tensor that keeps the packed forms. On the host it shares the array's memory."""
         if place not in self._tensors:
-            host = place == "cpu"
-            tensor = _native.frozen(self.array if host else _native.Tensor(self.array).to(place))
-            self._tensors[place] = tensor
+            self._tensors[place] = _native.frozen(_native.Tensor(self.array).to(place))
         return self._tensors[place]
 
 

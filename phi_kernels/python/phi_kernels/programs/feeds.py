@@ -61,7 +61,7 @@ def stand_in(feed: Feed, place: str) -> Tensor:
             data[...] = np.random.default_rng(0).random(feed.shape[-2:], np.float32)
     except (MemoryError, ValueError):
         raise OutOfMemoryError(f"an input of shape {feed.shape} does not fit in memory") from None
-    return Tensor(data) if place == "cpu" else Tensor(data).to(place)
+    return Tensor(data).to(place)
 
 
 def _fits(shape: tuple[int, ...], declared: Sequence[object]) -> bool:

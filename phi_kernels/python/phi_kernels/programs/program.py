@@ -11,7 +11,6 @@ from phi_kernels import _native
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Error, ModelError
 from phi_kernels.programs import archive, feeds
-from phi_kernels.programs.builder import host_array
 from phi_kernels.programs.constants import ConstantPool, fingerprint
 from phi_kernels.programs.cost import CostInfo, OpCost
 from phi_kernels.programs.explanation import Buffer, PlanExplanation, explain
@@ -138,7 +137,7 @@ class Program:
         }
 
     def _key(self, tensors: list[Tensor], read: tuple[int, ...]) -> Hashable:
-        values = read and tuple((i, fingerprint(host_array(tensors[i]))) for i in read)
+        values = read and tuple((i, fingerprint(tensors[i].numpy())) for i in read)
         return _native.launch_key(tensors), values
 
     def _new_plan(self, tensors: list[Tensor]) -> Plan:
