@@ -76,11 +76,10 @@ def test_values_that_change_a_kernels_path_change_no_result(normal):
 def test_a_kernel_may_keep_a_buffer_or_decline_in_a_warm_run(run_python):
     run_python(
         """
-        kept, plan = [], iter("run run keep run run decline run keep keep run run".split())
+        kept, moods = [], "run run keep run run decline run keep keep run run".split()
 
         @phi.register_kernel("softmax")
         def moody(x, axis):
-            mood = next(plan)
             if mood == "decline":
                 raise NotImplementedError
             if mood == "keep":
@@ -92,7 +91,7 @@ def test_a_kernel_may_keep_a_buffer_or_decline_in_a_warm_run(run_python):
         ops = ["tanh", "softmax", "exp", "tanh", "exp", "tanh"]
         nodes = [Node(op, (Ref(f"t{i}"),), outputs=(f"t{i + 1}",)) for i, op in enumerate(ops)]
         program = phi.Program(Graph([TensorSpec("t0")], [TensorSpec("t6")], nodes))
-        for x in np.random.default_rng(0).standard_normal((11, 2, 5), np.float32):
+        for mood, x in zip(moods, np.random.default_rng(0).random((11, 2, 5), np.float32)):
             y = np.exp(np.tanh(x))
             y = np.tanh(np.exp(np.tanh(np.exp(y / y.sum(-1, keepdims=True)))))
             np.testing.assert_allclose(program.run({"t0": x})["t6"], y, rtol=1e-5)

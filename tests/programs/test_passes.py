@@ -36,6 +36,24 @@ def test_constants_fold_and_dead_code_goes(normal):
     assert planned(function, normal(3, 4), optimize=False) == ["add"]
 
 
+def test_shapes_fold_without_reading_values(normal):
+    nodes = [
+        Node("shape", (Ref("x"),), outputs=("sizes",)),
+        Node("flip", (Ref("sizes"), [0]), outputs=("reversed",)),
+        Node("reshape", (Ref("x"), Ref("reversed")), outputs=("y",)),
+    ]
+    program = phi.Program(Graph([TensorSpec("x")], [TensorSpec("y")], nodes))
+    for shape in [(2, 3), (2, 3), (4, 1, 5)]:
+        assert program.run({"x": normal(*shape)})["y"].shape == shape[::-1]
+    assert program.cache_info().plans == 2
+    assert [step.op for step in program.explain().steps] == ["reshape"]
+
+
+def test_random_operators_are_not_folded():
+    program = phi.capture(lambda: phi.gaussian([8]))
+    assert program.run({})["out"].tolist() != program.run({})["out"].tolist()
+
+
 def test_an_attribute_follows_the_values_of_an_input(normal):
     nodes = [
         Node("multiply", (Ref("halves"), 2), outputs=("shape",)),

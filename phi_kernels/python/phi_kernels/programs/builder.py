@@ -73,6 +73,8 @@ class Builder:
         results = [list(map(_new, meta)) if type(meta) is list else _new(meta) for meta in metas]
         step.results = [result if isinstance(result, list) else [result] for result in results]
         step.outputs = [value for values in step.results for value in values]
+        if op == "shape":
+            return self.constant(step.inputs[0].shape, step.out.dtype)
         if op not in _RANDOM_OPERATORS and all(value.is_constant for value in step.inputs):
             self._fold_step(step)
         else:
