@@ -224,7 +224,7 @@ Formula<double> FormulaOf(Function function) {
     PHI_FORMULA(hardtanh, (V x, V low, V high), Clip(x, low, high));
     PHI_FORMULA(hardtanh_grad, (V x, V dy, V low, V high), x > low && x < high ? dy : 0);
     PHI_FORMULA(leaky_relu, (V x, V slope), x > 0 ? x : slope * x);
-    PHI_FORMULA(leaky_relu_grad, (V x, V dy, V slope), x > 0 ? dy : slope * dy);
+    PHI_FORMULA(leaky_relu_grad, (V x, V dy, V slope), x >= 0 ? dy : slope * dy);
     PHI_FORMULA(logsigmoid, (V x), -Softplus(-x));
     PHI_FORMULA(logsigmoid_grad, (V x, V dy), dy * Sigmoid(-x));
     PHI_FORMULA(mish, (V x, V threshold), x * std::tanh(x > threshold ? x : Softplus(x)));

@@ -32,8 +32,8 @@ void MergeAxes(DDim& x, DDim& y) {
 
 onednn::Row RowOf(Function function) {
 #ifdef PHI_WITH_AVX2_ROWS
-  static const bool has_fma = __builtin_cpu_supports("fma");
-  if (onednn::MayUseAvx2() && has_fma) return onednn::avx2::RowOf(function);
+  static const bool has_avx2 = onednn::MayUseAvx2() && __builtin_cpu_supports("fma");
+  if (has_avx2) return onednn::avx2::RowOf(function);
 #endif
   return onednn::baseline::RowOf(function);
 }
@@ -104,6 +104,7 @@ void MapTile<OneDNNContext>(std::span<const Step> steps, MapInputs inputs, DataT
 template <>
 DenseTensor Binary(const OneDNNContext& dev_ctx, BinaryOp op, const DenseTensor& x,
                    const DenseTensor& y) {
+  if (x.dims() == y.dims()) return Map(dev_ctx, {FunctionOf(op)}, {&x, &y}, x);
   return Map(dev_ctx, {FunctionOf(op)}, {&x, &y}, {x.dtype(), *Broadcast(x.dims(), y.dims())});
 }
 

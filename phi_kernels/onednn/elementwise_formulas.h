@@ -120,7 +120,7 @@ Row RowOf(Function function) {
                          : dy * (x + 1.5f) * (1.f / 3));
     PHI_FORMULA(sloped_hardswish, 1, (V x, V slope, V offset), x * Clip(slope * x + offset, 0, 1));
     PHI_FORMULA(leaky_relu, 1, (V x, V slope), x > 0 ? x : slope * x);
-    PHI_FORMULA(leaky_relu_grad, 2, (V x, V dy, V slope), x > 0 ? dy : slope * dy);
+    PHI_FORMULA(leaky_relu_grad, 2, (V x, V dy, V slope), x >= 0 ? dy : slope * dy);
     PHI_FORMULA(mish, 1, (V x, V threshold), x * MishGate(x, threshold));
     PHI_FORMULA(mish_grad, 2, (V x, V dy, V threshold), dy * MishSlope(x, threshold));
     PHI_FORMULA(prelu, 2, (V x, V slope), x > 0 ? x : slope * x);

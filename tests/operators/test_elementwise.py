@@ -1,6 +1,7 @@
 """What conformance's small random cases do not reach: accuracy, large tilings and integer edges."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -134,6 +135,26 @@ def test_float32_meets_a_threshold_as_float32(backend):
     x = np.float32([0.1])
     assert phi.hardshrink(x, 0.1).item() == 0
     assert phi.clip_grad(x, np.float32([1]), 0, 0.1).item() == 1
+
+
+@pytest.mark.parametrize(
+    ("gradient", "want"),
+    [
+        (lambda x, dy: phi.abs_grad(x, dy), [-1, 0, 1]),
+        (lambda x, dy: phi.leaky_relu_grad(x, dy, 0.5), [0.5, 1, 1]),
+        (lambda x, dy: phi.clip_grad(x, dy, -1, 0), [1, 1, 0]),
+        (lambda x, dy: phi.hardswish_grad(3 * x, dy), [0, 0.5, 1]),
+        (lambda x, dy: phi.prelu_grad(x, dy[:1] / 2, dy).x_grad, [0.5, 0.5, 1]),
+        (lambda x, dy: phi.maximum_grad(x, 0 * x, dy).x_grad, [0, 0.5, 1]),
+    ],
+)
+def test_slopes_at_kinks_are_paddles(backend, gradient, want):
+    assert_allclose(gradient(np.float32([-1, 0, 1]), np.ones(3, np.float32)), want, rtol=1e-6)
+
+
+@pytest.mark.unsanitized
+def test_fused_operators_match_paddles_onednn_kernels(run_python):
+    run_python(Path(__file__).with_name("fused_elementwise_in_paddle.py").read_text(), prelude="")
 
 
 X, WHOLE = np.ones((2, 3), np.float32), np.ones(3, np.uint8)

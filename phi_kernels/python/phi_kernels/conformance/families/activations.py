@@ -17,6 +17,21 @@ _THRESHOLDS = (0.5, 0.0, 1.0, 2.25)
 _ALPHAS = (1.0, 0.3, 2.0)
 
 
+def _at_zero(call: Arguments) -> dict[str, Array]:
+    """The function bends beside 0, or is flat only there, so differences miss its slopes."""
+    return {"x": call["x"] == 0}
+
+
+def _hardshrink_differs(call: Arguments) -> str | None:
+    at_threshold = np.any(abs(call["x"]) == call["threshold"])
+    return "Paddle keeps an x at the threshold; ONNX and PyTorch do not" if at_threshold else None
+
+
+def _mish_differs(call: Arguments) -> str | None:
+    above = np.any(call["x"] > call["threshold"]) and call["threshold"] < 20
+    return "above a low threshold, Paddle's gradient of mish is not its slope" if above else None
+
+
 def elu(x: Array, alpha: float) -> Array:
     return np.where(x > 0, x, alpha * np.expm1(x))
 
@@ -25,14 +40,20 @@ def softplus(x: Array, beta: float, threshold: float) -> Array:
     return np.where(beta * x > threshold, x, np.logaddexp(0, beta * x) / beta)
 
 
-reference("celu", unary(alpha=_ALPHAS))(lambda x, alpha: np.where(x > 0, x, elu(x / alpha, alpha)))
-reference("elu", unary(alpha=(*_ALPHAS, -0.5)))(elu)
+reference("celu", unary(alpha=_ALPHAS), kinks=_at_zero)(
+    lambda x, alpha: np.where(x > 0, x, elu(x / alpha, alpha))
+)
+reference("elu", unary(alpha=(*_ALPHAS, -0.5)), kinks=_at_zero)(elu)
 reference("gelu", unary(approximate=(False, True)))(
     lambda x, approximate: ACTIVATIONS["gelu_tanh" if approximate else "gelu"][0](x)
 )
-reference("hardshrink", unary(threshold=_THRESHOLDS), exact=True)(
-    lambda x, threshold: np.where(abs(x) <= threshold, 0, x)
-)
+reference(
+    "hardshrink",
+    unary(threshold=_THRESHOLDS),
+    kinks=_at_zero,
+    differs=_hardshrink_differs,
+    exact=True,
+)(lambda x, threshold: np.where(abs(x) <= threshold, 0, x))
 reference("hardsigmoid", unary(slope=(0.2, 1 / 6, -0.5), offset=(0.5, 0.25)))(
     lambda x, slope, offset: np.clip(slope * x + offset, 0, 1)
 )
@@ -44,20 +65,20 @@ reference("leaky_relu", unary(negative_slope=(0.02, 0.0, -0.5, 3.0)))(
     lambda x, negative_slope: np.where(x > 0, x, negative_slope * x)
 )
 reference("logsigmoid", unary())(lambda x: -np.logaddexp(0, -x))
-reference("mish", unary(threshold=(20.0, 1.5)))(
+reference("mish", unary(threshold=(20.0, 1.5)), differs=_mish_differs)(
     lambda x, threshold: x * np.tanh(softplus(x, 1, threshold))
 )
 reference("relu6", unary(), exact=True)(lambda x: np.clip(x, 0, 6))
-reference("selu", unary(scale=(1.0507009873554805, 3.0), alpha=(1.6732632423543772, 0.5)))(
-    lambda x, scale, alpha: scale * elu(x, alpha)
-)
+reference(
+    "selu", unary(scale=(1.0507009873554805, 3.0), alpha=(1.6732632423543772, 0.5)), kinks=_at_zero
+)(lambda x, scale, alpha: scale * elu(x, alpha))
 reference("sigmoid", unary())(sigmoid)
 reference(["silu", "swish"], unary())(lambda x: x * sigmoid(x))
 reference("softplus", unary(beta=(1.0, 0.5, 4.0, -2.0), threshold=(20.0, 1.5)))(softplus)
-reference("softshrink", unary(threshold=_THRESHOLDS))(
+reference("softshrink", unary(threshold=_THRESHOLDS), kinks=_at_zero)(
     lambda x, threshold: x - np.clip(x, -threshold, threshold)
 )
-reference("softsign", unary())(lambda x: x / (1 + abs(x)))
+reference("softsign", unary(), kinks=_at_zero)(lambda x: x / (1 + abs(x)))
 reference("tanh", unary())(lambda x: np.tanh(x))
 reference("tanh_shrink", unary())(lambda x: x - np.tanh(x))
 reference("thresholded_relu", unary(threshold=_THRESHOLDS, value=(0.0, -1.5)), exact=True)(

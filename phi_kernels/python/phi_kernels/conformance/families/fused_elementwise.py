@@ -13,7 +13,7 @@ from phi_kernels.conformance.families.activations import softplus
 from phi_kernels.conformance.families.epilogue import ACTIVATIONS, activate
 from phi_kernels.conformance.families.pointwise import away_from_zero, unary
 
-_NOT_IN_EAGER_MODE = "Paddle runs it only in static oneDNN programs"
+_NOT_IN_EAGER_MODE = "Paddle runs it only in its inference predictor"
 
 
 def _activation(draw: Draw) -> Arguments:

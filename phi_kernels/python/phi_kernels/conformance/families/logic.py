@@ -64,4 +64,6 @@ def _where_cases(draw: Draw) -> Arguments:
     return {"condition": condition, **{n: values(draw, draw.broadcastable(shape)) for n in "xy"}}
 
 
-reference("where", _where_cases, exact=True)(lambda condition, x, y: np.where(condition, x, y))
+reference("where", _where_cases, exact=True, paddle=lambda paddle, call: paddle.where(**call))(
+    lambda condition, x, y: np.where(condition, x, y)
+)

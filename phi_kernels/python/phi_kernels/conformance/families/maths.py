@@ -12,6 +12,8 @@ from phi_kernels.conformance.draw import is_float
 from phi_kernels.conformance.families.pointwise import (
     Cases,
     binary,
+    divide_in_paddle,
+    paddle_traps,
     quotients,
     unary,
     values,
@@ -50,6 +52,15 @@ for _op, (_function, _cases) in _SMOOTH.items():
     _register(_op, _function, _cases)
 
 
+def _beyond_floats(call: Arguments) -> str | None:
+    x, y = call.get("x", call.get("input")), call.get("y", 1)
+    if is_float(x.dtype) or np.all(
+        abs(x.astype(float)) ** np.maximum(y, 1) < np.iinfo(x.dtype).max / 1024
+    ):
+        return None
+    return "Paddle takes integers through floats, which round and do not wrap"
+
+
 def _whole(function: Callable[[Array], Array], x: Array) -> Array:
     return function(x) if is_float(x.dtype) else x
 
@@ -58,7 +69,9 @@ reference("abs", unary(), exact=True)(lambda x: np.abs(x))
 reference("sign", unary(), exact=True)(lambda x: np.sign(x))
 reference("ceil", unary(), exact=True)(lambda x: _whole(np.ceil, x))
 reference("floor", unary(), exact=True)(lambda x: _whole(np.floor, x))
-reference("trunc", unary(name="input"), exact=True)(lambda input: _whole(np.trunc, input))
+reference("trunc", unary(name="input"), exact=True, differs=_beyond_floats)(
+    lambda input: _whole(np.trunc, input)
+)
 
 
 def _round_cases(draw: Draw) -> Arguments:
@@ -74,7 +87,13 @@ def _clip_cases(draw: Draw) -> Arguments:
     return unary(min=(*lows, -math.inf, 2), max=(*highs, math.inf))(draw)
 
 
-@reference("clip", _clip_cases, exact=True)
+def _clip_differs(call: Arguments) -> str | None:
+    if not is_float(call["x"].dtype) and math.inf in (-call["min"], call["max"]):
+        return "Paddle has no infinite bound for integers"
+    return "Paddle refuses a min above max" if call["min"] > call["max"] else None
+
+
+@reference("clip", _clip_cases, exact=True, differs=_clip_differs)
 def clip(x: Array, min: float, max: float) -> Array:
     # Each bound is applied only if it is finite, which keeps an int64 out of floats.
     wide = x if is_float(x.dtype) else x.astype(np.int64)
@@ -119,14 +138,18 @@ def _elementwise_pow_cases(draw: Draw) -> Arguments:
     return {"x": values(draw, shapes[0], wide=not is_float(draw.dtype)), "y": y}
 
 
-reference("pow", _pow_cases)(lambda x, y: _power(x, np.array(y, x.dtype)))
-reference("elementwise_pow", _elementwise_pow_cases)(_power)
+reference("pow", _pow_cases, differs=_beyond_floats)(lambda x, y: _power(x, np.array(y, x.dtype)))
+reference("elementwise_pow", _elementwise_pow_cases, differs=_beyond_floats)(_power)
 
 
 reference("maximum", binary, exact=True)(lambda x, y: np.maximum(x, y))
 reference("minimum", binary, exact=True)(lambda x, y: np.minimum(x, y))
-reference("remainder", quotients)(lambda x, y: np.remainder(x, y))
-reference("floor_divide", quotients)(lambda x, y: np.floor_divide(x, y))
+reference("remainder", quotients, paddle=divide_in_paddle("remainder"), differs=paddle_traps)(
+    lambda x, y: np.remainder(x, y)
+)
+reference("floor_divide", quotients, paddle=divide_in_paddle("floor_divide"), differs=paddle_traps)(
+    lambda x, y: np.floor_divide(x, y)
+)
 
 
 def _add_n_cases(draw: Draw) -> Arguments:

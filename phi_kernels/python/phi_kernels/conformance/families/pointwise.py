@@ -62,3 +62,22 @@ def quotients(draw: Draw) -> Arguments:
     """Integers are also divided by zero."""
     call = binary(draw)
     return {**call, "y": away_from_zero(draw, call["y"])}
+
+
+def paddle_traps(call: Arguments) -> str | None:
+    """Why Paddle cannot divide these operands."""
+    x, y = np.asarray(call["x"]), np.asarray(call["y"])
+    if x.dtype.kind in "iu" and np.any((y == 0) | ((y == -1) & (x == np.iinfo(x.dtype).min))):
+        return "integer division by 0, or one that overflows, stops Paddle"
+    return None
+
+
+def divide_in_paddle(op: str) -> Callable[[Any, Arguments], Any]:
+    """Keeps the calls that would end Paddle's process away from it."""
+
+    def run(paddle: Any, call: Arguments) -> Any:
+        if why := paddle_traps({name: tensor.numpy() for name, tensor in call.items()}):
+            raise ArithmeticError(why)
+        return getattr(paddle._C_ops, op)(call["x"], call["y"])
+
+    return run
