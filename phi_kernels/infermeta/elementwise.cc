@@ -172,8 +172,9 @@ void ClipInferMeta(const InferContext&, const MetaTensor& x, const Scalar& min, 
 
 void PowInferMeta(const InferContext&, const MetaTensor& x, const Scalar& y, MetaTensor* out) {
   const double power = y.to<double>();
-  PHI_CHECK(IsFloating(x.dtype()) || (std::isfinite(power) && IsWhole(power)), "y is ", power,
-            "; expected a whole number, as x is ", x.dtype());
+  PHI_CHECK(IsFloating(x.dtype()) || y.dtype() != DataType::FLOAT64 ||
+                (std::fabs(power) < 0x1p63 && IsWhole(power)),
+            "y is ", power, "; expected a whole number that fits int64, as x is ", x.dtype());
   *out = x;
 }
 

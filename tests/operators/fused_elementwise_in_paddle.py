@@ -63,12 +63,12 @@ def compare(op, *tensors, **attributes):
 
 paddle.enable_static()
 rng = np.random.default_rng(0)
-x, y = 3 * rng.standard_normal((2, 3, 4), np.float32), rng.standard_normal(4, np.float32)
+x, y = 3 * rng.standard_normal((2, 4, 4), np.float32), rng.standard_normal(4, np.float32)
 for name, (alpha, beta) in ACTIVATIONS.items():
     compare("fused_elementwise_add", x, y, fuse_activation=name, fuse_alpha=alpha, fuse_beta=beta)
 for kind in ("add", "sub", "mul", "div"):
     op = f"fused_elementwise_{kind}"
-    compare(op, x, y[:3].copy(), axis=1, fuse_activation="tanh", fused_output_scale=2.0)
+    compare(op, x, y, axis=1, fuse_activation="tanh", fused_output_scale=2.0)
     compare(op, x, y, fused_unsqueeze2_axes=[0, 2])
     # Paddle's subtraction applies scale_out to x alone.
     scales = {"scale_x": 2.0, "scale_y": 4.0, "scale_out": 1.0 if kind == "sub" else 3.0}
