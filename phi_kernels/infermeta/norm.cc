@@ -33,14 +33,26 @@ void CheckShapes(const InferContext& ctx, std::initializer_list<const MetaTensor
   }
 }
 
+// Beside a 16-bit x, scale and bias may be float32.
+void CheckTypes(const InferContext& ctx, const MetaTensor& x, const MetaTensor* scale,
+                const MetaTensor* bias, const MetaTensor* out_grad = nullptr) {
+  const bool half = x.dtype() == DataType::FLOAT16 || x.dtype() == DataType::BFLOAT16;
+  for (const MetaTensor* input : {scale, bias, out_grad}) {
+    if (!input || input->dtype() == x.dtype()) continue;
+    if (half && input != out_grad && input->dtype() == DataType::FLOAT32) continue;
+    Throw(ErrorCode::kWrongType, ctx.NameOf(*input), " is ", input->dtype(), " but x is ",
+          x.dtype(), "; cast them to one dtype");
+  }
+}
+
 // Returns the shape and dtype of a tensor with one value for each channel.
 MetaTensor CheckNorm(const InferContext& ctx, const NormGeometry& g, const MetaTensor& x,
                      const MetaTensor* scale, const MetaTensor* bias, double epsilon) {
-  ctx.CheckOneDataType();
+  CheckTypes(ctx, x, scale, bias);
   CheckEpsilon(epsilon);
   const DDim channels{g.groups * g.channels};
   CheckShapes(ctx, {scale, bias}, channels, "one for each channel of x");
-  return {x.dtype(), channels};
+  return {scale ? scale->dtype() : x.dtype(), channels};
 }
 
 }  // namespace
@@ -76,7 +88,7 @@ void LayerNormInferMeta(const InferContext& ctx, const MetaTensor& x, const Meta
                         const MetaTensor* bias, double epsilon, int begin_norm_axis,
                         MetaTensor* out, MetaTensor* mean, MetaTensor* variance) {
   const NormGeometry g = ResolveLayerNorm(x.dims(), begin_norm_axis);
-  ctx.CheckOneDataType();
+  CheckTypes(ctx, x, scale, bias);
   CheckEpsilon(epsilon);
   const int axis = (begin_norm_axis + x.rank()) % x.rank();
   for (const MetaTensor* input : {scale, bias}) {
@@ -97,6 +109,7 @@ void LayerNormGradInferMeta(const InferContext& ctx, const MetaTensor& x, const 
   LayerNormInferMeta(ctx, x, scale, bias, epsilon, begin_norm_axis, &out, &statistic, &statistic);
   CheckShapes(ctx, {mean, variance}, statistic.dims(), kStatisticShape);
   ctx.CheckShape(out_grad, x.dims(), kResultShape);
+  CheckTypes(ctx, x, scale, bias, &out_grad);
   const MetaTensor flat(x.dtype(), {ResolveLayerNorm(x.dims(), begin_norm_axis).channels});
   InferGradient(x, x_grad);
   InferGradient(scale ? *scale : flat, scale_grad);
@@ -121,6 +134,7 @@ void InstanceNormGradInferMeta(const InferContext& ctx, const MetaTensor& x,
   const MetaTensor per_channel = CheckNorm(ctx, g, x, scale, nullptr, epsilon);
   CheckShapes(ctx, {saved_mean, saved_variance}, {g.rows()}, kStatisticShape);
   ctx.CheckShape(y_grad, x.dims(), kResultShape);
+  CheckTypes(ctx, x, scale, nullptr, &y_grad);
   InferGradient(x, x_grad);
   InferGradient(per_channel, scale_grad);
   InferGradient(per_channel, bias_grad);
@@ -145,9 +159,10 @@ void GroupNormGradInferMeta(const InferContext& ctx, const MetaTensor& x, const 
   const MetaTensor per_channel = CheckNorm(ctx, g, x, scale, bias, epsilon);
   CheckShapes(ctx, {mean, variance}, {g.samples, g.groups}, kStatisticShape);
   CheckShapes(ctx, {y, &y_grad}, x.dims(), kResultShape);
+  CheckTypes(ctx, x, scale, bias, &y_grad);
   InferGradient(x, x_grad);
   InferGradient(per_channel, scale_grad);
-  InferGradient(per_channel, bias_grad);
+  InferGradient(bias ? *bias : per_channel, bias_grad);
 }
 
 void LrnInferMeta(const InferContext&, const MetaTensor& x, int n, double k, double alpha,

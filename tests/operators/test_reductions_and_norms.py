@@ -1,5 +1,6 @@
 """What small random cases do not reach: long rows, large means, threads, and wrong calls."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy import inf, nan
@@ -73,6 +74,14 @@ def test_layer_norm_keeps_its_digits_beside_a_large_mean(normal, mean, length):
     grads = phi.layer_norm_grad(x, out_grad=dy)
     assert_allclose(grads.x_grad, dx, atol=2e-6)
     assert_allclose(grads.scale_grad, (dy * y).sum(0), atol=2e-6)
+
+
+def test_a_bfloat16_norm_takes_float32_parameters(normal):
+    x, scale, bias = normal(4, 16, dtype=ml_dtypes.bfloat16), normal(16), normal(16)
+    wanted = np.asarray(phi.layer_norm(x.astype(np.float32), scale, bias)).astype(x.dtype)
+    assert_array_equal(np.asarray(phi.layer_norm(x, scale, bias)), wanted, strict=True)
+    grads = phi.layer_norm_grad(x, scale, bias, out_grad=x)
+    assert [grad.dtype for grad in grads] == [x.dtype, scale.dtype, bias.dtype]
 
 
 def test_a_constant_row_normalises_to_the_bias():

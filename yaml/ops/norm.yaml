@@ -13,7 +13,8 @@
   extras : use_onednn, is_test, onednn_data_type
   doc : >
     (x - mean) / sqrt(variance + epsilon) * scale + bias, with the statistics taken over the axes
-    from begin_norm_axis on. scale and bias have the shape of those axes, or are flat.
+    from begin_norm_axis on. scale and bias have the shape of those axes, or are flat. Beside a
+    16-bit x they may be float32, here and in the other norms.
 
 - op : instance_norm
   args : (Tensor x, Tensor scale, Tensor bias, double epsilon=1e-5)

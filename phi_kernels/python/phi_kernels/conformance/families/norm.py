@@ -42,7 +42,9 @@ def _differs(call: Arguments) -> str | None:
         return "Paddle takes epsilon up to 0.001"
     if "y_grad" in call and call["scale"] is None:
         return "Paddle's gradient is wrong without scale"
-    if "groups" in call and (np.abs(x) > 50).any():
+    if "y_grad" in call and "groups" not in call and call.get("bias") is None:
+        return "Paddle leaves out the gradient of scale unless there is a bias"
+    if (np.abs(x) > 50).any():
         return "Paddle's variance loses digits to a large mean"
     if layer:
         length = math.prod(x.shape[call["begin_norm_axis"] :])
@@ -92,17 +94,7 @@ def _instance_cases(draw: Draw) -> Arguments:
     return _draw_norm(draw, [draw.batch(), channels, *_sides(draw)], [channels])
 
 
-def _instance_in_paddle(paddle: Any, call: Arguments) -> Any:
-    """Without a bias, Paddle leaves out the gradient of scale."""
-    x, bias = call["x"], call["bias"]
-    bias = paddle.zeros(x.shape[1:2], x.dtype) if bias is None else bias
-    bias.stop_gradient = False
-    return paddle._C_ops.instance_norm(x, call["scale"], bias, call["epsilon"])
-
-
-@reference(
-    "instance_norm", _instance_cases, terms=_terms, paddle=_instance_in_paddle, differs=_differs
-)
+@reference("instance_norm", _instance_cases, terms=_terms, differs=_differs)
 def instance_norm(x: Array, **call: Any) -> tuple[Array, ...]:
     out, mean, variance = _by_groups(x, x.shape[1], call)
     return out, mean, 1 / np.sqrt(variance + call["epsilon"])
