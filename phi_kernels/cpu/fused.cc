@@ -1,0 +1,16 @@
+#include "impl/fused_kernels.h"
+
+PD_REGISTER_KERNEL(fc, CPU, STRIDED, phi::FcKernel, float, double, int8_t, uint8_t) {
+  phi::HonourActivationAndPrecision(kernel);
+}
+PD_REGISTER_KERNEL(fused_matmul, CPU, STRIDED, phi::FusedMatmulKernel, float, double, int8_t,
+                   uint8_t) {
+  phi::HonourActivationAndPrecision(kernel);
+}
+PD_REGISTER_KERNEL(fused_conv2d, CPU, STRIDED, phi::FusedConv2dKernel, float, double, int8_t,
+                   uint8_t) {
+  phi::HonourActivationAndPrecision(kernel);
+}
+PD_REGISTER_KERNEL(fused_conv3d, CPU, STRIDED, phi::FusedConv3dKernel, float, double) {
+  phi::HonourActivationAndPrecision(kernel);
+}
