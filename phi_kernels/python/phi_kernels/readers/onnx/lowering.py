@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import onnx
 from onnx import helper
 
@@ -16,6 +17,7 @@ from phi_kernels.readers.onnx import (  # noqa: F401  They fill the table of rul
     products,
     recurrent,
     reductions,
+    resize,
     windows,
 )
 from phi_kernels.readers.onnx.bodies import Body, Translator
@@ -81,6 +83,11 @@ def branch(
 )  # fmt: skip
 def function(at: Site, *inputs: Operand | None, **attributes: Any) -> Operands:
     """For an operator that the standard defines in terms of others."""
+    if {each.dtype.name for each in inputs if each and not each.is_integer} == {"float16"}:
+        # Rounded once, as one operator is, and not after each step of its definition.
+        wide = [each.cast(np.float32) if each and not each.is_integer else each for each in inputs]
+        results = function(at, *wide, **attributes)
+        return [each.cast(np.float16) if each and not each.is_integer else each for each in results]
     schema = onnx.defs.get_schema(at.op_type, at.opset)
     definition = _definition(at, schema, inputs, attributes)
     values = {name: each.default_value for name, each in schema.attributes.items()}

@@ -15,7 +15,14 @@ from phi_kernels.readers.onnx.rules import Site, dtype_of, ints_of, only, only_o
 from phi_kernels.readers.operand import Operand, checked_axis, concat
 
 Ints = Sequence[int]
-_REDUCTIONS = {"none": "assign", "add": "add", "mul": "mul", "max": "amax", "min": "amin"}
+_REDUCTIONS = {
+    "none": "assign",
+    "add": "add",
+    "mul": "mul",
+    "max": "amax",
+    "min": "amin",
+    "mean": "mean",
+}
 
 
 @rule("Identity")
@@ -278,9 +285,7 @@ def scatter_nd(
     rows, numbers = x.reshape(*_rows(x, indices.shape[-1])), _row_numbers(x, indices, 0)
     updates = updates.reshape(numbers.size, *rows.shape[1:])
     numbers = numbers.reshape(numbers.size).along(0, rows.rank).expand(*updates.shape)
-    return rows.apply("put_along_axis", numbers, updates, 0, _REDUCTIONS[reduction]).reshape(
-        *x.shape
-    )
+    return _put(rows, numbers, updates, reduction).reshape(*x.shape)
 
 
 @rule("ScatterElements", "Scatter", refuse=only(reduction=tuple(_REDUCTIONS)))
@@ -300,12 +305,14 @@ def scatter_elements(
     grid = np.indices(indices.shape, np.int64, sparse=True)
     others = sum(grid[a] * math.prod(x.shape[a + 1 :]) for a in range(x.rank) if a != axis)
     places = _offsets(indices, x.shape[axis:]) + indices.constant(others, np.int64)
-    flat = (each.reshape(each.size) for each in (places, updates))
-    return (
-        x.reshape(x.size)
-        .apply("put_along_axis", *flat, 0, _REDUCTIONS[reduction])
-        .reshape(*x.shape)
-    )
+    flat, places, updates = (each.reshape(each.size) for each in (x, places, updates))
+    return _put(flat, places, updates, reduction).reshape(*x.shape)
+
+
+def _put(x: Operand, rows: Operand, updates: Operand, reduction: str) -> Operand:
+    wide = np.float64 if reduction == "mean" and x.is_integer else x.dtype
+    put = x.cast(wide).apply("put_along_axis", rows, updates.cast(wide), 0, _REDUCTIONS[reduction])
+    return put if put.dtype == x.dtype else put.apply("floor").cast(x.dtype)
 
 
 def _rows(x: Operand, leading: int) -> tuple[int, ...]:

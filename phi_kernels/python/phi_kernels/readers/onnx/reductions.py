@@ -95,8 +95,23 @@ def softmax(at: Site, x: Operand, *, axis: int | None = None) -> Operand:
     if at.opset < 13:  # The axis and all after it count as one.
         x = x.reshape(*shape[:axis], math.prod(shape[axis:]))
     if at.op_type == "Hardmax":
-        positions = x.constant(np.arange(x.shape[axis]), np.int64).along(axis, x.rank)
-        result = x.apply("argmax", axis, True).apply("equal", positions).cast(x.dtype)
+        result = _is_first_maximum(x, axis).cast(x.dtype)
     else:
-        result = x.apply("softmax" if at.op_type == "Softmax" else "log_softmax", axis)
+        result = x.apply("softmax", axis) if at.op_type == "Softmax" else _log_softmax(x, axis)
     return result.reshape(*shape)
+
+
+def _is_first_maximum(x: Operand, axis: int) -> Operand:
+    positions = x.constant(np.arange(x.shape[axis]), np.int64).along(axis, x.rank)
+    return x.apply("argmax", axis, True).apply("equal", positions)
+
+
+def _log_softmax(x: Operand, axis: int) -> Operand:
+    """ONNX wants a result near 0 to full relative precision, which log(1 + small) would lose."""
+    if not x.size:
+        return x
+    wide = x.cast(np.float64 if x.dtype == np.float64 else np.float32)
+    shifted = wide - wide.reduce("max", [axis], keepdim=True)
+    # shifted is 0 at a finite maximum, and NaN at any other.
+    others = _is_first_maximum(wide, axis).choose(shifted, shifted.apply("exp"))
+    return (shifted - others.reduce("sum", [axis], keepdim=True).apply("log1p")).cast(x.dtype)

@@ -1,9 +1,9 @@
-"""Convolutions, pools and Resize."""
+"""Convolutions and pools."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -175,7 +175,7 @@ def _conv_transpose_as_conv(
     )
 
 
-@rule("MaxPool", "AveragePool", "LpPool", max_outputs=1, refuse=only(auto_pad=_AUTO_PADS))
+@rule("MaxPool", "AveragePool", "LpPool", refuse=only(auto_pad=_AUTO_PADS))
 def pool(
     at: Site,
     x: Operand,
@@ -189,17 +189,27 @@ def pool(
     pads: Ints = (),
     storage_order: int = 0,
     strides: Ints = (),
-) -> Operand:
+) -> Operand | list[Operand]:
     axes = _auto_padded(_axes(x, kernel_shape, strides, dilations, pads), auto_pad)
     if at.op_type == "LpPool":
         powers = x.apply("abs").apply("pow", p)
         return _reduce_windows(powers, axes, ceil_mode, "sum").apply("pow", 1 / p)
-    is_max = at.op_type == "MaxPool"
+    y = _pool(x, axes, ceil_mode, at.op_type == "MaxPool", bool(count_include_pad))
+    return (
+        y if at.output_count == 1 else [y, _positions_of_maxima(x, axes, ceil_mode, storage_order)]
+    )
+
+
+def _pool(
+    x: Operand, axes: list[_Axis], ceil_mode: int, is_max: bool, counts_padding: bool
+) -> Operand:
     if any(axis.dilation != 1 for axis in axes):
         if is_max:
             return _reduce_windows(x, axes, ceil_mode, "max")
         sums = _reduce_windows(x, axes, ceil_mode, "sum")
-        return sums / x.constant(_window_sizes(axes, ceil_mode, bool(count_include_pad)))
+        # ONNX's own test counts ceil_mode's overhang here, although ONNX Runtime does not.
+        whole = math.prod(axis.kernel for axis in axes)
+        return sums / x.constant(whole if counts_padding else _real_elements(axes, ceil_mode))
 
     is_flat = len(axes) == 1
     if is_flat:
@@ -209,7 +219,7 @@ def pool(
         [axis.kernel for axis in axes],
         **_geometry(axes),
         ceil_mode=bool(ceil_mode),
-        exclusive=not count_include_pad,
+        exclusive=not counts_padding,
         pooling_type="max" if is_max else "avg",
     )
     for index, axis in enumerate(axes, start=2):
@@ -232,15 +242,42 @@ def _reduce_windows(x: Operand, axes: list[_Axis], ceil_mode: int, op: str) -> O
     return x
 
 
-def _window_sizes(axes: list[_Axis], ceil_mode: int, with_padding: bool) -> NDArray[Any]:
+def _real_elements(axes: list[_Axis], ceil_mode: int) -> NDArray[Any]:
+    """How many of each window's elements are not padding."""
     sizes = np.ones(())
     for axis in axes:
         taps = window_taps(axis.count(ceil_mode), axis.kernel, axis.stride, axis.dilation)
-        start, stop = axis.before, axis.before + axis.size
-        if with_padding:
-            start, stop = 0, stop + axis.after
-        sizes = np.multiply.outer(sizes, ((start <= taps) & (taps < stop)).sum(1))
+        is_real = (axis.before <= taps) & (taps < axis.before + axis.size)
+        sizes = np.multiply.outer(sizes, is_real.sum(1))
     return sizes
+
+
+def _positions_of_maxima(x: Operand, axes: list[_Axis], ceil_mode: int, by_column: int) -> Operand:
+    """MaxPool's Indices: the flat position in x of each window's first maximum."""
+    rank, planes = len(axes), math.prod(x.shape[:2])
+    counts = [axis.count(ceil_mode) for axis in axes]
+    # Padding reads the window's nearest real element instead, which changes no maximum.
+    coordinates = []
+    for index, (axis, count) in enumerate(zip(axes, counts, strict=True)):
+        taps = window_taps(count, axis.kernel, axis.stride, axis.dilation) - axis.before
+        is_real = (taps >= 0) & (taps < axis.size)
+        first, last = (np.where(is_real, taps, fill) for fill in (axis.size - 1, 0))
+        taps = taps.clip(first.min(1, keepdims=True), last.max(1, keepdims=True))
+        shape = [1] * (2 * rank)
+        shape[index], shape[rank + index] = taps.shape
+        coordinates.append(taps.reshape(shape))
+    read, reported = (
+        np.ravel_multi_index(coordinates, x.shape[2:], order=order).reshape(math.prod(counts), -1)
+        for order in ("C", "F" if by_column else "C")
+    )
+    area = math.prod(x.shape[2:])
+    best = x.reshape(planes, area).take(read, 1).apply("argmax", 2)
+    within = best.constant(reported.ravel()).take(
+        best + best.constant(np.arange(len(read)) * read.shape[1]), 0
+    )
+    return (within + best.constant(np.arange(planes)[:, None] * area)).reshape(
+        *x.shape[:2], *counts
+    )
 
 
 @rule("GlobalAveragePool", "GlobalMaxPool")
@@ -255,59 +292,3 @@ def global_pool(at: Site, x: Operand) -> Operand:
 def global_lp_pool(at: Site, x: Operand, *, p: int = 2) -> Operand:
     sums = x.apply("abs").apply("pow", p).reduce("sum", range(2, x.rank), keepdim=True)
     return sums.apply("pow", 1 / p)
-
-
-_refuse_resize = only(
-    coordinate_transformation_mode=(
-        "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
-        "tf_half_pixel_for_nn",
-    ),
-    keep_aspect_ratio_policy=("stretch", "not_larger", "not_smaller"),
-)  # fmt: skip
-
-
-@rule("Resize", since=11, refuse=_refuse_resize)
-def resize(
-    at: Site,
-    x: Operand,
-    roi: Operand | None = None,
-    scales: Operand | None = None,
-    sizes: Operand | None = None,
-    *,
-    antialias: int = 0,
-    axes: Ints = (),
-    coordinate_transformation_mode: str = "half_pixel",
-    cubic_coeff_a: float = -0.75,
-    exclude_outside: int = 0,
-    extrapolation_value: float = 0.0,
-    keep_aspect_ratio_policy: str = "stretch",
-    mode: str = "nearest",
-    nearest_mode: str = "round_prefer_floor",
-) -> Operand:
-    axes = [x.axis(axis) for axis in axes or range(x.rank)]
-    factors: Mapping[int, float]
-    if sizes and sizes.size:
-        wanted = dict(zip(axes, sizes.ints(), strict=True))
-        factors = {}
-        if keep_aspect_ratio_policy != "stretch":
-            choose = min if keep_aspect_ratio_policy == "not_larger" else max
-            factor = choose(size / x.shape[axis] for axis, size in wanted.items())
-            factors = dict.fromkeys(axes, factor)
-            wanted = {axis: int(factor * x.shape[axis] + 0.5) for axis in axes}
-    elif scales and scales.size:
-        factors = dict(zip(axes, map(float, scales.array().flat), strict=True))
-        # The product is rounded to float32, so that 10 times a stored 0.7 is 7.
-        wanted = {axis: int(np.float32(factors[axis] * x.shape[axis])) for axis in axes}
-    else:
-        raise ArgumentValueError("neither scales nor sizes is given")
-    return x.apply(
-        "resize",
-        [wanted.get(axis, size) for axis, size in enumerate(x.shape)],
-        [factors.get(axis, 1.0) for axis in range(x.rank)] if factors else [],
-        mode=mode,
-        coordinate_transformation_mode=coordinate_transformation_mode,
-        nearest_mode=nearest_mode,
-        cubic_coeff_a=cubic_coeff_a,
-        exclude_outside=bool(exclude_outside),
-        antialias=bool(antialias),
-    )

@@ -1,0 +1,141 @@
+"""Exports small networks, with inputs and Paddle's results: python export_paddle.py FOLDER
+
+Paddle 3 writes PIR. It can no longer write most of these operators in the legacy format, so the
+folder `legacy` holds this script's output under Paddle 2.6.2.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import paddle
+from paddle import nn
+from paddle.nn import functional as F
+from paddle.static import InputSpec
+
+
+class Convolutional(nn.Layer):
+    """The operators of a classifier and of a detector's neck."""
+
+    inputs = (InputSpec([None, 3, None, None], "float32", "image"),)
+
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv2D(3, 8, 3, 2, 1), nn.BatchNorm2D(8), nn.Hardswish())
+        self.depthwise = nn.Sequential(
+            nn.Conv2D(8, 8, 3, padding="SAME", groups=8, bias_attr=False),
+            nn.BatchNorm(8),
+            nn.ReLU6(),
+        )
+        self.gate = nn.Sequential(nn.AdaptiveAvgPool2D(1), nn.Conv2D(8, 8, 1), nn.Hardsigmoid())
+        self.up = nn.Sequential(nn.Conv2DTranspose(16, 8, 2, 2), nn.GroupNorm(2, 8), nn.PReLU(8))
+        self.wide = nn.Sequential(nn.Conv2DTranspose(8, 8, 2, 2, groups=8), nn.InstanceNorm2D(8))
+        self.head = nn.Sequential(
+            nn.AdaptiveAvgPool2D(2),
+            nn.Flatten(),
+            nn.Dropout(0.25, mode="downscale_in_infer"),
+            nn.Linear(32, 5),
+        )
+
+    def forward(self, image):
+        x = self.stem(image)
+        x = x + self.depthwise(x) * self.gate(x)
+        small = F.leaky_relu(F.max_pool2d(x, 3, 2, 1, ceil_mode=True), 0.1)
+        nearest = F.interpolate(small, size=paddle.shape(x)[2:])
+        mask = self.wide(self.up(paddle.concat([x, nearest], axis=1)))
+        mask = F.interpolate(
+            F.pad(mask, [1, 0, 2, 1], "reflect"), scale_factor=1.5, mode="bilinear"
+        )
+        return F.softmax(self.head(F.swish(small))), F.sigmoid(F.avg_pool2d(mask, 2))
+
+    def examples(self, rng):
+        return [[rng.standard_normal(s, np.float32)] for s in ([2, 3, 16, 16], [1, 3, 21, 12])]
+
+
+class Textual(nn.Layer):
+    """A transformer layer over a varying length."""
+
+    inputs = (InputSpec([None, None], "int64", "ids"), InputSpec([None, None], "float32", "mask"))
+
+    def __init__(self):
+        super().__init__()
+        self.words, self.places = nn.Embedding(20, 8, padding_idx=0), nn.Embedding(16, 8)
+        self.layer = nn.TransformerEncoderLayer(8, 2, 16, activation="gelu")
+
+    def forward(self, ids, mask):
+        x = self.words(ids) + self.places(paddle.arange(paddle.shape(ids)[1], dtype="int64"))
+        x = self.layer(x, (1 - mask.unsqueeze([1, 2])) * -1e4)
+        pooled = (x * mask.unsqueeze(-1)).sum(1) / mask.sum(1, keepdim=True).clip(min=1)
+        return F.normalize(pooled), paddle.tanh(x[:, 0]), x.argmax(-1)
+
+    def examples(self, rng):
+        return [
+            [rng.integers(0, 20, shape), (rng.random(shape) < 0.8).astype(np.float32)]
+            for shape in ([2, 5], [1, 9])
+        ]
+
+
+class Assorted(nn.Layer):
+    """Operators whose stored form differs from today's call. It has no parameters."""
+
+    inputs = (InputSpec([None, 4, 6], "float32", "x"),)
+
+    def forward(self, x):
+        left, right = paddle.split(x, 2, axis=2)
+        first, rest = paddle.split(x, [1, -1], axis=1)
+        values, indices = paddle.topk(x, 2)
+        table = paddle.to_tensor([[1.5, -2.0, 0.25]])
+        batch = paddle.shape(x)[0]
+        return (
+            paddle.maximum(left, right) - paddle.minimum(left, table) ** 2,
+            paddle.stack([first.squeeze(1), rest.mean(1), rest.max(1), rest.prod(1)], axis=-1),
+            values + indices.astype("float32"),
+            paddle.where(x > 0, x, paddle.full_like(x, -np.inf)).exp().mean(),
+            paddle.tril(paddle.bmm(x, x.transpose([0, 2, 1])))
+            + paddle.triu(paddle.ones([4, 4]), 1),
+            paddle.full([batch, 2], 7, "int64") + paddle.argmin(x, 2)[:, ::2],
+            paddle.expand(table, [batch, 3]).tile([1, 2]).expand_as(x[:, 1]).cumsum(1),
+            paddle.add_n([x, x.flip(1), paddle.roll(x, 1, 2)]).reshape([batch, -1]).logsumexp(1),
+            paddle.gather(x, paddle.to_tensor([3, 0]), axis=1).abs().sqrt().sum(),
+            paddle.einsum("bij,bik->jk", x, x),
+            F.mish(x) + F.softshrink(x, 0.3) + F.hardtanh(x) + F.elu(x) + F.log_softmax(x, 1),
+            paddle.logical_and((x < 1).all(2), (x > 0).any(2)),
+        )
+
+    def examples(self, rng):
+        return [[rng.standard_normal([batch, 4, 6], np.float32)] for batch in (1, 3)]
+
+
+def export(network, prefix):
+    rng = np.random.default_rng(0)
+    network.eval()
+    # Batch norm's own statistics, 0 and 1, would hide a wrong folding.
+    for name, value in network.state_dict().items():
+        is_spread = "variance" in name or (value.ndim == 1 and "bias" not in name)
+        fresh = rng.uniform(0.5, 2, value.shape) if is_spread else rng.normal(0, 0.4, value.shape)
+        value.set_value(fresh.astype(np.float32))
+    for case, inputs in enumerate(network.examples(rng)):
+        outputs = network(*map(paddle.to_tensor, inputs))
+        np.savez(
+            f"{prefix}.{case}.in",
+            **{s.name: x for s, x in zip(network.inputs, inputs, strict=True)},
+        )
+        np.savez(f"{prefix}.{case}.out", *(output.numpy() for output in outputs))
+    paddle.jit.save(network, str(prefix), input_spec=list(network.inputs))
+    prefix.with_suffix(".pdiparams.info").unlink(missing_ok=True)
+    if prefix.with_suffix(".pdmodel").exists():
+        drop_call_stacks(prefix.with_suffix(".pdmodel"))
+
+
+def drop_call_stacks(path):
+    program = paddle.base.proto.framework_pb2.ProgramDesc.FromString(path.read_bytes())
+    for op in program.blocks[0].ops:
+        for attribute in op.attrs:
+            if attribute.name == "op_callstack":
+                attribute.ClearField("strings")
+    path.write_bytes(program.SerializeToString())
+
+
+if __name__ == "__main__":
+    for kind in (Convolutional, Textual, Assorted):
+        export(kind(), Path(sys.argv[1]) / kind.__name__.lower())

@@ -1,0 +1,206 @@
+"""What the node tests leave out, against ONNX Runtime: old opsets, and combined attributes."""
+
+import itertools
+
+import numpy as np
+import onnxruntime
+import pytest
+from onnx import helper
+
+from phi_kernels import onnx_backend
+
+pytestmark = pytest.mark.unsanitized
+
+RNG = np.random.default_rng(0)
+NOTHING = np.zeros(0, np.float32)
+
+
+def x(*shape):
+    """An input that is fed. Other arrays are stored in the model."""
+    return {"fed": RNG.standard_normal(shape, np.float32)}
+
+
+def w(*shape):
+    return RNG.standard_normal(shape, np.float32)
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+def form(op, *inputs, opset=11, outputs=1, **attributes):
+    label = "-".join([op, str(opset), *(f"{k}={v}" for k, v in attributes.items())])
+    return pytest.param(op, inputs, opset, outputs, attributes, id=label.replace(" ", ""))
+
+
+def old_forms():
+    for op, axis in itertools.product(
+        ["Softmax", "LogSoftmax", "Hardmax"], [{}, {"axis": 0}, {"axis": -2}]
+    ):
+        yield form(op, x(2, 3, 2, 4), **axis)
+    for op in ["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"]:
+        yield form(f"Reduce{op}", x(2, 3, 4), axes=[0, -1])
+        yield form(f"Reduce{op}", x(2, 3, 4), keepdims=0)
+    yield form("Squeeze", x(1, 3, 1, 1), axes=[0, -1])
+    yield form("Squeeze", x(1, 3, 1))
+    yield form("Unsqueeze", x(2, 3), axes=[-1, 0, 2])
+    yield form("Split", x(2, 6), outputs=2, axis=-1, split=[2, 4])
+    yield form("Split", x(6, 2), outputs=3)
+    yield form("Dropout", x(2, 3), ratio=0.4)
+    yield form("Clip", x(4, 5), None, np.array(0.5, np.float32))
+    yield form("Clip", x(4, 5), opset=9, min=-0.5)
+    yield form("Pad", x(2, 5), opset=9, pads=[0, 2, 1, -1], value=3.0)
+    yield form("Slice", x(4, 5), opset=9, starts=[-3], ends=[100], axes=[1])
+    yield form("TopK", x(4, 5), opset=9, outputs=2, k=2, axis=0)
+    yield form("ArgMax", x(4, 5), axis=-1, keepdims=0)
+    yield form("Flatten", x(2, 3, 4), axis=-1)
+    yield form("Gemm", x(3, 2), w(4, 3), w(4), transA=1, transB=1, alpha=0.5, beta=2.0)
+    yield form("Reshape", x(2, 3, 4), ints(0, -1))
+    for shape in [(2, 3), (2, 3, 4), (2, 3, 4, 2), (2, 3, 2, 2, 2)]:
+        yield form("BatchNormalization", x(*shape), w(3), w(3), w(3), w(3) ** 2, epsilon=0.01)
+    for shape in [(3, 1, 1), (1,), (4,), (3, 2, 4)]:
+        yield form("PRelu", x(2, 3, 2, 4), w(*shape))
+
+
+def cuts():
+    huge = 2**63 - 1
+    bounds = [(-1, -huge, -1), (huge, 0, -2), (-9, -9, -1), (1, huge, 3), (4, 2, 1), (-9, 9, 1)]
+    for start, end, step in bounds:
+        yield form("Slice", x(2, 6), ints(start), ints(end), ints(-1), ints(step))
+    for mode in ["constant", "reflect", "edge"]:
+        yield form("Pad", x(2, 4, 5), ints(0, 2, -1, 1, 0, 2), mode=mode)
+    yield form("Gather", x(3, 4, 2), ints(-1, 0, 2).reshape(3, 1), axis=1)
+    yield form("Gather", x(3, 4), np.array(-2), axis=-1)
+    yield form("GatherElements", x(3, 4), ints(2, -1).reshape(1, 2), axis=1)
+    yield form("GatherND", x(2, 3, 4), ints(-1, 2, 0, -3).reshape(2, 1, 2), opset=12, batch_dims=1)
+    yield form("ScatterElements", x(3, 4), ints(2, -1).reshape(1, 2), w(1, 2), axis=1)
+    yield form("ScatterND", x(3, 4, 2), ints(2, -1, 0, 1).reshape(2, 2), w(2, 2))
+    yield form("Expand", x(3, 1), ints(2, 1, 4))
+    for equation in ["bij,bjk,kl->lib", "...ij,...jk,kl", "bij,bjk,kk->b"]:
+        yield form("Einsum", x(2, 3, 4), w(2, 4, 5), w(5, 5), opset=12, equation=equation)
+
+
+def windows():
+    for pad, stride in itertools.product(["SAME_UPPER", "SAME_LOWER", "VALID"], [1, 2]):
+        both = {"auto_pad": pad, "strides": [stride, stride]}
+        yield form("Conv", x(1, 4, 7, 6), w(6, 2, 2, 3), w(6), group=2, **both)
+        yield form("ConvTranspose", x(1, 4, 3, 4), w(4, 3, 2, 3), w(6), group=2, **both)
+        yield form("MaxPool", x(1, 2, 7, 6), kernel_shape=[2, 3], **both)
+        yield form("AveragePool", x(1, 2, 7, 6), kernel_shape=[2, 3], **both)
+    yield form("Conv", x(2, 3, 9), w(4, 3, 3), pads=[2, 0], dilations=[2], strides=[2])
+    yield form("Conv", x(1, 2, 4, 5, 4), w(3, 2, 2, 3, 1), w(3), pads=[1, 0, 0, 0, 2, 1])
+    yield form("ConvTranspose", x(1, 2, 5), w(2, 3, 4), w(3), strides=[3], pads=[1, 2])
+    yield form(
+        "ConvTranspose", x(1, 4, 2, 3, 2), w(4, 1, 3, 2, 2), w(2),
+        group=2, strides=[2, 1, 3], pads=[1, 0, 0, 0, 1, 0], output_padding=[1, 0, 2],
+        dilations=[1, 2, 1],
+    )  # fmt: skip
+    for size, kernel in [(5, 2), (4, 3), (6, 3)]:
+        ceil = {"kernel_shape": [kernel] * 2, "strides": [2, 2], "pads": [1] * 4, "ceil_mode": 1}
+        yield form("MaxPool", x(1, 2, size, size), **ceil)
+        yield form("MaxPool", x(1, 2, size, size), dilations=[2, 1], **ceil)
+        yield form(
+            "MaxPool", x(2, 2, size, 5), outputs=2, dilations=[1, 2], storage_order=size % 2, **ceil
+        )
+        yield form("AveragePool", x(1, 2, size, size), **ceil)
+        yield form("AveragePool", x(1, 2, size, size), opset=19, count_include_pad=1, **ceil)
+    yield form("GlobalAveragePool", x(2, 3, 5))
+    yield form("GlobalLpPool", x(2, 3, 4, 2), p=3)
+
+
+def resizes():
+    transforms = ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"]
+    for mode, transform in itertools.product(["nearest", "linear", "cubic"], transforms):
+        both = {"mode": mode, "coordinate_transformation_mode": transform}
+        yield form("Resize", x(1, 2, 4, 6), NOTHING, floats(1, 1, 2, 0.5), **both)
+        yield form("Resize", x(1, 2, 4, 6), NOTHING, NOTHING, ints(1, 2, 7, 5), **both)
+    for rounding in ["floor", "ceil", "round_prefer_ceil"]:
+        yield form(
+            "Resize", x(1, 1, 10, 3), NOTHING, floats(1, 1, 0.7, 2.5),
+            coordinate_transformation_mode="asymmetric", nearest_mode=rounding,
+        )  # fmt: skip
+    yield form(
+        "Resize", x(1, 1, 4, 4), NOTHING, NOTHING, ints(1, 1, 3, 6),
+        coordinate_transformation_mode="tf_half_pixel_for_nn",
+    )  # fmt: skip
+
+
+def recurrences():
+    lengths = np.array([4, 2, 1], np.int32)
+    for op, gates, outputs, more in [
+        ("RNN", 1, 2, {}),
+        ("GRU", 3, 2, {}),
+        ("GRU", 3, 2, {"linear_before_reset": 1}),
+        ("LSTM", 4, 3, {}),
+    ]:
+        weights = w(2, gates * 5, 2), w(2, gates * 5, 5) / 2, w(2, gates * 10)
+        cell = [w(2, 3, 5), w(2, 15)] if op == "LSTM" else []
+        yield form(
+            op, x(4, 3, 2), *weights, lengths, w(2, 3, 5), *cell,
+            outputs=outputs, hidden_size=5, direction="bidirectional", **more,
+        )  # fmt: skip
+
+
+def assert_as_onnx_runtime(model, feeds):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, 1
+    expected = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+    for got, want in zip(onnx_backend.run_model(model, feeds), expected, strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "opset", "outputs", "attributes"),
+    [*old_forms(), *cuts(), *windows(), *resizes(), *recurrences()],
+)
+def test_one_node(onnx_model, op, inputs, opset, outputs, attributes):
+    named = {f"in{index}": value for index, value in enumerate(inputs)}
+    node = helper.make_node(
+        op,
+        ["" if value is None else name for name, value in named.items()],
+        [f"out{index}" for index in range(outputs)],
+        **attributes,
+    )
+    feeds = {name: value["fed"] for name, value in named.items() if isinstance(value, dict)}
+    stored = {name: value for name, value in named.items() if isinstance(value, np.ndarray)}
+    assert_as_onnx_runtime(onnx_model([node], feeds, stored, opset=opset), feeds)
+
+
+def test_same_padding_keeps_the_dilation(onnx_model):
+    """ONNX Runtime refuses this; the first row is PyTorch's."""
+    node = helper.make_node("Conv", ["x", "w"], ["y"], auto_pad="SAME_UPPER", dilations=[2, 2])
+    image = np.arange(25, dtype=np.float32).reshape(1, 1, 5, 5)
+    (y,) = onnx_backend.run_node(node, [image, np.ones((1, 1, 3, 3), np.float32)])
+    assert y[0, 0, 0].tolist() == [24, 28, 42, 28, 32]
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_branch_on_a_size_reads_the_outer_graph(onnx_model, rows):
+    node = helper.make_node
+    branches = {
+        f"{name}_branch": onnx_model([node(op, ["x", "own"], ["z"])], {}, {"own": w(2)}).graph
+        for name, op in [("then", "Add"), ("else", "Mul")]
+    }
+    nodes = [
+        node("Size", ["x"], ["size"]),
+        node("Equal", ["size", "two"], ["is_one_row"]),
+        node("If", ["is_one_row"], ["y"], **branches),
+    ]
+    model = onnx_model(nodes, {"x": [None, 2]}, {"two": np.array(2)})
+    assert_as_onnx_runtime(model, {"x": w(rows, 2)})
+
+
+def test_local_functions_unsorted_nodes_and_weights_listed_as_inputs(onnx_model):
+    node = helper.make_node
+    nodes = [node("Twice", ["a"], ["y"], domain="mine"), node("Add", ["x", "bias"], ["a"])]
+    model = onnx_model(nodes, {"x": [2], "bias": [2]}, {"bias": w(2)}, outputs=["y"])
+    body = [node("Add", ["u", "u"], ["v"])]
+    model.functions.append(
+        helper.make_function("mine", "Twice", ["u"], ["v"], body, model.opset_import)
+    )
+    model.opset_import.append(helper.make_opsetid("mine", 1))
+    assert_as_onnx_runtime(model, {"x": w(2)})

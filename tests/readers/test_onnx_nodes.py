@@ -1,0 +1,88 @@
+"""The node tests of the onnx package. `pytest -s` prints the count that the docs give."""
+
+import re
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.runner import Runner
+
+import phi_kernels as phi
+from phi_kernels import onnx_backend
+from phi_kernels.readers.onnx.rules import RULES
+
+# These feed training_mode as an input, so they are refused only when they run.
+RANDOM = {
+    "test_training_dropout",
+    "test_training_dropout_default",
+    "test_training_dropout_default_mask",
+    "test_training_dropout_mask",
+}
+# These fail, and are not counted. Each is the expansion of a case that passes.
+KNOWN_FAILURES = (
+    # It spells out log(1 + small) and wants log1p(small). ONNX's own evaluator fails it too.
+    r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?",
+    # Rounding to float16 after each step leaves 2 of 192 elements one step beyond the tolerance.
+    r"test_attention_4d_causal_fp16_expanded",
+)
+
+
+@pytest.fixture(scope="module")
+def cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return load_model_tests(kind="node")
+
+
+def arrays(values):
+    return [numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else v for v in values]
+
+
+def test_every_case_that_loads_passes(cases):
+    passed, failures, refused = [], [], 0
+    for case in cases:
+        try:
+            model = onnx_backend.prepare(case.model)
+        except phi.UnsupportedError:
+            refused += 1
+            continue
+        try:
+            for inputs, expected in case.data_sets:
+                got = model.run(arrays(inputs))
+                Runner.assert_similar_outputs(arrays(expected), got, case.rtol, case.atol)
+            passed.append(case.name)
+        except (AssertionError, phi.Error) as error:
+            is_refused = case.name in RANDOM and isinstance(error, phi.UnsupportedError)
+            if not is_refused and not re.fullmatch("|".join(KNOWN_FAILURES), case.name):
+                failures.append(f"{case.name}: {' '.join(str(error).split())[:300]}")
+    plain = [name for name in passed if "_expanded" not in name]
+    print(f"onnx {onnx.__version__}: {len(passed)} of {len(cases)} pass, {len(plain)} unexpanded")
+    print(f"{refused} are refused at load")
+    assert not failures, "\n".join(failures)
+    assert len(plain) >= 900
+
+
+def test_the_backend_interface(classifier, normal):
+    image = normal(1, 3, 5, 5)
+    (logits,) = onnx_backend.run_model(classifier, [image])
+    prepared = onnx_backend.prepare(classifier)
+    assert np.array_equal(prepared.run({"image": image})["logits"], logits)
+    assert np.array_equal(prepared.run(image)[0], logits)
+    with pytest.raises(phi.ArgumentValueError, match="2 inputs"):
+        prepared.run([image, image])
+
+    (square,) = onnx_backend.run_node(helper.make_node("Mul", ["x", "x"], ["y"]), [image, image])
+    assert np.array_equal(square, image * image)
+    assert onnx_backend.supports_device("CPU") and not onnx_backend.supports_device("CUDA")
+    assert onnx_backend.is_compatible(classifier)
+    classifier.graph.node[1].op_type = "NonZero"
+    assert not onnx_backend.is_compatible(classifier)
+
+
+def test_the_docs_list_every_operator(checkout):
+    table = (checkout / "docs/models.md").read_text().partition("| kind | operators |")[2]
+    listed = set(re.findall(r"\b[A-Z]\w+", table.partition("\n\n")[0]))
+    assert listed == {*RULES, "Constant"}

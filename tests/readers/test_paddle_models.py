@@ -1,0 +1,219 @@
+"""Both Paddle formats give Paddle's results, and stored extras reach the kernels."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import phi_kernels as phi
+from phi_kernels.readers import read_model
+from phi_kernels.readers.paddle import messages
+
+NETWORKS = ["convolutional", "textual", "assorted"]
+KINDS = {int: "int", float: "float", str: "string", bool: "bool", list: "ints"}
+
+
+@pytest.fixture(scope="module")
+def pir_models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pir")
+    script = Path(__file__).with_name("export_paddle.py")
+    subprocess.run([sys.executable, script, folder], check=True, capture_output=True)
+    return folder
+
+
+def assert_as_paddle(prefix):
+    program = phi.load(prefix)
+    for case in (0, 1):
+        outputs = program.run(dict(np.load(f"{prefix}.{case}.in.npz")))
+        expected = np.load(f"{prefix}.{case}.out.npz").values()
+        for (name, got), want in zip(outputs.items(), expected, strict=True):
+            np.testing.assert_allclose(got.numpy(), want, 1e-4, 1e-5, err_msg=name, strict=True)
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_legacy_models(legacy_models, network, backend):
+    assert_as_paddle(legacy_models / network)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("network", NETWORKS)
+def test_pir_models(pir_models, network, backend):
+    assert_as_paddle(pir_models / network)
+
+
+@pytest.mark.unsanitized
+def test_a_damaged_or_unsupported_pir_model(pir_models, tmp_path):
+    text = (pir_models / "textual.json").read_text()
+    shutil.copy(pir_models / "textual.pdiparams", tmp_path)
+    path = tmp_path / "textual.json"
+
+    path.write_text(text.replace('"1.gelu"', '"1.nms"').replace('"1.tanh"', '"1.fft_c2c"'))
+    with pytest.raises(phi.UnsupportedError, match=r"fft_c2c \(1x\)\s+nms \(1x\)"):
+        phi.load(path)
+    path.write_text(text[: len(text) // 2])
+    with pytest.raises(phi.ModelError, match="truncated"):
+        phi.load(path)
+    document = json.loads(text)
+    del document["program"]["regions"][0]["blocks"][0]["ops"][0]
+    path.write_text(json.dumps(document))
+    with pytest.raises(phi.ModelError, match="nothing before it defines"):
+        phi.load(path)
+    path.write_text('{"model_type": "bert"}')
+    with pytest.raises(phi.ModelError, match="not a Paddle program"):
+        phi.load(path)
+
+
+def test_paddle_is_not_imported(legacy_models, run_python):
+    script = "import sys; phi.load(sys.argv[1]); print({'paddle', 'onnx'} & sys.modules.keys())"
+    assert run_python(script, legacy_models / "textual.pdmodel") == "set()\n"
+
+
+@pytest.fixture
+def legacy_model(tmp_path):
+    """Writes and loads a model from `x` to `y`. An op is (type, inputs, outputs, attributes)."""
+
+    def load(ops, weights):
+        program = messages.Program()
+        block = program.blocks.add()
+        for name, shape in {
+            "x": [-1] * 4,
+            "y": [-1] * 4,
+            **{n: w.shape for n, w in weights.items()},
+        }.items():
+            tensor = {"dtype": 5, "dims": shape}
+            kind = {"kind": messages.DENSE_TENSOR, "dense": {"tensor": tensor}}
+            block.variables.add(name=name, persistable=name in weights, type=kind)
+        feed = ("feed", {}, {"Out": "x"}, {"col": 0})
+        for kind, inputs, outputs, attributes in [
+            feed,
+            *ops,
+            ("fetch", {"X": "y"}, {}, {"col": 0}),
+        ]:
+            op = block.ops.add(type=kind)
+            for slots, given in ((op.inputs, inputs), (op.outputs, outputs)):
+                for slot, variable in given.items():
+                    slots.add(name=slot, variables=[variable])
+            for name, value in attributes.items():
+                field = KINDS[type(value)]
+                op.attributes.add(
+                    name=name, kind=messages.ATTRIBUTE_FIELDS.index(field), **{field: value}
+                )
+        (tmp_path / "m.pdmodel").write_bytes(program.SerializeToString())
+        with (tmp_path / "m.pdiparams").open("wb") as stream:
+            for _, array in sorted(weights.items()):
+                header = messages.Tensor(dtype=5, dims=array.shape).SerializeToString()
+                stream.write(
+                    bytes(16) + len(header).to_bytes(4, "little") + header + array.tobytes()
+                )
+        return phi.load(tmp_path / "m.pdmodel")
+
+    return load
+
+
+def conv(output, inputs=None, **attributes):
+    slots = {"Input": "x", "Filter": "w", **(inputs or {})}
+    return "conv2d", slots, {"Output": output}, {"paddings": [1, 1], **attributes}
+
+
+@pytest.mark.parametrize("with_residual", [False, True])
+@pytest.mark.parametrize(
+    ("stored", "op", "attributes"),
+    [
+        ({"fuse_activation": "relu", "fuse_alpha": 0.0, "fuse_beta": 0.0}, "relu", {}),
+        ({"fuse_relu": True, "fuse_activation": ""}, "relu", {}),
+        ({"fuse_activation": "leaky_relu", "fuse_alpha": 0.25}, "leaky_relu", {"alpha": 0.25}),
+        ({"fuse_activation": "relu6", "fuse_alpha": 6.0}, "relu6", {"threshold": 6.0}),
+        ({"fuse_activation": "hard_swish", "fuse_alpha": 0.0, "fuse_beta": 0.0}, "hard_swish", {}),
+    ],
+)
+def test_a_fused_conv_matches_its_unfused_form(
+    legacy_model, normal, backend, stored, op, attributes, with_residual
+):
+    weights, feeds = {"w": normal(4, 4, 3, 3), "b": normal(4)}, {"x": normal(2, 4, 5, 6)}
+    inputs = {"Bias": "b", "ResidualData": "x"}
+    fused = legacy_model(
+        [conv("y", inputs, fuse_residual_connection=with_residual, **stored)], weights
+    )
+    # The unfused form writes one variable again and again, as memory-optimised models do.
+    steps = [conv("y"), ("elementwise_add", {"X": "y", "Y": "b"}, {"Out": "y"}, {"axis": 1})]
+    steps += [("elementwise_add", {"X": "y", "Y": "x"}, {"Out": "y"}, {})] * with_residual
+    unfused = legacy_model([*steps, (op, {"X": "y"}, {"Out": "y"}, attributes)], weights)
+
+    linear = phi.conv2d(feeds["x"], weights["w"], paddings=1).numpy() + weights["b"][:, None, None]
+    linear += feeds["x"] * with_residual
+    want = {
+        "relu": linear.clip(0),
+        "leaky_relu": np.maximum(linear, linear / 4),
+        "relu6": linear.clip(0, 6),
+        "hard_swish": linear * (linear + 3).clip(0, 6) / 6,
+    }[op]
+    for program in (fused, unfused):
+        np.testing.assert_allclose(program.run(feeds)["y"].numpy(), want, atol=1e-4)
+
+
+def test_extras_that_an_old_exporter_wrote_by_default_change_nothing(legacy_model, normal):
+    defaults = {
+        "use_mkldnn": False,
+        "use_cudnn": True,
+        "mkldnn_data_type": "float32",
+        "data_format": "AnyLayout",
+        "Scale_in": 1.0,
+        "fuse_brelu": False,
+        "fuse_brelu_threshold": 6.0,
+        "fuse_alpha": 0.0,
+        "op_role": 256,
+    }
+    weights = {"w": normal(4, 4, 3, 3)}
+    plain = legacy_model([conv("y")], weights).graph.nodes[0].kwargs
+    assert legacy_model([conv("y", **defaults)], weights).graph.nodes[0].kwargs == plain
+    chosen = legacy_model([conv("y", use_mkldnn=True, mkldnn_data_type="bfloat16")], weights)
+    assert chosen.graph.nodes[0].kwargs == {
+        **plain,
+        "use_onednn": True,
+        "onednn_data_type": "bfloat16",
+    }
+
+
+def test_the_first_interpolation_operator_takes_one_scale(legacy_model, normal):
+    attributes = {"scale": 1.5, "align_corners": False, "interp_method": "nearest", "out_h": -1}
+    program = legacy_model([("nearest_interp", {"X": "x"}, {"Out": "y"}, attributes)], {})
+    x = normal(1, 1, 3, 2)
+    assert np.array_equal(program.run({"x": x})["y"], x[:, :, [0, 0, 1, 2]][..., [0, 0, 1]])
+
+
+def test_everything_unsupported_is_listed_at_once(legacy_model, normal):
+    def unary(op, **attributes):
+        return op, {"X": "y"}, {"Out": "y"}, attributes
+
+    ops = [
+        conv("y", fuse_brelu=True),
+        unary("yolo_box"),
+        unary("yolo_box"),
+        unary("relu6", threshold=4.0),
+        unary("expand", expand_times=[1, 2]),  # not today's expand
+        unary("relu", fuse_activation="tanh"),
+        unary("dropout", is_test=False),
+    ]
+    with pytest.raises(phi.UnsupportedError) as caught:
+        legacy_model(ops, {"w": normal(4, 4, 3, 3)})
+    assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
+        "conv2d with fuse_brelu=True (1x)",
+        "dropout in training mode; call eval() before saving (1x)",
+        "expand (1x)",
+        "relu with fuse_activation=tanh (1x)",
+        "relu6 with threshold=4.0 (1x)",
+        "yolo_box (2x)",
+    ]
+
+
+def test_a_model_is_found_by_its_prefix_its_weights_or_its_folder(legacy_models, tmp_path):
+    for suffix in ("pdmodel", "pdiparams"):
+        shutil.copy(legacy_models / f"textual.{suffix}", tmp_path / f"v1.2.{suffix}")
+    for path in (tmp_path, tmp_path / "v1.2", tmp_path / "v1.2.pdiparams"):
+        assert [spec.name for spec in read_model(path).inputs] == ["ids", "mask"]
+    with pytest.raises(phi.ModelError, match=r"convolutional\.pdmodel, textual\.pdmodel"):
+        read_model(legacy_models)
