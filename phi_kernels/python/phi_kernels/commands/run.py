@@ -1,0 +1,100 @@
+"""Run a model on .npy inputs.
+
+MODEL is an .onnx file, a Paddle .json or .pdmodel with its .pdiparams, or a saved program. Each
+output's name, dtype, shape and range is printed. --output writes them, by name, to one .npz file.
+
+  phi-kernels run resnet.onnx --input x=photo.npy --output logits.npz
+  phi-kernels run bert.onnx --input input_ids=ids.npy --input attention_mask=mask.npy
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import tempfile
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import phi_kernels as phi
+from phi_codegen.cli import EXIT_FINE, CommandError
+from phi_kernels.commands.options import add_backend_options, errors_as_wrong_calls
+from phi_kernels.programs.builder import host_array
+from phi_kernels.programs.graph import TensorSpec
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument(
+        "--input",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="[NAME=]FILE.npy",
+        help="one for each input; a model with one input needs no NAME",
+    )
+    parser.add_argument("--output", type=Path, metavar="FILE.npz", help="write the outputs")
+    add_backend_options(parser)
+
+
+@errors_as_wrong_calls()
+def run(args: argparse.Namespace) -> int:
+    if args.output and (args.output.is_dir() or not args.output.parent.is_dir()):
+        raise CommandError(f"--output {args.output} is not a file in a folder that exists")
+    for plugin in args.load:
+        phi.load_plugin(plugin)
+    with phi.backend(args.backend) if args.backend else contextlib.nullcontext():
+        program = phi.load(args.model)
+        results = program.run(_feeds(args.input, program.inputs))
+    outputs = {name: host_array(tensor) for name, tensor in results.items()}
+    if args.output:
+        _write(args.output, outputs)
+    for name, array in outputs.items():
+        span = f", {array.min():.6g} to {array.max():.6g}" if array.size else ""
+        print(f"{TensorSpec(name, array.shape, array.dtype)}{span}")
+    return EXIT_FINE
+
+
+def _feeds(words: Sequence[str], inputs: Sequence[TensorSpec]) -> dict[str, NDArray[Any]]:
+    feeds = {}
+    for word in words:
+        # Both a name and a path may hold "=".
+        name = max((s.name for s in inputs if word.startswith(f"{s.name}=")), key=len, default=None)
+        if name is not None:
+            file = word[len(name) + 1 :]
+        elif len(inputs) == 1 and ("=" not in word or os.path.exists(word)):
+            name, file = inputs[0].name, word
+        else:
+            listed = "".join(f"\n  {spec}" for spec in inputs)
+            raise CommandError(f"--input {word} is not NAME=FILE.npy for any input:{listed}")
+        if name in feeds:
+            raise CommandError(f"the input {name} is given twice")
+        feeds[name] = _read(os.path.expanduser(file))
+    return feeds
+
+
+def _read(file: str) -> NDArray[Any]:
+    with open(file, "rb") as stream:
+        try:
+            array: NDArray[Any] = np.lib.format.read_array(stream, allow_pickle=False)
+        except (ValueError, MemoryError) as error:
+            raise CommandError(f"{file} is not a whole .npy file of numbers: {error}") from error
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _write(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Not by numpy.savez, which could not take an output named "file"."""
+    with tempfile.TemporaryDirectory(prefix=".phi-kernels-", dir=path.parent) as folder:
+        staged = Path(folder) / path.name
+        with zipfile.ZipFile(staged, "w") as archive:
+            for name, array in arrays.items():
+                # .npy has no bfloat16, and float32 holds it exactly.
+                portable = array.astype(np.float32) if array.dtype.kind == "V" else array
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, portable, allow_pickle=False)
+        staged.replace(path)
