@@ -53,7 +53,7 @@ for _op, (_function, _cases) in _SMOOTH.items():
 
 
 def _beyond_floats(call: Arguments) -> str | None:
-    x, y = call.get("x", call.get("input")), call.get("y", 1)
+    x, y = call["x" if "x" in call else "input"], call.get("y", 1)
     if is_float(x.dtype) or np.all(
         abs(x.astype(float)) ** np.maximum(y, 1) < np.iinfo(x.dtype).max / 1024
     ):
