@@ -24,7 +24,6 @@ from numpy.typing import NDArray
 import phi_kernels as phi
 from phi_codegen.cli import EXIT_FINE, CommandError
 from phi_kernels.commands.options import add_backend_options, errors_as_wrong_calls
-from phi_kernels.programs.builder import host_array
 from phi_kernels.programs.graph import TensorSpec
 
 
@@ -51,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     with phi.backend(args.backend) if args.backend else contextlib.nullcontext():
         program = phi.load(args.model)
         results = program.run(_feeds(args.input, program.inputs))
-    outputs = {name: host_array(tensor) for name, tensor in results.items()}
+    outputs = {name: tensor.numpy() for name, tensor in results.items()}
     if args.output:
         _write(args.output, outputs)
     for name, array in outputs.items():
