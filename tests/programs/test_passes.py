@@ -8,7 +8,7 @@ import pytest
 
 import phi_kernels as phi
 from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
-from phi_kernels.programs.passes.gemm import Gemm, why_not_fuse
+from phi_kernels.programs.passes.fusion_cost import Fusion, why_not_fuse
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -135,7 +135,7 @@ def test_conv_takes_factor_bias_residual_and_activation(normal, activation):
     def function(x):
         return ACTIVATIONS[activation](x + (phi.conv2d(x, w, paddings=1) * factor + bias))
 
-    assert planned(function, normal(2, 4, 4, 4)) == ["conv2d"]
+    assert planned(function, normal(1, 4, 2, 3)) == ["conv2d"]
 
 
 def test_the_epilogue_keeps_its_order(normal):
@@ -242,6 +242,21 @@ def test_the_gemm_epilogue_fuses(normal, transposed):
     assert planned(layer(column), normal(2, 6, 6)) == ["matmul", "add", "relu"]
 
 
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_fc_takes_each_activation(normal, activation):
+    w, bias = normal(6, 6), normal(6)
+    assert planned(lambda x: ACTIVATIONS[activation](x @ w + bias), normal(4, 6)) == ["fc"]
+
+
+def test_an_activation_stays_apart_where_that_is_faster(normal, backend):
+    w, bias, x = normal(6, 64), normal(64), normal(64, 6)
+    apart = ["fc", "tanh"] if backend == "onednn" else ["fc"]
+    assert planned(lambda x: phi.tanh(x @ w + bias), x) == apart
+    assert planned(lambda x: phi.gelu(x @ w + bias), x) == ["fc"]
+    explanation = str(phi.capture(lambda x: phi.tanh(x @ w + bias), x).explain())
+    assert ("not fused: tanh is faster" in explanation) == (backend == "onednn")
+
+
 def test_float32_stays_unfused_on_cuda():
-    assert why_not_fuse(Gemm("cuda", "float32", 128, 768, 3072, "gelu_erf"))
-    assert not why_not_fuse(Gemm("cuda", "float16", 128, 768, 3072, "gelu_erf"))
+    assert why_not_fuse(Fusion("gemm", "cuda", "float32", 128 * 3072, "gelu_erf"))
+    assert not why_not_fuse(Fusion("gemm", "cuda", "float16", 128 * 3072, "gelu_erf"))

@@ -12,7 +12,7 @@ import phi_kernels as phi
 from phi_kernels.benchmarks.timing import Job, Workload
 
 _CHAIN_LENGTH = 1000
-# rows, depth, columns and activation, from MiniLM, BERT, ViT-B, Swin-B and GPT-2's decoding.
+# rows, depth, columns and activation, from MiniLM, BERT, ViT-B, Swin-B, MobileViT and GPT-2.
 _PRODUCTS = (
     (16, 384, 384, ""),
     (16, 384, 1536, "gelu"),
@@ -24,6 +24,8 @@ _PRODUCTS = (
     (3136, 128, 384, ""),
     (3136, 128, 512, "gelu"),
     (49, 1024, 4096, "gelu"),
+    (128, 768, 768, "tanh"),
+    (784, 96, 192, "swish"),
     (1, 768, 2304, ""),
     (1, 768, 3072, "gelu"),
 )
@@ -55,16 +57,20 @@ def chain(threads: int) -> Iterator[Workload]:
 
 
 def gemm() -> Iterator[Workload]:
-    """The form that the passes choose, beside each form that they could have chosen."""
+    """The form that the passes choose, beside the others that they could have chosen."""
     for rows, depth, columns, activation in _PRODUCTS:
         x, weights, bias = _random(1, rows, depth), _random(depth, columns), _random(columns)
         layer = partial(_layer, weights / np.float32(depth**0.5), bias, activation)
         forms = ("fused", "bias fused", "unfused") if activation else ("fused", "unfused")
-        programs = {form: phi.capture(partial(layer, form), x, optimize=False) for form in forms}
+        others = {f: phi.capture(partial(layer, f), x, optimize=False, check=False) for f in forms}
+        chosen = phi.capture(partial(layer, "unfused"), x, check=False)
+        form = forms[len(chosen.explain().steps) - 1]
+        del others[form]
         yield Workload(
-            f"gemm {rows}x{depth}x{columns} + bias" + (f" + {activation}" if activation else ""),
-            _job(phi.capture(partial(layer, "unfused"), x), {"x": x}),
-            {form: _job(program, {"x": x}) for form, program in programs.items()},
+            " + ".join(filter(None, [f"gemm {rows}x{depth}x{columns}", "bias", activation]))
+            + f", {form}",
+            _job(chosen, {"x": x}),
+            {name: _job(program, {"x": x}) for name, program in others.items()},
         )
 
 

@@ -5,7 +5,7 @@ ours: above 1, we are faster.
 
 network, conv, pool and softmax, the default groups, run beside PyTorch eager. chain runs 1,000
 tiny operators beside ONNX Runtime. gemm runs matmul + bias + activation as a program fuses it,
-beside our own fused and unfused forms.
+beside the other ways to fuse it or not.
 
   phi-kernels bench
   phi-kernels bench --only conv --threads 1 --json

@@ -23,7 +23,7 @@ from phi_kernels.programs.steps import Step, Value, dtype_name, dtype_named, sig
 
 Lowering = Callable[["Builder", Node], "Value | Sequence[Value | None]"]
 
-_RANDOM_OPERATORS = frozenset({"bernoulli", "dropout", "gaussian", "randint", "uniform"})
+_RANDOM_OPERATORS = frozenset({"dropout", "gaussian"})
 
 
 class Builder:

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phi_kernels.programs.passes.fusion_cost import pays
 from phi_kernels.programs.passes.matching import (
     as_fused_activation,
     either_order,
+    has_activation,
     is_float,
     is_plain,
+    with_activation,
 )
 from phi_kernels.programs.schedule import Schedule
 from phi_kernels.programs.steps import Step, Value, signature
@@ -51,10 +54,12 @@ def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:
                 return schedule.emit(conv.op, **conv.args | extras, replaces=[conv, step])
     elif activation := as_fused_activation(step):
         conv = _open_convolution(schedule, step[0], "fuse_activation")
-        if conv and schedule.target.runs(conv.op, conv.out, activation):
-            stale = ("fuse_alpha", "fuse_beta", "fuse_relu")
-            args = {name: value for name, value in conv.args.items() if name not in stale}
-            return schedule.emit(conv.op, **args | activation, replaces=[conv, step])
+        if conv is None or not schedule.target.runs(conv.op, conv.out, activation):
+            return None
+        if pays(schedule, "conv", conv, activation["fuse_activation"]):
+            return schedule.emit(
+                conv.op, **with_activation(conv, activation), replaces=[conv, step]
+            )
     return None
 
 
@@ -63,9 +68,7 @@ def _open_convolution(schedule: Schedule, value: Value, extra: str) -> Step | No
     conv = schedule.sole_producer(value, *CONVOLUTIONS)
     if conv is None or not is_float(value) or not is_plain(conv):
         return None
-    later = ["fuse_activation", "fuse_relu"]
-    later += [] if extra == "fuse_activation" else ["ResidualData"]
-    if any(conv.args.get(name) for name in later):
+    if has_activation(conv) or (conv["ResidualData"] and extra != "fuse_activation"):
         return None
     return conv if schedule.target.runs(conv.op, value, [extra]) else None
 

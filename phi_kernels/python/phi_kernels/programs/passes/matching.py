@@ -130,6 +130,16 @@ def as_fused_activation(step: Step) -> dict[str, Any] | None:
     return {"fuse_activation": name, **dict(zip(names, map(float, parameters), strict=False))}
 
 
+def has_activation(step: Step) -> bool:
+    return bool(step["fuse_activation"] or step["fuse_relu"])
+
+
+def with_activation(step: Step, activation: dict[str, Any]) -> dict[str, Any]:
+    """The step's arguments, less any parameters that were left from having no activation."""
+    stale = ("fuse_alpha", "fuse_beta", "fuse_relu")
+    return {name: value for name, value in step.args.items() if name not in stale} | activation
+
+
 def is_plain(step: Step) -> bool:
     """Whether the step computes in its inputs' precision, without quantization."""
     extras = step.extras
