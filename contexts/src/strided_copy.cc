@@ -4,7 +4,7 @@
 #include <cstring>
 
 #ifdef __SSE2__
-#include <xmmintrin.h>
+#include <emmintrin.h>
 #endif
 
 #include "phi/core/strided.h"
@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kTileBytes = 1 << 16;
 // A transposing tile this many cells on a side stays in the first-level cache.
 constexpr int64_t kTransposedSide = 32;
-// As many as an arithmetic operation takes time for, to tell ParallelFor the cost.
+// For ParallelFor, which counts cost in arithmetic operations.
 constexpr int64_t kBytesPerOperation = 8;
 
 // `from` and `to` are strides in bytes.
@@ -54,43 +54,74 @@ void CopyTile(const char* from, char* to, Axis rows, Axis columns, int64_t cell)
 }
 
 #ifdef __SSE2__
-// For cells of 4 bytes, where the source is unbroken along rows and the target along columns.
+template <int64_t kCell>
+void Interleave(__m128i a, __m128i b, __m128i* low, __m128i* high) {
+  if constexpr (kCell == 1) {
+    *low = _mm_unpacklo_epi8(a, b), *high = _mm_unpackhi_epi8(a, b);
+  } else if constexpr (kCell == 2) {
+    *low = _mm_unpacklo_epi16(a, b), *high = _mm_unpackhi_epi16(a, b);
+  } else if constexpr (kCell == 4) {
+    *low = _mm_unpacklo_epi32(a, b), *high = _mm_unpackhi_epi32(a, b);
+  } else {
+    *low = _mm_unpacklo_epi64(a, b), *high = _mm_unpackhi_epi64(a, b);
+  }
+}
+
+// For a source that is unbroken along rows, and a target that is unbroken along columns. Riffling
+// the two halves of a square of N vectors, log2(N) times, transposes it.
+template <int64_t kCell>
 void TransposeTile(const char* from, char* to, Axis rows, Axis columns, int64_t) {
-  const int64_t height = rows.size / 4 * 4, width = columns.size / 4 * 4;
-  for (int64_t row = 0; row < height; row += 4) {
-    for (int64_t column = 0; column < width; column += 4) {
-      __m128 lines[4];
-      for (int i = 0; i < 4; ++i) {
-        std::memcpy(&lines[i], from + row * 4 + (column + i) * columns.from, 16);
+  constexpr int kSide = sizeof(__m128i) / kCell;
+  const int64_t height = rows.size / kSide * kSide, width = columns.size / kSide * kSide;
+  for (int64_t row = 0; row < height; row += kSide) {
+    for (int64_t column = 0; column < width; column += kSide) {
+      const char* source = from + row * kCell + column * columns.from;
+      char* target = to + row * rows.to + column * kCell;
+      __m128i lines[kSide], riffled[kSide];
+      for (int i = 0; i < kSide; ++i) {
+        lines[i] = _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(source + i * columns.from));
       }
-      _MM_TRANSPOSE4_PS(lines[0], lines[1], lines[2], lines[3]);
-      for (int i = 0; i < 4; ++i) std::memcpy(to + (row + i) * rows.to + column * 4, &lines[i], 16);
+#pragma GCC unroll 4
+      for (int round = 1; round < kSide; round *= 2) {
+        for (int i = 0; i < kSide / 2; ++i) {
+          Interleave<kCell>(lines[i], lines[i + kSide / 2], &riffled[2 * i], &riffled[2 * i + 1]);
+        }
+        for (int i = 0; i < kSide; ++i) lines[i] = riffled[i];
+      }
+      for (int i = 0; i < kSide; ++i) {
+        _mm_storeu_si128(reinterpret_cast<__m128i_u*>(target + i * rows.to), lines[i]);
+      }
     }
   }
   if (width < columns.size) {
-    CopyTile<4>(from + width * columns.from, to + width * 4,
-                {columns.size - width, columns.from, 4}, {height, 4, rows.to}, 4);
+    CopyTile<kCell>(from + width * columns.from, to + width * kCell,
+                    {columns.size - width, columns.from, kCell}, {height, kCell, rows.to}, kCell);
   }
   if (height < rows.size) {
-    CopyTile<4>(from + height * 4, to + height * rows.to, {rows.size - height, 4, rows.to}, columns,
-                4);
+    CopyTile<kCell>(from + height * kCell, to + height * rows.to,
+                    {rows.size - height, kCell, rows.to}, columns, kCell);
   }
 }
 #endif
 
-TileCopy ChooseTileCopy(int64_t cell, [[maybe_unused]] Axis rows, [[maybe_unused]] Axis columns) {
+template <int64_t kCell>
+TileCopy ChooseTileCopy([[maybe_unused]] Axis rows, [[maybe_unused]] Axis columns) {
 #ifdef __SSE2__
-  if (cell == 4 && rows.from == 4 && columns.to == 4 && columns.from != 0) return TransposeTile;
+  if (rows.from == kCell && columns.to == kCell && columns.from != 0) return TransposeTile<kCell>;
 #endif
+  return CopyTile<kCell>;
+}
+
+TileCopy ChooseTileCopy(int64_t cell, Axis rows, Axis columns) {
   switch (cell) {
     case 1:
-      return CopyTile<1>;
+      return ChooseTileCopy<1>(rows, columns);
     case 2:
-      return CopyTile<2>;
+      return ChooseTileCopy<2>(rows, columns);
     case 4:
-      return CopyTile<4>;
+      return ChooseTileCopy<4>(rows, columns);
     case 8:
-      return CopyTile<8>;
+      return ChooseTileCopy<8>(rows, columns);
     case 16:
       return CopyTile<16>;
     default:

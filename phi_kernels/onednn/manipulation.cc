@@ -3,13 +3,28 @@
 #include "phi/core/strided.h"
 
 namespace phi {
+namespace {
+
+// A reorder is compiled for each shape. That pays for transposing an axis too short to fill one of
+// CopyInto's vectors, such as an image's three colours.
+bool ReorderIsFaster(const DenseTensor& x, const DDim& order) {
+  constexpr int64_t kFewestElements = 1 << 12;
+  if (x.dtype() != DataType::FLOAT32 || x.numel() < kFewestElements) return false;
+  if (!x.is_dense() || x.IsDenseIn(order)) return false;
+  const auto is_narrow = [&](const DDim& axes) {
+    const int64_t innermost = x.dims()[axes[x.rank() - 1]];
+    return innermost == 2 || innermost == 3;
+  };
+  return is_narrow(order) || is_narrow(x.AxisOrder());
+}
+
+}  // namespace
 
 template <>
 DenseTensor Copy(const OneDNNContext& dev_ctx, const DenseTensor& x, DataType dtype,
                  const DDim& order) {
   DenseTensor copy = dev_ctx.Empty({dtype, x.dims()}, order);
-  // A reorder is compiled for each shape, which pays only for transposing float32.
-  if (dtype == x.dtype() && (dtype != DataType::FLOAT32 || x.IsDenseIn(order) || !x.is_dense())) {
+  if (dtype == x.dtype() && !ReorderIsFaster(x, order)) {
     CopyInto(x, &copy);
     return copy;
   }
@@ -52,9 +67,9 @@ PD_REGISTER_KERNEL(transpose, OneDNN, ONEDNN, phi::TransposeKernel, uint8_t, int
                    phi::bfloat16, float) {}
 PD_REGISTER_KERNEL(transpose_grad, OneDNN, ONEDNN, phi::TransposeGradKernel, uint8_t, int8_t,
                    phi::float16, phi::bfloat16, float) {}
-PD_REGISTER_KERNEL(cast, OneDNN, ONEDNN, phi::CastKernel, float) {
+PD_REGISTER_KERNEL(cast, OneDNN, ONEDNN, phi::CastKernel, phi::bfloat16, float) {
   kernel->SetWhyNot(phi::WhyNotCast);
 }
-PD_REGISTER_KERNEL(cast_grad, OneDNN, ONEDNN, phi::CastGradKernel, float) {
+PD_REGISTER_KERNEL(cast_grad, OneDNN, ONEDNN, phi::CastGradKernel, phi::bfloat16, float) {
   kernel->SetWhyNot(phi::WhyNotCast);
 }
