@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from phi_kernels.conformance import FLOATS, Arguments, Array, Draw, reference
 from phi_kernels.conformance.draw import as_dtype, is_float
+from phi_kernels.registry import schema
 
 
 def draw_value(draw: Draw, dtype: Any = None) -> float:
@@ -25,6 +27,16 @@ def stored(values: ArrayLike, dtype: Any) -> Array:
     return np.asarray(values).astype(as_dtype(dtype))
 
 
+def _with_place(op: str) -> Callable[[Any, Arguments], Any]:
+    """Paddle's call has the place as a last argument."""
+
+    def call_paddle(paddle: Any, call: Arguments) -> Any:
+        place = paddle.framework._current_expected_place()
+        return getattr(paddle._C_ops, op)(*(call[arg.name] for arg in schema(op).args), place)
+
+    return call_paddle
+
+
 def _full_cases(draw: Draw) -> Arguments:
     value = draw_value(draw)
     if draw.dtype == np.int64 and draw.chance(0.3):
@@ -32,7 +44,7 @@ def _full_cases(draw: Draw) -> Arguments:
     return {"shape": draw.shape(), "value": value, "dtype": draw.dtype.name}
 
 
-@reference("full", _full_cases, exact=True, fixed=["dtype"])
+@reference("full", _full_cases, exact=True, fixed=["dtype"], paddle=_with_place("full"))
 def full(shape: list[int], value: float, dtype: Any) -> Array:
     return stored(np.full(shape, value), dtype)
 
@@ -42,7 +54,11 @@ def _full_like_cases(draw: Draw) -> Arguments:
     return {"x": draw.tensor(draw.shape()), "value": draw_value(draw, dtype), "dtype": dtype}
 
 
-@reference("full_like", _full_like_cases, exact=True)
+def _paddle_full_like(paddle: Any, call: Arguments) -> Any:
+    return paddle.full_like(call["x"], call["value"], call["dtype"])
+
+
+@reference("full_like", _full_like_cases, exact=True, paddle=_paddle_full_like)
 def full_like(x: Array, value: float, dtype: Any) -> Array:
     return stored(np.full(x.shape, value), x.dtype if dtype is None else dtype)
 
@@ -55,7 +71,7 @@ def _arange_cases(draw: Draw) -> Arguments:
 
 
 def _paddle_arange(paddle: Any, call: Arguments) -> Any:
-    return paddle.arange(call["start"], call["end"], call["step"], as_dtype(call["dtype"]).name)
+    return paddle.arange(call["start"], call["end"], call["step"], call["dtype"])
 
 
 @reference("arange", _arange_cases, exact=True, fixed=["dtype"], paddle=_paddle_arange)
@@ -95,7 +111,14 @@ def _judge_gaussian(call: Arguments, outputs: dict[str, Any]) -> str | None:
     return None
 
 
-@reference("gaussian", _gaussian_cases, judge=_judge_gaussian, random=True, fixed=["dtype"])
+@reference(
+    "gaussian",
+    _gaussian_cases,
+    judge=_judge_gaussian,
+    random=True,
+    paddle=_with_place("gaussian"),
+    fixed=["dtype"],
+)
 def gaussian(shape: list[int], mean: float, std: float, dtype: Any) -> Array:
     return stored(np.random.default_rng(0).normal(mean, std, shape), dtype)
 

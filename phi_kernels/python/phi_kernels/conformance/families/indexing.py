@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from phi_kernels.conformance import Arguments, Array, Draw, reference
 from phi_kernels.conformance.draw import is_float
+from phi_kernels.registry import schema
 
 _REDUCTIONS: dict[str, np.ufunc] = {
     "add": np.add,
@@ -25,6 +27,19 @@ def _indices(draw: Draw, shape: list[int], size: int, dtype: str | None = None) 
     return draw.tensor(shape, -size * draw.chance(0.3), size - 1, dtype=dtype)
 
 
+def axis_from_the_front(op: str) -> Callable[[Any, Arguments], Any]:
+    """Paddle resolves a negative axis of this operator in Python, before the call."""
+
+    def call_paddle(paddle: Any, call: Arguments) -> Any:
+        args = {arg.name: call[arg.name] for arg in schema(op).args}
+        rank = next(iter(args.values())).ndim
+        name = "axes" if "axes" in args else "axis"
+        args[name] = np.mod(args[name], rank).tolist()
+        return getattr(paddle._C_ops, op)(*args.values())
+
+    return call_paddle
+
+
 def _gather_cases(draw: Draw) -> Arguments:
     shape = draw.shape(1, 4, empty=False)
     axis = draw.axis(len(shape))
@@ -32,7 +47,13 @@ def _gather_cases(draw: Draw) -> Arguments:
     return {"x": draw.tensor(shape, non_finite=True), "index": index, "axis": axis}
 
 
-@reference("gather", _gather_cases, exact=True)
+def _gather_differs(call: Arguments) -> str | None:
+    if "out_grad" in call and call["index"].ndim == 0 and call["axis"] % call["x"].ndim > 0:
+        return "Paddle's gradient loses elements for a 0-d index on an inner axis"
+    return None
+
+
+@reference("gather", _gather_cases, exact=True, differs=_gather_differs)
 def gather(x: Array, index: Array, axis: int) -> Array:
     return np.asarray(np.take(x, index.ravel() if index.ndim else index, axis))
 
@@ -84,12 +105,17 @@ def _take_along_axis_cases(draw: Draw) -> Arguments:
 
 
 def _positions(indices: Array, axis: int) -> tuple[Array, ...]:
-    coordinates = list(np.indices(indices.shape))
+    coordinates: list[Any] = list(np.indices(indices.shape))
     coordinates[axis] = indices
     return tuple(coordinates)
 
 
-@reference("take_along_axis", _take_along_axis_cases, exact=True)
+@reference(
+    "take_along_axis",
+    _take_along_axis_cases,
+    exact=True,
+    paddle=axis_from_the_front("take_along_axis"),
+)
 def take_along_axis(arr: Array, indices: Array, axis: int) -> Array:
     return arr[_positions(indices, axis)]
 
@@ -105,9 +131,29 @@ def _put_along_axis_cases(draw: Draw) -> Arguments:
     }
 
 
+def _paddle_put_along_axis(paddle: Any, call: Arguments) -> Any:
+    # Paddle's gradient kernel does not count a negative index from the end.
+    indices = call["indices"].numpy() % call["arr"].shape[call["axis"]]
+    resolved = {**call, "indices": paddle.to_tensor(indices)}
+    return axis_from_the_front("put_along_axis")(paddle, resolved)
+
+
+def _put_differs(call: Arguments) -> str | None:
+    if "out_grad" not in call:
+        return None
+    if call["reduce"] in ("mul", "multiply") and not (call["arr"].all() and call["values"].all()):
+        return "Paddle's gradient of a product divides by each factor, zeros included"
+    picks_among_values = call["reduce"] in ("amin", "amax") and not call["include_self"]
+    if picks_among_values and np.isin(call["values"], call["arr"]).any():
+        return "Paddle's gradient counts arr's own element in a tie, even without include_self"
+    return None
+
+
 @reference(
     "put_along_axis",
     _put_along_axis_cases,
+    paddle=_paddle_put_along_axis,
+    differs=_put_differs,
     terms=lambda call: 1 + call["indices"].shape[call["axis"]],
 )
 def put_along_axis(
@@ -136,7 +182,13 @@ def _embedding_cases(draw: Draw) -> Arguments:
     }
 
 
-@reference("embedding", _embedding_cases, exact=True)
+def _embedding_differs(call: Arguments) -> str | None:
+    if "out_grad" in call and call["sparse"]:
+        return "with sparse, Paddle's gradient holds only the rows that were read"
+    return None
+
+
+@reference("embedding", _embedding_cases, exact=True, differs=_embedding_differs)
 def embedding(x: Array, weight: Array, padding_idx: int) -> Array:
     return np.where(np.expand_dims(x == padding_idx, -1), np.zeros_like(weight[0]), weight[x])
 

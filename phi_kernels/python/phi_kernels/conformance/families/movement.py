@@ -10,6 +10,7 @@ import numpy as np
 from phi_kernels.conformance import Arguments, Array, Draw, reference
 from phi_kernels.conformance.draw import is_float
 from phi_kernels.conformance.families.creation import draw_value, stored
+from phi_kernels.conformance.families.indexing import axis_from_the_front
 from phi_kernels.conformance.families.rearrangement import reshape
 
 _INT64 = np.iinfo(np.int64)
@@ -59,7 +60,7 @@ def _split_cases(draw: Draw) -> Arguments:
     return {"x": x, "sections": sections, "axis": axis}
 
 
-@reference("split", _split_cases, exact=True)
+@reference("split", _split_cases, exact=True, paddle=axis_from_the_front("split"))
 def split(x: Array, sections: list[int], axis: int) -> list[Array]:
     left = x.shape[axis] - sum(size for size in sections if size != -1)
     ends = np.cumsum([left if size == -1 else size for size in sections])
@@ -72,7 +73,12 @@ def _split_with_num_cases(draw: Draw) -> Arguments:
     return {"x": _values(draw, _resized(shape, axis, shape[axis] * num)), "num": num, "axis": axis}
 
 
-@reference("split_with_num", _split_with_num_cases, exact=True)
+@reference(
+    "split_with_num",
+    _split_with_num_cases,
+    exact=True,
+    paddle=axis_from_the_front("split_with_num"),
+)
 def split_with_num(x: Array, num: int, axis: int) -> list[Array]:
     return np.split(x, num, axis)
 
@@ -90,28 +96,33 @@ def _bounds(draw: Draw, size: int) -> tuple[int, int]:
 def _slice_cases(draw: Draw) -> Arguments:
     shape = draw.shape(1, 5)
     axes = draw.axes(len(shape), 1)
-    starts, ends, infer_flags, decrease_axis = [], [], [], []
+    starts, ends, decrease_axis = [], [], []
+    flag = draw.pick((1, -1))
     for axis in axes:
         start, end = _bounds(draw, shape[axis])
-        flag = draw.pick((1, -1))
         if shape[axis] and draw.chance(0.3):
             decrease_axis.append(axis % len(shape))
-            start = -1 if flag == -1 else draw.integer(0, shape[axis] - 1)
+            start = -1 if flag == -1 and draw.chance(0.3) else draw.integer(0, shape[axis] - 1)
             end = start + 1
         starts.append(start)
         ends.append(end)
-        infer_flags.append(flag)
     return {
         "input": _values(draw, shape),
         "axes": axes,
         "starts": starts,
         "ends": ends,
-        "infer_flags": infer_flags,
+        "infer_flags": [flag] * len(axes),
         "decrease_axis": sorted(decrease_axis),
     }
 
 
-@reference("slice", _slice_cases, exact=True)
+def _slice_differs(call: Arguments) -> str | None:
+    if (-1, 0, -1) in zip(call["starts"], call["ends"], call["infer_flags"], strict=False):
+        return "Paddle's strided slice kernel, unlike its dense one, misreads start -1 and end 0"
+    return None
+
+
+@reference("slice", _slice_cases, exact=True, differs=_slice_differs)
 def slice_(
     input: Array,
     axes: list[int],
@@ -142,7 +153,9 @@ def _strided_slice_cases(draw: Draw) -> Arguments:
     return {"x": x, "axes": axes, "starts": starts, "ends": ends, "strides": strides}
 
 
-@reference("strided_slice", _strided_slice_cases, exact=True)
+@reference(
+    "strided_slice", _strided_slice_cases, exact=True, paddle=axis_from_the_front("strided_slice")
+)
 def strided_slice(
     x: Array, axes: list[int], starts: list[int], ends: list[int], strides: list[int]
 ) -> Array:
@@ -256,7 +269,7 @@ def flip(x: Array, axis: list[int]) -> Array:
 def _roll_cases(draw: Draw) -> Arguments:
     shape = draw.shape(0, 4)
     axis = [draw.axis(len(shape)) for _ in range(draw.integer(0, len(shape)))]
-    shifts = [draw.pick((1, -1, 0, 2, -3, 7, -150)) for _ in axis or [None]]
+    shifts = [draw.pick((1, -1, 0, 2, -3, 7, -150)) for _ in range(max(len(axis), 1))]
     return {"x": _values(draw, shape), "shifts": shifts, "axis": axis}
 
 
@@ -312,7 +325,15 @@ def _shuffle_channel_cases(draw: Draw) -> Arguments:
     return {"x": _values(draw, shape), "group": group}
 
 
-@reference("shuffle_channel", _shuffle_channel_cases, exact=True)
+def _shuffle_differs(call: Arguments) -> str | None:
+    group, channels = call["group"], call["x"].shape[1]
+    is_own_inverse = group in (1, channels) or group * group == channels
+    if is_own_inverse or "out_grad" not in call:
+        return None
+    return "Paddle's gradient repeats the shuffle, and does not undo it"
+
+
+@reference("shuffle_channel", _shuffle_channel_cases, exact=True, differs=_shuffle_differs)
 def shuffle_channel(x: Array, group: int) -> Array:
     return x[:, np.arange(x.shape[1]).reshape(group, -1).T.ravel()]
 
