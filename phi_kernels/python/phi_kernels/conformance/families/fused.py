@@ -57,13 +57,15 @@ def _finish_fc(product: Array, call: Arguments) -> Array:
 
 
 def _fc_in_paddle(paddle: Any, call: Arguments) -> Any:
-    return paddle._C_ops.fc(*call.values())
+    names = ("in_num_col_dims", "activation_type", "padding_weights")
+    attributes = (item for name in names for item in (name, call[name]))
+    return paddle._legacy_C_ops.fc(call["input"], call["w"], call["bias"], *attributes)
 
 
 def _fc_differs(call: Arguments) -> str | None:
-    plain = call["activation_type"] in ("", "relu") and not call["padding_weights"]
+    plain = call["activation_type"] in ("", "relu")
     plain = plain and (call["bias"] is not None or not call["activation_type"])
-    return None if plain else "Paddle's CPU kernel has only relu with a bias, and pads input too"
+    return None if plain else "Paddle's CPU kernel has only relu with a bias"
 
 
 @reference(
@@ -147,10 +149,6 @@ def fused_matmul(**call: Any) -> Array:
 
 def _as_inputs(draw: Draw, call: Arguments) -> Arguments:
     bias, residual = call.pop("Bias", None), call.pop("ResidualData", None)
-    if not draw.extras and draw.chance(0.7):
-        bias = draw.tensor(
-            [len(call["filter"])], dtype=None if draw.dtype.kind not in "iu" else "float32"
-        )
     announced = residual is not None and draw.chance(0.5)
     return {**call, "bias": bias, "residual_param": residual, "fuse_residual_connection": announced}
 
@@ -171,7 +169,14 @@ def _conv_in_paddle(paddle: Any, call: Arguments) -> Any:
 
 
 def _draw_fused_conv(draw: Draw, rank: int) -> Arguments:
-    return _as_inputs(draw, conv.draw_conv(draw, rank))
+    call = conv.draw_conv(draw, rank)
+    if not draw.extras:
+        shape = conv.correlate(
+            np.zeros(call["input"].shape), np.zeros(call["filter"].shape), call
+        ).shape
+        call["Bias"] = draw.tensor([len(call["filter"])]) if draw.chance(0.7) else None
+        call["ResidualData"] = draw.tensor(shape) if draw.chance(0.4) else None
+    return _as_inputs(draw, call)
 
 
 for _rank in (2, 3):
@@ -214,7 +219,9 @@ def _int8_fc(**call: Any) -> Array:
 def _draw_int8_matmul(draw: Draw) -> Arguments:
     call = _draw_fused_matmul(draw)
     _as_floats(draw, call, "residual_data")
-    lists = {f"fused_{step}_{name}": [] for step in ("reshape", "transpose") for name in "xy"}
+    lists: Arguments = {
+        f"fused_{step}_{name}": [] for step in ("reshape", "transpose") for name in "xy"
+    }
     y = _operands({**lists, **call})[1]
     call = low_precision.quantize_call(draw, call, ("x", "y"), y.shape[-1] if y.ndim > 1 else 1)
     return call if call.get("force_fp32_output") else {**call, "fused_output_scale": 1.0}

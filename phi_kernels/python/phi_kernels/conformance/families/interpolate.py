@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from phi_kernels.conformance.families.windows import FORMATS, image_shape
 
 _SIZES = ("out_d", "out_h", "out_w")
 _RANKS = {"linear": [1], "bilinear": [2], "bicubic": [2], "trilinear": [3], "nearest": [2, 3]}
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
     "round_prefer_ceil": lambda at: np.floor(at + 0.5),
     "floor": np.floor,
@@ -118,7 +119,7 @@ for _method in _RANKS:
 
 def _resize_cases(draw: Draw) -> Arguments:
     shape = draw.integers(draw.integer(0, 4), 1, 6)
-    call = {
+    call: Arguments = {
         "x": draw.tensor(shape),
         "sizes": [draw.integer(1, 9) if draw.chance(0.6) else side for side in shape],
         "mode": draw.pick(("nearest", "linear", "cubic")) if is_float(draw.dtype) else "nearest",

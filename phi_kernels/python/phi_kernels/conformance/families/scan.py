@@ -64,7 +64,9 @@ def _cumsum_cases(draw: Draw) -> Arguments:
 
 def _length(call: Arguments) -> int:
     x = np.atleast_1d(call["x"])
-    return int(x.size if call.get("flatten") else x.shape[call.get("axis", call.get("dim"))])
+    return int(
+        x.size if call.get("flatten") else x.shape[call["axis" if "axis" in call else "dim"]]
+    )
 
 
 def _no_axes(call: Arguments) -> str | None:
