@@ -295,3 +295,29 @@
 
 - op : einsum
   inputs : {x : Operands}
+
+- op : amax (reduce_amax)
+  attrs : {axis : dim, keepdim : keep_dim}
+
+- op : amin (reduce_amin)
+  attrs : {axis : dim, keepdim : keep_dim}
+
+- op : max_pool2d_with_index
+  attrs : {kernel_size : ksize}
+
+- op : linspace
+  inputs : {number : Num}
+
+- op : meshgrid
+  inputs : {inputs : X}
+
+- op : set_value
+  inputs : {x : Input}
+  int_array :
+    starts : {tensors_name : StartsTensorList}
+    ends : {tensors_name : EndsTensorList}
+    steps : {tensors_name : StepsTensorList}
+
+- op : rnn
+  inputs : {x : Input}
+  outputs : {dropout_state_out : DropoutState}

@@ -86,7 +86,15 @@ class Assorted(nn.Layer):
         values, indices = paddle.topk(x, 2)
         table = paddle.to_tensor([[1.5, -2.0, 0.25]])
         batch = paddle.shape(x)[0]
+        changed = x * 2
+        changed[:, -1, 1:5:2] = 0.5
+        changed[:, 1:3] = x[:, :1]
+        rows, columns = paddle.meshgrid(paddle.linspace(1, 2, 4), paddle.arange(1.0, 7.0))
         return (
+            changed + rows.log2() * columns.log10() + paddle.eye(4, 6) - x.amin(1, keepdim=True),
+            F.adaptive_max_pool2d(F.pixel_shuffle(x.unsqueeze(3), 2), [5, 1]),
+            F.one_hot(x.argmax(2), 6)
+            * paddle.index_select(x.unbind(1)[2], paddle.to_tensor([4]), 1).unsqueeze(2),
             paddle.maximum(left, right) - paddle.minimum(left, table) ** 2,
             paddle.stack([first.squeeze(1), rest.mean(1), rest.max(1), rest.prod(1)], axis=-1),
             values + indices.astype("float32"),
@@ -104,6 +112,26 @@ class Assorted(nn.Layer):
 
     def examples(self, rng):
         return [[rng.standard_normal([batch, 4, 6], np.float32)] for batch in (1, 3)]
+
+
+class Recurrent(nn.Layer):
+    inputs = (InputSpec([None, None, 3], "float32", "x"), InputSpec([None], "int32", "lengths"))
+
+    def __init__(self):
+        super().__init__()
+        self.lstm = nn.LSTM(3, 2, num_layers=2, direction="bidirect")
+        self.gru, self.plain = nn.GRU(4, 3), nn.SimpleRNN(3, 2, activation="relu")
+
+    def forward(self, x, lengths):
+        y, (h, c) = self.lstm(x, sequence_length=lengths)
+        y, g = self.gru(y)
+        return self.plain(y)[0], h, c, g
+
+    def examples(self, rng):
+        return [
+            [rng.standard_normal([len(lengths), max(lengths), 3], np.float32), np.int32(lengths)]
+            for lengths in ([4, 2], [6])
+        ]
 
 
 def export(network, prefix):
@@ -137,5 +165,5 @@ def drop_call_stacks(path):
 
 
 if __name__ == "__main__":
-    for kind in (Convolutional, Textual, Assorted):
+    for kind in (Convolutional, Textual, Assorted, Recurrent):
         export(kind(), Path(sys.argv[1]) / kind.__name__.lower())

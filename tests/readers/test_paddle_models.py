@@ -13,7 +13,7 @@ import phi_kernels as phi
 from phi_kernels.readers import read_model
 from phi_kernels.readers.paddle import messages
 
-NETWORKS = ["convolutional", "textual", "assorted"]
+NETWORKS = ["convolutional", "textual", "assorted", "recurrent"]
 KINDS = {int: "int", float: "float", str: "string", bool: "bool", list: "ints"}
 
 
@@ -197,6 +197,7 @@ def test_everything_unsupported_is_listed_at_once(legacy_model, normal):
         unary("expand", expand_times=[1, 2]),  # not today's expand
         unary("relu", fuse_activation="tanh"),
         unary("dropout", is_test=False),
+        ("max_pool2d_with_index", {"X": "y"}, {"Out": "z", "Mask": "y"}, {"ksize": [2, 2]}),
     ]
     with pytest.raises(phi.UnsupportedError) as caught:
         legacy_model(ops, {"w": normal(4, 4, 3, 3)})
@@ -204,6 +205,7 @@ def test_everything_unsupported_is_listed_at_once(legacy_model, normal):
         "conv2d with fuse_brelu=True (1x)",
         "dropout in training mode; call eval() before saving (1x)",
         "expand (1x)",
+        "max_pool2d_with_index with its side results (1x)",
         "relu with fuse_activation=tanh (1x)",
         "relu6 with threshold=4.0 (1x)",
         "yolo_box (2x)",
@@ -215,5 +217,5 @@ def test_a_model_is_found_by_its_prefix_its_weights_or_its_folder(legacy_models,
         shutil.copy(legacy_models / f"textual.{suffix}", tmp_path / f"v1.2.{suffix}")
     for path in (tmp_path, tmp_path / "v1.2", tmp_path / "v1.2.pdiparams"):
         assert [spec.name for spec in read_model(path).inputs] == ["ids", "mask"]
-    with pytest.raises(phi.ModelError, match=r"convolutional\.pdmodel, textual\.pdmodel"):
+    with pytest.raises(phi.ModelError, match=r"convolutional\.pdmodel, .*textual\.pdmodel"):
         read_model(legacy_models)

@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,7 @@ class Assembler:
         self.weights: list[TensorSpec] = []
         self.unsupported: Counter[str] = Counter()
         self._numbers = itertools.count()
+        self._omitted: dict[Ref, str] = {}
         self._fetched: list[tuple[int, TensorSpec, Ref]] = []
 
     def fresh(self, stem: str) -> Ref:
@@ -65,6 +66,10 @@ class Assembler:
 
     def fetch(self, column: int, spec: TensorSpec, source: Ref) -> None:
         self._fetched.append((column, spec, source))
+
+    def omit(self, op: str, results: Iterable[Ref]) -> None:
+        """Notes results that we do not compute, such as a pool's index."""
+        self._omitted.update(dict.fromkeys(results, op))
 
     def refuse(self, stored_op: str) -> None:
         self.unsupported[stored_op] += 1
@@ -88,8 +93,10 @@ class Assembler:
             elif name not in _BOOKKEEPING and not self._take(op, signature, name, value, arguments):
                 shown = name if isinstance(value, Ref) else f"{name}={value}"
                 self.unsupported[f"{op} with {shown}"] += 1
-        if op == "dropout" and not arguments.get("is_test", True):
-            self.unsupported["dropout in training mode; call eval() before saving"] += 1
+        if (op == "dropout" or arguments.get("dropout_prob")) and not arguments.get(
+            "is_test", True
+        ):
+            self.unsupported[f"{op} in training mode; call eval() before saving"] += 1
         _drop_idle_fusions(arguments, stored)
         self.graph.nodes.append(Node(f"paddle.{op}", (), arguments, tuple(outputs), label))
 
@@ -117,6 +124,10 @@ class Assembler:
                 "the file is truncated, or is not an inference model: it has no outputs"
             )
         self._name_outputs()
+        read = {ref for node in self.graph.nodes for ref in node.refs()}
+        self.unsupported.update(
+            f"{op} with its side results" for ref, op in self._omitted.items() if ref in read
+        )
         if not self.unsupported:
             self.graph.constants = read_weights(self.file, self.weights)
         return Reading(str(self.file), model_format, self.graph, self.unsupported)

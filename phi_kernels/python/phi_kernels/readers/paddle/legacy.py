@@ -93,6 +93,7 @@ class _Reader:
             )
             results = _results(signature, compat, outputs)
             refs_out = [written[each].name if each else "" for each in results]
+            self.assembler.omit(name, (ref for each, ref in written.items() if each not in results))
             self.assembler.add(name, signature, stored, refs_out, results[0])
         else:
             self.assembler.refuse(op.type)

@@ -23,6 +23,7 @@ _ELEMENT_TYPES = {
 _SPECIAL_NUMBERS = {"INF": float("inf"), "-INF": -float("inf"), "NaN": float("nan")}
 _OPERATOR_DIALECT = "1."
 _ABSENT = 0
+_UNSAVED_SUFFIX = "__non_persistable"  # An LSTM's dropout state is declared, but has no data.
 
 
 def read(file: Path) -> Reading:
@@ -47,7 +48,11 @@ class _Reader:
     def add(self, op: Json) -> None:
         kind = op["#"]
         if kind == "p":
-            self.assembler.weights.append(self._source(op["A"][3], op["O"]))
+            spec = self._source(op["A"][3], op["O"])
+            if spec.name.endswith(_UNSAVED_SUFFIX):
+                self.values[op["O"]["%"]] = None
+            else:
+                self.assembler.weights.append(spec)
             return
         stored = {each["N"]: _attribute(each["AT"]) for each in op["A"]}
         operands = [self._value(kind, each["%"]) for each in op["I"]]
@@ -83,7 +88,9 @@ class _Reader:
             if kind == "DataType" and key in stored:
                 stored[key] = self._dtype(stored[key])
         stored |= _by_name(name, signature, operands, stored)
-        outputs = [ref.name for ref in leaves(results[: len(signature.outputs)], Ref)]
+        kept, dropped = results[: len(signature.outputs)], results[len(signature.outputs) :]
+        self.assembler.omit(name, leaves(dropped, Ref))
+        outputs = [ref.name for ref in leaves(kept, Ref)]
         self.assembler.add(name, signature, stored, outputs, stored.get("struct_name", ""))
 
     def _survey(self, region: Json) -> None:
@@ -141,7 +148,7 @@ def _attribute(described: Json) -> Any:
 
 def _by_name(op: str, signature: Signature, operands: list[Any], stored: Json) -> Json:
     """The tensors come first, and then the attributes that are not stored, in their order."""
-    tensors = signature.tensors
+    tensors = [name for name, kind in signature.types.items() if kind in ("Tensor", "Tensor[]")]
     names = tensors + [name for name in signature.types if name not in (*tensors, *stored)]
     if len(operands) > len(names):
         raise ModelError(f"{op} has {len(operands)} operands; expected at most {len(names)}")

@@ -21,10 +21,12 @@ Lower = Callable[..., Operand | Sequence[Operand]]
 Function = TypeVar("Function", bound=Lower)
 Ints = Sequence[int]
 DType = str | None
+LegacyOperand = Operand | None  # an input that PIR's form of the operator lacks
 
 _TYPES = {
     "Operand": "Tensor",
     "Sequence[Operand]": "Tensor[]",
+    "LegacyOperand": "Tensor (legacy)",
     "Ints": "int[]",
     "DType": "DataType",
 }
@@ -44,7 +46,7 @@ class Site(NamedTuple):
 class Signature(NamedTuple):
     lower: Lower
     types: dict[str, str]  # of each argument, in order, as the specs spell them
-    outputs: tuple[str, ...] = ("out",)
+    outputs: tuple[str, ...]
     extras: tuple[str, ...] = ()
 
     @property
@@ -52,14 +54,16 @@ class Signature(NamedTuple):
         return [name for name, kind in self.types.items() if kind.startswith("Tensor")]
 
 
-_RULES: dict[str, tuple[Lower, str | None]] = {}
+_RULES: dict[str, tuple[Lower, str | None, tuple[str, ...]]] = {}
 
 
-def rule(*ops: str, like: str | None = None) -> Callable[[Function], Function]:
+def rule(
+    *ops: str, like: str | None = None, outputs: tuple[str, ...] = ("out",)
+) -> Callable[[Function], Function]:
     """`like` names the operator of ours that `**rest` stands for, if it is not the same name."""
 
     def register(lower: Function) -> Function:
-        _RULES.update(dict.fromkeys(ops, (lower, like)))
+        _RULES.update(dict.fromkeys(ops, (lower, like, outputs)))
         return lower
 
     return register
@@ -75,7 +79,7 @@ def _as_it_is(at: Site, **rest: Any) -> list[Operand]:
 
 @functools.cache
 def _signature(op: str) -> Signature:
-    lower, like = _RULES.get(op, (_as_it_is, None))
+    lower, like, outputs = _RULES.get(op, (_as_it_is, None, ()))
     _, *parameters = inspect.signature(lower).parameters.values()
     own = {
         each.name: _TYPES.get(each.annotation.removesuffix(" | None"), "Scalar")
@@ -83,7 +87,7 @@ def _signature(op: str) -> Signature:
         if each.kind is not each.VAR_KEYWORD
     }
     if len(own) == len(parameters):
-        return Signature(lower, own)
+        return Signature(lower, own, outputs)
     schema = registry.schema(like or op)
     types = {argument.name: argument.type for argument in schema.args}
     outputs = tuple(output.name for output in schema.outputs if not output.intermediate)
