@@ -89,13 +89,13 @@ if _TYPE_CHECKING:
     from phi_kernels.programs.program import Program, load
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         if name not in _LAZY_MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         module = _import_module(f"{__name__}.{_LAZY_MODULES[name]}")
         return globals().setdefault(name, getattr(module, name))
 
-    def __dir__():
+    def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY_MODULES})
 
 

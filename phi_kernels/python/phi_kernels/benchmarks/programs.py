@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -33,9 +34,7 @@ _PRODUCTS = (
 
 def chain(threads: int) -> Iterator[Workload]:
     """Both run the same ONNX model, with their graph optimisations off."""
-    import tempfile
-
-    import onnxruntime
+    import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -94,7 +93,7 @@ def _chain_model(size: int) -> bytes:
     from onnx import TensorProto, helper, numpy_helper
 
     names = ["x", *(f"t{index}" for index in range(_CHAIN_LENGTH))]
-    cycle = (("Add", ["term"]), ("Mul", ["factor"]), ("Relu", []))
+    cycle = [("Add", ["term"]), ("Mul", ["factor"]), ("Relu", [])]
     nodes = [
         helper.make_node(cycle[index % 3][0], [source, *cycle[index % 3][1]], [names[index + 1]])
         for index, source in enumerate(names[:-1])

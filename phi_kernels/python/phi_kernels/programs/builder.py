@@ -102,7 +102,7 @@ class Builder:
             like = None if name in own_dtype else next(leaves(operands, Value), None)
             return self._constant_like(argument, like)
 
-        bound = {}
+        bound: dict[str, Any] = {}
         for name, argument in given.items():
             kind = types.get(name) or ("Tensor" if name in _tensor_extras(op) else "")
             if argument is None:

@@ -137,7 +137,7 @@ class Program:
         }
 
     def _key(self, tensors: list[Tensor], read: tuple[int, ...]) -> Hashable:
-        values = read and tuple((i, fingerprint(tensors[i].numpy())) for i in read)
+        values = tuple((i, fingerprint(tensors[i].numpy())) for i in read) if read else ()
         return _native.launch_key(tensors), values
 
     def _new_plan(self, tensors: list[Tensor]) -> Plan:

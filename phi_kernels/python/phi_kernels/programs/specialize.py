@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from phi_kernels.programs.graph import Graph, Node, Ref, leaves, map_leaves
 from phi_kernels.programs.passes import PASSES
 from phi_kernels.programs.schedule import Schedule, Target
 from phi_kernels.programs.steps import Value, signature
+
+T = TypeVar("T")
 
 # What a lowering or a fold raises when a node's attributes make no sense.
 _SIGNS_OF_A_BAD_NODE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -58,9 +60,10 @@ def specialize(
     return in_isolation(work)
 
 
-def in_isolation(work: Callable[[], Any]) -> Any:
+def in_isolation(work: Callable[[], T]) -> T:
     """Calls `work` where no scope, hook or cache of the caller meets its operators."""
-    return contextvars.Context().run(_native.call_unobserved, work)
+    result: T = contextvars.Context().run(_native.call_unobserved, work)
+    return result
 
 
 def _lower(graph: Graph, feeds: Sequence[Feed], builder: Builder, target: Target) -> Schedule:
