@@ -94,19 +94,30 @@ void ConvertAllFloats(const DenseTensor& from, DenseTensor& to) {
 }
 
 template <typename T>
-T FromDouble(double value) {
-  if constexpr (std::is_integral_v<T>) {
-    // Adding this rounds half to even and leaves the integer in the low bits, or lands beyond them.
-    constexpr double kRounder = 0x1.8p52;
-    constexpr double kLowest = kRounder + std::numeric_limits<T>::min();
-    constexpr double kHighest = kRounder + std::numeric_limits<T>::max();
-    double shifted = value + kRounder;
-    shifted = shifted == shifted ? shifted : kRounder;
-    shifted = shifted < kLowest ? kLowest : shifted;
-    shifted = shifted > kHighest ? kHighest : shifted;
-    return static_cast<T>(std::bit_cast<int64_t>(shifted));
-  } else {
-    return static_cast<T>(value);
+void StoreBytes(const double* from, T* to, int64_t count) {
+  constexpr double kLowest = std::numeric_limits<T>::min(),
+                   kHighest = std::numeric_limits<T>::max();
+  int64_t i = 0;
+#ifdef __x86_64__
+  // SSE2 is everywhere, and compilers make a poor job of this loop.
+  const auto round_two = [](const double* pair) {
+    const __m128d values = _mm_loadu_pd(pair);
+    const __m128d numbers = _mm_and_pd(values, _mm_cmpord_pd(values, values));
+    // Whatever is too low for an int32 becomes the lowest one, and packing saturates.
+    return _mm_cvtpd_epi32(_mm_min_pd(numbers, _mm_set1_pd(kHighest)));
+  };
+  for (; i + 8 <= count; i += 8) {
+    const __m128i shorts =
+        _mm_packs_epi32(_mm_unpacklo_epi64(round_two(from + i), round_two(from + i + 2)),
+                        _mm_unpacklo_epi64(round_two(from + i + 4), round_two(from + i + 6)));
+    _mm_storel_epi64(reinterpret_cast<__m128i*>(to + i), std::is_signed_v<T>
+                                                             ? _mm_packs_epi16(shorts, shorts)
+                                                             : _mm_packus_epi16(shorts, shorts));
+  }
+#endif
+  for (; i < count; ++i) {
+    to[i] =
+        std::isnan(from[i]) ? 0 : static_cast<T>(std::rint(std::clamp(from[i], kLowest, kHighest)));
   }
 }
 
@@ -123,11 +134,13 @@ void LoadDoubles(const DenseTensor& x, int64_t first, int64_t count, double* val
 
 void StoreDoubles(const double* values, int64_t first, int64_t count, DenseTensor& x) {
   VisitDataType(x.dtype(), [&]<typename T>(DataTypeTraits<T>) {
-    if constexpr (std::is_same_v<T, bool> || (std::is_integral_v<T> && sizeof(T) > 1)) {
+    if constexpr (std::is_same_v<T, int8_t> || std::is_same_v<T, uint8_t>) {
+      StoreBytes(values, x.data<T>() + first, count);
+    } else if constexpr (std::is_integral_v<T>) {
       Throw(ErrorCode::kInternal, "nothing is quantized to ", x.dtype());
     } else {
       const auto store = [](const double* from, T* __restrict to, int64_t size) {
-        for (int64_t i = 0; i < size; ++i) to[i] = FromDouble<T>(from[i]);
+        for (int64_t i = 0; i < size; ++i) to[i] = static_cast<T>(from[i]);
       };
       RunVectorized(store, values, x.data<T>() + first, count);
     }

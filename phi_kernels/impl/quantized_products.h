@@ -8,12 +8,13 @@
 
 namespace phi {
 
-// As ConvForward, of 8-bit integers and exact. The result is int32 or float64, and channels-last.
+// As ConvForward, of 8-bit integers and exact. The result is channels-last, in any dtype that holds
+// it.
 template <typename Context>
 DenseTensor ConvSums(const Context& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
                      const DenseTensor& filter);
 
-// As MatMul, of 8-bit integers and exact. The result is int32 or float64.
+// As MatMul, of 8-bit integers and exact. The result is in any dtype that holds it.
 template <typename Context>
 DenseTensor MatMulSums(const Context& dev_ctx, const DenseTensor& a, const DenseTensor& b);
 

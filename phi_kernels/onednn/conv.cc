@@ -179,6 +179,13 @@ DenseTensor ConvSums(const OneDNNContext& dev_ctx, const ConvGeometry& g, const 
   onednn::CheckIntegerProduct(filter, depth);
   const auto state = ForwardState(dev_ctx, g, DataType::UINT8, {});
   const DDim order = ChannelsLastOrder(input.rank());
+  // float32 beats oneDNN's reference loops, and two passes of a kernel that is bound by memory.
+  const bool is_slow = std::string_view(state->primitive.desc().impl_info_str()).starts_with("ref");
+  if ((is_slow || g.filter[1] == 1) && onednn::SumsAreExactInFloat32(depth)) {
+    if (Trace* trace = dev_ctx.trace()) trace->notes.push_back("exact: float32 holds these sums");
+    return ConvForward(dev_ctx, g, Copy(dev_ctx, input, DataType::FLOAT32, order),
+                       Copy(dev_ctx, filter, DataType::FLOAT32, filter.AxisOrder()), {});
+  }
   return onednn::ExactSums(dev_ctx, state->primitive, InOrder(dev_ctx, input, order),
                            state->Pack(dev_ctx, g, filter), depth, g.output, order);
 }

@@ -84,6 +84,10 @@ void CheckIntegerProduct(const DenseTensor& weights, int64_t depth) {
   }
 }
 
+bool SumsAreExactInFloat32(int64_t depth) {
+  return depth * UINT8_MAX * kLargestWeight <= kExactBelow;
+}
+
 DenseTensor ExactSums(const OneDNNContext& dev_ctx, const Primitive& primitive,
                       const DenseTensor& input, const DenseTensor& weights, int64_t depth,
                       const DDim& dims, const DDim& order) {

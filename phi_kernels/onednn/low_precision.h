@@ -23,6 +23,9 @@ void DeclineSlowBfloat16(const dnnl::primitive_desc_base& desc);
 // Declines the call unless a uint8-by-int8 primitive can sum `depth` products with these weights.
 void CheckIntegerProduct(const DenseTensor& weights, int64_t depth);
 
+// Whether no sum of that many 8-bit products, in any order, is rounded in float32.
+bool SumsAreExactInFloat32(int64_t depth);
+
 // The exact int32 result of such a primitive for an int8 or uint8 `input`, with its axes nested in
 // `order`. `input` and `weights` lie as the primitive wants them.
 DenseTensor ExactSums(const OneDNNContext& dev_ctx, const Primitive& primitive,

@@ -1,10 +1,14 @@
 """bfloat16 and float16 on the host, from arrays and through onednn_data_type."""
 
+import warnings
+
 import ml_dtypes
 import numpy as np
 import pytest
 
 import phi_kernels as phi
+from phi_kernels.conformance import make_case
+from phi_kernels.registry import schema
 
 BFLOAT16 = ml_dtypes.bfloat16
 halves = pytest.mark.parametrize("half", [BFLOAT16, np.float16])
@@ -89,7 +93,9 @@ def test_explain_says_how(normal):
 
 def test_explain_says_that_the_cpu_lacks_the_instructions(run_python):
     script = """
-        import ml_dtypes
+        import warnings
+
+import ml_dtypes
         x = np.ones((3, 3), ml_dtypes.bfloat16)
         print(phi.explain(phi.matmul, x, x))
     """
@@ -119,6 +125,43 @@ def test_onednn_data_type_is_never_ignored(backend, dtype, wanted):
         phi.matmul(x, x, onednn_data_type=wanted)
     with pytest.raises(phi.UnsupportedError, match="implement onednn_data_type='int8'"):
         phi.softmax(x.astype(np.float32), onednn_data_type="int8")
+
+
+TAKE_DATA_TYPE = sorted(
+    op for op in {kernel.op for kernel in phi.kernels()} if "onednn_data_type" in schema(op).extras
+)
+
+
+@pytest.mark.parametrize("op", TAKE_DATA_TYPE)
+def test_onednn_data_type_gives_what_bfloat16_arrays_give(backend, op):
+    def mapped(value, dtype):
+        if isinstance(value, list):
+            return [mapped(member, dtype) for member in value]
+        is_float32 = isinstance(value, np.ndarray) and value.dtype == np.float32
+        return value.astype(dtype) if is_float32 else value
+
+    def first_result(arguments, **extras):
+        result = getattr(phi, op)(**arguments, **extras)
+        result = result[0] if isinstance(result, tuple | list) else result
+        return np.asarray(result).astype(np.float32)
+
+    with warnings.catch_warnings(action="ignore"):
+        for number in range(3):
+            call = make_case(op, 0, number, extras=False).arguments
+            rounded = {name: mapped(value, BFLOAT16) for name, value in call.items()}
+            assert_same(first_result(call, onednn_data_type="bfloat16"), first_result(rounded))
+
+
+def test_a_kernel_that_is_added_later_is_widened_too(run_python):
+    script = """
+        @phi.register_kernel("relu", name="mine")
+        def relu(x):
+            assert x.dtype == np.float32
+            return x + 1 / 4096
+        result = np.asarray(phi.relu(np.float16([0, 1])))
+        print(result.dtype, result.tolist())
+    """
+    assert run_python(script).strip() == f"float16 {[1 / 4096, 1.0]}"
 
 
 def test_a_constant_keeps_its_widened_form_and_an_array_does_not(backend):

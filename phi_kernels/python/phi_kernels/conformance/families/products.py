@@ -54,7 +54,18 @@ def flattened_depth(call: Arguments) -> int:
     return math.prod(call["y"].shape[: call["y_num_col_dims"]])
 
 
-@reference("matmul_with_flatten", draw_matmul_with_flatten, dtypes=FLOATS, terms=flattened_depth)
+def _matmul_with_flatten_in_paddle(paddle: Any, call: Arguments) -> Any:
+    splits = ["x_num_col_dims", call["x_num_col_dims"], "y_num_col_dims", call["y_num_col_dims"]]
+    return paddle._legacy_C_ops.mul(call["x"], call["y"], *splits)
+
+
+@reference(
+    "matmul_with_flatten",
+    draw_matmul_with_flatten,
+    dtypes=FLOATS,
+    terms=flattened_depth,
+    paddle=_matmul_with_flatten_in_paddle,
+)
 def matmul_with_flatten(x: Array, y: Array, x_num_col_dims: int, y_num_col_dims: int) -> Array:
     alike = x.reshape(x.shape[:x_num_col_dims] + y.shape[:y_num_col_dims])
     return np.tensordot(alike, y, y_num_col_dims)

@@ -31,7 +31,7 @@ def draw_quantized(draw: Draw, shape: list[int], dtype: DTypeLike | None = None)
 
 
 def _draw_shift(draw: Draw) -> float:
-    return draw.pick((0.0, 0.0, 1.0, 128.0, 255.0))
+    return draw.pick((1.0, 128.0, 255.0, 7.0)) if draw.chance(0.6) else 0.0
 
 
 def _draw_quantize(draw: Draw) -> Arguments:
@@ -55,7 +55,9 @@ def _draw_requantize(draw: Draw) -> Arguments:
         "input": draw_quantized(draw, draw.shape()),
         "scale_in": draw.pick(_SCALES),
         "scale_out": draw.pick(_SCALES),
-        "shift_in": _draw_shift(draw) if draw.dtype == np.uint8 else 0.0,
+        "shift_in": draw.pick((0.0, 1.0, 128.0, 255.0, 7.0, 30.0))
+        if draw.dtype == np.uint8
+        else 0.0,
         "shift_out": _draw_shift(draw),
     }
 
@@ -68,12 +70,18 @@ def _in_paddle(op: str) -> Any:
         for name, value in call.items():
             if name != "input":
                 attributes += [name.capitalize() if name[0] == "s" else name, value]
-        return getattr(paddle._legacy_C_ops, op)(call["input"], *attributes)
+        # oneDNN has no 0-d tensors.
+        flat = getattr(paddle._legacy_C_ops, op)(call["input"].reshape([-1]), *attributes)
+        return paddle.to_tensor(flat.numpy().reshape(call["input"].shape))
 
     return call_legacy
 
 
-@reference("quantize", _draw_quantize, paddle=_in_paddle("quantize"))
+def _quantize_differs(call: Arguments) -> str | None:
+    return "Paddle has no shift for bfloat16" if call["bfloat16"] and call["shift"] else None
+
+
+@reference("quantize", _draw_quantize, paddle=_in_paddle("quantize"), differs=_quantize_differs)
 def quantize(
     input: Array, is_negative_input: bool, scale: float, shift: float, bfloat16: bool
 ) -> Array:
@@ -98,7 +106,11 @@ def _requantize_differs(call: Arguments) -> str | None:
 
 
 @reference(
-    "requantize", _draw_requantize, paddle=_in_paddle("requantize"), differs=_requantize_differs
+    "requantize",
+    _draw_requantize,
+    paddle=_in_paddle("requantize"),
+    differs=_requantize_differs,
+    fixed=["shift_in"],  # It varies for uint8, the only dtype that can have one.
 )
 def requantize(
     input: Array, scale_in: float, scale_out: float, shift_in: float, shift_out: float
