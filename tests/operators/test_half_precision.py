@@ -35,7 +35,7 @@ def test_a_convolution_of_ones(backend, half):
 
 @halves
 def test_sums_are_in_float32_and_rounded_once(backend, half):
-    x, w, bias = whole(2, 9, 6, 5), whole(7, 9, 3, 3), whole(7) + np.float32(1 / 1024)
+    x, w, bias = whole(2, 9, 6, 5), whole(7, 9, 3, 3), whole(7) + np.float32(1 / 64)
     fused = dict(Bias=bias, ResidualData=whole(2, 7, 4, 3), fuse_activation="relu")
     exact = np.asarray(phi.conv2d(x, w, **fused))
     fused["ResidualData"] = fused["ResidualData"].astype(half)
@@ -93,9 +93,7 @@ def test_explain_says_how(normal):
 
 def test_explain_says_that_the_cpu_lacks_the_instructions(run_python):
     script = """
-        import warnings
-
-import ml_dtypes
+        import ml_dtypes
         x = np.ones((3, 3), ml_dtypes.bfloat16)
         print(phi.explain(phi.matmul, x, x))
     """
@@ -127,9 +125,7 @@ def test_onednn_data_type_is_never_ignored(backend, dtype, wanted):
         phi.softmax(x.astype(np.float32), onednn_data_type="int8")
 
 
-TAKE_DATA_TYPE = sorted(
-    op for op in {kernel.op for kernel in phi.kernels()} if "onednn_data_type" in schema(op).extras
-)
+TAKE_DATA_TYPE = [op for op in phi.operators() if "onednn_data_type" in schema(op).extras]
 
 
 @pytest.mark.parametrize("op", TAKE_DATA_TYPE)

@@ -129,10 +129,26 @@ def _int8_pool(x: Array, **call: Any) -> Array:
     return saturate(np.round(pool.pool(**call, x=x.astype(float)).clip(-256, 256), 9), x.dtype)
 
 
+def _tie_allowance(call: Arguments) -> float:
+    """The last bit of exp or tanh decides whether a saturated activation is an exact half."""
+    activation = call.get("fuse_activation") or call.get("activation_type") or ""
+    is_transcendental = activation.startswith(("gelu", "mish", "sigmoid", "swish", "tanh"))
+    return float(is_transcendental and not call.get("force_fp32_output"))
+
+
 def add_int8(op: str, cases: Cases, compute: Callable[..., Array], *, of_floats: bool) -> None:
-    reference(op, cases, variant="int8", dtypes=_BYTES, paddle=_NOT_IN_PADDLE)(compute)
+    reference(
+        op, cases, variant="int8", dtypes=_BYTES, allowance=_tie_allowance, paddle=_NOT_IN_PADDLE
+    )(compute)
     if of_floats:
-        reference(op, cases, variant="as int8", dtypes=["float32"], paddle=_NOT_IN_PADDLE)(compute)
+        reference(
+            op,
+            cases,
+            variant="as int8",
+            dtypes=["float32"],
+            allowance=_tie_allowance,
+            paddle=_NOT_IN_PADDLE,
+        )(compute)
 
 
 def add_bfloat16(op: str, *, takes_force_fp32: bool) -> None:
