@@ -47,14 +47,13 @@ def open_paddle(backend: str) -> Any:
     return paddle
 
 
-def _root_of(case: Case) -> Reference:
-    """The forward operator's reference, which says how to call Paddle."""
-    op = case.op
+def root_reference(op: str, reference: Reference) -> Reference:
+    """The one that says how to call Paddle: a gradient's own, or the forward operator's."""
     while forward := signature_of(op).forward:
         op = forward
-    if case.reference.op == op or case.reference.paddle:
-        return case.reference
-    return next(iter(references_for(op, "float32", variants=False)), case.reference)
+    if reference.op == op or reference.paddle:
+        return reference
+    return next(iter(references_for(op, "float32", variants=False)), reference)
 
 
 def known_difference(case: Case) -> str | None:
@@ -97,7 +96,7 @@ def check_in_paddle(case: Case, backend: str) -> Result:
 
 
 def _run(paddle: Any, case: Case) -> Outputs:
-    root = _root_of(case)
+    root = root_reference(case.op, case.reference)
     if isinstance(root.paddle, str):
         raise _NoCounterpart(root.paddle)
     tensors = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import faulthandler
 import os
 import resource
@@ -28,6 +29,8 @@ from phi_kernels.conformance.findings import Fault, Finding, Result, Verdict
 _LAST_WORDS = 300  # characters
 # A new interpreter has its imports and a device's start still ahead.
 _START_SECONDS = 120
+_PR_SET_PDEATHSIG = 1
+_HERE = os.path.dirname(__file__)
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,6 @@ def _broken_reference(number: int, error: Exception) -> Result:
     return Result(number, Verdict.FAILED, problem=str(finding), fault=finding.fault)
 
 
-_HERE = os.path.dirname(__file__)
-
-
 def _run(job: Job) -> Iterator[Widened | Drawn | Result]:
     steps, extras, case = job.steps, not job.in_paddle, None
     if job.varies:
@@ -107,6 +107,8 @@ def _run(job: Job) -> Iterator[Widened | Drawn | Result]:
 
 def _serve(connection: Connection[Any, Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its children.
+    if sys.platform == "linux":  # Or a hanging child would outlive a parent that is killed.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
     faulthandler.disable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     phi.set_num_threads(1)  # The other cores have their own children.
