@@ -1,4 +1,4 @@
-"""What has gone wrong for users of other kernel libraries, where test_edges.py does not cover it."""
+"""What has gone wrong for users of other kernel libraries, beyond test_edges.py."""
 
 import gc
 from concurrent.futures import ThreadPoolExecutor

@@ -20,8 +20,8 @@ from phi_kernels.conformance.findings import Fault, Finding
 from phi_kernels.conformance.references import Arguments
 
 _STEP = 1e-6
-# Below this share, a difference quotient shows its own rounding.
-_RESOLUTION = 1e-7
+# What a central difference is off by where the curvature jumps, as that of softsign does at 0.
+_RESOLUTION = 2e-6
 # An output that moves by this share in one step has jumped.
 _JUMP = 1e-3
 # A gradient kernel also starts from a rounded result of the forward one.
