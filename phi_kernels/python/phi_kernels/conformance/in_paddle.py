@@ -175,19 +175,21 @@ def _call_gradient(
     forward = signature_of(signature.forward)
     if forward.forward and any(name not in known for name in forward.inputs):
         raise _NoCounterpart("Paddle's autograd cannot move an output apart from its input")
+    inputs = {
+        output: _members(known.get(forward_name(output.removesuffix("_grad"), forward.inputs)))
+        for output in signature.outputs
+    }
+    leaves = [tensor for members in inputs.values() for tensor in members]
+    if any(tensor.stop_gradient for tensor in leaves):
+        raise _NoCounterpart("Paddle's autograd takes only float tensors")
     results = _call(paddle, signature.forward, root, known, True)
     pairs = [
         pair
         for name, value in results.items()
         for pair in zip(_members(value), _members(known.get(f"{name}_grad")), strict=False)
     ]
-    inputs = {
-        output: _members(known.get(forward_name(output.removesuffix("_grad"), forward.inputs)))
-        for output in signature.outputs
-    }
-    leaves = [tensor for members in inputs.values() for tensor in members]
-    if not pairs or any(tensor.stop_gradient for tensor in leaves):
-        raise _NoCounterpart("Paddle's autograd takes float tensors and at least one gradient")
+    if not pairs:
+        raise _NoCounterpart("Paddle's autograd needs a gradient to start from")
     outputs, out_grads = map(list, zip(*pairs, strict=True))
     if all(output.stop_gradient for output in outputs):
         raise _NoCounterpart("Paddle has no gradient of this operator")

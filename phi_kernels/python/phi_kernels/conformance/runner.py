@@ -36,7 +36,7 @@ def _jobs(cells: Iterable[Cell], settings: Settings) -> list[Job]:
     jobs = []
     for (op, dtype, _), backends in groups.items():
         registered = {kernel.dtype for kernel in phi.kernels(op)}
-        is_main = dtype == ("float32" if "float32" in registered else min(registered))
+        is_main = dtype == "float32" or "float32" not in registered
         # A dtype that only a variant serves, such as int8, has kernels that are all its own.
         full = is_main or settings.dtypes or not catalog.references_for(op, dtype, variants=False)
         count = settings.count if full else -(-settings.count // _OTHER_DTYPES_SHARE)
@@ -55,8 +55,13 @@ def run(
     for job in _jobs(cells, settings):
         by_start.setdefault(afresh_for(job.backends[0], settings), deque()).append(job)
     by_key = {(cell.op, cell.backend, cell.dtype): cell for cell in cells}
+    unvaried: dict[str, list[str]] = {}
     for afresh, queue in by_start.items():
-        _run_jobs(queue, by_key, settings, afresh, progress)
+        _run_jobs(queue, by_key, unvaried, settings, afresh, progress)
+
+    # An attribute may be free in only some of an operator's dtypes.
+    for op, attributes in unvaried.items():
+        next(cell for cell in cells if cell.op == op).unvaried = attributes
 
     deadline, shrunk = time.monotonic() + _ALL_SHRINK_SECONDS, set()
     for cell in cells:
@@ -71,6 +76,7 @@ def run(
 def _run_jobs(
     queue: deque[Job],
     cells: dict[tuple[str, str, str], Cell],
+    unvaried: dict[str, list[str]],
     settings: Settings,
     afresh: Sequence[str],
     progress: Callable[[str], None],
@@ -91,8 +97,8 @@ def _run_jobs(
             for worker in ready(workers):
                 job, message = worker.job, worker.receive()
                 if isinstance(message, Widened):
-                    for backend in job.backends:
-                        cells[job.op, backend, job.dtype].unvaried = message.unvaried
+                    so_far = unvaried.get(job.op, message.unvaried)
+                    unvaried[job.op] = [name for name in so_far if name in message.unvaried]
                 elif message:
                     cell = cells[job.op, message[0], job.dtype]
                     cell.results.append(message[1])
