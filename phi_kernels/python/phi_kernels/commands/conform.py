@@ -97,7 +97,8 @@ def run(args: argparse.Namespace) -> int:
         args.load,
         args.cases,
         args.seed,
-        *args.case,
+        only=args.case[0],
+        choices=args.case[1],
         jobs=args.jobs,
         timeout=args.timeout,
     )

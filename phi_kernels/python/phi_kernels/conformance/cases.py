@@ -219,7 +219,7 @@ class _GradientCall:
             self._call.update(map_tensors({name: self._call.get(name)}, self._as_real))
         self._outputs = self._evaluate(self._call)
         self._out_grads: Outputs = {}
-        self.arguments = self._gather(given)
+        self.arguments: Arguments = self._gather(given)
 
     def _as_real(self, _: str, values: Array) -> Array:
         """The gradient kernel of an integer dtype gives the derivative over the reals."""

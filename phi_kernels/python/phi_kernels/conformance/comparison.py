@@ -17,11 +17,12 @@ from phi_kernels.conformance.references import Arguments, Reference
 
 # What a kernel may lose on one term, in units of its arithmetic's epsilon.
 _ROUNDINGS = 32
+_finfo: Any = ml_dtypes.finfo  # It has no annotations.
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def epsilon(dtype: np.dtype[Any]) -> float:
-    return float(ml_dtypes.finfo(dtype).eps) if is_float(dtype) else 0
+    return float(_finfo(dtype).eps) if is_float(dtype) else 0
 
 
 def tolerance(dtype: DTypeLike, terms: float = 1) -> float:
@@ -104,7 +105,7 @@ class Values:
     def _float_errors(
         self, got: Array, want: Array, allowance: float | Array
     ) -> tuple[Array, Array, Array]:
-        dtype, largest = got.dtype, float(ml_dtypes.finfo(got.dtype).max)
+        dtype, largest = got.dtype, float(_finfo(got.dtype).max)
         got = got.astype(_FLOAT64)
         # "The lowest finite value" is another one in each dtype.
         want = np.where(np.abs(want) == np.finfo(float).max, np.copysign(largest, want), want)

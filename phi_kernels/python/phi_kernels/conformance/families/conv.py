@@ -19,6 +19,7 @@ from phi_kernels.conformance.families.windows import (
     image_shape,
     in_format,
     padding_pairs,
+    spatial,
 )
 
 
@@ -95,8 +96,8 @@ def conv_transpose(x: Array, filter: Array, **call: Any) -> Array:
     for tap, met in _taps(window, sides, call):
         weights = filter[tap].reshape(groups, channels // groups, outputs).swapaxes(1, 2)
         result[met] += (weights @ columns).reshape(batch, groups * outputs, *sides)
-    kept = (slice(pair[0], pair[0] + size) for size, pair in zip(wanted, pairs, strict=True))
-    return apply_epilogue(in_format(result[(..., *kept)], call["data_format"]), call)
+    kept = spatial((pair[0], pair[0] + size) for size, pair in zip(wanted, pairs, strict=True))
+    return apply_epilogue(in_format(result[kept], call["data_format"]), call)
 
 
 def draw_conv(

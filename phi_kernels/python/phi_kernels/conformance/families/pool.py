@@ -17,6 +17,7 @@ from phi_kernels.conformance.families.windows import (
     image_shape,
     in_format,
     padding_pairs,
+    spatial,
 )
 
 # The real elements of a window along one axis, and that axis's factor of an average's divisor.
@@ -74,8 +75,8 @@ def pool_grad(out_grad: Array, **call: Any) -> Array:
     result, windows = np.zeros(x.shape), spans(call)
     for at in np.ndindex(*grad.shape[2:]):
         box = [along[i] for along, i in zip(windows, at, strict=True)]
-        inside = (..., *(slice(begin, end) for begin, end, _ in box))
-        window, share = x[inside], grad[(..., *(slice(i, i + 1) for i in at))]
+        inside = spatial((begin, end) for begin, end, _ in box)
+        window, share = x[inside], grad[spatial((i, i + 1) for i in at)]
         if not window.size:
             continue
         if call["pooling_type"] == "max":

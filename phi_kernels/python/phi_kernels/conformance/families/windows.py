@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -22,6 +22,11 @@ def channels_first(image: Array, data_format: str) -> Array:
 
 def in_format(image: Array, data_format: str) -> Array:
     return np.moveaxis(image, 1, -1) if data_format.endswith("C") else image
+
+
+def spatial(bounds: Iterable[tuple[int, int]]) -> tuple[slice, ...]:
+    """The index of a box in a channels-first image."""
+    return slice(None), slice(None), *(slice(begin, end) for begin, end in bounds)
 
 
 def draw_padding(draw: Draw, rank: int, most: int) -> tuple[Arguments, list[int]]:
