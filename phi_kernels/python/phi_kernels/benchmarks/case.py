@@ -1,0 +1,37 @@
+"""One row of the benchmark: the same work, spelled once for each library.
+
+A group is a function that yields cases. It runs in every library's process, so it must be cheap:
+imports, inputs and weights belong in the makers, each of which runs in its own library's process.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Returns a tensor, or a tuple or list of them. The first call's result is compared with ours.
+Job = Callable[[], Any]
+# Returns a job, or one for each form, such as a memory layout. A library's fastest form counts.
+Maker = Callable[[], Job | Mapping[str, Job]]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    ours: Maker
+    peers: Mapping[str, Maker]  # by the keys of libraries.LIBRARIES
+    target: str | None = None  # a key of targets.TARGETS
+    flops: int = 0  # of the direct algorithm, for the share of the FMA limit
+    traffic: int = 0  # bytes read and written, for the share of the copy limit
+    gradients: bool = False  # Otherwise the peers run in inference mode.
+    tolerance: float = 1e-4  # of each result's largest magnitude
+    needs: tuple[str, ...] = ()  # flags of /proc/cpuinfo; any one of them will do
+
+
+def random(*shape: int, seed: int = 0) -> NDArray[np.float32]:
+    """The same values in every process."""
+    return np.random.default_rng((seed, *shape)).standard_normal(shape, np.float32)
