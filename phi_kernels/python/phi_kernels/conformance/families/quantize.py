@@ -17,7 +17,7 @@ def saturate(values: Array, dtype: DTypeLike) -> Array:
     """Rounds half to even; NaN becomes 0."""
     if is_float(np.dtype(dtype)):
         return np.asarray(values).astype(dtype)
-    limits = np.iinfo(np.dtype(dtype))
+    limits = np.iinfo(np.dtype(dtype).name)
     return np.asarray(np.nan_to_num(np.rint(values).clip(limits.min, limits.max))).astype(dtype)
 
 
