@@ -161,7 +161,7 @@ def _conv1d_in_paddle(paddle: Any, call: Arguments) -> Any:
     ).squeeze(axis)
 
 
-def _transposed_differs(call: Arguments) -> str | None:
+def transposed_differs(call: Arguments) -> str | None:
     beyond = any(map(int.__ge__, call["output_padding"], call["strides"]))
     return "Paddle fails on an output_padding of a stride or more" if beyond else None
 
@@ -175,5 +175,5 @@ _conv(
     "conv2d_transpose",
     partial(draw_conv, rank=2, transposed=True),
     terms=transposed_terms,
-    differs=_transposed_differs,
+    differs=transposed_differs,
 )(conv_transpose)

@@ -35,6 +35,7 @@ def _conv_transpose_bias_in_paddle(paddle: Any, call: Arguments) -> Any:
     dtypes=FLOATS,
     terms=conv.transposed_terms,
     paddle=_conv_transpose_bias_in_paddle,
+    differs=conv.transposed_differs,
 )
 def conv_transpose_bias(bias: Array, **call: Any) -> Array:
     return conv.conv_transpose(**{**call, "Bias": bias})
