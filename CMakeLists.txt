@@ -53,6 +53,7 @@ if(TARGET phi_kernels_dnnl)
   phi_library(phi_kernels_onednn phi_kernels/onednn/include phi_kernels/onednn/*.cc)
   target_include_directories(phi_kernels_onednn PRIVATE phi_kernels)
   target_link_libraries(phi_kernels_onednn PRIVATE phi_kernels_ops phi_kernels_dnnl)
+  include(cmake/simd.cmake)
   install(DIRECTORY ${private_onednn}/package/ DESTINATION ${package})
 endif()
 

@@ -30,7 +30,7 @@
   backward : conv2d_grad_grad
   spatial_rank : 2
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
-           allow_tf32
+           allow_tf32, conv_algorithm
   doc : >
     The gradient of conv2d.
 

@@ -30,7 +30,7 @@
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
-           Scale_in_eltwise, Scale_out, allow_tf32
+           Scale_in_eltwise, Scale_out, allow_tf32, conv_algorithm
   doc : >
     Cross-correlates input, NCHW or NHWC, with filter, which is [out_channels, in_channels / groups,
     height, width] in either format. paddings holds one value for each axis, or a (before, after)
@@ -50,7 +50,7 @@
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
-           Scale_in_eltwise, Scale_out, fuse_relu_before_depthwise_conv, allow_tf32
+           Scale_in_eltwise, Scale_out, fuse_relu_before_depthwise_conv, allow_tf32, conv_algorithm
   doc : >
     conv2d with groups ahead of dilations. Set groups to the number of input channels to filter each
     channel by itself.

@@ -3,7 +3,9 @@
 #include <cxxabi.h>
 #include <pybind11/pybind11.h>
 
+#include "bindings/function.h"
 #include "phi/core/error.h"
+#include "phi/core/warnings.h"
 
 namespace py = pybind11;
 
@@ -40,7 +42,19 @@ std::string Shortened(PyObject* text) {
   return whole.size() > kLongestQuote ? whole.substr(0, kLongestQuote) + "..." : whole;
 }
 
+// A kernel may not wait for the GIL, so Python is asked to warn as soon as it can.
+void WarnSoon(const std::string& message) {
+  const auto warn = [](void* text) {
+    const std::unique_ptr<std::string> owned(static_cast<std::string*>(text));
+    return PyErr_WarnFormat(PyExc_UserWarning, 1, "%s", owned->c_str());
+  };
+  auto text = std::make_unique<std::string>(message);
+  if (Py_AddPendingCall(warn, text.get()) == 0) text.release();
+}
+
 }  // namespace
+
+PHI_BINDINGS(/*module*/) { SetWarningHandler(WarnSoon); }
 
 PyObject* RaiseCurrentException() {
   try {

@@ -2,6 +2,7 @@
 #include "epilogue.h"
 #include "impl/matmul_variants.h"
 #include "low_precision.h"
+#include "simd/convolve.h"
 
 namespace phi {
 namespace {
@@ -55,6 +56,7 @@ std::shared_ptr<const MatMulState> GetState(const OneDNNContext& dev_ctx, const 
 template <>
 DenseTensor FusedMatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b,
                         const Epilogue& epilogue) {
+  if (auto product = simd::MultiplyByConstant(dev_ctx, a, b, epilogue)) return *product;
   const auto state = GetState(dev_ctx, a, a.dtype(), b, epilogue);
   const DenseTensor left = InOrder(dev_ctx, a, OperandOrder(a)), right = state->Weights(dev_ctx, b);
   const DenseTensor result =

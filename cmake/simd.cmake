@@ -1,0 +1,24 @@
+# Our own kernels, which join the onednn backend. Their inner loops are compiled once for each
+# instruction set, and chosen at run time.
+file(GLOB simd_kernels CONFIGURE_DEPENDS phi_kernels/simd/*.cc)
+file(GLOB simd_loops CONFIGURE_DEPENDS phi_kernels/simd/loops/*.cc)
+# Last on the link line, so that they register last and are tried first.
+target_sources(phi_kernels_onednn PRIVATE ${simd_kernels})
+
+function(phi_simd_loops isa lanes)
+  add_library(simd_${isa} OBJECT ${simd_loops})
+  set_target_properties(simd_${isa} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(simd_${isa} PRIVATE phi_kernels)
+  target_compile_definitions(simd_${isa} PRIVATE PHI_SIMD_ISA=${isa} PHI_SIMD_LANES=${lanes})
+  target_compile_options(simd_${isa} PRIVATE -ffp-contract=fast ${ARGN})
+  target_link_libraries(phi_kernels_onednn PRIVATE simd_${isa})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  phi_simd_loops(avx2 8 -mavx2 -mfma)
+  phi_simd_loops(avx512 16 -mavx512f -mavx512dq -mavx512vl -mfma)
+else()
+  # Never chosen; they only give the tables a definition.
+  phi_simd_loops(avx2 8 -Wno-psabi)
+  phi_simd_loops(avx512 16 -Wno-psabi)
+endif()

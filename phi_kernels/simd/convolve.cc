@@ -1,0 +1,300 @@
+#include "simd/convolve.h"
+
+#include <atomic>
+#include <cstring>
+#include <limits>
+
+#include "onednn/backend.h"
+#include "phi/core/strided.h"
+
+namespace phi::simd {
+namespace {
+
+// Below this many input channels, a tap is too short a sum, and whole filter rows are used instead.
+constexpr int64_t kFewChannels = 16;
+
+int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Part `index` of [0, count), cut at multiples of `unit` into nearly equal parts.
+Range Part(int64_t count, int64_t unit, int64_t parts, int64_t index) {
+  const int64_t units = CeilDiv(count, unit);
+  return {units * index / parts * unit, std::min(count, units * (index + 1) / parts * unit)};
+}
+
+bool IsDepthwise(const ConvGeometry& g) {
+  return g.groups > 1 && g.groups == g.input[1] && g.groups == g.output[1];
+}
+
+int64_t TileCount(const ConvGeometry& g, int tile) {
+  return g.output[0] * CeilDiv(g.output[2], tile) * CeilDiv(g.output[3], tile);
+}
+
+DenseTensor Floats(const OneDNNContext& dev_ctx, int64_t count) {
+  return dev_ctx.Empty({DataType::FLOAT32, {count}});
+}
+
+float* Data(const DenseTensor& tensor) { return static_cast<float*>(tensor.raw_data()); }
+
+// A constant keeps its packed form, which serves every input shape.
+template <typename Fill>
+DenseTensor Packed(const OneDNNContext& dev_ctx, const DenseTensor& filter, int form, int64_t size,
+                   Fill&& fill) {
+  StateStore* kept = filter.storage()->packed_forms();
+  const auto pack = [&] {
+    if (Trace* trace = dev_ctx.trace()) {
+      trace->transforms.push_back(StrCat(
+          filter, ": packed",
+          kept ? ", and kept with the constant" : " on every call; phi.constant would keep it"));
+    }
+    const DenseTensor packed = Floats(dev_ctx, size);
+    fill(Data(packed));
+    return packed;
+  };
+  if (!kept) return pack();
+  const auto offset = Data(filter) - static_cast<float*>(filter.storage()->data());
+  return *kept->FindOrMake(StateKey(form, filter.dims(), filter.strides(), offset), pack);
+}
+
+DenseTensor PackedPanels(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t points,
+                         Algorithm algorithm, void (*pack)(const FilterView&, Range, float*)) {
+  const DDim &dims = filter.dims(), &strides = filter.strides();
+  const int64_t width = PHI_SIMD_LOOPS(kConvLoops).panel_width, panels = CeilDiv(dims[0], width);
+  const int64_t panel_size = points * dims[1] * width;
+  const FilterView view{Data(filter), dims[0],    dims[1],    dims[2],   dims[3],
+                        strides[0],   strides[1], strides[2], strides[3]};
+  return Packed(dev_ctx, filter, static_cast<int>(algorithm), panels * panel_size, [&](float* to) {
+    ParallelFor(panels, panel_size,
+                [&](int64_t begin, int64_t end) { pack(view, {begin, end}, to); });
+  });
+}
+
+// The activation if the loops have it; what they lack is left in `rest`.
+Finish FinishFor(const Activation& activation, Activation* rest) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const auto a = static_cast<float>(activation.alpha), b = static_cast<float>(activation.beta);
+  if (activation.kind == Activation::kRelu && a == 0)
+    return {.kind = Finish::kClamp, .b = kInfinity};
+  if (activation.kind == Activation::kClip) return {.kind = Finish::kClamp, .a = a, .b = b};
+  if (activation.kind == Activation::kHardSwish)
+    return {.kind = Finish::kHardSwish, .a = a, .b = b};
+  *rest = activation;
+  return {};
+}
+
+// A channels-last copy with the padding written out, which `conv` then reads without any.
+DenseTensor WithPadding(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                        const DenseTensor& input, Convolution& conv) {
+  DDim dims = g.input;
+  conv.height = dims[2] += g.pad_before[0] + g.pad_after[0];
+  conv.width = dims[3] += g.pad_before[1] + g.pad_after[1];
+  const DenseTensor padded = dev_ctx.Empty({input.dtype(), dims}, ChannelsLastOrder(4));
+  std::memset(Data(padded), 0, padded.numel() * sizeof(float));
+  const int64_t corner = (conv.pad_top * conv.width + conv.pad_left) * conv.channels;
+  DenseTensor inside(input, padded.storage(), Data(padded) + corner, padded.strides());
+  CopyInto(input, &inside);
+  conv.pad_top = conv.pad_left = 0;
+  return padded;
+}
+
+void RunDepthwise(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
+                  const DenseTensor& filter) {
+  const DenseTensor packed = Packed(dev_ctx, filter, -1, filter.numel(), [&](float* to) {
+    const DDim& strides = filter.strides();
+    for (int64_t row = 0; row < conv.filter_height; ++row) {
+      for (int64_t column = 0; column < conv.filter_width; ++column) {
+        const float* from = Data(filter) + row * strides[2] + column * strides[3];
+        for (int64_t channel = 0; channel < conv.channels; ++channel)
+          *to++ = from[channel * strides[0]];
+      }
+    }
+  });
+  conv.packed_filter = Data(packed);
+  ParallelFor(batch * conv.result_height, conv.result_width * filter.numel() / 4,
+              [&conv](int64_t begin, int64_t end) {
+                PHI_SIMD_LOOPS(kConvLoops).run_depthwise(conv, {begin, end});
+              });
+}
+
+void RunDirect(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
+               const DenseTensor& filter) {
+  const ConvLoops& loops = PHI_SIMD_LOOPS(kConvLoops);
+  const int64_t taps = conv.filter_height * conv.filter_width;
+  const DenseTensor packed =
+      PackedPanels(dev_ctx, filter, taps, Algorithm::kDirect, loops.pack_direct);
+  conv.packed_filter = Data(packed);
+  const int64_t pixels = batch * conv.result_height * conv.result_width;
+  const int64_t panels = CeilDiv(conv.result_channels, loops.panel_width);
+  const int64_t panel_cost = taps * conv.channels * 2;
+  // Threads split whichever is larger, so that each reads only its share of it.
+  if (pixels < conv.result_channels && panels >= NumThreads()) {
+    ParallelFor(panels, pixels * panel_cost, [&](int64_t begin, int64_t end) {
+      loops.run_direct(conv, {0, pixels}, {begin, end});
+    });
+    return;
+  }
+  // The image is read once for each chunk of the filter, so a block of it has to stay in the cache.
+  constexpr int64_t kGroupsPerBlock = 64;
+  ParallelFor(CeilDiv(pixels, kRows), kRows * panels * panel_cost, [&](int64_t begin, int64_t end) {
+    const int64_t first = begin * kRows, count = std::min(end * kRows, pixels) - first;
+    const int64_t blocks = CeilDiv(end - begin, kGroupsPerBlock);
+    for (int64_t block = 0; block < blocks; ++block) {
+      const Range part = Part(count, kRows, blocks, block);
+      loops.run_direct(conv, {first + part.begin, first + part.end}, {0, panels});
+    }
+  });
+}
+
+bool RunWinograd(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGeometry& g,
+                 Convolution conv, const DenseTensor& filter) {
+  const ConvLoops& all = PHI_SIMD_LOOPS(kConvLoops);
+  const ConvLoops::Winograd& loops = algorithm == Algorithm::kWinograd4 ? all.f4 : all.f2;
+  const int64_t points = (loops.tile + 2) * (loops.tile + 2), tiles = TileCount(g, loops.tile);
+  const DenseTensor packed = PackedPanels(dev_ctx, filter, points, algorithm, loops.pack);
+  conv.packed_filter = Data(packed);
+
+  // Each block of tiles streams the whole filter, so a large filter gets large blocks.
+  const int64_t panels = CeilDiv(conv.result_channels, all.panel_width);
+  const int64_t filter_size = conv.channels * conv.result_channels;
+  const int64_t most_tiles = filter_size <= 64 * 64 ? 18 : filter_size <= 128 * 128 ? 30 : 66;
+  const int64_t threads = NumThreads();
+  int64_t blocks = CeilDiv(tiles, most_tiles);
+  // With few blocks, threads share the panels instead, and each transforms the image itself.
+  const int64_t shares = std::min(panels, blocks < threads ? threads / blocks : 1);
+  if (blocks > threads)
+    blocks = std::min(CeilDiv(blocks, threads) * threads, CeilDiv(tiles, kRows));
+  const int64_t jobs = blocks * shares, workers = std::min(jobs, threads);
+  const int64_t unit = blocks > 4 ? kRows : 1;
+  const int64_t largest_block = CeilDiv(CeilDiv(tiles, unit), blocks) * unit;
+  const int64_t scratch_size = loops.scratch_size(largest_block, conv.channels);
+  const DenseTensor scratch = Floats(dev_ctx, workers * scratch_size);
+
+  std::atomic<bool> is_finite = true;
+  ParallelFor(workers, tiles * filter_size / workers, [&](int64_t begin, int64_t end) {
+    for (int64_t job = jobs * begin / workers; job < jobs * end / workers; ++job) {
+      if (!loops.run(conv, Part(tiles, unit, blocks, job / shares),
+                     Part(panels, 1, shares, job % shares), Data(scratch) + begin * scratch_size)) {
+        is_finite = false;
+      }
+    }
+  });
+  return is_finite;
+}
+
+}  // namespace
+
+bool Supports(Algorithm algorithm, const ConvGeometry& g) {
+  if (algorithm == Algorithm::kOneDNN) return true;
+  if (BestIsa() == Isa::kNone || g.spatial_rank() != 2 || product(g.input) == 0) return false;
+  if (std::ranges::min(g.pad_before) < 0 || std::ranges::min(g.pad_after) < 0) return false;
+  if (!onednn::FitsWindowKernels({}, {g.strides, g.dilations, g.pad_before, g.pad_after})) {
+    return false;
+  }
+  if (algorithm == Algorithm::kDirect) {
+    return IsDepthwise(g) || (g.groups == 1 && g.filter[2] * g.filter[3] <= kMostTaps);
+  }
+  const DDim ones{1, 1};
+  return g.groups == 1 && g.filter[2] == 3 && g.filter[3] == 3 && g.strides == ones &&
+         g.dilations == ones;
+}
+
+Algorithm DefaultAlgorithm(const ConvGeometry& g, bool keeps_filter) {
+  if (Supports(Algorithm::kWinograd4, g) && g.input[1] >= kFewChannels &&
+      g.output[1] >= kFewChannels) {
+    // In multiplications for each pair of channels. Reading a packed weight from memory costs as
+    // much as several, though they overlap; writing it first costs more.
+    const auto cost = [&](int64_t points, int64_t uses) {
+      return points * (std::max<int64_t>(uses, 12) + (keeps_filter ? 0 : 16));
+    };
+    const int64_t direct = cost(9, g.output[0] * g.output[2] * g.output[3]);
+    const int64_t f2 = cost(16, TileCount(g, 2)), f4 = cost(36, TileCount(g, 4));
+    if (5 * std::min(f2, f4) < 4 * direct) {
+      return f4 < f2 ? Algorithm::kWinograd4 : Algorithm::kWinograd2;
+    }
+  }
+  // With AVX-512, oneDNN has direct kernels of the same design as ours.
+  const bool is_direct = BestIsa() == Isa::kAvx2 && Supports(Algorithm::kDirect, g);
+  return is_direct ? Algorithm::kDirect : Algorithm::kOneDNN;
+}
+
+DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGeometry& g,
+                     const DenseTensor& input, const DenseTensor& filter,
+                     const Epilogue& epilogue) {
+  if (algorithm == Algorithm::kOneDNN) return ConvForward(dev_ctx, g, input, filter, epilogue);
+  Epilogue rest;
+  Convolution conv{
+      .height = g.input[2],
+      .width = g.input[3],
+      .channels = g.input[1],
+      .result_height = g.output[2],
+      .result_width = g.output[3],
+      .result_channels = g.output[1],
+      .filter_height = g.filter[2],
+      .filter_width = g.filter[3],
+      .stride_y = g.strides[0],
+      .stride_x = g.strides[1],
+      .dilation_y = g.dilations[0],
+      .dilation_x = g.dilations[1],
+      .pad_top = g.pad_before[0],
+      .pad_left = g.pad_before[1],
+      .finish = FinishFor(epilogue.activation, &rest.activation),
+  };
+  const DDim order = ChannelsLastOrder(4);
+  const int64_t padding = std::max(std::ranges::max(g.pad_before), std::ranges::max(g.pad_after));
+  const bool writes_padding = algorithm == Algorithm::kDirect && g.groups == 1 &&
+                              conv.channels < kFewChannels && padding > 0 &&
+                              padding < conv.filter_width;
+  const DenseTensor image =
+      writes_padding ? WithPadding(dev_ctx, g, input, conv) : InOrder(dev_ctx, input, order);
+  const DenseTensor result = dev_ctx.Empty({input.dtype(), g.output}, order);
+  DenseTensor bias, residual, many_zeros;
+  if (epilogue.bias) conv.finish.bias = Data(bias = RowMajor(dev_ctx, *epilogue.bias));
+  if (epilogue.residual) {
+    conv.finish.residual = Data(residual = InOrder(dev_ctx, *epilogue.residual, order));
+  }
+  static constinit float zeros[4096] = {};
+  const bool has_many = conv.channels > std::ssize(zeros);
+  if (has_many) many_zeros = Full(dev_ctx, {input.dtype(), {conv.channels}}, 0);
+  conv.zeros = has_many ? Data(many_zeros) : zeros;
+  conv.image = Data(image);
+  conv.result = Data(result);
+
+  Trace* trace = dev_ctx.trace();
+  if (trace) {
+    const std::string_view name =
+        g.groups > 1 ? "depthwise" : kAlgorithmNames[static_cast<int>(algorithm)];
+    trace->notes.push_back(StrCat("our ", name, " convolution, with ", NameOf(BestIsa())));
+  }
+  if (g.groups > 1) {
+    RunDepthwise(dev_ctx, conv, g.input[0], filter);
+  } else if (algorithm == Algorithm::kDirect) {
+    RunDirect(dev_ctx, conv, g.input[0], filter);
+  } else if (!RunWinograd(dev_ctx, algorithm, g, conv, filter)) {
+    if (trace) trace->notes.push_back("done again directly, since a value was not finite");
+    RunDirect(dev_ctx, conv, g.input[0], filter);
+  }
+  return ApplyEpilogue(dev_ctx, result, rest);
+}
+
+std::optional<DenseTensor> MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
+                                              const DenseTensor& b, const Epilogue& epilogue) {
+  if (BestIsa() != Isa::kAvx2 || a.dtype() != DataType::FLOAT32 || b.rank() != 2 ||
+      !b.storage()->packed_forms() || a.numel() == 0) {
+    return std::nullopt;
+  }
+  const auto as_image = [](const DenseTensor& matrix) {
+    return matrix.Permuted({1, 0}).Unsqueezed(0).Unsqueezed(3);
+  };
+  const int64_t rows = a.dims()[0], depth = b.dims()[0], columns = b.dims()[1];
+  const DDim zeros{0, 0}, ones{1, 1};
+  const ConvGeometry g{
+      {},   {1, depth, rows, 1}, {1, columns, rows, 1}, {columns, depth, 1, 1}, ones, ones, zeros,
+      zeros};
+  Epilogue on_image = epilogue;
+  DenseTensor residual;
+  if (epilogue.residual) on_image.residual = &(residual = as_image(*epilogue.residual));
+  const DenseTensor filter = b.Permuted({1, 0}).Unsqueezed(2).Unsqueezed(3);
+  return Convolve(dev_ctx, Algorithm::kDirect, g, as_image(a), filter, on_image)
+      .View({rows, columns}, {columns, 1});
+}
+
+}  // namespace phi::simd

@@ -1,0 +1,76 @@
+// The inner loops of our own kernels, on raw memory. Each instruction set has its table of them.
+#pragma once
+
+#include <cstdint>
+
+namespace phi::simd {
+
+// How many rows of a product are held in registers.
+inline constexpr int kRows = 6;
+
+// What happens to a result before it is stored: activation(result + bias + residual).
+struct Finish {
+  enum Kind { kNone, kClamp, kHardSwish };
+
+  const float* bias = nullptr;
+  // Laid out like the result.
+  const float* residual = nullptr;
+  Kind kind = kNone;
+  // The bounds of kClamp, or the slope and offset of kHardSwish.
+  float a = 0, b = 0;
+};
+
+// A filter with any strides.
+struct FilterView {
+  const float* data;
+  int64_t outputs, inputs, height, width;
+  int64_t output_stride, input_stride, row_stride, column_stride;
+};
+
+// A convolution of channels-last images without groups.
+struct Convolution {
+  const float* image = nullptr;
+  const float* packed_filter = nullptr;
+  float* result = nullptr;
+  int64_t height, width, channels;
+  int64_t result_height, result_width, result_channels;
+  int64_t filter_height, filter_width;
+  int64_t stride_y, stride_x, dilation_y, dilation_x, pad_top, pad_left;
+  // At least `channels` of them, for the padding.
+  const float* zeros = nullptr;
+  Finish finish;
+};
+
+struct Range {
+  int64_t begin, end;
+};
+
+// Filters are packed in panels of `panel_width` output channels; the last is filled with zeros.
+struct ConvLoops {
+  struct Winograd {
+    int tile;  // The side of a result tile; an input tile is 2 larger.
+    void (*pack)(const FilterView& filter, Range panels, float* packed);
+    int64_t (*scratch_size)(int64_t tiles, int64_t channels);
+    // False if a sum was not finite, which the transforms spread over its whole tile.
+    bool (*run)(const Convolution& conv, Range tiles, Range panels, float* scratch);
+  };
+
+  int panel_width;
+  void (*pack_direct)(const FilterView& filter, Range panels, float* packed);
+  void (*run_direct)(const Convolution& conv, Range pixels, Range panels);
+  // A filter for each channel, packed as [row, column, channel]; `rows` count over the batch.
+  void (*run_depthwise)(const Convolution& conv, Range rows);
+  Winograd f2, f4;
+};
+
+// The most filter positions that run_direct takes.
+inline constexpr int kMostTaps = 128;
+
+namespace avx2 {
+extern const ConvLoops kConvLoops;
+}
+namespace avx512 {
+extern const ConvLoops kConvLoops;
+}
+
+}  // namespace phi::simd

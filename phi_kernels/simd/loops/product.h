@@ -1,0 +1,110 @@
+// A small matrix product in registers, and what is done with its result.
+#pragma once
+
+#include "simd/loops/vector.h"
+
+namespace phi::simd {
+namespace {
+
+// With kRows rows, the sums fill three quarters of the registers.
+constexpr int kPanelVectors = kLanes / 4;
+constexpr int kPanelWidth = kPanelVectors * kLanes;
+
+// Weights are used too few times to wait for them, so each step asks for a bit of the next ones.
+struct Lookahead {
+  uintptr_t address;
+  int64_t step;
+};
+
+template <int kHeight, int kWidth>
+PHI_INLINE void Accumulate(Vector (&sums)[kHeight][kWidth], const float* const* rows,
+                           const float* panel, int64_t depth, Lookahead& ahead) {
+  const float* from[kHeight];
+  PHI_UNROLL for (int i = 0; i < kHeight; ++i) from[i] = rows[i];
+  uintptr_t address = ahead.address;
+  const int64_t step = ahead.step;
+#pragma GCC unroll 2
+  for (int64_t k = 0; k < depth; ++k, panel += kPanelWidth, address += step) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    Vector weights[kWidth];
+    PHI_UNROLL for (int j = 0; j < kWidth; ++j) weights[j] = Load(panel + j * kLanes);
+    PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
+      const Vector value = Splat(from[i][k]);
+      PHI_UNROLL for (int j = 0; j < kWidth; ++j) sums[i][j] += value * weights[j];
+    }
+  }
+  ahead.address = address;
+}
+
+// Spreads the reading of `next` over `passes` passes through weights of the same size.
+PHI_INLINE Lookahead LookaheadTo(const float* next, int64_t passes) {
+  constexpr int64_t kBytesPerStep = kPanelWidth * sizeof(float);
+  return {reinterpret_cast<uintptr_t>(next), (kBytesPerStep + passes - 1) / passes};
+}
+
+PHI_INLINE Vector Activate(Vector value, Finish::Kind kind, Vector a, Vector b) {
+  if (kind == Finish::kClamp) return Clamp(value, a, b);
+  if (kind == Finish::kHardSwish) return value * Clamp(a * value + b, Vector{}, Splat(1));
+  return value;
+}
+
+// Finishes and stores `count` channels, at most a vector, that start at `offset` in the result.
+[[gnu::noinline]] void FinishSome(const Convolution& conv, Vector value, int64_t offset,
+                                  int64_t channel, int64_t count) {
+  const Finish& finish = conv.finish;
+  const auto load = [&](const float* from) {
+    return count == kLanes ? Load(from) : LoadSome(from, count);
+  };
+  if (finish.bias) value += load(finish.bias + channel);
+  if (finish.residual) value += load(finish.residual + offset);
+  value = Activate(value, finish.kind, Splat(finish.a), Splat(finish.b));
+  if (count == kLanes) return Store(conv.result + offset, value);
+  StoreSome(conv.result + offset, value, count);
+}
+
+// The same for a block of whole vectors, which stays in registers.
+template <int kHeight, int kWidth>
+PHI_INLINE void FinishBlock(const Convolution& conv, Vector (&values)[kHeight][kWidth],
+                            int64_t offset, int64_t row_step, int64_t column_step, int64_t channel,
+                            int64_t channel_step) {
+  const auto each = [&](auto&& apply) __attribute__((always_inline)) {
+    PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
+      PHI_UNROLL for (int j = 0; j < kWidth; ++j) {
+        apply(values[i][j], offset + i * row_step + j * column_step, channel + j * channel_step);
+      }
+    }
+  };
+  const Finish finish = conv.finish;
+  float* const result = conv.result;
+  if (finish.bias) each([&](Vector& v, int64_t, int64_t c) { v += Load(finish.bias + c); });
+  if (finish.residual)
+    each([&](Vector& v, int64_t at, int64_t) { v += Load(finish.residual + at); });
+  const Vector a = Splat(finish.a), b = Splat(finish.b);
+  if (finish.kind == Finish::kClamp) {
+    each([&](Vector& v, int64_t, int64_t) { v = Activate(v, Finish::kClamp, a, b); });
+  } else if (finish.kind == Finish::kHardSwish) {
+    each([&](Vector& v, int64_t, int64_t) { v = Activate(v, Finish::kHardSwish, a, b); });
+  }
+  each([&](Vector& v, int64_t at, int64_t) { Store(result + at, v); });
+}
+
+// One filter position of one input channel, for the output channels from `first` on.
+PHI_INLINE Vector GatherWeights(const FilterView& filter, int64_t first, int64_t input, int64_t row,
+                                int64_t column) {
+  const int64_t count = filter.outputs - first, stride = filter.output_stride;
+  Vector weights = {};
+  if (count <= 0) return weights;
+  const float* from = filter.data + first * stride + input * filter.input_stride +
+                      row * filter.row_stride + column * filter.column_stride;
+  if (count < kLanes) {
+    for (int lane = 0; lane < count; ++lane) weights[lane] = from[lane * stride];
+  } else if (stride == 1) {
+    weights = Load(from);
+  } else {
+    PHI_UNROLL for (int lane = 0; lane < kLanes; ++lane) weights[lane] = from[lane * stride];
+  }
+  return weights;
+}
+
+}  // namespace
+}  // namespace phi::simd

@@ -1,0 +1,154 @@
+"""Our own algorithms at sizes that reach their blocks, tails and threads, against cpu in float64."""
+
+import numpy as np
+import pytest
+
+import phi_kernels as phi
+
+ONE = np.ones((1, 1, 3, 3), "f")
+pytestmark = pytest.mark.skipif(
+    phi.explain(phi.conv2d, ONE, ONE, conv_algorithm="direct").kernel.name != "simd",
+    reason="this CPU lacks AVX2",
+)
+
+# As docs/performance.md states them, in units of the root of the sum of the squared products.
+BOUNDS = {"direct": 1e-5, "winograd2": 1e-5, "winograd4": 4e-5}
+
+
+def exact(op, *arrays, **attrs):
+    wide = {k: v.astype("d") if isinstance(v, np.ndarray) else v for k, v in attrs.items()}
+    with phi.backend("cpu"):
+        return op(*(array.astype("d") for array in arrays), **wide)
+
+
+@pytest.fixture(params=[1, 2, 5])
+def threads(request):
+    phi.set_num_threads(request.param)
+    yield
+    phi.set_num_threads(None)
+
+
+@pytest.mark.parametrize("algorithm", BOUNDS)
+@pytest.mark.parametrize(
+    ("batch", "channels", "outputs", "height", "width"),
+    [(1, 64, 64, 28, 28), (3, 19, 37, 13, 22), (1, 512, 80, 7, 7), (2, 3, 130, 33, 5)],
+)
+def test_the_error_bound(normal, threads, algorithm, batch, channels, outputs, height, width):
+    x = normal(batch, channels, height, width)
+    w = normal(outputs, channels, 3, 3) / np.float32(np.sqrt(9 * channels))
+    fused = dict(
+        paddings=1,
+        Bias=normal(outputs),
+        ResidualData=normal(batch, outputs, height, width),
+        fuse_activation="relu",
+    )
+    call = dict(fused, conv_algorithm=algorithm)
+    assert f"our {algorithm} convolution" in str(phi.explain(phi.conv2d, x, w, **call))
+    expected = exact(phi.conv2d, x, w, **fused)
+    for weights in (w, phi.constant(w)):
+        result = phi.conv2d(x, weights, **call)
+        np.testing.assert_allclose(result, expected, rtol=0, atol=BOUNDS[algorithm])
+
+
+@pytest.mark.parametrize(
+    ("image", "weights", "attrs"),
+    [
+        ((2, 3, 40, 37), (70, 3, 7, 7), dict(strides=2, paddings=3)),
+        ((1, 600, 5, 5), (150, 600, 1, 1), {}),
+        ((2, 24, 31, 30), (40, 24, 1, 1), dict(strides=2)),
+        ((1, 20, 19, 23), (24, 20, 3, 5), dict(paddings=[0, 2, 1, 0], dilations=[2, 1])),
+        ((1, 4100, 3, 3), (2, 4100, 2, 2), dict(paddings=1)),
+        ((2, 75, 17, 21), (75, 1, 3, 3), dict(groups=75, paddings=1)),
+        ((1, 48, 20, 23), (48, 1, 5, 5), dict(groups=48, paddings=2, strides=[1, 2])),
+    ],
+)
+def test_direct_shapes(normal, threads, image, weights, attrs):
+    x, w = normal(*image), normal(*weights) / np.float32(np.sqrt(np.prod(weights[1:])))
+    attrs = dict(attrs, Bias=normal(len(w)), fuse_activation="hard_swish")
+    result = phi.conv2d(x, w, conv_algorithm="direct", **attrs)
+    np.testing.assert_allclose(result, exact(phi.conv2d, x, w, **attrs), rtol=0, atol=2e-5)
+
+
+@pytest.mark.parametrize("algorithm", BOUNDS)
+@pytest.mark.parametrize("paddings", [[1, 1], [0, 2, 1, 0]])
+def test_the_gradients(normal, algorithm, paddings):
+    x, w = normal(2, 24, 14, 15), normal(40, 24, 3, 3) / np.float32(19)
+    dy = normal(*phi.conv2d(x, w, paddings=paddings).shape)
+    expected = exact(phi.conv2d_grad, x, w, dy, paddings=paddings)
+    grads = phi.conv2d_grad(x, w, dy, paddings=paddings, conv_algorithm=algorithm)
+    np.testing.assert_allclose(grads[0], expected[0], rtol=0, atol=BOUNDS[algorithm])
+    # Each of these is a sum of 420 products of about 1.
+    np.testing.assert_allclose(grads[1], expected[1], rtol=0, atol=BOUNDS[algorithm] * 420**0.5)
+
+
+@pytest.mark.parametrize("algorithm", ["winograd2", "winograd4"])
+@pytest.mark.parametrize("value", [np.nan, np.inf, 3e38])
+def test_an_odd_value_reaches_only_its_own_windows(algorithm, value):
+    w = np.full((1, 1, 3, 3), 0.5, "f")
+    for position in np.ndindex(6, 6):
+        x = np.zeros((1, 1, 6, 6), "f")
+        x[0, 0][position] = value
+        result, expected = phi.conv2d(x, w, conv_algorithm=algorithm), exact(phi.conv2d, x, w)
+        np.testing.assert_allclose(result, expected, rtol=0, atol=3e38 * BOUNDS[algorithm])
+
+
+def test_the_default_depends_on_the_shape_and_on_whether_the_filter_is_kept():
+    def chosen(side, channels, keep):
+        w = np.zeros((channels, channels, 3, 3), "f")
+        x = np.zeros((1, channels, side, side), "f")
+        return str(phi.explain(phi.conv2d, x, keep(w), paddings=1))
+
+    assert "winograd4" in chosen(28, 32, phi.constant)
+    assert "winograd2" in chosen(7, 32, phi.constant)
+    assert "winograd" not in chosen(7, 32, np.asarray) + chosen(28, 3, phi.constant)
+
+
+@pytest.mark.parametrize("rows", [1, 7, 200])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_product_with_a_constant(normal, threads, rows, transposed):
+    a, b = normal(2, rows, 70), normal(*((45, 70) if transposed else (70, 45)))
+    expected = a.astype("d") @ (b.T if transposed else b)
+    result = phi.matmul(a, phi.constant(b), transpose_y=transposed)
+    np.testing.assert_allclose(result, expected, rtol=0, atol=1e-5 * 70**0.5)
+
+
+SEARCH = """
+    import warnings
+    x, w = np.ones((1, 32, 24, 24), "f"), np.ones((32, 32, 3, 3), "f")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        print(phi.explain(phi.conv2d, x, w, exhaustive_search=True))
+        assert np.allclose(phi.conv2d(x, w, exhaustive_search=True), 288)
+    print(*(warning.message for warning in caught))
+    """
+
+
+def test_a_search_is_kept_for_this_cpu(tmp_path, run_python):
+    def search():
+        return run_python(SEARCH, PHI_KERNELS_CACHE_DIR=str(tmp_path))
+
+    assert "damaged" not in search()
+    cache = tmp_path / "tuning-1.txt"
+    first, entry, last = cache.read_text().splitlines()
+    cpu, problem, _ = entry.split()
+    foreign = f"another_cpu {problem} winograd4"
+    for winner in ("direct", "winograd2"):
+        cache.write_text(f"{first}\n{foreign}\n{cpu} {problem} {winner}\n{last}\n")
+        assert f"our {winner} convolution" in search()
+    cache.write_text(f"{first}\n{foreign}\n{last}\n")
+    search()
+    assert foreign in cache.read_text() and cpu in cache.read_text()
+
+
+@pytest.mark.parametrize(
+    "damage", [b"", b"\xff\0" * 99, b"phi-kernels tuning cache, version 1\ncut short"]
+)
+def test_a_damaged_cache_is_ignored_with_a_warning(tmp_path, run_python, damage):
+    (tmp_path / "tuning-1.txt").write_bytes(damage)
+    assert "is damaged" in run_python(SEARCH, PHI_KERNELS_CACHE_DIR=str(tmp_path))
+    assert (tmp_path / "tuning-1.txt").read_text().endswith("\nend\n")
+
+
+def test_a_cache_that_cannot_be_written_is_a_warning(tmp_path, run_python):
+    (tmp_path / "file").touch()
+    assert "cannot write" in run_python(SEARCH, PHI_KERNELS_CACHE_DIR=str(tmp_path / "file"))
