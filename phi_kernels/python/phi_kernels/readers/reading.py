@@ -8,7 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from phi_kernels.errors import ArgumentValueError, Error, ModelError, UnsupportedError
+from phi_kernels.errors import (
+    ArgumentValueError,
+    Error,
+    ModelError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
 from phi_kernels.programs.graph import Graph, Node, leaves
 from phi_kernels.programs.steps import Value
 
@@ -57,6 +63,8 @@ def errors_showing_operands(node: Node) -> Iterator[None]:
         yield
     except Error:
         raise
+    except MemoryError as error:
+        raise OutOfMemoryError(f"a constant that it needs does not fit: {error}") from error
     except _MISFITS as error:
         operands = ", ".join(map(str, leaves([node.args, node.kwargs], Value)))
         raise ArgumentValueError(

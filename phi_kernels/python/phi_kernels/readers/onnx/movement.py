@@ -161,7 +161,9 @@ def split(
     num_outputs: int = 0,
 ) -> list[Operand]:
     axis = x.axis(axis)
-    size, count = x.shape[axis], num_outputs or at.output_count
+    size, count = x.shape[axis], at.output_count
+    if num_outputs not in (0, count):
+        raise ArgumentValueError(f"num_outputs is {num_outputs}, but there are {count} outputs")
     sizes = ints_of(given, split)
     if sizes:
         bounds = [0, *itertools.accumulate(sizes)]
