@@ -1,6 +1,7 @@
 """Both Paddle formats give Paddle's results, and stored extras reach the kernels."""
 
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -70,6 +71,17 @@ def test_a_damaged_or_unsupported_pir_model(pir_models, tmp_path):
 def test_paddle_is_not_imported(legacy_models, run_python):
     script = "import sys; phi.load(sys.argv[1]); print({'paddle', 'onnx'} & sys.modules.keys())"
     assert run_python(script, legacy_models / "textual.pdmodel") == "set()\n"
+
+
+def test_a_pickled_model_runs_in_a_process_that_read_none(legacy_models, tmp_path, run_python):
+    (tmp_path / "program").write_bytes(pickle.dumps(phi.load(legacy_models / "textual")))
+    script = """
+        import pathlib, pickle, sys
+        program = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())
+        got, *_ = program.run(dict(np.load(sys.argv[2] + ".0.in.npz"))).values()
+        print(np.abs(got.numpy() - np.load(sys.argv[2] + ".0.out.npz")["arr_0"]).max())
+    """
+    assert float(run_python(script, tmp_path / "program", legacy_models / "textual")) < 1e-5
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import ml_dtypes  # noqa: F401  It teaches NumPy the name bfloat16.
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
