@@ -1,6 +1,7 @@
 """The command's options and reports, and the pytest plug-in."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from phi_kernels.conformance import catalog, reference
+from phi_kernels.conformance import catalog, reference, reproducers, runner
 from phi_kernels.conformance.references import REFERENCES
 from phi_kernels_cli import main
 
@@ -97,6 +98,35 @@ def test_an_error_in_a_loaded_file_names_its_line(conform, tmp_path):
     (tmp_path / "mine.py").write_text("x = 1\nx / 0\n")
     status, output = conform("--load", tmp_path / "mine.py")
     assert status == 2 and "mine.py:2: ZeroDivisionError" in output
+
+
+def test_a_python_kernel_against_the_manuals_reference(phi_command, checkout, tmp_path):
+    example = re.search(
+        r"```python\n(.*?)```", (checkout / "docs/conformance.md").read_text(), re.S
+    )
+    kernel = """
+import phi_kernels as phi
+
+@phi.register_kernel("softmax", backend="cpu", dtypes=["float64"])
+def ignores_the_axis(x, axis):
+    return softmax(np.asarray(x), -1)
+"""
+    (tmp_path / "mine.py").write_text(example[1] + kernel)
+    words = "--backend", "cpu", "--ops", "softmax", "--dtypes", "float32,float64", "--cases", 20
+    done = phi_command("conform", *words, "--load", tmp_path / "mine.py")
+    assert "softmax fails on cpu in float64\n" in done.stdout, done.stdout + done.stderr
+    assert "wrong values" in done.stdout
+
+
+def test_a_new_interpreter_loads_the_plugins_again(conform, monkeypatch, tmp_path):
+    """As for a device backend. Only the child loads this file, so only it has that reference."""
+    (tmp_path / "mine.py").write_text(
+        "from phi_kernels.conformance import reference\nreference('relu')(lambda x: x + 100)"
+    )
+    for module in (runner, reproducers):
+        monkeypatch.setattr(module, "afresh_for", lambda *_: ("cpu", str(tmp_path / "mine.py")))
+    status, output = conform("--ops", "relu,add", "--case", "0:0", "--jobs", 1)
+    assert status == 1 and output.endswith("1 passed, 0 fell back, 1 failed\n"), output
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
