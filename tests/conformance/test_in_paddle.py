@@ -13,7 +13,7 @@ pytestmark = pytest.mark.unsanitized
 
 def test_every_operator_agrees_with_paddle_or_differs_as_known(phi_command, tmp_path):
     report = tmp_path / "junit.xml"
-    words = "--backend", "paddle:cpu", "--dtypes", "float32,int64,bool", "--cases", 10
+    words = "--backend", "paddle:cpu", "--dtypes", "float32,int64,int8,bool", "--cases", 10
     done = phi_command("conform", *words, "--junit", report)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.startswith("paddle:cpu (Paddle 3.3.1)")
