@@ -14,8 +14,8 @@ from phi_kernels.conformance.references import Arguments
 OTHER_VALUES, OTHER_ATTRIBUTES, OTHER_EXTRAS = "other values", "other attributes", "other extras"
 _PREDECESSORS = "", OTHER_VALUES, OTHER_ATTRIBUTES, OTHER_EXTRAS
 _LAYOUT_SLOTS = 4
-# One moves the call to another backend; the other has to agree with ResidualData.
-_NOT_HINTS = ("use_onednn", "fuse_residual_connection")
+# These move the call to another backend, must agree with ResidualData, and cost precision.
+_NOT_HINTS = ("use_onednn", "fuse_residual_connection", "allow_tf32")
 
 
 @dataclass(frozen=True)
