@@ -1,4 +1,4 @@
-"""Our own algorithms at sizes that reach their blocks, tails and threads, against cpu in float64."""
+"""Our own algorithms, at sizes that reach their blocks, tails and threads, against float64."""
 
 import numpy as np
 import pytest
