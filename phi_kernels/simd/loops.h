@@ -45,7 +45,7 @@ struct Range {
   int64_t begin, end;
 };
 
-// Filters are packed in panels of `panel_width` output channels; the last is filled with zeros.
+// Filters are packed in panels of `panel_width` output channels; the last is filled up.
 struct ConvLoops {
   struct Winograd {
     int tile;  // The side of a result tile; an input tile is 2 larger.

@@ -31,7 +31,13 @@ def threads(request):
 @pytest.mark.parametrize("algorithm", BOUNDS)
 @pytest.mark.parametrize(
     ("batch", "channels", "outputs", "height", "width"),
-    [(1, 64, 64, 28, 28), (3, 19, 37, 13, 22), (1, 512, 80, 7, 7), (2, 3, 130, 33, 5)],
+    [
+        (1, 64, 64, 28, 28),
+        (3, 19, 37, 13, 22),
+        (1, 512, 80, 7, 7),
+        (2, 3, 130, 33, 5),
+        (1, 9, 12, 9, 9),
+    ],
 )
 def test_the_error_bound(normal, threads, algorithm, batch, channels, outputs, height, width):
     x = normal(batch, channels, height, width)

@@ -39,7 +39,7 @@ PHI_INLINE int64_t DepthwiseBlock(const Convolution& conv, int64_t window, int64
         weights += channels;
       }
     }
-    FinishBlock(conv, sums, offset + channel, channels, kLanes, channel, kLanes);
+    FinishBlock(conv, sums, offset, channels, 0, [=](int j) { return channel + j * kLanes; });
   }
   return channel;
 }
@@ -49,8 +49,12 @@ void DepthwisePixels(const Convolution& conv, int64_t window, int64_t offset, Ra
                      Range columns) {
   int64_t channel =
       DepthwiseBlock<kCount, kCount == 1 ? 4 : 2>(conv, window, offset, rows, columns, 0);
-  channel = DepthwiseBlock<kCount, 1>(conv, window, offset, rows, columns, channel);
-  const int64_t channels = conv.channels, count = channels - channel;
+  const int64_t channels = conv.channels;
+  while (channel < channels && channels >= kLanes) {
+    channel = DepthwiseBlock<kCount, 1>(conv, window, offset, rows, columns,
+                                        VectorStart(channel, channels));
+  }
+  const int64_t count = channels - channel;
   for (int i = 0; i < kCount && count > 0; ++i) {
     Vector sum = {};
     for (int64_t row = rows.begin; row < rows.end; ++row) {

@@ -37,21 +37,15 @@ void DirectBlock(const Convolution& conv, const PixelGroup& group, const float* 
   for (int64_t tap = 0; tap < group.taps; ++tap, panel += group.depth * kPanelWidth) {
     Accumulate(sums, group.rows[tap], panel, group.depth, ahead);
   }
-  const int64_t channels = conv.result_channels, offset = group.first_pixel * channels + channel;
-  if (channel + kWidth * kLanes <= channels) {
-    return FinishBlock(conv, sums, offset, channels, kLanes, channel, kLanes);
+  const int64_t channels = conv.result_channels, offset = group.first_pixel * channels;
+  if (channels >= kLanes) {
+    return FinishBlock(conv, sums, offset, channels, 0,
+                       [=](int j) { return Least(channel + j * kLanes, channels - kLanes); });
   }
-  Vector spilled[kHeight][kWidth];
-  PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
-    PHI_UNROLL for (int j = 0; j < kWidth; ++j) spilled[i][j] = sums[i][j];
-  }
-  for (int i = 0; i < kHeight; ++i) {
-    for (int j = 0; j < kWidth && channel + j * kLanes < channels; ++j) {
-      const int64_t first = channel + j * kLanes;
-      FinishSome(conv, spilled[i][j], offset + i * channels + j * kLanes, first,
-                 Least(kLanes, channels - first));
-    }
-  }
+  Vector spilled[kHeight];
+  PHI_UNROLL for (int i = 0; i < kHeight; ++i) spilled[i] = sums[i][0];
+  for (int i = 0; i < kHeight; ++i)
+    FinishSome(conv, spilled[i], offset + i * channels, 0, channels);
 }
 
 template <int kWidth>
@@ -78,19 +72,52 @@ struct Cursor {
   int64_t x, y, sample;
 };
 
-void RunDirect(const Convolution& conv, Range pixels, Range panels) {
-  // Without padding at the sides, a whole filter row reads one run of memory.
-  const bool rows_are_runs =
-      conv.dilation_x == 1 && conv.pad_left == 0 &&
-      (conv.result_width - 1) * conv.stride_x + conv.filter_width <= conv.width &&
-      (conv.filter_width == 1 ||
-       (conv.pad_top == 0 &&
-        (conv.result_height - 1) * conv.stride_y + (conv.filter_height - 1) * conv.dilation_y <
-            conv.height));
-  const int64_t columns = rows_are_runs ? 1 : conv.filter_width;
+// Which pixel each tap reads.
+struct Taps {
+  explicit Taps(const Convolution& conv)
+      : last_top(conv.height - 1 - (conv.filter_height - 1) * conv.dilation_y),
+        last_left(conv.width - 1 - (conv.filter_width - 1) * conv.dilation_x) {
+    // Without padding, a whole filter row reads one run of memory, and is one tap.
+    const bool rows_are_runs = conv.dilation_x == 1 && conv.pad_left == 0 && conv.pad_top == 0 &&
+                               (conv.result_width - 1) * conv.stride_x <= last_left &&
+                               (conv.result_height - 1) * conv.stride_y <= last_top;
+    columns = rows_are_runs ? 1 : conv.filter_width;
+    for (int64_t row = 0; row < conv.filter_height; ++row) {
+      for (int64_t column = 0; column < columns; ++column) {
+        offsets[count++] =
+            (row * conv.dilation_y * conv.width + column * conv.dilation_x) * conv.channels;
+      }
+    }
+  }
+
+  PHI_INLINE void Point(const Convolution& conv, const Cursor& at, PixelGroup& group, int i) const {
+    const int64_t top = at.y * conv.stride_y - conv.pad_top;
+    const int64_t left = at.x * conv.stride_x - conv.pad_left;
+    const int64_t window = ((at.sample * conv.height + top) * conv.width + left) * conv.channels;
+    if (top >= 0 && top <= last_top && left >= 0 && left <= last_left) [[likely]] {
+      const float* const first = conv.image + window;
+#pragma GCC unroll 1
+      for (int64_t tap = 0; tap < count; ++tap) group.rows[tap][i] = first + offsets[tap];
+      return;
+    }
+    for (int64_t row = 0, tap = 0; row < conv.filter_height; ++row) {
+      for (int64_t column = 0; column < columns; ++column, ++tap) {
+        const int64_t y = top + row * conv.dilation_y, x = left + column * conv.dilation_x;
+        const bool inside = y >= 0 && y < conv.height && x >= 0 && x < conv.width;
+        group.rows[tap][i] = inside ? conv.image + (window + offsets[tap]) : conv.zeros;
+      }
+    }
+  }
+
+  int64_t last_top, last_left, columns, count = 0, offsets[kMostTaps];
+};
+
+void RunDirect(const Convolution& given, Range pixels, Range panels) {
+  const Convolution conv = given;  // A copy, which no store can be taken to change.
+  const Taps taps(conv);
   PixelGroup group;
-  group.taps = conv.filter_height * columns;
-  group.depth = conv.channels * (conv.filter_width / columns);
+  group.taps = taps.count;
+  group.depth = conv.channels * (conv.filter_width / taps.columns);
   const int64_t panel_size = group.taps * group.depth * kPanelWidth;
   const int64_t chunk = Most(1, kChunkElements / panel_size);
   const int64_t count = pixels.end - pixels.begin, groups = (count + kRows - 1) / kRows;
@@ -105,24 +132,13 @@ void RunDirect(const Convolution& conv, Range pixels, Range panels) {
       // Groups of nearly one size: a short one cannot keep the multipliers busy.
       const int64_t remaining = pixels.end - group.first_pixel;
       const int64_t height = left > 3 ? kRows : (remaining + left - 1) / left;
-      for (int i = 0; i < height; ++i, at.Advance(conv)) {
-        const float* sample = conv.image + at.sample * conv.height * conv.width * conv.channels;
-        for (int64_t row = 0, tap = 0; row < conv.filter_height; ++row) {
-          const int64_t y = at.y * conv.stride_y - conv.pad_top + row * conv.dilation_y;
-          for (int64_t column = 0; column < columns; ++column, ++tap) {
-            const int64_t x = at.x * conv.stride_x - conv.pad_left + column * conv.dilation_x;
-            const bool inside = y >= 0 && y < conv.height && x >= 0 && x < conv.width;
-            group.rows[tap][i] =
-                inside ? sample + (y * conv.width + x) * conv.channels : conv.zeros;
-          }
-        }
-      }
+      for (int i = 0; i < height; ++i, at.Advance(conv)) taps.Point(conv, at, group, i);
       for (int64_t panel = first; panel < last; ++panel) {
         const int64_t channel = panel * kPanelWidth;
         const bool is_narrow = conv.result_channels - channel <= kPanelWidth / 2;
         const auto* blocks =
             is_narrow ? kDirectBlocks<kPanelVectors / 2> : kDirectBlocks<kPanelVectors>;
-        blocks[height - 1](conv, group, conv.packed_filter + panel * panel_size, channel, ahead);
+        blocks[height - 1](given, group, conv.packed_filter + panel * panel_size, channel, ahead);
       }
       group.first_pixel += height;
     }

@@ -42,6 +42,12 @@ PHI_INLINE Lookahead LookaheadTo(const float* next, int64_t passes) {
   return {reinterpret_cast<uintptr_t>(next), (kBytesPerStep + passes - 1) / passes};
 }
 
+// Where a vector of channels begins. One that would stick out is moved back, and so repeats some
+// channels of the one before, unless there are too few channels to fill it.
+PHI_INLINE int64_t VectorStart(int64_t channel, int64_t channels) {
+  return channels < kLanes ? channel : Least(channel, channels - kLanes);
+}
+
 PHI_INLINE Vector Activate(Vector value, Finish::Kind kind, Vector a, Vector b) {
   if (kind == Finish::kClamp) return Clamp(value, a, b);
   if (kind == Finish::kHardSwish) return value * Clamp(a * value + b, Vector{}, Splat(1));
@@ -62,15 +68,17 @@ PHI_INLINE Vector Activate(Vector value, Finish::Kind kind, Vector a, Vector b) 
   StoreSome(conv.result + offset, value, count);
 }
 
-// The same for a block of whole vectors, which stays in registers.
-template <int kHeight, int kWidth>
+// The same for a block of whole vectors, which stays in registers. Row i begins at the offset
+// `offset + i * row_step`, and column j holds the channels from `channel_of(j)` on, `j *
+// column_step` further.
+template <int kHeight, int kWidth, typename ChannelOf>
 PHI_INLINE void FinishBlock(const Convolution& conv, Vector (&values)[kHeight][kWidth],
-                            int64_t offset, int64_t row_step, int64_t column_step, int64_t channel,
-                            int64_t channel_step) {
+                            int64_t offset, int64_t row_step, int64_t column_step,
+                            ChannelOf channel_of) {
   const auto each = [&](auto&& apply) __attribute__((always_inline)) {
     PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
       PHI_UNROLL for (int j = 0; j < kWidth; ++j) {
-        apply(values[i][j], offset + i * row_step + j * column_step, channel + j * channel_step);
+        apply(values[i][j], offset + i * row_step + j * column_step + channel_of(j), channel_of(j));
       }
     }
   };
@@ -91,6 +99,7 @@ PHI_INLINE void FinishBlock(const Convolution& conv, Vector (&values)[kHeight][k
 // One filter position of one input channel, for the output channels from `first` on.
 PHI_INLINE Vector GatherWeights(const FilterView& filter, int64_t first, int64_t input, int64_t row,
                                 int64_t column) {
+  first = VectorStart(first, filter.outputs);
   const int64_t count = filter.outputs - first, stride = filter.output_stride;
   Vector weights = {};
   if (count <= 0) return weights;

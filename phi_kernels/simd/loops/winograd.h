@@ -173,13 +173,15 @@ struct Winograd {
     const auto write = [&](int y, int x, Vector value) {
       Store(values + (y * kSide + x) * point_size + c, value);
     };
-    for (; c + kLanes <= channels; c += kLanes) {
+    if (channels < kLanes) {
+      return TransformTile<kSide, kSide, F::Image>(
+          [&](int y, int x) { return LoadSome(pixels[y][x], channels); }, write);
+    }
+    for (; c < channels; c += kLanes) {
+      c = VectorStart(c, channels);
       TransformTile<kSide, kSide, F::Image>([&](int y, int x) { return Load(pixels[y][x] + c); },
                                             write);
     }
-    if (c == channels) return;
-    TransformTile<kSide, kSide, F::Image>(
-        [&](int y, int x) { return LoadSome(pixels[y][x] + c, channels - c); }, write);
   }
 
   // Returns a vector that is NaN where a sum was not finite, and else 0.
@@ -195,17 +197,17 @@ struct Winograd {
       total += row;
     }
     const int64_t channels = conv.result_channels, row_step = conv.result_width * channels;
-    const int64_t offset =
-        (at.sample * conv.result_height + at.y) * row_step + at.x * channels + channel;
+    const int64_t offset = (at.sample * conv.result_height + at.y) * row_step + at.x * channels;
     const int64_t rows = Least(kTile, conv.result_height - at.y);
     const int64_t columns = Least(kTile, conv.result_width - at.x);
     const int64_t count = Least(kLanes, channels - channel);
     if (rows == kTile && columns == kTile && count == kLanes) {
-      FinishBlock(conv, tile, offset, row_step, channels, channel, 0);
+      FinishBlock(conv, tile, offset, row_step, channels, [=](int) { return channel; });
     } else {
       for (int y = 0; y < rows; ++y) {
         for (int x = 0; x < columns; ++x) {
-          FinishSome(conv, tile[y][x], offset + y * row_step + x * channels, channel, count);
+          FinishSome(conv, tile[y][x], offset + y * row_step + x * channels + channel, channel,
+                     count);
         }
       }
     }
@@ -241,8 +243,8 @@ struct Winograd {
         for (int j = 0; j < kPanelWidth; j += kLanes) {
           const int64_t channel = panel * kPanelWidth + j;
           if (channel >= conv.result_channels) break;
-          alarm +=
-              TransformResult(conv, at, products + i * kPanelWidth + j, layout.products, channel);
+          alarm += TransformResult(conv, at, products + i * kPanelWidth + j, layout.products,
+                                   VectorStart(channel, conv.result_channels));
         }
       }
     }
