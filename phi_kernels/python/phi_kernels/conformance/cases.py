@@ -106,6 +106,11 @@ def numbers_that_vary(
     return numbers, left if base.op == op else []
 
 
+def may_be_a_variant(number: int) -> bool:
+    """An operator's first reference has every other case, and its variants share the rest."""
+    return number % 2 == 1
+
+
 def _start(
     op: str,
     seed: int,
@@ -118,9 +123,9 @@ def _start(
     references = references_for(op, dtype, variants=extras)
     if not references:
         raise phi.UnsupportedError(f"conform has no cases for {op} in {dtype}")
-    # The first has every other case, and the variants share the rest.
-    variants = references[1:]
-    reference = variants[number // 2 % len(variants)] if variants and number % 2 else references[0]
+    reference, *variants = references
+    if variants and may_be_a_variant(number):
+        reference = variants[number // 2 % len(variants)]
     seeds = seed, zlib.crc32(f"{op} {dtype}".encode()), number
     gradient = reference.op != op
     return reference, Draw(

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from phi_kernels.conformance.cases import may_be_a_variant
 from phi_kernels.conformance.conditions import with_each_predecessor
 from phi_kernels.conformance.findings import Fault, Result, Verdict
 from phi_kernels.conformance.planning import DEFAULT_TIMEOUT, Cell, Settings, afresh_for
@@ -49,6 +50,7 @@ class _Replayer:
 def explain_failure(cell: Cell, settings: Settings, deadline: float) -> None:
     """Sets the cell's `smallest` and `command`. Nothing is shrunk after the deadline."""
     failures = [result for result in cell.results if result.verdict is Verdict.FAILED]
+    failures.sort(key=lambda result: may_be_a_variant(result.number))  # Plain calls shrink further.
     first = cell.smallest = failures[0]
     cell.command = _command(cell, settings, _case_words(first.number, settings.choices))
     deadline = min(deadline, time.monotonic() + _SHRINK_SECONDS)
