@@ -1,11 +1,12 @@
 // Each block of queries goes through both products while its scores are in the cache, so the whole
 // matrix of scores never exists.
-#include <bit>
 #include <cmath>
 
 #include "backend.h"
 #include "impl/attention_kernels.h"
 #include "phi/core/strided.h"
+#include "simd/isa.h"
+#include "simd/softmax_loops.h"
 #include "vectorized.h"
 
 namespace phi {
@@ -13,31 +14,36 @@ namespace {
 
 constexpr int64_t kQueriesPerBlock = 128;
 
-// exp(x) for x <= 0, without branches. It gives 0 where the result would not be a normal number.
-inline float ExpOfNonPositive(float x) {
-  constexpr float kRounder = 0x1.8p23f + 127;  // Leaves the biased exponent in the low bits.
-  const float rounded = x * 1.44269504f + kRounder, n = rounded - kRounder;
-  const float r = x - n * 0.693359375f + n * 2.12194440e-4f;
-  float series = 1.f / 720;
-  for (float term : {1.f / 120, 1.f / 24, 1.f / 6, 0.5f, 1.f, 1.f}) series = series * r + term;
-  const float value = series * std::bit_cast<float>(std::bit_cast<uint32_t>(rounded) << 23);
-  return std::bit_cast<float>(std::bit_cast<uint32_t>(value) & (uint32_t{x < -87} - 1));
-}
-
-// Turns products into weights that are not yet normalised, and returns their sum.
-float Weigh(float* row, int64_t length, float scale, const float* mask, int64_t mask_step) {
+void ScaleAndMask(float* row, int64_t length, float scale, const float* mask, int64_t mask_step) {
   if (mask_step == 1) {
     for (int64_t i = 0; i < length; ++i) row[i] = row[i] * scale + mask[i];
   } else {
     const float added = *mask;
     for (int64_t i = 0; i < length; ++i) row[i] = row[i] * scale + added;
   }
-  const auto at = [=](int64_t i) { return row[i]; };
-  // It may miss a NaN, which then spoils the sum.
-  const float largest =
-      onednn::Fold(length, -INFINITY, at, [](float a, float b) { return b > a ? b : a; });
-  for (int64_t i = 0; i < length; ++i) row[i] = ExpOfNonPositive(row[i] - largest);
-  return onednn::Fold(length, 0.f, at, [](float a, float b) { return a + b; });
+}
+
+void WeighPlainly(float* row, int64_t count, int64_t length, float* sums) {
+  for (int64_t r = 0; r < count; ++r, row += length) {
+    // It may miss a NaN, which then spoils the sum.
+    const float largest = *std::max_element(row, row + length);
+    double sum = 0;
+    for (int64_t i = 0; i < length; ++i) sum += row[i] = std::exp(row[i] - largest);
+    sums[r] = sum;
+  }
+}
+
+// Turns rows of scores into weights, and gives each row's sum, by which it must still be divided.
+void Weigh(float* scores, int64_t count, int64_t length, float* sums) {
+  if (simd::BestIsa() == simd::Isa::kNone) return WeighPlainly(scores, count, length, sums);
+  const simd::SoftmaxLoops& loops = PHI_SIMD_LOOPS(kSoftmaxLoops);
+  if (length >= simd::kFewestColumns) {
+    float largest[kQueriesPerBlock];
+    loops.weigh(scores, scores, count, length, largest, sums);
+  } else {
+    loops.rows(scores, scores, count, length, false);
+    std::fill_n(sums, count, 1.f);
+  }
 }
 
 // A batch of matrices as BLAS reads them.
@@ -103,9 +109,10 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
     float sums[kQueriesPerBlock];
     const float* mask_rows = RowOf(added, matrix, first);
     for (int64_t i = 0; i < count; ++i) {
-      sums[i] =
-          Weigh(scores + i * keys, keys, scale, mask_rows + i * mask_step, added.strides()[last]);
+      ScaleAndMask(scores + i * keys, keys, scale, mask_rows + i * mask_step,
+                   added.strides()[last]);
     }
+    Weigh(scores, count, keys, sums);
     float* rows = RowOf(out, matrix, first);
     Multiply(false, c.transposed, count, width, keys, scores, keys, RowOf(c.tensor, matrix, 0),
              c.leading, rows, out_step);

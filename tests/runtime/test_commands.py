@@ -7,7 +7,7 @@ from phi_kernels_cli import main
 
 
 def test_explain_names_the_fallback(capsys):
-    assert main(["explain", "pool2d", "1x8x10x10", "3", "adaptive=true", "pooling_type=avg"]) == 0
+    assert main(["explain", "pool3d", "1x8x4x10x10", "3", "adaptive=true", "pooling_type=avg"]) == 0
     assert "fallback from onednn to cpu" in capsys.readouterr().out
 
 

@@ -37,7 +37,7 @@ def test_use_onednn_outranks_the_scope(scope, use_onednn, chosen, reason):
 @pytest.mark.parametrize(
     ("op", "x", "attrs", "why"),
     [
-        (phi.pool2d, X, dict(kernel_size=3, adaptive=True), "unequal sizes"),
+        (phi.pool3d, X[None], dict(kernel_size=3, adaptive=True), "unequal sizes"),
         (phi.pool2d, X, dict(kernel_size=2, paddings=2), "nothing but padding"),
         (phi.cast, X, dict(dtype="int32"), "rounds"),
         (phi.softmax, X.astype(np.float64), {}, "float64"),
@@ -97,7 +97,7 @@ def test_the_primitive_cache_is_bounded_and_can_be_cleared():
     phi.set_cache_capacity(4)
     try:
         for width in [*range(1, 20), 19]:
-            phi.softmax(np.ones((20_000, width), np.float32))
+            phi.softmax_grad(*[np.ones((20_000, width), np.float32)] * 2)
         info = phi.cache_info()
         assert (info.entries, info.hits, info.misses) == (4, 1, 19)
     finally:

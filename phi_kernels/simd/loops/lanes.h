@@ -1,0 +1,81 @@
+// What the loops that reduce rows and windows share.
+#pragma once
+
+#include "simd/loops/vector.h"
+
+namespace phi::simd {
+namespace {
+
+constexpr float kInfinity = __builtin_inff();
+
+// Both give `b` if either is NaN.
+PHI_INLINE float Larger(float a, float b) { return a > b ? a : b; }
+PHI_INLINE Vector Larger(Vector a, Vector b) {
+#if PHI_SIMD_LANES == 8 && defined(__AVX2__)
+  return __builtin_ia32_maxps256(a, b);  // GCC would compare and blend if one is a constant.
+#else
+  return a > b ? a : b;
+#endif
+}
+
+// The address may lie outside the array, so it is not computed as a pointer.
+PHI_INLINE void Prefetch(const float* from, int64_t ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + 4 * ahead));
+}
+
+#if PHI_SIMD_LANES == 8
+#define PHI_EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#else
+#define PHI_EACH_LANE(f)                                                                         \
+  f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), \
+      f(15)
+#endif
+
+// Lanes 0, 2, 4, ... of `a` and then of `b`.
+PHI_INLINE Vector EvenLanes(Vector a, Vector b) {
+#define PHI_LANE(i) 2 * i
+  return __builtin_shufflevector(a, b, PHI_EACH_LANE(PHI_LANE));
+#undef PHI_LANE
+}
+
+// Every lane of the result holds the combination of all lanes.
+template <int kDistance = kLanes / 2, typename Combine>
+PHI_INLINE Vector Across(Vector value, Combine combine) {
+#define PHI_LANE(i) i ^ kDistance
+  value = combine(value, __builtin_shufflevector(value, value, PHI_EACH_LANE(PHI_LANE)));
+#undef PHI_LANE
+  if constexpr (kDistance == 1) {
+    return value;
+  } else {
+    return Across<kDistance / 2>(value, combine);
+  }
+}
+
+PHI_INLINE float SumOfLanes(Vector value) {
+  return Across(value, [](Vector a, Vector b) { return a + b; })[0];
+}
+
+// It may miss a NaN.
+PHI_INLINE float LargestLane(Vector value) {
+  return Across(value, [](Vector a, Vector b) { return Larger(a, b); })[0];
+}
+
+// A row of at least kLanes ends with a vector that overlaps the one before it. This says where the
+// other vectors end, and which lanes of the last are not in them.
+struct RowEnd {
+  PHI_INLINE explicit RowEnd(int64_t length)
+      : last(length - kLanes), whole((length - 1) / kLanes * kLanes) {
+#define PHI_LANE(i) i
+    is_new = Integers{PHI_EACH_LANE(PHI_LANE)} >= static_cast<int32_t>(whole - last);
+#undef PHI_LANE
+  }
+
+  // The other lanes become 0.
+  PHI_INLINE Vector OnlyNew(Vector value) const { return Vector(Integers(value) & is_new); }
+
+  int64_t last, whole;
+  Integers is_new;
+};
+
+}  // namespace
+}  // namespace phi::simd

@@ -1,0 +1,194 @@
+// A NaN or +inf (inf - inf) reaches the sum through its exponential, and so the whole row.
+#include "simd/loops/lanes.h"
+#include "simd/softmax_loops.h"
+
+namespace phi::simd {
+namespace {
+
+static_assert(kLanes <= kFewestColumns);
+
+// Rows go through each pass in blocks that stay in the L1 cache, so that the processor can overlap
+// one row's long chain of dependent steps with the next row's.
+constexpr int64_t kBlockElements = 2048, kMostBlockRows = 32;
+
+using Unsigned = uint32_t __attribute__((vector_size(sizeof(Vector))));
+
+// exp(x) for x <= 0, as 2^n * 2^r. NaN stays NaN, and below -87.7 the result is exactly 0.
+PHI_INLINE Vector Exp(Vector x) {
+  constexpr float kLog2E = 1.44269504f;
+  // Adding this rounds to a whole number, and leaves its biased exponent in the low bits.
+  constexpr float kRounder = 0x1.8p23f + 127;
+  x = Larger(Splat(-88), x);
+  const Vector rounded = x * kLog2E + kRounder;
+  const Vector r = x * kLog2E - (rounded - kRounder);
+  // A minimax fit on [-1/2, 1/2], with a relative error of 1e-7.
+  const Vector high = 0.0555073375f + r * (0.00967151305f + r * 0.00132647273f);
+  const Vector power = 1 + r * (0.693146978f + r * (0.240222421f + r * high));
+  return power * Vector(Unsigned(rounded) << 23);
+}
+
+// log(x) for a sum of exponentials, which is at least 1. Anything else gives NaN.
+PHI_INLINE Vector Log(Vector x) {
+  // x as 2^n times a number between sqrt(1/2) and sqrt(2), whose logarithm is 2 atanh(s).
+  constexpr int32_t kRootOfHalf = 0x3f3504f3;
+  const Integers above = Integers(Unsigned(x) - kRootOfHalf);
+  const Vector fraction = Vector((above & 0x7fffff) + kRootOfHalf);
+  const Vector s = (fraction - 1) / (fraction + 1), q = s * s;
+  const Vector series = 2 + q * (2.f / 3 + q * (2.f / 5 + q * (2.f / 7 + q * (2.f / 9))));
+  const Vector result = __builtin_convertvector(above >> 23, Vector) * 0.693147181f + s * series;
+  return x >= 1 ? result : Splat(__builtin_nanf(""));
+}
+
+PHI_INLINE float Largest(const float* x, const RowEnd& end) {
+  // Starting above -inf gives a row of -inf the sum 0, so that it can be part of a longer row.
+  Vector a = Larger(Load(x + end.last), Splat(-__FLT_MAX__)), b = a, c = a, d = a;
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= end.whole; i += 4 * kLanes) {
+    a = Larger(a, Load(x + i));
+    b = Larger(b, Load(x + i + kLanes));
+    c = Larger(c, Load(x + i + 2 * kLanes));
+    d = Larger(d, Load(x + i + 3 * kLanes));
+  }
+  for (; i < end.whole; i += kLanes) a = Larger(a, Load(x + i));
+  return LargestLane(Larger(Larger(a, b), Larger(c, d)));
+}
+
+// The memory `ahead` elements on is fetched meanwhile, since this is the pass that has time for it.
+template <bool kStores>
+PHI_INLINE float SumOfExps(const float* x, float* out, const RowEnd& end, float largest,
+                           int64_t ahead) {
+  const Vector last = Exp(Load(x + end.last) - largest);
+  Vector sum = end.OnlyNew(last);
+  const auto some = [&]<int kCount>(int64_t i) {
+    Vector terms[kCount];
+    PHI_UNROLL for (int v = 0; v < kCount; ++v) {
+      const int64_t at = i + v * kLanes;
+      if (v * kLanes % 16 == 0) Prefetch(x + at, ahead);
+      terms[v] = Exp(Load(x + at) - largest);
+    }
+    PHI_UNROLL for (int v = 0; v < kCount; ++v) {
+      if (kStores) Store(out + i + v * kLanes, terms[v]);
+      sum += terms[v];
+    }
+  };
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= end.whole; i += 4 * kLanes) some.template operator()<4>(i);
+  for (; i < end.whole; i += kLanes) some.template operator()<1>(i);
+  if (kStores) Store(out + end.last, last);
+  return SumOfLanes(sum);
+}
+
+void Weigh(const float* x, float* out, int64_t count, int64_t length, float* largest, float* sums) {
+  const RowEnd end(length);
+  for (int64_t row = 0; row < count; ++row) largest[row] = Largest(x + row * length, end);
+  const int64_t ahead = count * length;
+  for (int64_t row = 0, at = 0; row < count; ++row, at += length) {
+    sums[row] = out ? SumOfExps<true>(x + at, out + at, end, largest[row], ahead)
+                    : SumOfExps<false>(x + at, nullptr, end, largest[row], ahead);
+  }
+}
+
+template <typename Function>
+PHI_INLINE void MapRow(const float* x, float* out, int64_t length, Function function) {
+  const Vector last = function(Load(x + length - kLanes));
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < length - kLanes; i += kLanes) Store(out + i, function(Load(x + i)));
+  Store(out + length - kLanes, last);
+}
+
+PHI_INLINE void Scale(float* row, int64_t length, float factor) {
+  MapRow(row, row, length, [=](Vector value) { return value * factor; });
+}
+
+PHI_INLINE void Subtract(const float* x, float* out, int64_t length, float first, float second) {
+  MapRow(x, out, length, [=](Vector value) { return value - first - second; });
+}
+
+// `width` is at least kLanes. The last vector overlaps the one before it.
+void Columns(const float* x, float* out, int64_t length, int64_t width, int64_t step, bool log) {
+  // Long columns are added up in runs, since a large sum would round their small terms away.
+  constexpr int64_t kRun = 64, kMostVectors = kMostColumns / kLanes;
+  Vector largest[kMostVectors], sums[kMostVectors], run_sums[kMostVectors];
+  const int64_t last = (width - 1) / kLanes, last_at = width - kLanes;
+  const auto each_vector = [&](Range rows, auto visit) {
+    for (int64_t row = rows.begin * step; row < rows.end * step; row += step) {
+      for (int64_t v = 0; v < last; ++v) visit(v, row + v * kLanes);
+      visit(last, row + last_at);
+    }
+  };
+  for (int64_t v = 0; v <= last; ++v) {
+    largest[v] = Splat(-kInfinity);
+    sums[v] = run_sums[v] = Vector{};
+  }
+  each_vector({0, length},
+              [&](int64_t v, int64_t at) { largest[v] = Larger(largest[v], Load(x + at)); });
+  for (int64_t first = 0; first < length; first += kRun) {
+    each_vector({first, Least(first + kRun, length)}, [&](int64_t v, int64_t at) {
+      Prefetch(x + at, width);
+      const Vector term = Exp(Load(x + at) - largest[v]);
+      Store(out + at, term);
+      run_sums[v] += term;
+    });
+    for (int64_t v = 0; v <= last; ++v) sums[v] += run_sums[v], run_sums[v] = Vector{};
+  }
+  for (int64_t v = 0; v <= last; ++v) sums[v] = log ? Log(sums[v]) : 1 / sums[v];
+  if (log) {
+    return each_vector({0, length}, [&](int64_t v, int64_t at) {
+      Store(out + at, Load(x + at) - largest[v] - sums[v]);
+    });
+  }
+  for (int64_t i = 0; i < length; ++i) {
+    float* row = out + i * step;
+    const Vector end = Load(row + last_at) * sums[last];
+    for (int64_t v = 0; v < last; ++v) Store(row + v * kLanes, Load(row + v * kLanes) * sums[v]);
+    Store(row + last_at, end);
+  }
+}
+
+// Rows shorter than a vector are turned into columns.
+void ShortRows(const float* x, float* out, int64_t count, int64_t length, bool log) {
+  constexpr int64_t kWidth = 64;
+  alignas(Vector) float columns[kLanes * kWidth], results[kLanes * kWidth];
+  for (int64_t first = 0; first < count; first += kWidth) {
+    const int64_t rows = Least(kWidth, count - first), at = first * length;
+    for (int64_t i = 0; i < length; ++i) {
+      Store(columns + i * kWidth, Vector{});
+      for (int64_t r = 0; r < rows; ++r) columns[i * kWidth + r] = x[at + r * length + i];
+    }
+    Columns(columns, results, length, Most(rows, kLanes), kWidth, log);
+    for (int64_t i = 0; i < length; ++i) {
+      for (int64_t r = 0; r < rows; ++r) out[at + r * length + i] = results[i * kWidth + r];
+    }
+  }
+}
+
+void Rows(const float* x, float* out, int64_t count, int64_t length, bool log) {
+  if (length < kLanes) return ShortRows(x, out, count, length, log);
+  const int64_t block = Most(1, Least(kMostBlockRows, kBlockElements / length));
+  alignas(Vector) float largest[kMostBlockRows], sums[kMostBlockRows] = {};
+  for (int64_t first = 0; first < count; first += block) {
+    const int64_t rows = Least(block, count - first);
+    int64_t at = first * length;
+    Weigh(x + at, log ? nullptr : out + at, rows, length, largest, sums);
+    if (log) {
+      for (int64_t r = 0; r < rows; r += kLanes) Store(sums + r, Log(Load(sums + r)));
+      for (int64_t r = 0; r < rows; ++r, at += length) {
+        Subtract(x + at, out + at, length, largest[r], sums[r]);
+      }
+    } else {
+      for (int64_t r = 0; r < rows; ++r, at += length) Scale(out + at, length, 1 / sums[r]);
+    }
+  }
+}
+
+}  // namespace
+
+const SoftmaxLoops PHI_SIMD_ISA::kSoftmaxLoops = {
+    .rows = Rows,
+    .columns = Columns,
+    .weigh = Weigh,
+    .scale = Scale,
+    .subtract = Subtract,
+};
+
+}  // namespace phi::simd

@@ -1,0 +1,113 @@
+"""Sizes that reach the vector and threaded paths of the kernels named simd."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import phi_kernels as phi
+
+pytestmark = pytest.mark.skipif(
+    phi.explain("softmax", np.ones(2, np.float32)).kernel.name != "simd", reason="needs AVX2"
+)
+
+SOFTMAXES = [
+    *(((70, length), 1) for length in (1, 2, 7, 8, 9, 15, 16, 17, 49, 64, 197, 1000, 4095)),
+    ((1, 4096), 1),
+    ((1, 50257), 1),
+    ((5, 30011), 1),
+    ((1, 600_001), 1),
+    ((3, 21, 16), 1),
+    ((2, 21, 1043), 1),
+    ((700, 131), 0),
+    ((4, 50, 3), 1),
+    ((17000, 17), 0),
+]
+
+# Channels, height, width and attributes.
+POOLS = [
+    (64, 57, 56, dict(kernel_size=3, strides=2, paddings=1)),
+    (19, 33, 47, dict(kernel_size=2, ceil_mode=True)),
+    (53, 20, 16, dict(kernel_size=3, strides=1, paddings=1, exclusive=False)),
+    (9, 17, 35, dict(kernel_size=[2, 5], strides=[1, 3], paddings=[0, 1, 2, 4], ceil_mode=True)),
+    (3, 130, 130, dict(kernel_size=3, strides=2, paddings=1, ceil_mode=True, exclusive=False)),
+    (2, 3, 2048, dict(kernel_size=[2, 1], strides=1)),
+    (2, 3, 2047, dict(kernel_size=3, strides=1, paddings=1)),
+    (5, 18, 18, dict(kernel_size=17, strides=1)),
+    (40, 7, 7, dict(kernel_size=3, strides=2, paddings=1)),
+    (24, 23, 17, dict(kernel_size=[6, 5], adaptive=True)),
+    (1001, 7, 7, dict(global_pooling=True)),
+    (3, 45, 51, dict(global_pooling=True)),
+    (20, 3, 3, dict(global_pooling=True)),
+]
+
+
+@pytest.fixture(params=[1, 3])
+def threads(request):
+    phi.set_num_threads(request.param)
+    yield
+    phi.set_num_threads(None)
+
+
+def assert_like_the_reference(op, x, *, rtol, atol, **attrs):
+    assert phi.explain(op, x, **attrs).kernel.name == "simd"
+    with phi.backend("cpu"):
+        expected = op(x.astype(np.float64), **attrs)
+    assert_allclose(op(x, **attrs), expected, rtol=rtol, atol=atol)
+
+
+@pytest.mark.parametrize(("shape", "axis"), SOFTMAXES)
+def test_softmax_is_accurate_even_for_tiny_probabilities(threads, normal, shape, axis):
+    x = 4 * normal(*shape)
+    assert_like_the_reference(phi.softmax, x, axis=axis, rtol=1e-5, atol=0)
+    assert_like_the_reference(phi.log_softmax, x, axis=axis, rtol=1e-6, atol=2e-6)
+
+
+@pytest.mark.parametrize("length", [3, 8, 21, 197, 9000])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_non_finite_values_spoil_their_own_row_only(normal, length, order):
+    x = normal(19, length)
+    for row, place in enumerate([0, length // 2, length - 1]):
+        x[4 * row : 4 * row + 4, place] = [np.nan, -np.nan, np.inf, -np.inf]
+    x[12] = -np.inf
+    x[13, :-1] = -np.inf
+    x[14] = np.finfo(np.float32).min
+    x[15, 1] = 3e38
+    x = np.asarray(x, order=order)
+    assert_like_the_reference(phi.softmax, x, rtol=1e-5, atol=0)
+    assert_like_the_reference(phi.log_softmax, x, rtol=1e-6, atol=2e-6)
+
+
+@pytest.mark.parametrize("pooling_type", ["max", "avg"])
+@pytest.mark.parametrize(("channels", "height", "width", "attrs"), POOLS)
+def test_pooling_in_both_layouts(threads, normal, channels, height, width, attrs, pooling_type):
+    finite = normal(2, channels, height, width)
+    spoilt = finite.copy()
+    places = np.random.default_rng(1).integers(finite.size, size=40)
+    spoilt.flat[places] = np.resize([np.nan, -np.nan, np.inf, -np.inf], 40)
+    spoilt[1, -1] = -np.inf
+    error = 0 if pooling_type == "max" else 1e-6
+    for x in finite, spoilt:
+        for image in x, x.transpose(0, 2, 3, 1).copy().transpose(0, 3, 1, 2):
+            assert_like_the_reference(
+                phi.pool2d, image, pooling_type=pooling_type, rtol=0, atol=error, **attrs
+            )
+
+
+def test_pooling_copies_neither_layout(normal):
+    x = normal(1, 32, 32, 32)
+    for data_format in "NCHW", "NHWC":
+        assert not phi.explain("pool2d", x, 2, data_format=data_format).transforms
+        assert phi.pool2d(x, 2, data_format=data_format).numpy().flags.c_contiguous
+
+
+def test_the_thread_count_does_not_change_a_long_softmax(threads, normal):
+    x = normal(2, 50257)
+    before = phi.softmax(x)
+    phi.set_num_threads(2)
+    assert_array_equal(before, phi.softmax(x))
+
+
+def test_without_avx2_onednn_takes_over(phi_command):
+    words = "conform", "--backend", "onednn", "--ops", "softmax,log_softmax,pool2d,attention"
+    done = phi_command(*words, "--dtypes", "float32", ONEDNN_MAX_CPU_ISA="SSE41")
+    assert done.returncode == 0 and "simd" not in done.stdout, done.stdout + done.stderr
