@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "bindings/training.h"
 #include "phi/core/dispatch.h"
 
 namespace py = pybind11;
@@ -63,10 +64,10 @@ PyObject* Vectorcall(PyObject* self, PyObject* const* args, Py_ssize_t count, Py
   }
   std::vector<std::vector<DenseTensor>> lists(function.has_list_output ? op.outputs.size() : 0);
   Call call{op, given.boxed(), outputs, given.Options(), lists.data()};
-  if (active_hook) [[unlikely]] {
-    active_hook->OnCall(call);
+  if (open_training_modes > 0) [[unlikely]] {
+    RunInTrainingMode(call);
   } else {
-    RunCall(call);
+    RunObserved(call);
   }
   return Results(function, call);
 } catch (...) {
@@ -91,6 +92,16 @@ CallHook::~CallHook() { active_hook = outer_; }
 
 WithoutCallHook::WithoutCallHook() : hidden_(std::exchange(active_hook, nullptr)) {}
 WithoutCallHook::~WithoutCallHook() { active_hook = hidden_; }
+
+bool HasCallHook() { return active_hook; }
+
+void RunObserved(Call& call) {
+  if (active_hook) [[unlikely]] {
+    active_hook->OnCall(call);
+  } else {
+    RunCall(call);
+  }
+}
 
 std::vector<void (*)(py::module_&)>& QueuedBindings() {
   static std::vector<void (*)(py::module_&)> queued;

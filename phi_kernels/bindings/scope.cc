@@ -3,6 +3,7 @@
 #include "bindings/scope.h"
 
 #include "bindings/errors.h"
+#include "bindings/training.h"
 #include "phi/core/registry.h"
 
 namespace py = pybind11;
@@ -16,6 +17,8 @@ struct Settings {
   GivenExtras extras;
   const Backend* backend = nullptr;
   bool allow_fallback = true;
+  std::optional<DataType> autocast;  // UNDEFINED turns it off.
+  std::optional<bool> records;
 };
 
 PyObject* innermost_variable = nullptr;
@@ -42,6 +45,7 @@ class Scope {
     scope.thread_ = PyThread_get_thread_ident();
     scope.settings_ = std::move(settings);
     ++open_scopes;
+    open_training_modes += scope.settings_->autocast.has_value();
     return self;
   }
 
@@ -49,6 +53,7 @@ class Scope {
   void Close() {
     if (!settings_) return;
     --open_scopes;
+    open_training_modes -= settings_->autocast.has_value();
     settings_ = nullptr;
     context_ = task_ = py::none();
     outer_ = FirstOpen(outer_);
@@ -128,7 +133,34 @@ std::shared_ptr<Settings> ExtraSettings(const py::dict& keywords) {
   return settings;
 }
 
+std::shared_ptr<Settings> AutocastSettings(py::handle dtype, py::handle enabled) {
+  const auto low = FromPython<DataType>(dtype.ptr(), {"autocast", "dtype"});
+  PHI_CHECK(low == DataType::BFLOAT16 || low == DataType::FLOAT16, "autocast: dtype is ", low,
+            "; expected bfloat16 or float16");
+  auto settings = std::make_shared<Settings>();
+  const bool is_on = FromPython<bool>(enabled.ptr(), {"autocast", "enabled"});
+  settings->autocast = is_on ? low : DataType::UNDEFINED;
+  return settings;
+}
+
+std::shared_ptr<Settings> RecordingSettings(bool records) {
+  auto settings = std::make_shared<Settings>();
+  settings->records = records;
+  return settings;
+}
+
 }  // namespace
+
+TrainingScopes ResolveTrainingScopes() {
+  if (open_scopes == 0) return {};
+  std::optional<DataType> autocast;
+  std::optional<bool> records;
+  Scope::ForEachOwned([&](const Settings& scope) {
+    if (!autocast) autocast = scope.autocast;
+    if (!records) records = scope.records;
+  });
+  return {autocast.value_or(DataType::UNDEFINED), records.value_or(true)};
+}
 
 CallOptions ResolveOptions(const Operator& op, GivenExtras given) {
   CallOptions options;
@@ -157,6 +189,8 @@ void BindScopes(py::module_& module) {
   py::class_<Settings, std::shared_ptr<Settings>>(module, "ScopeSettings")
       .def_static("of_backend", BackendSettings, "name"_a, "fallback"_a)
       .def_static("of_extras", ExtraSettings, "extras"_a)
+      .def_static("of_autocast", AutocastSettings, "dtype"_a, "enabled"_a)
+      .def_static("of_recording", RecordingSettings, "records"_a)
       .def("open", &Scope::Open);
 }
 

@@ -3,10 +3,12 @@
 #include "bindings/device.h"
 #include "bindings/dlpack.h"
 #include "bindings/numpy.h"
+#include "bindings/training.h"
 #include "phi/core/strided.h"
 
 namespace py = pybind11;
 using namespace py::literals;
+using namespace std::string_view_literals;
 
 namespace phi::python {
 namespace {
@@ -16,6 +18,7 @@ constexpr int kPickleVersion = 1;
 PyTypeObject* tensor_type = nullptr;
 
 DenseTensor Constant(const DenseTensor& tensor) {
+  RefuseIfTracked(tensor, "phi.constant");
   DenseTensor copy = Clone(tensor);
   copy.storage()->Freeze();
   return copy;
@@ -30,6 +33,7 @@ py::tuple Shape(const DenseTensor& tensor) {
 }
 
 py::object AsArray(const DenseTensor& tensor, py::handle dtype, py::handle copy) {
+  RefuseIfTracked(tensor, "NumPy");
   const py::array view = ToNumpy(tensor);
   const bool converts = !dtype.is_none() && !view.dtype().equal(dtype);
   if (copy.is(py::bool_(false)) && (converts || tensor.opaque_layout() || IsOnDevice(tensor))) {
@@ -71,7 +75,9 @@ void BindThroughNumpy(py::class_<DenseTensor>& tensor) {
   for (const char* name :
        {"__len__", "__iter__", "__getitem__", "__bool__", "__int__", "__float__", "__eq__",
         "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "item", "tolist"}) {
-    tensor.def(name, [name](const DenseTensor& self, const py::args& args) {
+    const bool gives_arrays = name == "__iter__"sv || name == "__getitem__"sv;
+    tensor.def(name, [name, gives_arrays](const DenseTensor& self, const py::args& args) {
+      if (gives_arrays) RefuseIfTracked(self, "indexing");
       return ToNumpy(self).attr(name)(*args);
     });
   }
@@ -98,19 +104,32 @@ void BindTensor(py::module_& module) {
       .def_property_readonly("size", &DenseTensor::numel)
       .def_property_readonly("place", [](const DenseTensor& self) { return StrCat(self.place()); })
       .def(
-          "numpy", [](const DenseTensor& self) { return ToNumpy(self); },
+          "numpy",
+          [](const DenseTensor& self) {
+            RefuseIfTracked(self, "NumPy");
+            return ToNumpy(self);
+          },
           "The values as an array, which shares the memory wherever strides can express the "
           "layout. From a device, it is a copy.")
       .def(
           "to",
           [](const DenseTensor& self, py::handle place) {
-            return MoveTo(self, PlaceNamed(place, {"to", "place"}));
+            const Place target = PlaceNamed(place, {"to", "place"});
+            if (target != self.place()) RefuseIfTracked(self, "a move to another place");
+            return MoveTo(self, target);
           },
           "place"_a, "The tensor on 'cpu' or 'cuda'. It shares the memory if it is there already.")
       .def_property_readonly("__cuda_array_interface__", CudaArrayInterface)
       .def("__array__", AsArray, "dtype"_a = py::none(), "copy"_a = py::none())
-      .def("__dlpack__", ToDLPack, py::kw_only(), "stream"_a = py::none(),
-           "max_version"_a = py::none(), "dl_device"_a = py::none(), "copy"_a = py::none())
+      .def(
+          "__dlpack__",
+          [](const DenseTensor& self, py::handle stream, py::handle max_version, py::handle device,
+             py::handle copy) {
+            RefuseIfTracked(self, "DLPack");
+            return ToDLPack(self, stream, max_version, device, copy);
+          },
+          py::kw_only(), "stream"_a = py::none(), "max_version"_a = py::none(),
+          "dl_device"_a = py::none(), "copy"_a = py::none())
       .def("__dlpack_device__", DLPackDevice)
       .def("__repr__", Repr)
       .def(py::pickle(

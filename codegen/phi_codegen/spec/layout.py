@@ -16,6 +16,8 @@ class Schema(Enum):
     VERSIONS = auto()
     ONEDNN = auto()
     EXCLUSIONS = auto()
+    AUTOCAST = auto()
+    COMPOSITES = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,8 @@ SPEC_FILES = (
     *_files("inconsistent/update_ops", "update"),
     *_files("sparse_ops sparse_backward sparse_api sparse_bw_api", namespace=Namespace.SPARSE),
     *_files("strings_ops strings_api", namespace=Namespace.STRINGS),
+    SpecFile("autocast.yaml", Schema.AUTOCAST),
+    SpecFile("composites.yaml", Schema.COMPOSITES),
     SpecFile("op_compat.yaml", Schema.COMPAT),
     SpecFile("api_compat.yaml", Schema.COMPAT),
     SpecFile("op_version.yaml", Schema.VERSIONS),

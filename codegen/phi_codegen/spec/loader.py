@@ -18,6 +18,7 @@ from phi_codegen.spec.layout import SPEC_FILES, Schema
 from phi_codegen.spec.log import SpecLog
 from phi_codegen.spec.model import Extra, Operator, Specs
 from phi_codegen.spec.operators import read_operator
+from phi_codegen.spec.training import read_autocast, read_composites
 from phi_codegen.spec.yaml_nodes import Node, flatten, read_entries
 
 Record = TypeVar("Record")
@@ -88,6 +89,13 @@ def load_specs(folder: Path | str | None = None, inherited: Iterable[Extra] = ()
     )
     unreadable = {name for name in operators if isinstance(name, str)}
     cross_check(specs, None if None in contents.values() else unreadable, log)
+    # An operator that failed to load would be reported again by each list that names it.
+    if not any(found.severity is Severity.ERROR for found in log.diagnostics):
+        specs = replace(
+            specs,
+            autocast=read_autocast(nodes(Schema.AUTOCAST), specs, log),
+            composites=read_composites(nodes(Schema.COMPOSITES), specs, log),
+        )
     return replace(specs, diagnostics=in_file_order(log.diagnostics))
 
 

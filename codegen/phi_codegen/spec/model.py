@@ -179,6 +179,16 @@ class Operator:
 
 
 @dataclass(frozen=True, slots=True)
+class Composite:
+    """How to differentiate an operator that has no `backward`. Expressions are checked Python."""
+
+    op: str
+    is_formula: bool  # If not, the steps are gradients, each named after its input.
+    steps: tuple[tuple[str, str], ...]  # (name, expression)
+    reads: tuple[str, ...]  # the arguments, extras, outputs and gradients that the steps use
+
+
+@dataclass(frozen=True, slots=True)
 class TensorAttribute:
     """A Scalar or IntArray attribute that a legacy operator could also take as an input."""
 
@@ -250,6 +260,8 @@ class Specs:
     onednn: tuple[OneDnnOp, ...]
     excluded: tuple[str, ...]  # legacy/*_exclude.yaml
     diagnostics: tuple[Diagnostic, ...]
+    autocast: tuple[tuple[str, str], ...] = ()  # (operator, rule)
+    composites: tuple[Composite, ...] = ()
 
     @cached_property
     def operators(self) -> tuple[Operator, ...]:

@@ -50,6 +50,7 @@ __all__ = [
     "Program",
     "Tensor",
     "UnsupportedError",
+    "autocast",
     "backend",
     "backends",
     "cache_info",
@@ -62,14 +63,19 @@ __all__ = [
     "explain_all",
     "extra_attrs",
     "get_num_threads",
+    "grad",
     "kernels",
     "load",
     "load_plugin",
+    "no_grad",
     "operators",
     "profile",
     "register_kernel",
     "set_cache_capacity",
     "set_num_threads",
+    "stop_gradient",
+    "value_and_grad",
+    "vjp",
 ]
 __all__ += _ops.__all__
 
@@ -77,12 +83,20 @@ __all__ += _ops.__all__
 _LAZY_MODULES = {
     "CostInfo": "programs.cost",
     "Program": "programs.program",
+    "autocast": "autograd.mixed_precision",
     "capture": "programs.capturing",
+    "grad": "autograd.transforms",
     "load": "programs.program",
+    "no_grad": "autograd.transforms",
     "profile": "programs.profiling",
+    "stop_gradient": "autograd.transforms",
+    "value_and_grad": "autograd.transforms",
+    "vjp": "autograd.transforms",
 }
 
 if _TYPE_CHECKING:
+    from phi_kernels.autograd.mixed_precision import autocast
+    from phi_kernels.autograd.transforms import grad, no_grad, stop_gradient, value_and_grad, vjp
     from phi_kernels.programs.capturing import capture
     from phi_kernels.programs.cost import CostInfo
     from phi_kernels.programs.profiling import profile

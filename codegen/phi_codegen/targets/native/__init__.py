@@ -36,6 +36,10 @@ def render(specs: Specs, *, for_plugin: bool = False) -> Generated:
             "operators.md", ops=callable_ops, declared_only=declared_only, extras=extras
         ),
     }
+    if specs.autocast or specs.composites:
+        files["python/_training.py"] = text(
+            "training.py", specs=specs, renamed=python.renamed_by_backward(specs)
+        )
     for op in callable_ops:
         files[_header(op)] = text("op.h", op=op)
         files[f"ops/{op.name}.cc"] = text("op.cc", op=op)

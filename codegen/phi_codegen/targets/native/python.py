@@ -7,7 +7,7 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from phi_codegen.spec import Argument, Element, Extra, Literal, Operator, Output, SpecType
+from phi_codegen.spec import Argument, Element, Extra, Literal, Operator, Output, Specs, SpecType
 from phi_codegen.targets.native.cpp import default_value
 
 _ELEMENTS = {
@@ -71,6 +71,19 @@ def result_type(op: Operator) -> str:
     if len(results(op)) == 1:
         return output_annotation(results(op)[0])
     return "".join(word.capitalize() for word in op.name.split("_")) + "Result"
+
+
+def renamed_by_backward(specs: Specs) -> dict[str, dict[str, str]]:
+    """For each backward entry that renames some, its names for the forward operator's own."""
+    renamed = {}
+    for op in specs.operators:
+        forward = op.forward and specs.operator(op.forward.name, op.namespace)
+        if op.forward and forward:
+            theirs = [item.name for item in op.forward.args + op.forward.outputs]
+            ours = [item.name for item in forward.args + forward.outputs]
+            if names := {a: b for a, b in zip(theirs, ours, strict=False) if a != b}:
+                renamed[op.name] = names
+    return renamed
 
 
 def docstring(op: Operator) -> str:

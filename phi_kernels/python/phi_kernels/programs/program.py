@@ -64,6 +64,7 @@ class Program:
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Tensor]:
         """The outputs by name. The first run for a set of shapes builds its plan."""
         tensors = feeds.tensors_for(self.graph.inputs, inputs)
+        _native.refuse_tracked_inputs(tensors)
         plan = self._cache.find(self._key(tensors, self._inputs_read)) or self._new_plan(tensors)
         results = plan.launch.run(tensors)
         if plan.launch.arena_bytes != plan.counted_bytes:

@@ -1,0 +1,1 @@
+"""Reverse-mode gradients and mixed precision, both driven by the operator specs."""

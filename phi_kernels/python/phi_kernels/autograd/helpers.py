@@ -1,0 +1,129 @@
+"""What the expressions of composites.yaml call besides operators."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import phi_kernels as phi
+from phi_kernels import Tensor
+
+
+def _relu6(x: Tensor, alpha: float, beta: float) -> Tensor:
+    return phi.clip(x, alpha, beta) if beta else phi.clip(x, 0, alpha or 6)
+
+
+def _leaky(x: Tensor, slope: float) -> Tensor:
+    return phi.leaky_relu(x, slope) if slope else phi.relu(x)
+
+
+# Each value of fuse_activation, with the usual values of the parameters that it reads.
+_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
+    "abs": (phi.abs, ()),
+    "clip": (phi.clip, (-math.inf, math.inf)),
+    "gelu": (phi.gelu, ()),
+    "gelu_erf": (phi.gelu, ()),
+    "gelu_tanh": (lambda x: phi.gelu(x, True), ()),
+    "hard_sigmoid": (phi.hardsigmoid, (0.2, 0.5)),
+    "hard_swish": (lambda x, alpha, beta: x * phi.hardsigmoid(x, alpha, beta), (1 / 6, 0.5)),
+    "leaky_relu": (_leaky, (0.02,)),
+    "mish": (phi.mish, ()),
+    "relu": (_leaky, (0,)),
+    "relu6": (_relu6, (0, 0)),
+    "sigmoid": (phi.sigmoid, ()),
+    "sqrt": (phi.sqrt, ()),
+    "swish": (lambda x, alpha: phi.swish(x) if alpha == 1 else x * phi.sigmoid(x * alpha), (1,)),
+    "tanh": (phi.tanh, ()),
+}
+
+
+def activate(
+    x: Tensor, name: str | None, alpha: float | None, beta: float | None, zeros_unset: bool = False
+) -> Tensor:
+    """A fused activation on its own. Where its parameters are arguments, two zeros mean unset."""
+    if not name:
+        return x
+    if zeros_unset and not alpha and not beta and name != "leaky_relu":
+        alpha = beta = None
+    function, usual = _ACTIVATIONS[name]
+    pairs = zip((alpha, beta), usual, strict=False)
+    return function(x, *(default if given is None else given for given, default in pairs))
+
+
+def plus(x: Tensor, addend: Tensor | None) -> Tensor:
+    if addend is None:
+        return x
+    return x + (addend if addend.dtype == x.dtype else phi.cast(addend, x.dtype))
+
+
+def add_bias(x: Tensor, bias: Tensor | None) -> Tensor:
+    return x if bias is None else plus(x, phi.flatten(bias, 0, -1))
+
+
+def without_padding(w: Tensor, is_padded: bool) -> Tensor:
+    return phi.slice(w, [0, 1], [0, 0], [-4, -4]) if is_padded else w
+
+
+def arrange(x: Tensor, shape: Sequence[int], perm: Sequence[int]) -> Tensor:
+    x = phi.reshape(x, shape) if shape else x
+    return phi.transpose(x, perm) if perm else x
+
+
+def align(x: Tensor, other: Tensor, axis: int) -> Tensor:
+    """Lines x up with `other` from `axis` on, if it has fewer axes."""
+    trailing = other.ndim - x.ndim - axis
+    if axis == -1 or x.ndim >= other.ndim or trailing <= 0:
+        return x
+    return phi.reshape(x, [*x.shape, *[1] * trailing])
+
+
+def _swap_heads_and_rows(x: Tensor) -> Tensor:
+    return phi.transpose(x, [*range(x.ndim - 3), x.ndim - 2, x.ndim - 3, x.ndim - 1])
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    if not heads:
+        return x
+    return _swap_heads_and_rows(phi.reshape(x, [*x.shape[:-1], heads, x.shape[-1] // heads]))
+
+
+def merge_heads(x: Tensor, heads: int) -> Tensor:
+    return phi.flatten(_swap_heads_and_rows(x), -2, -1) if heads else x
+
+
+def reshape_like(x: Tensor, like: Tensor) -> Tensor:
+    return phi.reshape_grad(like, x)
+
+
+def broadcast_like(x: Tensor, like: Tensor) -> Tensor:
+    return phi.expand(x, like.shape)
+
+
+def sum_like(x: Tensor, like: Tensor) -> Tensor:
+    """Undoes the broadcasting of `like` to x."""
+    return x if x.shape == like.shape else phi.expand_grad(like, x, x.shape)
+
+
+def pool_like(values: Tensor, x: Tensor, attrs: Mapping[str, Any]) -> Tensor:
+    """Pools `values` with the choices that pooling x makes."""
+    pool = phi.pool2d if x.ndim == 4 else phi.pool3d
+    if attrs["pooling_type"] != "max":
+        return pool(values, **attrs)
+    last = attrs["data_format"].endswith("C")
+    first_axis, last_axis = (1, -2) if last else (2, -1)
+
+    def flat(image: Tensor) -> Tensor:
+        return phi.flatten(image, first_axis, last_axis)
+
+    # topk orders ties and NaN as max pooling does, so a window's best rank names its winner.
+    pixels = flat(phi.stop_gradient(x))
+    count = pixels.shape[first_axis]
+    order = phi.topk(pixels, count, first_axis).indices
+    ranks = phi.topk(phi.cast(order, "float64"), count, first_axis, largest=False).indices
+    best = -pool(phi.reshape(-phi.cast(ranks, "float64"), x.shape), **attrs)
+    is_real = phi.less_than(best, count)  # ceil_mode can leave a window without elements.
+    winners = phi.cast(flat(phi.where(is_real, best, 0)), "int64")
+    by_rank = phi.take_along_axis(flat(values), order, first_axis)
+    picked = phi.reshape(phi.take_along_axis(by_rank, winners, first_axis), best.shape)
+    return phi.where(is_real, picked, 0)
