@@ -56,25 +56,25 @@
   formula :
     exact : (align(x, y, axis) / scale_x) + (align(y, x, axis) / scale_y)
     value : activate(exact * scale_out, fuse_activation, fuse_alpha, fuse_beta, True)
-    out : unsqueeze(value * fused_output_scale, fused_unsqueeze2_axes)
+    out : insert_axes(value * fused_output_scale, fused_unsqueeze2_axes)
 
 - composite : fused_elementwise_sub
   formula :
     exact : (align(x, y, axis) / scale_x) - (align(y, x, axis) / scale_y)
     value : activate(exact * scale_out, fuse_activation, fuse_alpha, fuse_beta, True)
-    out : unsqueeze(value * fused_output_scale, fused_unsqueeze2_axes)
+    out : insert_axes(value * fused_output_scale, fused_unsqueeze2_axes)
 
 - composite : fused_elementwise_mul
   formula :
     exact : (align(x, y, axis) / scale_x) * (align(y, x, axis) / scale_y)
     value : activate(exact * scale_out, fuse_activation, fuse_alpha, fuse_beta, True)
-    out : unsqueeze(value * fused_output_scale, fused_unsqueeze2_axes)
+    out : insert_axes(value * fused_output_scale, fused_unsqueeze2_axes)
 
 - composite : fused_elementwise_div
   formula :
     exact : (align(x, y, axis) / scale_x) / (align(y, x, axis) / scale_y)
     value : activate(exact * scale_out, fuse_activation, fuse_alpha, fuse_beta, True)
-    out : unsqueeze(value * fused_output_scale, fused_unsqueeze2_axes)
+    out : insert_axes(value * fused_output_scale, fused_unsqueeze2_axes)
 
 # Gradient operators of products, which are linear in each input.
 

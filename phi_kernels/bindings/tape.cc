@@ -28,7 +28,7 @@ struct Tape {
   py::object record;  // Null once closed, so that the last owner needs no GIL.
 };
 
-// Memory that no user can write to. Without an open tape it is just that: sealed.
+// Without a tape, it marks memory as sealed: no user can write to it by any other way either.
 struct Alias final : Storage {
   Alias(std::shared_ptr<Storage> owner, std::shared_ptr<Tape> tape, int64_t slot)
       : Storage(owner->data(), owner->place(), false),
@@ -53,7 +53,12 @@ const Alias* Tracking(const DenseTensor& tensor) {
 }
 
 bool IsSealed(const DenseTensor& tensor) {
-  return tensor.storage()->packed_forms() || AsAlias(tensor.storage());
+  const std::shared_ptr<Storage>* storage = &tensor.storage();
+  while (const Alias* alias = AsAlias(*storage)) {
+    if (!alias->tape) return true;
+    storage = &alias->owner;
+  }
+  return (*storage)->packed_forms();
 }
 
 DenseTensor Over(std::shared_ptr<Storage> storage, const DenseTensor& tensor) {
@@ -72,14 +77,14 @@ DenseTensor Detach(DenseTensor tensor) {
   return tensor;
 }
 
-// A call like any other, so that a capture sees it. It keeps the layout.
+// A call like any other, so that captures and outer tapes see it. It keeps the layout.
 DenseTensor Copy(const DenseTensor& tensor) {
   static const Operator& assign = Registry::Current().GetOperator("assign");
   const void* const args[] = {&tensor};
   DenseTensor copy;
   DenseTensor* const outputs[] = {&copy};
   Call call{assign, args, outputs, {}};
-  RunObserved(call);
+  RunRecorded(call, true);
   return copy;
 }
 
@@ -192,8 +197,8 @@ PHI_BINDINGS(module) {
       .def("close", &Tape::Close)
       .def("track",
            [](const Shared& self, const DenseTensor& tensor, int64_t slot) {
-             const DenseTensor sealed = Snapshot(tensor);
-             return Over(std::make_shared<Alias>(sealed.storage(), self, slot), sealed);
+             const DenseTensor strided = WithStrides(tensor);
+             return Over(std::make_shared<Alias>(strided.storage(), self, slot), strided);
            })
       .def("untrack", [](const Shared& self, const DenseTensor& tensor) {
         const Alias* alias = Tracking(tensor);
@@ -205,6 +210,7 @@ PHI_BINDINGS(module) {
   module.def("separate", Separate);
   module.def("hollow", Hollow);
   module.def("detach", Detach);
+  module.def("is_tracked", [](const DenseTensor& tensor) { return Tracking(tensor) != nullptr; });
   module.def("refuse_tracked_inputs", [](const py::list& tensors) {
     if (open_training_modes == 0) return;
     for (const py::handle x : tensors) RefuseIfTracked(x.cast<const DenseTensor&>(), "Program.run");

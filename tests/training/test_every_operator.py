@@ -20,6 +20,7 @@ def has_gradient(op):
 
 
 FIRST = [op for op in phi.operators() if not schema(op).is_gradient and has_gradient(op)]
+FIRST.remove("cast")  # Differences do not survive the rounding.
 SECOND = [op for op in FIRST if not schema(op).backward or has_gradient(schema(op).backward)]
 
 

@@ -78,6 +78,12 @@ def align(x: Tensor, other: Tensor, axis: int) -> Tensor:
     return phi.reshape(x, [*x.shape, *[1] * trailing])
 
 
+def insert_axes(x: Tensor, axes: Sequence[int]) -> Tensor:
+    """`axes` count in the result."""
+    rank = x.ndim + len(axes)
+    return phi.unsqueeze(x, sorted(axis % rank for axis in axes)) if axes else x
+
+
 def _swap_heads_and_rows(x: Tensor) -> Tensor:
     return phi.transpose(x, [*range(x.ndim - 3), x.ndim - 2, x.ndim - 3, x.ndim - 1])
 

@@ -26,6 +26,7 @@ class Slot(NamedTuple):
     dtype: np.dtype[Any]
     place: str
     has_gradient: bool  # False for an output such as a running mean
+    is_leaf: bool
 
     def zeros(self) -> Tensor:
         with phi.backend("cuda") if self.place != "cpu" else nullcontext():
@@ -53,9 +54,9 @@ def evaluate(
 @contextmanager
 def settings_of(op: str, extras: Mapping[str, Any], backend: Backend) -> Iterator[None]:
     """Gives other operators the backend and the hints of a call."""
-    with phi.backend(*backend) if backend[0] else nullcontext():
-        with phi.extra_attrs(**hints(op, extras)):
-            yield
+    chosen = phi.backend(*backend) if backend[0] else nullcontext()
+    with chosen, phi.extra_attrs(**hints(op, extras)):
+        yield
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,22 +30,28 @@ class Tape:
     def __init__(self) -> None:
         self._nodes: list[Node] = []
         self._slots: dict[int, Slot] = {}
+        self._leaf_copies: dict[int, Tensor] = {}
         self._numbers = itertools.count()
         self._native = _native.Tape(lambda *call: Context().run(self._record, *call))
 
     def close(self) -> None:
         self._native.close()
+        self._leaf_copies.clear()
 
-    def track(self, tensor: Tensor, has_gradient: bool = True) -> tuple[Slot, Tensor]:
+    def track(
+        self, tensor: Tensor, has_gradient: bool = True, is_leaf: bool = False
+    ) -> tuple[Slot, Tensor]:
         number = next(self._numbers)
         slot = self._slots[number] = Slot(
-            number, tensor.shape, tensor.dtype, tensor.place, has_gradient
+            number, tensor.shape, tensor.dtype, tensor.place, has_gradient, is_leaf
         )
         return slot, self._native.track(tensor, number)
 
     def untrack(self, tensor: Tensor) -> tuple[Slot | None, Tensor]:
         number, value = self._native.untrack(tensor)
-        return None if number is None else self._slots[number], value
+        if number is None:
+            return None, value
+        return self._slots[number], self._leaf_copies.get(number, value)
 
     def backward(
         self, seeds: Iterable[tuple[Slot, Tensor]], leaves: Sequence[Slot], keep: bool
@@ -100,6 +106,9 @@ class Tape:
                     inputs[name] = slots
                 if name in rule.reads:
                     saved[name] = _save(value, rule.reads[name])
+                # However often a parameter is used, it is copied once.
+                if rule.reads.get(name) and isinstance(slots, Slot) and slots.is_leaf:
+                    self._leaf_copies[slots.number] = saved[name]
                 given[name] = saved[name] if rule.reads.get(name) else value
             elif name in arguments:
                 saved[name] = value

@@ -103,7 +103,7 @@ class _Run:
     ) -> None:
         if not all(-len(args) <= position < len(args) for position in positions):
             raise ArgumentValueError(
-                f"{caller}: argnums is {list(positions)}, but {len(args)} arguments came by position"
+                f"{caller}: argnums is {list(positions)}, but {len(args)} arguments are positional"
             )
         self._positions = [position % len(args) for position in positions]
         self._nests = {i: map_tree(lambda _: 0, args[i]) for i in self._positions}
@@ -113,7 +113,9 @@ class _Run:
         with closing(tape), Scope(_native.ScopeSettings.of_recording(True)):
             tracked, self._leaves = list(args), []
             for i, nest in self._nests.items():
-                pairs = [tape.track(_leaf(caller, i, leaf)) for leaf in leaves_of(args[i])]
+                pairs = [
+                    tape.track(_leaf(caller, i, leaf), is_leaf=True) for leaf in leaves_of(args[i])
+                ]
                 self._leaves += [slot for slot, _ in pairs]
                 tracked[i] = with_leaves(nest, (tensor for _, tensor in pairs))
             result = function(*tracked, **kwargs)
