@@ -1,0 +1,124 @@
+// Runs a sparse optimiser's kernel on the caller's own table.
+#include <pybind11/numpy.h>
+
+#include "bindings/function.h"
+#include "bindings/tensor.h"
+#include "phi/core/device.h"
+#include "phi/core/dispatch.h"
+#include "phi/ops/sparse_adagrad.h"
+#include "phi/ops/sparse_sgd.h"
+
+namespace py = pybind11;
+
+namespace phi::python {
+namespace {
+
+enum Argument { kTable, kKeys, kGrads, kMoment };
+
+struct Axis {
+  int64_t stride, size;  // The stride is in bytes.
+  auto operator<=>(const Axis&) const = default;
+};
+
+intptr_t AddressOf(const DenseTensor& tensor) {
+  return reinterpret_cast<intptr_t>(tensor.raw_data());
+}
+
+std::vector<Axis> AxesOf(const DenseTensor& tensor) {
+  std::vector<Axis> axes;
+  const int64_t bytes = SizeOf(tensor.dtype());
+  for (int i = 0; i < tensor.rank(); ++i) {
+    if (tensor.dims()[i] > 1) axes.push_back({tensor.strides()[i] * bytes, tensor.dims()[i]});
+  }
+  return axes;
+}
+
+// Whether each axis steps over all that the finer ones span, so that no two elements meet.
+bool AreNested(std::vector<Axis> axes, int64_t span) {
+  for (Axis& axis : axes) axis.stride = std::abs(axis.stride);
+  std::ranges::sort(axes);
+  for (const Axis& axis : axes) {
+    if (axis.stride < span) return false;
+    span += axis.stride * (axis.size - 1);
+  }
+  return true;
+}
+
+// Blocks of columns of one matrix are apart, although their ranges of addresses meet.
+bool MayOverlap(const DenseTensor& a, const DenseTensor& b) {
+  if (a.numel() == 0 || b.numel() == 0 || a.opaque_layout() || b.opaque_layout()) return false;
+  const auto range = [](const DenseTensor& tensor) {
+    intptr_t low = AddressOf(tensor), high = low + SizeOf(tensor.dtype());
+    for (const Axis& axis : AxesOf(tensor)) {
+      (axis.stride < 0 ? low : high) += axis.stride * (axis.size - 1);
+    }
+    return std::pair(low, high);
+  };
+  if (range(a).second <= range(b).first || range(b).second <= range(a).first) return false;
+  std::vector<Axis> axes = AxesOf(a);
+  if (a.dtype() != b.dtype() || axes != AxesOf(b)) return true;
+  axes.push_back({AddressOf(b) - AddressOf(a), 2});
+  return !AreNested(axes, SizeOf(a.dtype()));
+}
+
+void CheckUpdatable(const char* name, const DenseTensor& tensor, py::handle given) {
+  if (tensor.dtype() != DataType::FLOAT32 && tensor.dtype() != DataType::FLOAT64) {
+    Throw(ErrorCode::kWrongType, "push_sparse: ", name, " is ", tensor.dtype(),
+          "; expected float32 or float64");
+  }
+  PHI_CHECK(tensor.storage()->writable() && !tensor.storage()->packed_forms(),
+            "push_sparse: ", name,
+            " is read-only or a constant, and cannot be updated in place; pass a copy");
+  const bool was_copied = py::isinstance<py::array>(given) &&
+                          py::reinterpret_borrow<py::array>(given).data() != tensor.raw_data();
+  PHI_CHECK(!was_copied && !tensor.opaque_layout(), "push_sparse: ", name,
+            " is unaligned, byte-swapped or packed, and cannot be updated in place; pass a copy");
+  PHI_CHECK(tensor.numel() == 0 || AreNested(AxesOf(tensor), SizeOf(tensor.dtype())),
+            "push_sparse: ", name, " has strides ", tensor.strides(), " for shape ", tensor.dims(),
+            ", so its elements may share memory; pass a copy");
+}
+
+void ExecuteWithoutGil(const Call& call) {
+  struct Released {
+    ~Released() { RetakeGil(thread); }
+    PyThreadState* thread = PyEval_SaveThread();
+  } released;
+  Execute(call);
+}
+
+// `args` are those of sparse_adagrad, or else of sparse_sgd.
+void PushSparse(bool adagrad, const py::tuple& args) {
+  ParsedCall parsed = ParseCall(adagrad ? schema::sparse_adagrad : schema::sparse_sgd, args, {});
+  Call call = parsed.Boxed();
+  InferMeta(call);
+  const auto tensor = [&](Argument which) { return &std::get<DenseTensor>(parsed.args[which]); };
+  std::vector<DenseTensor*> targets{tensor(kTable)};
+  CheckUpdatable("table", *tensor(kTable), args[size_t{kTable}]);
+  if (adagrad) {
+    targets.push_back(tensor(kMoment));
+    CheckUpdatable("moment", *tensor(kMoment), args[size_t{kMoment}]);
+    PHI_CHECK(!MayOverlap(*tensor(kTable), *tensor(kMoment)),
+              "push_sparse: table and moment may share memory; give moment an array of its own");
+  }
+  for (const DenseTensor* target : targets) {
+    if (MayOverlap(*target, *tensor(kGrads))) *tensor(kGrads) = Clone(*tensor(kGrads));
+  }
+  const auto addresses = [&] {
+    return std::pair(targets[0]->raw_data(), targets.back()->raw_data());
+  };
+  const auto before = addresses();
+  // A kernel whose output is its input works in place.
+  std::ranges::copy(targets, parsed.output_pointers.begin());
+  if (!call.HasWork()) return;
+  ExecuteWithoutGil(call);
+  if (addresses() != before) {
+    Throw(ErrorCode::kUnsupported, "push_sparse: the chosen kernel of ", call.op.name,
+          " returned a new table instead of updating the given one");
+  }
+}
+
+}  // namespace
+
+PHI_BINDINGS(module) { module.def("push_sparse", PushSparse); }
+
+}  // namespace phi::python
