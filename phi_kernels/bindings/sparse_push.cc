@@ -84,6 +84,8 @@ void ExecuteWithoutGil(const Call& call) {
     PyThreadState* thread = PyEval_SaveThread();
   } released;
   Execute(call);
+  // Other streams wait only for the one that made a tensor, and would not see a later write.
+  if (call.outputs[0]->place() != CPUPlace()) GpuDevice()->Synchronize();
 }
 
 // `args` are those of sparse_adagrad, or else of sparse_sgd.

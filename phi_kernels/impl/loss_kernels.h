@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "blocks.h"
+#include "host_cast.h"
 #include "phi/infermeta/shapes.h"
 #include "phi/ops/cross_entropy_with_softmax.h"
 #include "phi/ops/cross_entropy_with_softmax_grad.h"
@@ -21,10 +22,10 @@ class Samples {
     order_.push_back(axis_);
   }
 
-  template <typename Context>
-  DenseTensor ToMatrix(const Context& dev_ctx, DenseTensor x, DataType dtype) const {
+  template <typename T, typename Context>
+  DenseTensor ToMatrix(const Context& dev_ctx, DenseTensor x) const {
     if (x.rank() < order_.size()) x = x.Unsqueezed(axis_);
-    x = x.dtype() == dtype ? InOrder(dev_ctx, x, order_) : Copy(dev_ctx, x, dtype, order_);
+    x = x.dtype() == kDataTypeOf<T> ? InOrder(dev_ctx, x, order_) : HostCast<T>(dev_ctx, x, order_);
     const int64_t length = x.dims()[axis_];
     return x.View({x.numel() / length, length}, {length, 1});
   }
@@ -67,8 +68,9 @@ void CrossEntropyWithSoftmaxKernel(const Context& dev_ctx, const DenseTensor& in
                                    DenseTensor* softmax, DenseTensor* loss) {
   const Samples samples(input, axis);
   const DataType dtype = input.dtype();
-  const DenseTensor scores = samples.ToMatrix(dev_ctx, input, dtype);
-  const DenseTensor labels = samples.ToMatrix(dev_ctx, label, soft_label ? dtype : DataType::INT64);
+  const DenseTensor scores = samples.ToMatrix<T>(dev_ctx, input);
+  const DenseTensor labels =
+      soft_label ? samples.ToMatrix<T>(dev_ctx, label) : samples.ToMatrix<int64_t>(dev_ctx, label);
   const DenseTensor odds = use_softmax ? SoftmaxRows(dev_ctx, SoftmaxKind::kPlain, scores)
                                        : Copy(dev_ctx, scores, dtype, {0, 1});
   const int64_t count = scores.dims()[0], classes = scores.dims()[1];
@@ -101,10 +103,10 @@ void CrossEntropyWithSoftmaxGradKernel(const Context& dev_ctx, const DenseTensor
                                        bool /*numeric_stable_mode*/, int ignore_index, int axis,
                                        DenseTensor* input_grad) {
   const Samples samples(softmax, axis);
-  const DataType dtype = softmax.dtype();
-  const DenseTensor odds = samples.ToMatrix(dev_ctx, softmax, dtype);
-  const DenseTensor labels = samples.ToMatrix(dev_ctx, label, soft_label ? dtype : DataType::INT64);
-  const DenseTensor slopes = samples.ToMatrix(dev_ctx, loss_grad, dtype);
+  const DenseTensor odds = samples.ToMatrix<T>(dev_ctx, softmax);
+  const DenseTensor labels =
+      soft_label ? samples.ToMatrix<T>(dev_ctx, label) : samples.ToMatrix<int64_t>(dev_ctx, label);
+  const DenseTensor slopes = samples.ToMatrix<T>(dev_ctx, loss_grad);
   DenseTensor result = dev_ctx.Empty(odds);
   const int64_t classes = odds.dims()[1];
   const auto write_row = [&, classes](int64_t row) {

@@ -18,19 +18,13 @@ void StartFrom(const Context& dev_ctx, const DenseTensor& input, DenseTensor* ou
   if (out != &input) *out = Copy(dev_ctx, input, input.dtype(), {0, 1});
 }
 
-template <typename Context>
-DenseTensor FlatKeys(const Context& dev_ctx, const DenseTensor& keys) {
-  if (keys.dtype() == DataType::INT64) return RowMajor(dev_ctx, keys);
-  return Copy(dev_ctx, keys, DataType::INT64, DDim::Axes(keys.rank()));
-}
-
 template <typename T, typename Context>
 void SparseSgdKernel(const Context& dev_ctx, const DenseTensor& table, const DenseTensor& keys,
                      const DenseTensor& grads, double learning_rate, int64_t padding_idx,
                      DenseTensor* table_out) {
   StartFrom(dev_ctx, table, table_out);
   if (keys.numel() == 0) return;
-  PushRows(dev_ctx, {table_out, nullptr, FlatKeys(dev_ctx, keys), RowMajor(dev_ctx, grads),
+  PushRows(dev_ctx, {table_out, nullptr, RowMajor(dev_ctx, keys), RowMajor(dev_ctx, grads),
                      learning_rate, 0, padding_idx});
 }
 
@@ -42,7 +36,7 @@ void SparseAdagradKernel(const Context& dev_ctx, const DenseTensor& table, const
   StartFrom(dev_ctx, table, table_out);
   StartFrom(dev_ctx, moment, moment_out);
   if (keys.numel() == 0) return;
-  PushRows(dev_ctx, {table_out, moment_out, FlatKeys(dev_ctx, keys), RowMajor(dev_ctx, grads),
+  PushRows(dev_ctx, {table_out, moment_out, RowMajor(dev_ctx, keys), RowMajor(dev_ctx, grads),
                      learning_rate, epsilon, padding_idx});
 }
 

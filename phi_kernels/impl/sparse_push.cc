@@ -5,6 +5,7 @@
 #include <bit>
 #include <span>
 
+#include "host_cast.h"
 #include "square_roots.h"
 
 namespace phi {
@@ -32,8 +33,11 @@ class KeySorter {
  public:
   KeySorter(const DeviceContext& dev_ctx, const SparsePush& push)
       : push_(push),
-        from_(dev_ctx.Empty(push.keys)),
-        to_(dev_ctx.Empty(push.keys)),
+        keys_(push.keys.dtype() == DataType::INT64
+                  ? push.keys
+                  : HostCast<int64_t>(dev_ctx, push.keys, DDim::Axes(push.keys.rank()))),
+        from_(dev_ctx.Empty(keys_)),
+        to_(dev_ctx.Empty(keys_)),
         stripes_(std::clamp<int64_t>(push.keys.numel() / 16384, 1, NumThreads())),
         position_bits_(std::bit_width<uint64_t>(push.keys.numel())) {
     const int key_bits = std::bit_width<uint64_t>((push.table->dims()[0] - 1) | 1);
@@ -44,7 +48,7 @@ class KeySorter {
   }
 
   SortedKeys Sort() {
-    Share(push_.keys.numel());
+    Share(keys_.numel());
     ForEachStripe([&](Stripe& stripe, int64_t*) { Collect(stripe); });
     for (const Stripe& stripe : stripes_) {
       if (stripe.bad_key) push_.RefuseKey(*stripe.bad_key);
@@ -75,7 +79,7 @@ class KeySorter {
 
   // Reads each key once, and drops the padding without a branch.
   void Collect(Stripe& stripe) {
-    const int64_t* keys = push_.keys.data<int64_t>();
+    const int64_t* keys = keys_.data<int64_t>();
     int64_t* entries = from_.data<int64_t>();
     const int64_t rows = push_.table->dims()[0], padding = push_.padding_idx, end = stripe.end;
     const int shift = position_bits_;
@@ -118,7 +122,7 @@ class KeySorter {
   }
 
   const SparsePush& push_;
-  DenseTensor from_, to_;
+  DenseTensor keys_, from_, to_;
   std::vector<Stripe> stripes_;
   std::vector<int64_t> offsets_;
   int64_t count_ = 0;

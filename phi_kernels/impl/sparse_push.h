@@ -7,7 +7,7 @@ namespace phi {
 struct SparsePush {
   // Of any strides. With a moment the step is Adagrad's, and without one SGD's.
   DenseTensor *table, *moment;
-  // Row-major and not empty; the keys are int64.
+  // Row-major and not empty. The keys are of any integer dtype.
   DenseTensor keys, grads;
   double learning_rate, epsilon;
   int64_t padding_idx;
