@@ -60,14 +60,6 @@ def test_spec_commands_load_nothing_compiled(run_python, tmp_path):
     )
 
 
-@pytest.mark.unsanitized
-def test_bench_reports_every_group(phi_command):
-    done = phi_command("bench", "--rounds", 1, "--threads", 1, "--json")
-    assert done.returncode == 0, done.stderr
-    names = " ".join(row["name"] for row in json.loads(done.stdout)["timings"])
-    assert all(group in names for group in ("ResNet-18", "conv", "pool", "softmax"))
-
-
 def test_bench_refuses_to_time_a_wrong_result():
     from phi_kernels import KernelError
     from phi_kernels.benchmarks.timing import Workload, measure

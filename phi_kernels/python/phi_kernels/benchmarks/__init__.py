@@ -1,1 +1,1 @@
-"""Workloads that run on our kernels and on PyTorch, and their timing."""
+"""`phi-kernels bench`: the same work on our kernels and on other libraries, and its timing."""

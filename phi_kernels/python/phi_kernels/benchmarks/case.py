@@ -29,7 +29,7 @@ class Case:
     traffic: int = 0  # bytes read and written, for the share of the copy limit
     gradients: bool = False  # Otherwise the peers run in inference mode.
     tolerance: float = 1e-4  # of each result's largest magnitude
-    needs: tuple[str, ...] = ()  # flags of /proc/cpuinfo; any one of them will do
+    skipped: str = ""  # why it cannot run here
 
 
 def random(*shape: int, seed: int = 0) -> NDArray[np.float32]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -10,7 +9,11 @@ from typing import Any
 import numpy as np
 
 import phi_kernels as phi
-from phi_kernels.benchmarks.timing import Job, Workload
+from phi_kernels.benchmarks.case import Case, Job, random
+from phi_kernels.benchmarks.models import program_job
+from phi_kernels.benchmarks.peers import onnxruntime
+
+_Product = tuple[int, int, int, str]
 
 _CHAIN_LENGTH = 1000
 # rows, depth, columns and activation, from MiniLM, BERT, ViT-B, Swin-B, MobileViT and GPT-2.
@@ -32,45 +35,54 @@ _PRODUCTS = (
 )
 
 
-def chain(threads: int) -> Iterator[Workload]:
+def chain() -> Iterator[Case]:
     """Both run the same ONNX model, with their graph optimisations off."""
-    import onnxruntime  # type: ignore[import-untyped, unused-ignore]
-
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     for size in (8, 256):
-        model = _chain_model(size)
-        with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-            file.write(model)
-            file.flush()
-            program = phi.load(file.name, optimize=False)
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        feeds = {"x": _random(1, size)}
-        yield Workload(
+        yield Case(
             f"chain of {_CHAIN_LENGTH} add, multiply and relu on 1x{size}",
-            _job(program, feeds),
-            {"unoptimised": partial(lambda s, f: s.run(None, f)[0], session, feeds)},
+            partial(_our_chain, size),
+            {"onnxruntime": partial(_onnxruntime_chain, size)},
         )
 
 
-def gemm() -> Iterator[Workload]:
+def gemm() -> Iterator[Case]:
     """The form that the passes choose, beside the others that they could have chosen."""
-    for rows, depth, columns, activation in _PRODUCTS:
-        x, weights, bias = _random(1, rows, depth), _random(depth, columns), _random(columns)
-        layer = partial(_layer, weights / np.float32(depth**0.5), bias, activation)
-        forms = ("fused", "bias fused", "unfused") if activation else ("fused", "unfused")
-        others = {f: phi.capture(partial(layer, f), x, optimize=False, check=False) for f in forms}
-        chosen = phi.capture(partial(layer, "unfused"), x, check=False)
-        form = forms[len(chosen.explain().steps) - 1]
-        del others[form]
-        yield Workload(
+    for product in _PRODUCTS:
+        rows, depth, columns, activation = product
+        forms = ["fused", "bias fused", "unfused"] if activation else ["fused", "unfused"]
+        chosen = forms.pop(len(_capture(product, "unfused", True).explain().steps) - 1)
+        yield Case(
             " + ".join(filter(None, [f"gemm {rows}x{depth}x{columns}", "bias", activation]))
-            + f", {form}",
-            _job(chosen, {"x": x}),
-            {name: _job(program, {"x": x}) for name, program in others.items()},
+            + f", {chosen}",
+            partial(_product_job, product, "unfused", True),
+            {"forms": partial(_product_jobs, product, forms)},
+            flops=2 * rows * depth * columns,
         )
+
+
+def _our_chain(size: int) -> Job:
+    return program_job(_chain_model(size), {"x": random(1, size)}, optimize=False)
+
+
+def _onnxruntime_chain(size: int) -> dict[str, Job]:
+    feeds = {"x": random(1, size)}
+    return {"unoptimised": onnxruntime.model_job(_chain_model(size), feeds, optimize=False)}
+
+
+def _capture(product: _Product, form: str, optimize: bool) -> phi.Program:
+    rows, depth, columns, activation = product
+    weights = random(depth, columns) / np.float32(depth**0.5)
+    layer = partial(_layer, weights, random(columns), activation, form)
+    return phi.capture(layer, random(1, rows, depth), optimize=optimize, check=False)
+
+
+def _product_job(product: _Product, form: str, optimize: bool) -> Job:
+    program, feeds = _capture(product, form, optimize), {"x": random(1, *product[:2])}
+    return lambda: program.run(feeds)["out"]
+
+
+def _product_jobs(product: _Product, forms: list[str]) -> dict[str, Job]:
+    return {form: _product_job(product, form, False) for form in forms}
 
 
 def _layer(weights: Any, bias: Any, activation: str, form: str, x: phi.Tensor) -> phi.Tensor:
@@ -78,15 +90,6 @@ def _layer(weights: Any, bias: Any, activation: str, form: str, x: phi.Tensor) -
         return phi.fc(x, weights, bias, 2, activation)
     y = phi.fc(x, weights, bias, 2) if form == "bias fused" else phi.matmul(x, weights) + bias
     return getattr(phi, activation)(y) if activation else y
-
-
-def _job(program: phi.Program, feeds: dict[str, Any]) -> Job:
-    name = program.outputs[0].name
-    return lambda: program.run(feeds)[name]
-
-
-def _random(*shape: int) -> Any:
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
 def _chain_model(size: int) -> bytes:
@@ -99,7 +102,7 @@ def _chain_model(size: int) -> bytes:
         for index, source in enumerate(names[:-1])
     ]
     # Near 0 and 1, so that the input still shows in the result.
-    constants = {"term": np.abs(_random(1, size)) / 100, "factor": 1 + _random(1, size) / 1000}
+    constants = {"term": np.abs(random(1, size)) / 100, "factor": 1 + random(1, size) / 1000}
     ends = [
         helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, size]) for n in ("x", names[-1])
     ]

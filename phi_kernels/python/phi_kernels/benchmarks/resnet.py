@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 import phi_kernels as phi
+from phi_kernels.benchmarks import libraries
 
 Weights = Mapping[str, NDArray[np.float32]]
 
@@ -107,7 +107,8 @@ class FusedLayers(SeparateLayers):
 
 
 class TorchLayers:
-    def __init__(self, weights: Weights, layout: torch.memory_format) -> None:
+    def __init__(self, weights: Weights, layout: Any) -> None:
+        torch = self.torch = libraries.load("torch")
         self.weights = {
             name: torch.tensor(w).to(memory_format=layout) if w.ndim == 4 else torch.tensor(w)
             for name, w in weights.items()
@@ -116,14 +117,14 @@ class TorchLayers:
     def conv_norm(self, x: Any, conv: str, stride: int, relu: bool, residual: Any = None) -> Any:
         kernel = self.weights[f"{conv}.weight"]
         mean, variance, scale, bias = (self.weights[name] for name in _statistics_of(conv))
-        x = torch.nn.functional.conv2d(x, kernel, None, stride, kernel.shape[2] // 2)
-        x = torch.nn.functional.batch_norm(x, mean, variance, scale, bias, eps=_EPSILON)
+        x = self.torch.nn.functional.conv2d(x, kernel, None, stride, kernel.shape[2] // 2)
+        x = self.torch.nn.functional.batch_norm(x, mean, variance, scale, bias, eps=_EPSILON)
         x = x if residual is None else x.add_(residual)
         return x.relu_() if relu else x
 
     def max_pool(self, x: Any) -> Any:
-        return torch.nn.functional.max_pool2d(x, 3, 2, 1)
+        return self.torch.nn.functional.max_pool2d(x, 3, 2, 1)
 
     def classify(self, x: Any) -> Any:
         features = x.mean((2, 3))
-        return torch.addmm(self.weights["fc.bias"], features, self.weights["fc.weight"].T)
+        return self.torch.addmm(self.weights["fc.bias"], features, self.weights["fc.weight"].T)

@@ -1,4 +1,4 @@
-"""Times several ways of doing one job, in interleaved rounds, after checking that they agree."""
+"""Times several ways of doing one job within one process, after checking that they agree."""
 
 from __future__ import annotations
 

@@ -1,108 +1,152 @@
-"""Time kernels and programs beside their peers, in float32.
+"""Time kernels and networks beside PyTorch, Paddle, ONNX Runtime, OpenVINO and ncnn.
 
-Results are compared before they are timed. The ratio is the peer's time, in its fastest form, over
-ours: above 1, we are faster.
+Each library runs in its own process, and results are compared before they are timed. The ratio is
+the fastest peer's time over ours: above 1, we are faster. A peer that is not installed is left out.
+The status is 1 if a library failed or gave another result; a missed target does not change it.
 
-network, conv, pool and softmax, the default groups, run beside PyTorch eager. chain runs 1,000
-tiny operators beside ONNX Runtime. gemm runs matmul + bias + activation as a program fuses it,
-beside the other ways to fuse it or not.
-
-  phi-kernels bench
+  phi-kernels bench --download --output results
   phi-kernels bench --only conv --threads 1 --json
-  phi-kernels bench --only chain --only gemm
+  phi-kernels bench --only model --match ResNet-18 --peer onnxruntime
 """
 
 from __future__ import annotations
 
 import argparse
-import dataclasses
-import importlib
-import importlib.util
-import json
-from collections.abc import Iterator
+import contextlib
+import os
+import shlex
+import sys
+import time
+from collections.abc import Generator
+from pathlib import Path
 
 import phi_kernels as phi
-from phi_codegen.cli import EXIT_FINE, CommandError
-from phi_kernels.benchmarks.timing import Timing, Workload, measure
-from phi_kernels.commands.options import (
-    errors_as_wrong_calls,
-    positive,
-    print_table,
-    show_progress,
-)
+from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
+from phi_kernels.benchmarks import chart, machine, model_files, report
+from phi_kernels.benchmarks.case import Case
+from phi_kernels.benchmarks.groups import FOOTPRINT, GROUPS, cases_of
+from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
+from phi_kernels.benchmarks.results import Results, Row, Run
+from phi_kernels.benchmarks.runner import Runner
+from phi_kernels.commands.options import errors_as_wrong_calls, positive, show_progress
 
-_BESIDE_TORCH = ("network", "conv", "pool", "softmax")
-# What each group imports. The first is its peer.
-_PACKAGES = {
-    **dict.fromkeys(_BESIDE_TORCH, ("torch",)),
-    "chain": ("onnxruntime", "onnx"),
-    "gemm": (),
-}
-_TITLES = {"torch": "PyTorch", "onnxruntime": "ONNX Runtime"}
-_JSON_VERSION = 1
+_GROUPS = [*GROUPS, FOOTPRINT]
+_ON_REQUEST = ("gemm",)
+_PEERS = [name for name in LIBRARIES if name != OURS]
+_FILES = {"bench.json": report.as_json, "bench.md": report.as_markdown, "bench.svg": chart.as_svg}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", choices=list(_PACKAGES), action="append", help="may be repeated")
-    parser.add_argument("--threads", type=positive, help="for both; the default is OpenMP's")
-    parser.add_argument("--rounds", type=positive, default=9, help="each time is their median (9)")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add = parser.add_argument
+    add("--only", choices=_GROUPS, action="append", help="may be repeated (all but gemm)")
+    add("--match", metavar="TEXT", action="append", help="only the rows whose name has it")
+    add("--peer", choices=_PEERS, action="append", help="may be repeated (all that are installed)")
+    add("--threads", type=positive, action="append", help="may be repeated (1 and 2)")
+    add("--rounds", type=positive, help="each time is their median (3 to 9, by the row's cost)")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--output", type=Path, metavar="FOLDER", help=f"keep {', '.join(_FILES)} up to date there")
+    add(
+        "--models",
+        type=Path,
+        metavar="FOLDER",
+        help="of trained models (~/.cache/phi-kernels/models)",
+    )
+    add("--download", action="store_true", help="fetch MiniLM into that folder, unless it is there")
 
 
 @errors_as_wrong_calls()
 def run(args: argparse.Namespace) -> int:
-    groups = args.only or _BESIDE_TORCH
-    for package in (package for group in groups for package in _PACKAGES[group]):
-        if not importlib.util.find_spec(package):
-            title = _TITLES.get(package, package)
-            raise CommandError(f"it needs {title}; install this package's bench extra")
-    threads = args.threads or phi.get_num_threads()
-    phi.set_num_threads(threads)
-    by_peer: dict[str, list[Timing]] = {}
-    for group in groups:
-        for workload in _workloads(group, threads):
-            show_progress(workload.name)
-            by_peer.setdefault(_peer(group), []).append(measure(workload, args.rounds))
+    _find_models(args)
+    groups = args.only or [group for group in _GROUPS if group not in _ON_REQUEST]
+    cases = _chosen_cases(groups, args.match)
+    wants_footprint = FOOTPRINT in groups and (args.only or not args.match)
+    if not cases and not wants_footprint:
+        raise CommandError(f"no row's name has {' or '.join(map(repr, args.match))}")
+    wanted = args.peer or _PEERS
+    peers = [name for name in wanted if LIBRARIES[name].is_installed]
+    if not wants_footprint and not any(name in peers for _, c in cases for name in c.peers):
+        titles = dict.fromkeys(LIBRARIES[name].title for _, case in cases for name in case.peers)
+        raise CommandError(f"it needs {' or '.join(titles)}; install this package's bench extra")
+
+    results = Results(
+        shlex.join(["phi-kernels", *sys.argv[1:]]),
+        machine.describe(),
+        next(iter(phi.backends().values())),
+        absent=[name for name in wanted if name not in peers],
+    )
+    start = time.monotonic()
+    _save(results, args.output)
+    with contextlib.closing(_measure(args, results, cases, peers, wants_footprint)) as steps:
+        for _ in steps:
+            results.seconds = time.monotonic() - start
+            _save(results, args.output)
     show_progress("")
-
-    ours = next(iter(phi.backends().values()))
-    if args.json:
-        rows = [
-            {**dataclasses.asdict(timing), "ratio": timing.ratio, "peer": peer}
-            for peer, timings in by_peer.items()
-            for timing in timings
-        ]
-        setup = {"version": _JSON_VERSION, "ours": ours, "peer": ", ".join(by_peer)}
-        print(json.dumps({**setup, "threads": threads, "timings": rows}, indent=2))
-        return EXIT_FINE
-    for position, (peer, timings) in enumerate(by_peer.items()):
-        print("\n" * bool(position) + f"phi-kernels ({ours}) beside {peer}; threads: {threads}\n")
-        table = [
-            [t.name, t.peer_layout, f"{t.ours_ms:.4g}", f"{t.peer_ms:.4g}", f"{t.ratio:.2f}"]
-            for t in timings
-        ]
-        header = ["work", "the peer's form", "ours, ms", "peer, ms", "ratio"]
-        print_table([header, *table], left_aligned=2)
-    return EXIT_FINE
+    results.is_complete = True
+    print((report.as_json if args.json else report.as_markdown)(results), end="")
+    _save(results, args.output)
+    return EXIT_FINDINGS if results.has_failures else EXIT_FINE
 
 
-def _peer(group: str) -> str:
-    if not _PACKAGES[group]:
-        return "its own other forms"
-    package = _PACKAGES[group][0]
-    return f"{_TITLES[package]} {importlib.import_module(package).__version__}"
+def _find_models(args: argparse.Namespace) -> None:
+    if args.models:
+        if not args.models.is_dir() and not args.download:
+            raise CommandError(f"--models: {args.models} is not a folder")
+        os.environ[model_files.FOLDER_VARIABLE] = str(args.models)  # The workers inherit it.
+    if args.download:
+        try:
+            model_files.download()
+        except Exception as error:  # The hub's client has many kinds of its own.
+            print(f"warning: MiniLM was not downloaded: {error}", file=sys.stderr)
 
 
-def _workloads(group: str, threads: int) -> Iterator[Workload]:
-    if group in _BESIDE_TORCH:
-        import torch
+def _chosen_cases(groups: list[str], texts: list[str] | None) -> list[tuple[str, Case]]:
+    """A case that two groups hold comes once."""
+    chosen = {
+        name: (group, case)
+        for group in groups
+        if group != FOOTPRINT
+        for name, case in cases_of(group).items()
+        if not texts or any(text in name for text in texts)
+    }
+    return list(chosen.values())
 
-        from phi_kernels.benchmarks.workloads import WORKLOADS
 
-        torch.set_num_threads(threads)
-        with torch.inference_mode():
-            yield from WORKLOADS[group]()
-    else:
-        from phi_kernels.benchmarks import programs
+def _measure(
+    args: argparse.Namespace,
+    results: Results,
+    cases: list[tuple[str, Case]],
+    peers: list[str],
+    wants_footprint: bool,
+) -> Generator[None, None, None]:
+    """Yields whenever it has added to the results."""
+    if wants_footprint:
+        from phi_kernels.benchmarks import footprint
 
-        yield from programs.chain(threads) if group == "chain" else programs.gemm()
+        show_progress(FOOTPRINT)
+        results.footprint += footprint.measure("onnxruntime" in peers)
+        yield
+    counts = args.threads or (1, 2)[: len(os.sched_getaffinity(0))]
+    for threads in dict.fromkeys(counts if cases else ()):
+        with contextlib.closing(Runner(threads, peers, args.rounds)) as runner:
+            # Rows wait here unmeasured, so that an unfinished run claims no target.
+            rows = [Row(group, case.name, case.target) for group, case in cases]
+            results.runs.append(Run(threads, runner.fma_limit / 1e9, rows))
+            for index, (group, case) in enumerate(cases):
+                show_progress(f"threads: {threads}; {index + 1} of {len(cases)}: {case.name}")
+                rows[index] = runner.measure(group, case)
+                results.versions.update(runner.versions)
+                yield
+
+
+def _save(results: Results, folder: Path | None) -> None:
+    """Each file is replaced whole, so that an interrupted run leaves the rows so far."""
+    if folder is None:
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, render in _FILES.items():
+            draft = folder / f".{name}.part"
+            draft.write_text(render(results), encoding="utf-8")
+            draft.replace(folder / name)
+    except OSError as error:
+        raise CommandError(f"--output: cannot write in {folder}: {error.strerror}") from error

@@ -1,0 +1,86 @@
+"""What importing the package costs, and ResNet-50's peak memory, in fresh processes."""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from phi_kernels.benchmarks import classifiers, libraries
+from phi_kernels.benchmarks.onnx_export import export
+from phi_kernels.benchmarks.process import TIMEOUT_SECONDS, Failure
+from phi_kernels.benchmarks.results import Footprint
+
+_IMPORT_MS, _IMPORT_MB, _PEAK_RATIO = 30, 25, 1.25
+_IMPORTS = 5
+_PRELUDE = """\
+import time, numpy
+def megabytes(key):
+    line = next(line for line in open("/proc/self/status") if line.startswith(key))
+    return int(line.split()[1]) * 1024 / 1e6
+"""
+_IMPORT = """\
+resident, start = megabytes("VmRSS"), time.perf_counter()
+import phi_kernels
+print((time.perf_counter() - start) * 1000, megabytes("VmRSS") - resident)
+"""
+_LOAD = {
+    libraries.OURS: "import phi_kernels\nrun = phi_kernels.load(sys.argv[1]).run\n",
+    "onnxruntime": """\
+import onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession(sys.argv[1], options, ["CPUExecutionProvider"])
+run = lambda feeds: session.run(None, feeds)
+""",
+}
+_RUN = """\
+for _ in range(3):
+    run({"x": numpy.ones((1, 3, 224, 224), "float32")})
+print(megabytes("VmHWM"), megabytes("VmRSS"))
+"""
+
+
+def measure(has_onnxruntime: bool) -> Iterator[Footprint]:
+    name = "import beyond NumPy's"
+    try:
+        samples = [_numbers(_IMPORT) for _ in range(_IMPORTS)]
+        ms, megabytes = map(statistics.median, zip(*samples, strict=True))
+        yield Footprint(f"{name}, ms", _IMPORT_MS, ms)
+        yield Footprint(f"{name}, MB", _IMPORT_MB, megabytes)
+    except Failure as failure:
+        yield Footprint(f"{name}, ms", _IMPORT_MS, None, str(failure), has_failed=True)
+
+    name = "ResNet-50's peak memory over ONNX Runtime's"
+    if not has_onnxruntime:
+        yield Footprint(name, _PEAK_RATIO, None, "it needs ONNX Runtime")
+        return
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "resnet50.onnx")
+            path.write_bytes(export(classifiers.resnet(50, 1)))
+            ours, theirs = (_numbers(load + _RUN, str(path)) for load in _LOAD.values())
+        detail = "{:.0f} against {:.0f} MB; once warm, {:.0f} against {:.0f}"
+        detail = detail.format(ours[0], theirs[0], ours[1], theirs[1])
+        yield Footprint(name, _PEAK_RATIO, ours[0] / theirs[0], detail)
+    except Failure as failure:
+        yield Footprint(name, _PEAK_RATIO, None, str(failure), has_failed=True)
+
+
+def _numbers(script: str, *arguments: str) -> list[float]:
+    try:
+        done = subprocess.run(
+            [*libraries.python_command(_PRELUDE + script), *arguments],
+            env=libraries.environment(1),
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise Failure(f"no answer in {TIMEOUT_SECONDS:g} s") from None
+    if done.returncode:
+        last_words = done.stderr.strip().rpartition("\n")[2]
+        raise Failure(f"a process exited with status {done.returncode}: {last_words}")
+    return [float(word) for word in done.stdout.splitlines()[-1].split()]

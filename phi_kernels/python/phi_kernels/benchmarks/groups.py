@@ -1,0 +1,30 @@
+"""The groups of cases that `--only` chooses among."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+
+from phi_kernels.benchmarks.case import Case
+
+# The module and function that yield each group's cases.
+GROUPS = {
+    "conv": ("layers", "convolutions"),
+    "pool": ("layers", "pools"),
+    "softmax": ("layers", "softmaxes"),
+    "tiny": ("eager", "tiny_calls"),
+    "backward": ("eager", "backward_passes"),
+    "model": ("models", "cases"),
+    "network": ("eager", "networks"),
+    "precision": ("precision", "cases"),
+    "chain": ("programs", "chain"),
+    "gemm": ("programs", "gemm"),
+}
+FOOTPRINT = "footprint"  # Import time and memory, which are not cases.
+
+
+@functools.cache
+def cases_of(group: str) -> dict[str, Case]:
+    module, function = GROUPS[group]
+    cases = getattr(importlib.import_module(f"{__package__}.{module}"), function)()
+    return {case.name: case for case in cases}

@@ -1,0 +1,65 @@
+"""OpenVINO, with fixed shapes, a stated precision and no copies of inputs or outputs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from phi_kernels.benchmarks import libraries
+from phi_kernels.benchmarks.case import Job
+from phi_kernels.benchmarks.network import INPUT, Network
+from phi_kernels.benchmarks.onnx_export import export
+
+
+def jobs(network: Network) -> dict[str, Job]:
+    forms = {"row-major": model_job(export(network), {INPUT: network.input()})}
+    if len(network.layers) == 1 and network.may_be_channels_last:
+        forms["channels-last"] = nhwc_job(export(network, nhwc=True), network.input())
+    return forms
+
+
+def nhwc_job(model: bytes, image: Any) -> Job:
+    """It takes the model's two transposes as a statement of the layout, and copies nothing."""
+    return model_job(model, {"nhwc": image.transpose(0, 2, 3, 1).copy()}, (0, 3, 1, 2))
+
+
+def model_job(
+    source: bytes | Path, feeds: Mapping[str, Any], output_axes: tuple[int, ...] | None = None
+) -> Job:
+    """It computes in float32 unless the inputs are bfloat16, whatever the CPU offers."""
+    openvino = libraries.load("openvino")
+    model = _core().read_model(source)
+    model.reshape({name: list(array.shape) for name, array in feeds.items()})
+    is_bfloat16 = any(array.dtype == ml_dtypes.bfloat16 for array in feeds.values())
+    if is_bfloat16:
+        ends = openvino.preprocess.PrePostProcessor(model)
+        ends.input().tensor().set_element_type(openvino.Type.bf16)
+        ends.output().tensor().set_element_type(openvino.Type.bf16)
+        model = ends.build()
+    settings = {
+        "INFERENCE_PRECISION_HINT": "bf16" if is_bfloat16 else "f32",
+        "INFERENCE_NUM_THREADS": libraries.thread_count(),
+        "PERFORMANCE_HINT": "LATENCY",
+    }
+    request = _core().compile_model(model, "CPU", settings).create_infer_request()
+    for name, array in feeds.items():
+        request.get_tensor(name).data.view(array.dtype)[...] = array
+    result = request.get_output_tensor(0).data
+    result = np.transpose(result, output_axes) if output_axes else result
+    result = result.view(ml_dtypes.bfloat16) if is_bfloat16 else result
+
+    def job() -> Any:
+        request.infer(share_outputs=True)
+        return result
+
+    return job
+
+
+@functools.cache
+def _core() -> Any:
+    return libraries.load("openvino").Core()

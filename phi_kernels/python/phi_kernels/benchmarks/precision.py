@@ -1,0 +1,95 @@
+"""bfloat16 and int8 convolutions beside OpenVINO, on a CPU that has instructions for them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from onnx import helper
+
+import phi_kernels as phi
+from phi_kernels.benchmarks import machine
+from phi_kernels.benchmarks.case import Case, Job
+from phi_kernels.benchmarks.network import INPUT, Network, channels_last
+from phi_kernels.benchmarks.onnx_export import assemble, export
+from phi_kernels.benchmarks.peers import openvino
+
+# Input channels, side, output channels and window, from ResNet-50.
+_LAYERS = ((64, 56, 64, 3), (256, 14, 256, 3), (256, 56, 64, 1))
+_INSTRUCTIONS = {
+    "bfloat16": ("avx512_bf16", "amx_bf16"),
+    "int8": ("avx512_vnni", "avx_vnni", "amx_int8"),
+}
+# Integer steps in 1.0.
+_INPUT_SCALE, _WEIGHT_SCALE, _OUTPUT_SCALE = 32.0, 512.0, 64.0
+_TOLERANCE = 0.01  # One step of either dtype, at the largest magnitude.
+
+
+def cases() -> Iterator[Case]:
+    makers = {
+        "bfloat16": (_our_bfloat16, _openvino_bfloat16),
+        "int8": (_our_int8, _openvino_int8),
+    }
+    for dtype, (ours, theirs) in makers.items():
+        flags = _INSTRUCTIONS[dtype]
+        skipped = "" if machine.cpu_flags() & set(flags) else f"the CPU lacks {' or '.join(flags)}"
+        for inputs, side, outputs, window in _LAYERS:
+            network = Network((1, inputs, side, side))
+            network.conv(INPUT, outputs, window)
+            yield Case(
+                f"{dtype} conv {inputs}x{side}x{side} to {outputs}, {window}x{window}/1",
+                partial(ours, network),
+                {"openvino": partial(theirs, network)},
+                dtype,
+                tolerance=_TOLERANCE,
+                skipped=skipped,
+            )
+
+
+def _our_bfloat16(network: Network) -> Job:
+    (layer,) = network.layers
+    x = phi.Tensor(channels_last(network.input().astype(ml_dtypes.bfloat16)))
+    w = phi.constant(layer.weights()[0].astype(ml_dtypes.bfloat16))
+    return partial(phi.conv2d, x, w, 1, layer.padding)
+
+
+def _openvino_bfloat16(network: Network) -> Job:
+    image = network.input().astype(ml_dtypes.bfloat16)
+    return openvino.nhwc_job(export(network, nhwc=True), image)
+
+
+def _quantized(network: Network) -> tuple[Any, Any]:
+    x = np.clip(np.abs(network.input()) * _INPUT_SCALE, 0, 255).astype(np.uint8)
+    return x, np.round(network.layers[0].weights()[0] * _WEIGHT_SCALE).astype(np.int8)
+
+
+def _our_int8(network: Network) -> Job:
+    x, w = _quantized(network)
+    return partial(
+        phi.conv2d,
+        phi.Tensor(channels_last(x)),
+        phi.constant(w),
+        1,
+        network.layers[0].padding,
+        Scale_in=_INPUT_SCALE,
+        Scale_weights=[_WEIGHT_SCALE],
+        Scale_out=_OUTPUT_SCALE,
+        fuse_activation="relu",
+    )
+
+
+def _openvino_int8(network: Network) -> Job:
+    x, w = _quantized(network)
+    steps = dict(x_step=_INPUT_SCALE, w_step=_WEIGHT_SCALE, y_step=_OUTPUT_SCALE)
+    constants = {name: np.float32(1 / scale) for name, scale in steps.items()}
+    nodes = [
+        helper.make_node("DequantizeLinear", [INPUT, "x_step"], ["real_x"]),
+        helper.make_node("DequantizeLinear", ["w", "w_step"], ["real_w"]),
+        helper.make_node("Conv", ["real_x", "real_w"], ["sum"], pads=[w.shape[2] // 2] * 4),
+        helper.make_node("Relu", ["sum"], ["real_y"]),
+        helper.make_node("QuantizeLinear", ["real_y", "y_step"], ["y"]),
+    ]
+    return openvino.nhwc_job(assemble(nodes, {**constants, "w": w}, x.shape, True, np.uint8), x)

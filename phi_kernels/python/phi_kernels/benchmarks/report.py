@@ -1,0 +1,142 @@
+"""The results as JSON, and as Markdown that also reads well in a terminal."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterator, Sequence
+
+from phi_kernels.benchmarks.libraries import LIBRARIES
+from phi_kernels.benchmarks.results import Results, Row, Run
+from phi_kernels.benchmarks.targets import TARGETS, Standing, standings
+
+_JSON_VERSION = 2
+_VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+
+def as_json(results: Results) -> str:
+    """`threads` and `timings` are version 1's, and describe the last run."""
+    last = results.runs[-1] if results.runs else Run(1, 0, [])
+    timings = [
+        {
+            "name": row.name,
+            "ours_ms": row.ours.ms,
+            "peer_ms": row.peer.ms,
+            "peer_layout": row.peer.form,
+            "ratio": row.ratio,
+            "peer": results.title(row.peer.library),
+        }
+        for row in last.rows
+        if row.ours and row.peer
+    ]
+    runs = [
+        {
+            **dataclasses.asdict(run),
+            "rows": [{**dataclasses.asdict(row), "ratio": row.ratio} for row in run.rows],
+            "targets": [dataclasses.asdict(standing) for standing in standings(run.rows)],
+        }
+        for run in results.runs
+    ]
+    first_version = {"peer": ", ".join(results.peers), "threads": last.threads, "timings": timings}
+    document = {"version": _JSON_VERSION, **dataclasses.asdict(results), "runs": runs}
+    return json.dumps({**document, **first_version}, indent=2) + "\n"
+
+
+def as_markdown(results: Results) -> str:
+    parts = [_setup(results), _targets(results), _footprint(results), _rows(results)]
+    return "\n\n".join(filter(None, [*parts, "\n".join(_notes(results))])) + "\n"
+
+
+def threads_label(run: Run) -> str:
+    return f"{run.threads} thread" + "s" * (run.threads > 1)
+
+
+def _setup(results: Results) -> str:
+    lines = [f"From `{results.command}`, in {results.seconds:.0f} s on {results.cpu}."]
+    lines.append(f"Ours: {results.ours}.")
+    if results.peers:
+        lines.append(f"Peers: {', '.join(results.peers)}.")
+    if results.absent:
+        lines.append(f"Absent: {', '.join(LIBRARIES[name].title for name in results.absent)}.")
+    if limits := [f"{r.fma_gflops:.0f} GFLOP/s on {threads_label(r)}" for r in results.runs]:
+        lines.append(f"FMA limit: {', '.join(limits)}.")
+    if not results.is_complete:
+        lines.append("**The run has not finished.**")
+    return "\n".join(lines)
+
+
+def _targets(results: Results) -> str:
+    by_run = [{each.target: each for each in standings(run.rows)} for run in results.runs]
+    rows = [
+        [
+            target.title,
+            f"{'mean' if target.by_mean else 'each'} {target.at_least}" if target.at_least else "",
+            *(_standing(run[key]) if key in run else "" for run in by_run),
+        ]
+        for key, target in TARGETS.items()
+        if any(key in run for run in by_run)
+    ]
+    header = ["target", "at least", *(f"{threads_label(r)}: mean, least" for r in results.runs)]
+    return _table(header, rows)
+
+
+def _standing(standing: Standing) -> str:
+    unmeasured = f"({standing.unmeasured} unmeasured)" if standing.unmeasured else ""
+    figures = f"{standing.geometric_mean:.2f}, {standing.least:.2f}"
+    return " ".join(filter(None, [figures, _VERDICTS[standing.is_met], unmeasured]))
+
+
+def _footprint(results: Results) -> str:
+    rows = [
+        [
+            each.name,
+            f"{each.at_most:g}",
+            ""
+            if each.value is None
+            else f"{each.value:.3g} {_VERDICTS[each.value <= each.at_most]}",
+            each.detail,
+        ]
+        for each in results.footprint
+    ]
+    return _table(["footprint", "at most", "measured", "detail"], rows)
+
+
+def _rows(results: Results) -> str:
+    by_run = [{row.name: row for row in run.rows if row.ratio} for run in results.runs]
+    header = ["work"]
+    for run in results.runs:
+        header += [f"{threads_label(run)}, ms", "ratio", "fastest peer", "of limit"]
+    names = dict.fromkeys(name for run in by_run for name in run)
+    rows = [[name, *(cell for run in by_run for cell in _cells(run.get(name)))] for name in names]
+    return _table(header, rows)
+
+
+def _cells(row: Row | None) -> list[str]:
+    if not (row and row.ours and row.peer and row.ratio):
+        return [""] * 4
+    peer = row.peer.form if row.peer.library == "forms" else LIBRARIES[row.peer.library].title
+    return [
+        f"{row.ours.ms:.3g}" if row.ours.ms < 999 else f"{row.ours.ms:.0f}",
+        f"{row.ratio:.2f}" if row.ratio >= 1 else f"**{row.ratio:.2f}**",
+        peer,
+        f"{row.share:.0%} {row.limit}" if row.share else "",
+    ]
+
+
+def _notes(results: Results) -> Iterator[str]:
+    """One for each reason, however many rows it applies to."""
+    names: dict[str, dict[str, None]] = {}
+    for row in (row for run in results.runs for row in run.rows):
+        reasons = [f"Failed, {failure}" for failure in row.failures]
+        for reason in reasons + [f"Not run, {row.skipped}"] * bool(row.skipped):
+            names.setdefault(reason, {})[row.name] = None
+    for reason, rows in names.items():
+        yield f"- {reason} ({'; '.join(rows)})."
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    if not rows:
+        return ""
+    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [header, ["-" * width for width in widths], *rows]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -1,0 +1,67 @@
+"""The ratios that we aim for, and how a run stands against them."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phi_kernels.benchmarks.results import Row
+
+
+@dataclass(frozen=True)
+class Target:
+    title: str
+    at_least: float | None
+    by_mean: bool = False  # Otherwise every row must reach it.
+
+
+EVERY_ROW = "every row"
+TARGETS = {
+    "3x3": Target("3x3 stride-1 layers of ResNet and VGG", 1.8, by_mean=True),
+    "ResNet-18": Target("ResNet-18 as a program, batch 1 and 16", 1.5),
+    "ResNet-50": Target("ResNet-50 as a program, batch 1 and 16", 1.2),
+    "models": Target("MobileNetV2, MiniLM and PP-OCR", 1.0),
+    "softmax": Target("softmax", 1.3, by_mean=True),
+    "pool": Target("pooling", 1.1, by_mean=True),
+    "backward": Target("conv forward and backward", 1.2),
+    "tiny": Target("tiny eager calls", 2.0),
+    EVERY_ROW: Target("every float32 row", 0.9),
+    "bfloat16": Target("bfloat16 conv", None, by_mean=True),
+    "int8": Target("int8 conv", None, by_mean=True),
+}
+_LOW_PRECISION = ("bfloat16", "int8")
+
+
+@dataclass(frozen=True)
+class Standing:
+    target: str
+    at_least: float | None
+    geometric_mean: float
+    least: float
+    rows: int
+    unmeasured: int
+    is_met: bool | None  # None if there is no target, or if the unmeasured rows could decide
+
+
+def standings(rows: Sequence[Row]) -> list[Standing]:
+    """For each target that has a measured row."""
+    found = []
+    for key, target in TARGETS.items():
+        members = [
+            row
+            for row in rows
+            if row.target == key or (key == EVERY_ROW and row.target not in _LOW_PRECISION)
+        ]
+        ratios = [row.ratio for row in members if row.ratio]
+        if not ratios:
+            continue
+        mean, least = statistics.geometric_mean(ratios), min(ratios)
+        unmeasured = len(members) - len(ratios)
+        is_met = None
+        if target.at_least:
+            is_met = (mean if target.by_mean else least) >= target.at_least
+            if unmeasured and (is_met or target.by_mean):
+                is_met = None
+        found.append(Standing(key, target.at_least, mean, least, len(ratios), unmeasured, is_met))
+    return found

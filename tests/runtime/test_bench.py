@@ -1,0 +1,166 @@
+"""The benchmark's machinery. No test depends on how long anything takes."""
+
+import contextlib
+import importlib.util
+import json
+import os
+import signal
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from phi_kernels.benchmarks import classifiers, process, targets
+from phi_kernels.benchmarks.groups import GROUPS, cases_of
+from phi_kernels.benchmarks.libraries import LIBRARIES
+from phi_kernels.benchmarks.results import Row, Time
+from phi_kernels.benchmarks.runner import compare, contenders
+
+pytestmark = pytest.mark.unsanitized
+QUICKLY = "--rounds", 1, "--threads", 1, "--json"
+
+# Stands in for PyTorch. Each tiny call goes wrong in its own way, except the last.
+BROKEN_PEER = """
+import contextlib, os, numpy as np
+__version__, tensor, inference_mode = "0", np.array, contextlib.nullcontext
+def softmax(x, axis): os.abort()
+def add(x, y): return x + 1.01 * y
+def conv2d(x, w):
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))
+    return np.einsum("nchwij,ocij->nohw", windows, w)
+"""
+
+
+def row(target, ratio):
+    times = [Time("ours", "", 1, 1), Time("torch", "", 9, 1), Time("ncnn", "", ratio, 1)]
+    return Row("group", "name", target, times=times if ratio else [])
+
+
+def test_each_installed_peer_agrees_with_us_and_is_timed(phi_command, tmp_path):
+    names = ["conv 64x56x56 to 64, 3x3/1", "max pool 64x112x112, 3x3/2", "softmax 64x1000"]
+    matches = [word for name in names for word in ("--match", name)]
+    groups = "--only", "conv", "--only", "pool", "--only", "softmax"
+    done = phi_command("bench", *groups, *matches, *QUICKLY, "--output", tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads(done.stdout)
+    assert report == json.loads((tmp_path / "bench.json").read_text())
+    assert report["is_complete"] and report["threads"] == 1 and "PyTorch" in report["peer"]
+
+    peers = {"torch", "paddle", "onnxruntime", "openvino"}
+    installed = {name for name in peers if importlib.util.find_spec(name)}
+    assert peers - installed == peers & set(report["absent"])
+    for result, timing in zip(report["runs"][0]["rows"], report["timings"], strict=True):
+        assert {time["library"] for time in result["times"]} == {"ours", *installed}
+        assert set(timing) == {"name", "ours_ms", "peer_ms", "peer_layout", "ratio", "peer"}
+        fastest = min(time["ms"] for time in result["times"] if time["library"] != "ours")
+        assert timing["ratio"] == fastest / timing["ours_ms"]
+    assert set(names) <= {text.text for text in ElementTree.parse(tmp_path / "bench.svg").iter()}
+    assert all(f"| {name} " in (tmp_path / "bench.md").read_text() for name in names)
+
+
+def test_a_peer_that_crashes_or_differs_costs_only_its_row(phi_command, tmp_path):
+    (tmp_path / "torch.py").write_text(BROKEN_PEER)
+    options = "--only", "tiny", "--peer", "torch", *QUICKLY
+    done = phi_command("bench", *options, PYTHONPATH=str(tmp_path))
+    assert done.returncode == 1, done.stderr
+    crashed, differs, fine = json.loads(done.stdout)["runs"][0]["rows"]
+    assert "died" in crashed["failures"][0] and not crashed["times"]
+    assert "differs" in differs["failures"][0] and not differs["times"]
+    assert fine["ratio"] and not fine["failures"]
+
+
+def test_a_peer_that_cannot_be_imported_leaves_the_others(phi_command, tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError('no libtorch')")
+    options = "--match", "softmax 64x1000", "--peer", "torch", "--peer", "onnxruntime", *QUICKLY
+    done = phi_command("bench", *options, PYTHONPATH=str(tmp_path))
+    (result,) = json.loads(done.stdout)["runs"][0]["rows"]
+    assert done.returncode == 1 and result["ratio"] and "no libtorch" in result["failures"][0]
+
+
+def test_an_idle_process_is_stopped_and_a_hung_one_is_ended(monkeypatch):
+    with contextlib.closing(process.Process("ours", 1)) as ours:
+        ours.ask("version")
+        pid = ours._child.pid
+        assert "State:\tT" in Path(f"/proc/{pid}/status").read_text()
+        with pytest.raises(process.Failure, match="KeyError"):
+            ours.ask("results", "no such form")
+        monkeypatch.setattr(process, "TIMEOUT_SECONDS", 0.1)
+        with pytest.raises(process.Failure, match="no answer"):
+            ours.receive()
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--only", "tiny", "--match", "no such row"], "no row's name"),
+        (["--only", "tiny", "--peer", "ncnn"], "needs PyTorch or Paddle"),
+        (["--models", "/dev/null"], "not a folder"),
+        (["--only", "tiny", "--output", "/dev/null/results"], "cannot write"),
+    ],
+)
+def test_a_wrong_call_is_refused_before_any_timing(phi_command, options, message):
+    done = phi_command("bench", *options)
+    assert done.returncode == 2 and message in done.stderr
+
+
+def test_every_target_has_cases():
+    cases = [case for group in GROUPS if group != "gemm" for case in cases_of(group).values()]
+    assert {case.target for case in cases} - {None} == set(targets.TARGETS) - {targets.EVERY_ROW}
+    assert {name for case in cases for name in case.peers} <= set(LIBRARIES)
+
+
+@pytest.mark.parametrize(
+    ("network", "parameters", "billions_of_products"),
+    [
+        (classifiers.resnet(18, 1), 11_689_512, 1.81),
+        (classifiers.resnet(50, 1), 25_557_032, 4.09),
+        (classifiers.mobilenet_v2(1), 3_504_872, 0.30),
+    ],
+)
+def test_the_classifiers_have_torchvisions_sizes(network, parameters, billions_of_products):
+    # Before folding, a convolution has batch norm's scale and bias.
+    weighted = [layer for layer in network.layers if layer.filter_shape]
+    assert parameters == sum(
+        np.prod(layer.filter_shape) + layer.filter_shape[0] * (1 + (layer.kind == "conv"))
+        for layer in weighted
+    )
+    assert round(network.flops / 2e9, 2) == billions_of_products
+
+
+@pytest.mark.parametrize(
+    ("target", "ratios", "is_met"),
+    [
+        ("3x3", [1, 4], True),
+        ("3x3", [1, 3], False),
+        ("3x3", [4, None], None),
+        ("3x3", [1, None], None),
+        ("ResNet-18", [1.4, 4], False),
+        ("ResNet-18", [1.5, 1.6], True),
+        ("ResNet-18", [2, None], None),
+        ("ResNet-18", [1, None], False),
+    ],
+)
+def test_a_target_is_met_only_by_measured_rows(target, ratios, is_met):
+    standing, _ = targets.standings([row(target, ratio) for ratio in ratios])
+    assert (standing.target, standing.is_met) == (target, is_met)
+
+
+@pytest.mark.parametrize("theirs", [[1, 1.001], [1, np.nan], [1, np.inf], [[1, 1]]])
+def test_results_must_agree(theirs):
+    compare([np.ones(2)], [np.ones(2) + 1e-5], 1e-4)
+    with pytest.raises(process.Failure):
+        compare([np.ones(2)], [np.array(theirs)], 1e-4)
+
+
+def test_only_a_form_that_is_surely_slow_leaves_the_rounds():
+    samples = {
+        ("ours", "slow"): [9, 9],
+        ("torch", "fastest"): [0.01, 0.01],
+        ("torch", "disturbed"): [0.09, 0.012],
+        ("paddle", "timed once"): [0.09],
+        ("paddle", "slow"): [0.02, 0.02],
+    }
+    assert contenders(samples) == list(samples)[:-1]
