@@ -52,6 +52,13 @@ py::str Repr(const DenseTensor& tensor) {
               IsConstant(tensor) ? ", constant" : "");
 }
 
+// NumPy's / gives floats from integers, where divide truncates.
+void RequireFloats(const DenseTensor& operand) {
+  if (IsFloating(operand.dtype())) return;
+  Throw(ErrorCode::kWrongType, "/ needs floats, and the tensor is ", operand.dtype(),
+        "; cast it, or call phi.divide, which truncates");
+}
+
 void BindArithmetic(py::class_<DenseTensor>& tensor, py::module_& module) {
   constexpr std::pair<const char*, const char*> kOperators[] = {{"add", "add"},
                                                                 {"sub", "subtract"},
@@ -61,10 +68,14 @@ void BindArithmetic(py::class_<DenseTensor>& tensor, py::module_& module) {
   // The module keeps the functions alive.
   for (const auto& [special, name] : kOperators) {
     const py::handle function = module.attr(name);
+    const auto checked = [divides = std::string_view(name) == "divide"](py::handle self) {
+      if (divides) RequireFloats(self.cast<const DenseTensor&>());
+      return self;
+    };
     tensor.def(StrCat("__", special, "__").c_str(),
-               [function](py::handle self, py::handle other) { return function(self, other); });
+               [=](py::handle self, py::handle other) { return function(checked(self), other); });
     tensor.def(StrCat("__r", special, "__").c_str(),
-               [function](py::handle self, py::handle other) { return function(other, self); });
+               [=](py::handle self, py::handle other) { return function(other, checked(self)); });
   }
   const py::handle multiply = module.attr("multiply");
   tensor.def("__neg__", [multiply](py::handle self) { return multiply(self, -1); });
