@@ -18,6 +18,9 @@ PHI_API DenseTensor Full(const GPUContext& dev_ctx, const MetaTensor& meta, doub
 template <>
 PHI_API DenseTensor SumTo(const GPUContext& dev_ctx, const DenseTensor& x, const DDim& dims);
 template <>
+PHI_API DenseTensor Binary(const GPUContext& dev_ctx, BinaryOp op, const DenseTensor& x,
+                           const DenseTensor& y);
+template <>
 PHI_API DenseTensor Relu(const GPUContext& dev_ctx, const DenseTensor& x);
 template <>
 PHI_API DenseTensor ReluGrad(const GPUContext& dev_ctx, const DenseTensor& out,
@@ -32,6 +35,11 @@ inline void NameNative(Kernel* kernel) { kernel->SetName("native"); }
 
 inline bool IsEmpty(const Epilogue& epilogue) {
   return !epilogue.bias && !epilogue.residual && !epilogue.activation.kind;
+}
+
+// Epilogues take axis 1 for the channels, which are the columns of a single matrix only.
+inline void RequireOneMatrix(const DenseTensor& operand) {
+  if (operand.rank() != 2) Throw(ErrorCode::kUnsupported, "fuses nothing into a batch of products");
 }
 
 // Results keep the channels last if their input has them so.

@@ -1,0 +1,70 @@
+#include "impl/pool_kernels.h"
+#include "library.h"
+
+namespace phi {
+namespace {
+
+struct Pooling {
+  Pooling(const PoolGeometry& g, const DenseTensor& x, bool gradient)
+      : order(cuda::ImageOrderLike(x)) {
+    const cuda::PoolPlan plan = cuda::PlanPool(g, order[1] != 1, gradient);
+    input = cuda::Describe(plan.input, x.dtype());
+    output = cuda::Describe(plan.output, x.dtype());
+    cudnnPoolingDescriptor_t made;
+    PHI_CUDA_CHECK(cudnnCreatePoolingDescriptor(&made));
+    windows = {made, cudnnDestroyPoolingDescriptor};
+    const cudnnPoolingMode_t average = g.exclusive ? CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING
+                                                   : CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING;
+    PHI_CUDA_CHECK(cudnnSetPoolingNdDescriptor(
+        made, g.is_max ? CUDNN_POOLING_MAX : average, CUDNN_PROPAGATE_NAN, plan.window.size(),
+        plan.window.data(), plan.pads.data(), plan.strides.data()));
+  }
+
+  DDim order;
+  cuda::Owned<cudnnTensorDescriptor_t> input, output;
+  cuda::Owned<cudnnPoolingDescriptor_t> windows;
+};
+
+}  // namespace
+
+template <>
+DenseTensor PoolForward(const GPUDNNContext& dev_ctx, const PoolGeometry& g, const DenseTensor& x) {
+  const Pooling pooling(g, x, /*gradient=*/false);
+  const DenseTensor input = cuda::ForCudnn(dev_ctx, x, pooling.order);
+  DenseTensor result = dev_ctx.Empty({x.dtype(), g.output}, pooling.order);
+  PHI_CUDA_CHECK(cudnnPoolingForward(cuda::CudnnHandle(dev_ctx), pooling.windows.get(), &cuda::kOne,
+                                     pooling.input.get(), dev_ctx.Address(input), &cuda::kZero,
+                                     pooling.output.get(), result.raw_data()));
+  return result;
+}
+
+template <>
+DenseTensor PoolBackward(const GPUDNNContext& dev_ctx, const PoolGeometry& g, const DenseTensor& x,
+                         const DenseTensor& out_grad) {
+  const Pooling pooling(g, x, /*gradient=*/true);
+  const DenseTensor dy = cuda::ForCudnn(dev_ctx, out_grad, pooling.order);
+  DenseTensor dx = dev_ctx.Empty(x, pooling.order);
+  // An average's gradient reads neither x nor y, so dx and dy stand in for them.
+  const cudnnTensorDescriptor_t input = pooling.input.get(), output = pooling.output.get();
+  PHI_CUDA_CHECK(cudnnPoolingBackward(
+      cuda::CudnnHandle(dev_ctx), pooling.windows.get(), &cuda::kOne, output, dev_ctx.Address(dy),
+      output, dy.raw_data(), input, dx.raw_data(), &cuda::kZero, input, dx.raw_data()));
+  return dx;
+}
+
+}  // namespace phi
+
+PD_REGISTER_KERNEL(pool2d, GPUDNN, STRIDED, phi::Pool2dKernel, float, phi::float16, phi::bfloat16) {
+  phi::cuda::NameCudnn(kernel);
+}
+PD_REGISTER_KERNEL(pool2d_grad, GPUDNN, STRIDED, phi::Pool2dGradKernel, float, phi::float16,
+                   phi::bfloat16) {
+  phi::cuda::NameCudnn(kernel);
+}
+PD_REGISTER_KERNEL(pool3d, GPUDNN, STRIDED, phi::Pool3dKernel, float, phi::float16, phi::bfloat16) {
+  phi::cuda::NameCudnn(kernel);
+}
+PD_REGISTER_KERNEL(pool3d_grad, GPUDNN, STRIDED, phi::Pool3dGradKernel, float, phi::float16,
+                   phi::bfloat16) {
+  phi::cuda::NameCudnn(kernel);
+}
