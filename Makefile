@@ -7,12 +7,16 @@ export CMAKE_ARGS
 
 CXX_SOURCES = $(shell git ls-files --cached --others --exclude-standard \
                 'contexts/*.cc' 'contexts/*.h' 'phi_kernels/*.cc' 'phi_kernels/*.h' \
-                'examples/*.cc' 'tests/runtime/*.cc')
+                'phi_kernels/*.cu' 'phi_kernels/*.cuh' 'examples/*.cc' 'tests/runtime/*.cc' \
+                'tests/cuda/*.cc' 'tests/cuda/*.h' 'tests/cuda/*.cu')
 STUBS := phi_kernels/python/phi_kernels/_ops.pyi
 INSTALL := $(BIN)/pip install --quiet --no-deps --no-build-isolation -Ccmake.define.PHI_WERROR=ON
+# libstdc++ is preloaded so that ASan sees throws.
+WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+            ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
 .PHONY: run build test lint format example bench fuzz test-models test-packaging test-sanitized \
-        wheel clean
+        cuda test-cuda-emulated gpu-wheels wheel clean
 .NOTPARALLEL:
 
 run: build
@@ -54,18 +58,30 @@ test-models: build .venv/has-test .venv/has-examples
 test-packaging: .venv/has-base .venv/has-test
 	$(BIN)/pytest tests/packaging
 
-# A second environment borrows .venv's packages, but not its editable install. libstdc++ is preloaded
-# so that ASan sees throws.
+# A second environment borrows .venv's packages, but not its editable install.
 test-sanitized: .venv/has-base .venv/has-test
 	$(INSTALL) -Cbuild-dir=build/sanitized -Ccmake.define.PHI_SANITIZE=ON -Cinstall.strip=false \
 	  --upgrade --target build/sanitized/site .
 	$(BIN)/python -m venv --without-pip build/sanitized/venv
 	$(BIN)/python -c 'import site; print("$(CURDIR)/build/sanitized/site", *site.getsitepackages(), sep="\n")' \
 	  > "$$(echo build/sanitized/venv/lib/python*/site-packages)/packages.pth"
-	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-	  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	  build/sanitized/venv/bin/python -m pytest --capture=sys -m "not unsanitized" \
+	$(WITH_ASAN) build/sanitized/venv/bin/python -m pytest --capture=sys -m "not unsanitized" \
 	  tests/runtime tests/operators
+
+# Adds the backend to the editable install, until `make clean`. A register spill fails the build.
+cuda: .venv/has-base .venv/has-test .venv/has-cuda
+	$(INSTALL) -Cbuild-dir=build/dev -Ccmake.define.PHI_WITH_CUDA=ON --editable .
+	$(BIN)/pytest tests/cuda/test_availability.py
+
+test-cuda-emulated: build .venv/has-test .venv/has-cuda
+	$(MAKE) --no-print-directory -j$$(nproc) -f tests/cuda/emulator/Makefile PYTHON=$(BIN)/python
+	PHI_TEST_CUDA=build/emulated $(WITH_ASAN) $(BIN)/pytest --capture=sys \
+	  tests/cuda/device tests/cuda/emulator tests/programs/test_on_gpu.py
+
+# What benchmarks/run_on_gpu.sh needs, PyTorch aside, on a machine without a network.
+gpu-wheels: .venv/pyvenv.cfg
+	$(BIN)/python cmake/requirements.py base > .venv/gpu-wheels.txt
+	$(BIN)/pip download --quiet --dest dist/gpu-wheels --requirement .venv/gpu-wheels.txt pytest
 
 wheel: .venv/has-base
 	$(BIN)/pip wheel --no-deps --wheel-dir dist .
