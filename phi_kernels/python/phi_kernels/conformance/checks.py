@@ -22,7 +22,7 @@ from phi_kernels.conformance.observation import POISONS, Observation, observe
 from phi_kernels.conformance.references import Arguments
 
 _KERNEL_THREADS = 3  # It divides few sizes evenly.
-_CONTESTED_CALLS = 3
+_CONTESTED_CALLS, _MOST_CONTESTED_CALLS = 3, 50
 _RIVAL_SECONDS = 2e-4
 _SHOWN_ELEMENTS = 8
 
@@ -68,8 +68,10 @@ def failure(
 
 
 def _other_values(_: str, values: Array) -> Array:
-    """The same ones in another order, which keeps them in the operator's domain."""
-    return np.roll(values, 1) if is_float(values.dtype) else values
+    """Taken from the same ones, to stay in the operator's domain; some twice, to change sums."""
+    if not is_float(values.dtype):
+        return values
+    return values.ravel()[np.arange(values.size)[::-1] // 2 * 2].reshape(values.shape)
 
 
 def _still_holds(values: Array, poison: int) -> Array:
@@ -155,19 +157,28 @@ class _Trial:
     def _with_threads(self, inputs: Inputs) -> list[Observation]:
         """From a new thread while another calls with other values; then split among threads."""
         op, rival = self._case.op, self._inputs(map_tensors(self._arguments, _other_values))
-        started, finished = threading.Event(), threading.Event()
+        started, finished, rounds = threading.Event(), threading.Event(), 0
 
         def contest() -> None:
+            nonlocal rounds
             started.set()
             with self.scope():
                 while not finished.is_set():
                     self._call_for_effect(rival.arguments, _RIVAL_SECONDS)
+                    rounds += 1
 
         def call() -> list[Observation]:
+            """On a busy machine, the rival may need a while to get its turns."""
+            seen: list[Observation] = []
             try:
                 started.wait()
+                enough = rounds + _CONTESTED_CALLS
                 with self.scope():
-                    return [observe(op, inputs.arguments) for _ in range(_CONTESTED_CALLS)]
+                    while len(seen) < (
+                        _CONTESTED_CALLS if rounds >= enough else _MOST_CONTESTED_CALLS
+                    ):
+                        seen.append(observe(op, inputs.arguments))
+                return seen
             finally:
                 finished.set()
 

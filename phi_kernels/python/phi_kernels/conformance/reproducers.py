@@ -17,6 +17,7 @@ from phi_kernels.conformance.shrinking import Choices, shrink, trimmed
 from phi_kernels.conformance.worker import Job, Worker, ready
 
 _TRIED_ALONE = 5
+_RACE_REPEATS = 4
 _SHRINK_SECONDS = 60
 _HANG_SECONDS = 1  # While a hang is shrunk.
 _ISA_LIMITS = "ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA"
@@ -92,9 +93,12 @@ def _shrunk(
     found = {trimmed(start.choices): start}
 
     def fails(choices: Choices) -> Choices | None:
-        result = replayer.run(start.number, choices, alone=alone)
-        if result.fault is not start.fault or result.choices is None:
-            return None
+        # A race must not be shrunk to a case that shows it only by luck.
+        for _ in range(_RACE_REPEATS if start.fault is Fault.THREADS else 1):
+            result = replayer.run(start.number, choices, alone=alone)
+            if result.fault is not start.fault or result.choices is None:
+                return None
+        assert result.choices is not None
         found[trimmed(result.choices)] = result
         return result.choices
 
