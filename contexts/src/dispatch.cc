@@ -95,10 +95,35 @@ void Run(const Kernel& kernel, const Call& call) {
   (TakesAll(kernel, call) ? RunDirectly : RunTransformed)(kernel, context, call);
 }
 
-void CheckOutputs(const Kernel& kernel, const Call& call, const std::vector<MetaTensor>& inferred) {
-  auto expected = inferred.begin();
+// What InferMeta said of the outputs. Few operators have so many that this allocates.
+class InferredOutputs {
+ public:
+  explicit InferredOutputs(const Call& call) {
+    size_t count = 0;
+    call.ForEachOutput([&](auto&, const MetaTensor& out) {
+      if (count < kFew) {
+        new (few_ + count++) MetaTensor(out);
+      } else {
+        others_.push_back(out);
+      }
+    });
+  }
+
+  const MetaTensor& operator[](size_t i) const { return i < kFew ? few_[i] : others_[i - kFew]; }
+
+ private:
+  static constexpr size_t kFew = 8;
+
+  union {
+    MetaTensor few_[kFew];
+  };
+  std::vector<MetaTensor> others_;
+};
+
+void CheckOutputs(const Kernel& kernel, const Call& call, const InferredOutputs& inferred) {
+  size_t index = 0;
   call.ForEachOutput([&](const std::string& name, const DenseTensor& out) {
-    const MetaTensor& meta = *expected++;
+    const MetaTensor& meta = inferred[index++];
     if (out.initialized() && meta == out) return;
     Throw(ErrorCode::kInternal, "the kernel ", kernel.backend().name, "/", kernel.name(), " left ",
           name, out.initialized() ? StrCat(" as ", out) : " unallocated", "; expected ", meta);
@@ -157,8 +182,7 @@ const Kernel& Execute(const Call& call) {
   }
   return NamingTheOperator(call, [&]() -> const Kernel& {
     const KernelRegion region;
-    std::vector<MetaTensor> inferred;
-    call.ForEachOutput([&](auto&, const MetaTensor& out) { inferred.push_back(out); });
+    const InferredOutputs inferred(call);
     for (KernelSelector selector(call);;) {
       const Kernel& kernel = selector.Next();
       if (Trace* trace = call.options.trace) {
@@ -174,8 +198,8 @@ const Kernel& Execute(const Call& call) {
         if (error.code() != ErrorCode::kUnsupported) throw;
         selector.Reject(kernel, error.what());
       }
-      auto meta = inferred.begin();
-      call.ForEachOutput([&](auto&, DenseTensor& out) { out = DenseTensor(*meta++); });
+      size_t index = 0;
+      call.ForEachOutput([&](auto&, DenseTensor& out) { out = DenseTensor(inferred[index++]); });
     }
   });
 }

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <vector>
 
@@ -12,10 +14,23 @@ constexpr size_t kAlignment = 64;
 constexpr size_t kSmallestPooled = 64 << 10;
 constexpr size_t kMostPooledBlocks = 64;
 #ifdef __SANITIZE_ADDRESS__
-constexpr size_t kMostPooledBytes = 0;  // Reuse would hide a use after free.
+constexpr size_t kMostPooledBytes = 0;    // Reuse would hide a use after free.
+constexpr bool kPadsSmallBlocks = false;  // Padding would hide an overflow.
 #else
+constexpr bool kPadsSmallBlocks = true;
 constexpr size_t kMostPooledBytes = 256 << 20;
 #endif
+
+// posix_memalign bypasses malloc's per-thread cache, and costs several times as much. So a small
+// block is padded, and what malloc returned is kept just before it.
+void* ObtainSmall(size_t bytes) {
+  static_assert(alignof(std::max_align_t) >= sizeof(void*));
+  char* padded = static_cast<char*>(std::malloc(bytes + kAlignment));
+  if (!padded) return nullptr;
+  void* data = padded + kAlignment - reinterpret_cast<uintptr_t>(padded) % kAlignment;
+  static_cast<void**>(data)[-1] = padded;
+  return data;
+}
 
 // malloc returns large blocks to the system, and faulting their pages in again costs more than
 // many kernels do. So the most recently freed ones are kept for requests of the same size.
@@ -35,6 +50,7 @@ class PoolingAllocator final : public Allocator {
 
  protected:
   void* Obtain(size_t bytes) override {
+    if (IsPadded(bytes)) return ObtainSmall(bytes);
     if (IsPooled(bytes)) {
       const Lock lock(mutex_);
       const auto block = std::find_if(pool_.rbegin(), pool_.rend(),
@@ -51,6 +67,7 @@ class PoolingAllocator final : public Allocator {
   }
 
   void Release(void* data, size_t bytes) noexcept override {
+    if (IsPadded(bytes)) return std::free(static_cast<void**>(data)[-1]);
     if (!IsPooled(bytes)) return std::free(data);
     const Lock lock(mutex_);
     pool_.push_back({data, bytes});
@@ -63,6 +80,8 @@ class PoolingAllocator final : public Allocator {
     void* data;
     size_t bytes;
   };
+
+  static bool IsPadded(size_t bytes) { return kPadsSmallBlocks && bytes < kSmallestPooled; }
 
   static bool IsPooled(size_t bytes) {
     return bytes >= kSmallestPooled && bytes <= kMostPooledBytes;

@@ -77,7 +77,7 @@ ForkPermit::~ForkPermit() {
 
 KernelRegion::KernelRegion()
     : outer_threads_(omp_get_max_threads()), outer_dynamic_(omp_get_dynamic()) {
-  omp_set_num_threads(NumThreads());
+  if (const int threads = NumThreads(); threads != outer_threads_) omp_set_num_threads(threads);
   if (outer_dynamic_) omp_set_dynamic(0);
 }
 

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "bindings/tensor_object.h"
 #include "bindings/training.h"
 #include "phi/core/dispatch.h"
 
@@ -34,7 +35,7 @@ Function& FunctionOf(const Operator& op) {
 }
 
 py::object Result(const Call& call, size_t index) {
-  if (call.outputs[index]) return py::cast(std::move(*call.outputs[index]));
+  if (call.outputs[index]) return NewTensor(std::move(*call.outputs[index]));
   return py::cast(std::move(call.list_outputs[index]));
 }
 

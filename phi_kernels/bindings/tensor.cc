@@ -15,8 +15,6 @@ namespace {
 
 constexpr int kPickleVersion = 1;
 
-PyTypeObject* tensor_type = nullptr;
-
 DenseTensor Constant(const DenseTensor& tensor) {
   RefuseIfTracked(tensor, "phi.constant");
   DenseTensor copy = Clone(tensor);
@@ -96,14 +94,11 @@ void BindThroughNumpy(py::class_<DenseTensor>& tensor) {
 
 }  // namespace
 
-bool IsTensor(PyObject* value) { return Py_TYPE(value) == tensor_type; }
-
 void BindTensor(py::module_& module) {
   BindDevice(module);
   py::class_<DenseTensor> tensor(
-      module, "Tensor", py::is_final(),
+      module, "Tensor", py::is_final(), py::custom_type_setup(SetUpTensorType),
       "What operators return. Tensor(data) shares the memory of an array or DLPack object.");
-  tensor_type = reinterpret_cast<PyTypeObject*>(tensor.ptr());
   tensor
       .def(py::init([](py::handle data) {
              return FromPython<DenseTensor>(data.ptr(), {"Tensor", "data"});

@@ -53,7 +53,7 @@ DenseTensor FromOther(py::handle value, const Source& source) {
 template <>
 DenseTensor FromPython(PyObject* value, const Source& source) {
   const py::handle object(value);
-  if (IsTensor(value)) return object.cast<const DenseTensor&>();
+  if (IsTensor(value)) return TensorOf(value);
   if (py::isinstance<py::array>(object)) {
     const bool is_subclass = std::string_view(Py_TYPE(value)->tp_name) != "numpy.ndarray";
     if (is_subclass && py::hasattr(object, "mask")) {

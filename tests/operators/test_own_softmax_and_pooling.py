@@ -110,4 +110,5 @@ def test_the_thread_count_does_not_change_a_long_softmax(threads, normal):
 def test_without_avx2_onednn_takes_over(phi_command):
     words = "conform", "--backend", "onednn", "--ops", "softmax,log_softmax,pool2d,attention"
     done = phi_command(*words, "--dtypes", "float32", ONEDNN_MAX_CPU_ISA="SSE41")
-    assert done.returncode == 0 and "simd" not in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count(" builtin") == 4

@@ -2,6 +2,7 @@ import copy
 import gc
 import pickle
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -143,3 +144,24 @@ def test_pytorch_tensors_in_and_out():
     assert phi.relu(torch.empty(0, 3)).shape == (0, 3)
     with pytest.raises(phi.Error, match=r"relu: x cannot be read as a tensor.*detach"):
         phi.relu(x.clone().requires_grad_())
+
+
+def test_a_result_is_an_object_like_any_other_tensor():
+    for make in phi.Tensor, phi.relu:
+        tensor = make(np.ones(3, np.float32))
+        tensor.__init__(np.zeros(5))
+        assert tensor.tolist() == phi.relu(tensor).tolist() == [1, 1, 1]
+        dead = []
+        reference = weakref.ref(tensor, dead.append)
+        del tensor
+        assert dead == [reference]
+    with pytest.raises(TypeError, match="never built"):
+        phi.relu(phi.Tensor.__new__(phi.Tensor))
+
+
+def test_results_of_every_size_are_aligned_and_freed():
+    gc.collect()
+    before = phi.cache_info().live_bytes
+    for size in 1, 5, 16, 300, 16383, 16384:
+        assert np.asarray(phi.relu(np.ones(size, np.float32))).ctypes.data % 64 == 0
+    assert phi.cache_info().live_bytes == before
