@@ -179,14 +179,15 @@ class Merger {
     return i > 0 && i < sorted_.size() && sorted_.key(i) == sorted_.key(i - 1);
   }
 
-  void Prefetch(const T* row) const {
+  // GCC takes a function that only prefetches to have no effect, and drops its calls.
+  [[gnu::always_inline]] void Prefetch(const T* row) const {
     const auto* bytes = reinterpret_cast<const char*>(row);
     const int64_t size = std::min<int64_t>(width() * sizeof(T), 8 * kCacheLine);
     for (int64_t at = 0; at < size; at += kCacheLine) __builtin_prefetch(bytes + at);
     __builtin_prefetch(bytes + size - 1);
   }
 
-  void PrefetchEntry(int64_t i) const {
+  [[gnu::always_inline]] void PrefetchEntry(int64_t i) const {
     Prefetch(grads_ + sorted_.position(i) * width());
     if (table_.stride == 1) Prefetch(table_[sorted_.key(i)]);
     if (moment_.data && moment_.stride == 1) Prefetch(moment_[sorted_.key(i)]);
