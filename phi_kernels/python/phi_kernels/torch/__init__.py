@@ -1,0 +1,91 @@
+"""Every operator as a PyTorch operator, `torch.ops.phi.NAME`, with its gradient and its shapes.
+
+Importing this module registers them. Each is also an attribute of the module.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+import torch
+
+from phi_kernels import registry
+from phi_kernels.autograd.specs import rule_for
+from phi_kernels.errors import UnsupportedError
+from phi_kernels.torch.gradients import FromComposite, FromOperator
+from phi_kernels.torch.kernels import infer, infer_vjp, run, run_vjp
+from phi_kernels.torch.schemas import declaration, vjp_declaration
+
+__all__ = ["register_operators"]
+
+_NAMESPACE = "phi"
+_library: Any = torch.library.Library(_NAMESPACE, "DEF")
+_functions: dict[str, Callable[..., Any]] = {}
+
+
+def register_operators() -> None:
+    """Registers the operators that plug-ins have added since this module was imported."""
+    schemas = [registry.schema(name) for name in registry.operators() if name not in _functions]
+    for schema in schemas:
+        is_random = any(arg.name == "seed" for arg in schema.args)
+        _define(declaration(schema), partial(run, schema), partial(infer, schema), is_random)
+    for schema in schemas:
+        gradient = _gradient_of(schema)
+        torch.library.register_autograd(
+            _operator(schema.name), gradient.backward, setup_context=gradient.save, lib=_library
+        )
+        _functions[schema.name] = _without_intermediates(schema)
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    if name not in _functions:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _functions[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_functions])
+
+
+def _operator(name: str) -> Any:
+    return getattr(getattr(torch.ops, _NAMESPACE), name).default
+
+
+def _define(
+    declared: str, kernel: Callable[..., Any], shapes: Callable[..., Any], is_random: bool = False
+) -> Any:
+    tags = [torch.Tag.pt2_compliant_tag, *[torch.Tag.nondeterministic_seeded] * is_random]
+    name = _library.define(declared, tags=tags)
+    _library.impl(name, kernel, "CompositeExplicitAutograd")
+    torch.library.register_fake(_operator(name), shapes, lib=_library)
+    return _operator(name)
+
+
+def _gradient_of(schema: registry.Schema) -> FromOperator | FromComposite:
+    rule = rule_for(schema.name)
+    if rule.formula is None and rule.gradients is None:
+        return FromOperator(rule, _operator(rule.backward.name) if rule.backward else None)
+
+    def refuse(ctx: Any, out_grads: Any) -> NoReturn:
+        raise UnsupportedError(f"{schema.name} has no higher-order gradient in PyTorch")
+
+    declared = vjp_declaration(f"_{schema.name}_vjp", schema)
+    pull_back = _define(declared, partial(run_vjp, schema), infer_vjp)
+    torch.library.register_autograd(pull_back, refuse, lib=_library)
+    return FromComposite(schema, pull_back)
+
+
+def _without_intermediates(schema: registry.Schema) -> Callable[..., Any]:
+    operator = _operator(schema.name)
+    kept = [i for i, output in enumerate(schema.outputs) if not output.intermediate]
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        outputs = operator(*args, **kwargs)
+        return outputs[kept[0]] if len(kept) == 1 else (*[outputs[i] for i in kept],)
+
+    return operator if len(kept) == len(schema.outputs) else call  # type: ignore[no-any-return]
+
+
+register_operators()

@@ -1,0 +1,132 @@
+"""Runs an operator on PyTorch's tensors, or infers its results without data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+
+import phi_kernels as phi
+from phi_kernels import _native, registry
+from phi_kernels.registry import Meta, Schema
+from phi_kernels.torch.schemas import with_defaults
+
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
+
+def run(schema: Schema, *args: Any) -> Any:
+    outputs = _native.call_plainly(schema.name, _for_phi(schema, args, _detached))
+    return _as_result(outputs, _Adopter(tensors_in(args)))
+
+
+def infer(schema: Schema, *args: Any) -> Any:
+    """InferMeta takes plain numbers, so a compiled graph is specialised to these shapes."""
+    inputs = tensors_in(args)
+
+    def empty(meta: Meta) -> torch.Tensor:
+        return torch.empty(
+            meta.shape,
+            dtype=getattr(torch, meta.dtype),
+            device=inputs[0].device if inputs else "cpu",
+            memory_format=_layout(len(meta.shape), inputs),
+        )
+
+    arguments = _for_phi(schema, args, lambda x: Meta(tuple(map(int, x.shape)), _name_of(x.dtype)))
+    return _as_result(registry.infer_meta(schema.name, *arguments), empty)
+
+
+def run_vjp(
+    schema: Schema, out_grads: list[torch.Tensor], outputs: list[int], leaves: list[int], *args: Any
+) -> list[torch.Tensor]:
+    """Runs the operator again. `outputs` and `leaves` count among its tensors."""
+    inputs = list(map(_detached, tensors_in(args)))
+
+    def forward(*tracked: phi.Tensor) -> list[phi.Tensor]:
+        replaced = dict(zip(leaves, tracked, strict=True))
+        tensors = (replaced.get(i, tensor) for i, tensor in enumerate(inputs))
+        result = getattr(phi, schema.name)(*_for_phi(schema, args, lambda _: next(tensors)))
+        results = flattened(result if isinstance(result, tuple) else [result])
+        return [results[i] for i in outputs]
+
+    _, pull_back = phi.vjp(forward, *(inputs[i] for i in leaves))
+    return list(map(_Adopter(inputs + out_grads), pull_back(list(map(_detached, out_grads)))))
+
+
+def infer_vjp(
+    out_grads: list[torch.Tensor], outputs: list[int], leaves: list[int], *args: Any
+) -> list[torch.Tensor]:
+    inputs = tensors_in(args)
+    return [
+        torch.empty_like(inputs[i], memory_format=_layout(inputs[i].ndim, inputs + out_grads))
+        for i in leaves
+    ]
+
+
+def flattened(values: Iterable[Any]) -> list[Any]:
+    return [item for value in values for item in (value if isinstance(value, list) else [value])]
+
+
+def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
+    return [item for item in flattened(values) if isinstance(item, torch.Tensor)]
+
+
+class _Adopter:
+    """Hands a call's results to PyTorch, which lets them share memory with nothing else."""
+
+    def __init__(self, inputs: list[torch.Tensor]) -> None:
+        self._inputs, self._taken = inputs, list(map(_span, inputs))
+
+    def __call__(self, output: phi.Tensor) -> torch.Tensor:
+        tensor = torch.from_dlpack(output)
+        layout, (begin, end) = _layout(tensor.ndim, self._inputs), _span(tensor)
+        is_shared = any(begin < last and first < end for first, last in self._taken)
+        if is_shared or not tensor.is_contiguous(memory_format=layout):
+            return tensor.clone(memory_format=layout)
+        self._taken.append((begin, end))
+        return tensor
+
+
+def _detached(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().resolve_neg()
+
+
+def _for_phi(
+    schema: Schema, args: tuple[Any, ...], convert_tensor: Callable[[torch.Tensor], Any]
+) -> tuple[Any, ...]:
+    def convert(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return convert_tensor(value)
+        if isinstance(value, list):
+            return list(map(convert, value))
+        if isinstance(value, torch.SymInt):
+            return int(value)
+        if isinstance(value, torch.SymFloat):
+            return float(value)
+        return _name_of(value) if isinstance(value, torch.dtype) else value
+
+    return tuple(map(convert, with_defaults(schema, args)))
+
+
+def _as_result(outputs: list[Any], convert: Callable[[Any], torch.Tensor]) -> Any:
+    results = [list(map(convert, x)) if isinstance(x, list) else convert(x) for x in outputs]
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def _span(tensor: torch.Tensor) -> tuple[int, int]:
+    storage = tensor.untyped_storage()
+    return storage.data_ptr(), storage.data_ptr() + storage.nbytes()
+
+
+def _layout(rank: int, inputs: list[torch.Tensor]) -> torch.memory_format:
+    """A compiler must know a result's strides before the kernel is chosen."""
+    layout = _CHANNELS_LAST.get(rank)
+    if layout is not None:
+        for x in inputs:
+            if x.is_contiguous(memory_format=layout) and not x.is_contiguous():
+                return layout
+    return torch.contiguous_format
