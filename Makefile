@@ -45,8 +45,10 @@ format: .venv/has-lint
 example: build .venv/has-examples
 	$(BIN)/python examples/resnet.py
 
+# OpenVINO brings a package that would report its use.
 bench: build .venv/has-bench
-	$(BIN)/phi-kernels bench
+	$(BIN)/pip uninstall --quiet --yes openvino-telemetry
+	$(BIN)/phi-kernels bench --download --output build/bench
 
 fuzz: build
 	for isa in ALL AVX2 SSE41; do \
