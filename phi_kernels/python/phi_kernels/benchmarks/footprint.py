@@ -22,6 +22,7 @@ def megabytes(key):
     return int(line.split()[1]) * 1024 / 1e6
 """
 _IMPORT = """\
+sys.dont_write_bytecode, sys.pycache_prefix = False, sys.argv[1]
 resident, start = megabytes("VmRSS"), time.perf_counter()
 import phi_kernels
 print((time.perf_counter() - start) * 1000, megabytes("VmRSS") - resident)
@@ -46,7 +47,8 @@ print(megabytes("VmHWM"), megabytes("VmRSS"))
 def measure(has_onnxruntime: bool) -> Iterator[Footprint]:
     name = "import beyond NumPy's"
     try:
-        samples = [_numbers(_IMPORT) for _ in range(_IMPORTS)]
+        with tempfile.TemporaryDirectory() as folder:  # The first import leaves bytecode there.
+            _, *samples = (_numbers(_IMPORT, folder) for _ in range(1 + _IMPORTS))
         ms, megabytes = map(statistics.median, zip(*samples, strict=True))
         yield Footprint(f"{name}, ms", _IMPORT_MS, ms)
         yield Footprint(f"{name}, MB", _IMPORT_MB, megabytes)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from onnx import NodeProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from phi_kernels.benchmarks.network import INPUT, Layer, Network
 
@@ -28,7 +28,7 @@ def assemble(
     constants: Mapping[str, Any],
     shape: Sequence[int],
     nhwc: bool,
-    dtype: DTypeLike = np.float32,
+    result_dtype: DTypeLike = np.float32,
 ) -> bytes:
     source, result = INPUT, nodes[-1].output[0]
     if nhwc:
@@ -36,11 +36,11 @@ def assemble(
         first = helper.make_node("Transpose", [source], [INPUT], perm=[0, 3, 1, 2])
         last = helper.make_node("Transpose", [result], ["nhwc_result"], perm=[0, 2, 3, 1])
         nodes, result = [first, *nodes, last], last.output[0]
-    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(result_dtype))
     graph = helper.make_graph(
         nodes,
         "benchmark",
-        [helper.make_tensor_value_info(source, element, shape)],
+        [helper.make_tensor_value_info(source, TensorProto.FLOAT, shape)],
         [helper.make_tensor_value_info(result, element, None)],
         [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )

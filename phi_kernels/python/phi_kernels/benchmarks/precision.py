@@ -58,20 +58,21 @@ def _our_bfloat16(network: Network) -> Job:
 
 def _openvino_bfloat16(network: Network) -> Job:
     image = network.input().astype(ml_dtypes.bfloat16)
-    return openvino.nhwc_job(export(network, nhwc=True), image)
+    return openvino.nhwc_job(export(network, nhwc=True), image, "bf16")
 
 
-def _quantized(network: Network) -> tuple[Any, Any]:
-    x = np.clip(np.abs(network.input()) * _INPUT_SCALE, 0, 255).astype(np.uint8)
-    return x, np.round(network.layers[0].weights()[0] * _WEIGHT_SCALE).astype(np.int8)
+def _int8_operands(network: Network) -> tuple[Any, Any]:
+    """Both libraries quantize a float32 input; given a uint8 one, OpenVINO computes in float32."""
+    weights = np.round(network.layers[0].weights()[0] * _WEIGHT_SCALE).astype(np.int8)
+    return np.abs(network.input()), weights
 
 
 def _our_int8(network: Network) -> Job:
-    x, w = _quantized(network)
-    return partial(
-        phi.conv2d,
-        phi.Tensor(channels_last(x)),
-        phi.constant(w),
+    image, weights = _int8_operands(network)
+    x, w = phi.Tensor(channels_last(image)), phi.constant(weights)
+    return lambda: phi.conv2d(
+        phi.quantize(x, scale=_INPUT_SCALE),
+        w,
         1,
         network.layers[0].padding,
         Scale_in=_INPUT_SCALE,
@@ -82,14 +83,16 @@ def _our_int8(network: Network) -> Job:
 
 
 def _openvino_int8(network: Network) -> Job:
-    x, w = _quantized(network)
-    steps = dict(x_step=_INPUT_SCALE, w_step=_WEIGHT_SCALE, y_step=_OUTPUT_SCALE)
-    constants = {name: np.float32(1 / scale) for name, scale in steps.items()}
+    x, w = _int8_operands(network)
+    scales = dict(x_step=_INPUT_SCALE, w_step=_WEIGHT_SCALE, y_step=_OUTPUT_SCALE)
+    constants: dict[str, Any] = {name: np.float32(1 / scale) for name, scale in scales.items()}
+    constants.update(w=w, zero=np.uint8(0), w_zero=np.int8(0))
     nodes = [
-        helper.make_node("DequantizeLinear", [INPUT, "x_step"], ["real_x"]),
-        helper.make_node("DequantizeLinear", ["w", "w_step"], ["real_w"]),
+        helper.make_node("QuantizeLinear", [INPUT, "x_step", "zero"], ["q"]),
+        helper.make_node("DequantizeLinear", ["q", "x_step", "zero"], ["real_x"]),
+        helper.make_node("DequantizeLinear", ["w", "w_step", "w_zero"], ["real_w"]),
         helper.make_node("Conv", ["real_x", "real_w"], ["sum"], pads=[w.shape[2] // 2] * 4),
         helper.make_node("Relu", ["sum"], ["real_y"]),
-        helper.make_node("QuantizeLinear", ["real_y", "y_step"], ["y"]),
+        helper.make_node("QuantizeLinear", ["real_y", "y_step", "zero"], ["y"]),
     ]
-    return openvino.nhwc_job(assemble(nodes, {**constants, "w": w}, x.shape, True, np.uint8), x)
+    return openvino.nhwc_job(assemble(nodes, constants, x.shape, True, np.uint8), x, "u8")

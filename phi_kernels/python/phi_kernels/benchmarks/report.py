@@ -93,7 +93,7 @@ def _footprint(results: Results) -> str:
             f"{each.at_most:g}",
             ""
             if each.value is None
-            else f"{each.value:.3g} {_VERDICTS[each.value <= each.at_most]}",
+            else f"{each.value:.2f} {_VERDICTS[each.value <= each.at_most]}",
             each.detail,
         ]
         for each in results.footprint
@@ -117,7 +117,7 @@ def _cells(row: Row | None) -> list[str]:
     peer = row.peer.form if row.peer.library == "forms" else LIBRARIES[row.peer.library].title
     return [
         f"{row.ours.ms:.3g}" if row.ours.ms < 999 else f"{row.ours.ms:.0f}",
-        f"{row.ratio:.2f}" if row.ratio >= 1 else f"**{row.ratio:.2f}**",
+        f"{row.ratio:.2f}" if round(row.ratio, 2) >= 1 else f"**{row.ratio:.2f}**",
         peer,
         f"{row.share:.0%} {row.limit}" if row.share else "",
     ]

@@ -18,24 +18,27 @@ from phi_kernels.benchmarks.onnx_export import export
 
 def jobs(network: Network) -> dict[str, Job]:
     forms = {"row-major": model_job(export(network), {INPUT: network.input()})}
-    if len(network.layers) == 1 and network.may_be_channels_last:
+    if [layer.kind for layer in network.layers] == ["conv"]:
         forms["channels-last"] = nhwc_job(export(network, nhwc=True), network.input())
     return forms
 
 
-def nhwc_job(model: bytes, image: Any) -> Job:
-    """It takes the model's two transposes as a statement of the layout, and copies nothing."""
-    return model_job(model, {"nhwc": image.transpose(0, 2, 3, 1).copy()}, (0, 3, 1, 2))
+def nhwc_job(model: bytes, image: Any, precision: str = "f32") -> Job:
+    """Around a convolution, OpenVINO takes the model's two transposes as its layout."""
+    return model_job(model, {"nhwc": image.transpose(0, 2, 3, 1).copy()}, precision, (0, 3, 1, 2))
 
 
 def model_job(
-    source: bytes | Path, feeds: Mapping[str, Any], output_axes: tuple[int, ...] | None = None
+    source: bytes | Path,
+    feeds: Mapping[str, Any],
+    precision: str = "f32",
+    output_axes: tuple[int, ...] | None = None,
 ) -> Job:
-    """It computes in float32 unless the inputs are bfloat16, whatever the CPU offers."""
+    """OpenVINO changes precision silently, so its convolutions' is checked: f32, bf16 or u8."""
     openvino = libraries.load("openvino")
     model = _core().read_model(source)
     model.reshape({name: list(array.shape) for name, array in feeds.items()})
-    is_bfloat16 = any(array.dtype == ml_dtypes.bfloat16 for array in feeds.values())
+    is_bfloat16 = precision == "bf16"
     if is_bfloat16:
         ends = openvino.preprocess.PrePostProcessor(model)
         ends.input().tensor().set_element_type(openvino.Type.bf16)
@@ -46,7 +49,10 @@ def model_job(
         "INFERENCE_NUM_THREADS": libraries.thread_count(),
         "PERFORMANCE_HINT": "LATENCY",
     }
-    request = _core().compile_model(model, "CPU", settings).create_infer_request()
+    compiled = _core().compile_model(model, "CPU", settings)
+    if others := _convolution_precisions(compiled) - {precision}:
+        raise RuntimeError(f"it chose {', '.join(others)} in place of {precision}")
+    request = compiled.create_infer_request()
     for name, array in feeds.items():
         request.get_tensor(name).data.view(array.dtype)[...] = array
     result = request.get_output_tensor(0).data
@@ -58,6 +64,15 @@ def model_job(
         return result
 
     return job
+
+
+def _convolution_precisions(compiled: Any) -> set[str]:
+    layers = (op.get_rt_info() for op in compiled.get_runtime_model().get_ops())
+    return {
+        layer["runtimePrecision"].astype(str)
+        for layer in layers
+        if layer["layerType"].astype(str) == "Convolution"
+    }
 
 
 @functools.cache
