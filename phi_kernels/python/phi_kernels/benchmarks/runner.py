@@ -16,8 +16,8 @@ from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
 from phi_kernels.benchmarks.process import Failure, Process
 from phi_kernels.benchmarks.results import Row, Time
 
-# Without a number of rounds: the least, and the most that fit in the time.
-_LEAST_ROUNDS, _MOST_ROUNDS, _CASE_SECONDS = 3, 9, 1.2
+# Unless a number is given, a case's rounds end once they reach one of these counts and times.
+_ENOUGH = ((2, 8.0), (3, 0.8), (9, 0.0))
 # A peer's form that is this much slower than another at its best cannot decide the ratio.
 _HOPELESS = 1.5
 _LONG_SAMPLE_SECONDS = 0.5
@@ -104,10 +104,10 @@ class Runner:
 
     def _time(self, row: Row, forms: list[_Form]) -> dict[_Form, list[float]]:
         samples: dict[_Form, list[float]] = {form: [] for form in forms}
-        deadline = time.monotonic() + _CASE_SECONDS
-        for done in range(self.rounds or _MOST_ROUNDS):
-            if not self.rounds and done >= _LEAST_ROUNDS and time.monotonic() > deadline:
-                break
+        enough = ((self.rounds, 0.0),) if self.rounds else _ENOUGH
+        done, start = 0, time.monotonic()
+        while not any(done >= n and time.monotonic() - start >= s for n, s in enough):
+            done += 1
             for name, form in list(forms):
                 forms.remove((name, form))
                 with _noting_failure(row, name, form):

@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--match", metavar="TEXT", action="append", help="only the rows whose name has it")
     add("--peer", choices=_PEERS, action="append", help="may be repeated (all that are installed)")
     add("--threads", type=positive, action="append", help="may be repeated (1 and 2)")
-    add("--rounds", type=positive, help="each time is their median (3 to 9, by the row's cost)")
+    add("--rounds", type=positive, help="each time is their median (2 to 9, by the row's cost)")
     add("--json", action="store_true", help="print one JSON object")
     add("--output", type=Path, metavar="FOLDER", help=f"keep {', '.join(_FILES)} up to date there")
     add(
