@@ -5,6 +5,7 @@
 #include "backend.h"
 #include "impl/attention_kernels.h"
 #include "phi/core/strided.h"
+#include "simd/attention_loops.h"
 #include "simd/isa.h"
 #include "simd/softmax_loops.h"
 #include "vectorized.h"
@@ -82,6 +83,38 @@ void Multiply(bool transpose_a, bool transpose_b, int64_t m, int64_t n, int64_t 
   if (status != dnnl_success) Throw(ErrorCode::kUnsupported, "oneDNN's sgemm refused the call");
 }
 
+// Our own products need no packing for each block, so they win while a head stays in the cache.
+bool SuitsOwnLoops(const simd::Attention& sizes) {
+  constexpr int64_t kFewestQueries = 6, kMostHeadElements = 1 << 17;
+  return simd::BestIsa() != simd::Isa::kNone && sizes.queries >= kFewestQueries &&
+         sizes.depth > 0 && sizes.keys * (sizes.depth + sizes.width) <= kMostHeadElements;
+}
+
+void AttendWithOwnLoops(const OneDNNContext& dev_ctx, const simd::Attention& sizes,
+                        const DenseTensor& q, const DenseTensor& k, const DenseTensor& v,
+                        const DenseTensor& mask, const DenseTensor& out) {
+  const simd::AttentionLoops& loops = PHI_SIMD_LOOPS(kAttentionLoops);
+  const auto matrix_of = [last = q.rank() - 1](const DenseTensor& x, int64_t head) {
+    return simd::Matrix{RowOf(x, head, 0), x.strides()[last - 1], x.strides()[last]};
+  };
+  const int64_t blocks = (sizes.queries - 1) / loops.queries_per_block + 1;
+  const int64_t tasks = out.numel() / (sizes.queries * sizes.width) * blocks;
+  const int64_t shares = std::min<int64_t>(tasks, NumThreads()), room = loops.scratch_size(sizes);
+  DenseTensor scratch = dev_ctx.Empty({q.dtype(), {shares, room}});
+  const auto some_shares = [&](int64_t begin, int64_t end) {
+    const int64_t first = tasks * begin / shares, last = tasks * end / shares;
+    for (int64_t head = first / blocks; head * blocks < last; ++head) {
+      const simd::Head matrices = {matrix_of(q, head), matrix_of(k, head), matrix_of(v, head),
+                                   matrix_of(mask, head), matrix_of(out, head)};
+      const simd::Range range = {std::max<int64_t>(first - head * blocks, 0),
+                                 std::min(last - head * blocks, blocks)};
+      loops.run(sizes, matrices, range, scratch.data<float>() + begin * room);
+    }
+  };
+  ParallelFor(shares, tasks / shares * sizes.keys * (sizes.depth + sizes.width) * 2,
+              std::cref(some_shares));
+}
+
 }  // namespace
 
 template <>
@@ -94,6 +127,9 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
   score_dims[last] = keys;
   const DenseTensor added =
       (mask ? RowMajor(dev_ctx, *mask) : Full(dev_ctx, {q.dtype(), {}}, 0)).BroadcastTo(score_dims);
+  const simd::Attention sizes = {queries, keys, depth, width, static_cast<float>(scale)};
+  if (SuitsOwnLoops(sizes)) return AttendWithOwnLoops(dev_ctx, sizes, q, k, v, added, out);
+
   const Matrices a(q), b(k), c(v);
   const int64_t out_step = out.strides()[last - 1], mask_step = added.strides()[last - 1];
 

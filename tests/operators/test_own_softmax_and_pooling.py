@@ -112,3 +112,32 @@ def test_without_avx2_onednn_takes_over(phi_command):
     done = phi_command(*words, "--dtypes", "float32", ONEDNN_MAX_CPU_ISA="SSE41")
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count(" builtin") == 4
+
+
+@pytest.mark.parametrize("mask_shape", [None, "keys", "queries", "both"])
+@pytest.mark.parametrize(
+    ("queries", "keys", "depth", "width"),
+    [
+        (6, 1, 1, 1),
+        (40, 40, 15, 15),
+        (70, 131, 32, 21),
+        (3, 50, 8, 8),
+        (2, 5, 4, 4),
+        (20, 2100, 32, 32),
+    ],
+)
+def test_attention(threads, normal, queries, keys, depth, width, mask_shape):
+    q, k, v = normal(2, queries, 2 * depth), normal(2, keys, 2 * depth), normal(2, keys, 2 * width)
+    q[0, 1, 0] = np.nan
+    shapes = {"keys": (2, 1, 1, keys), "queries": (queries, 1), "both": (2, queries, keys)}
+    mask = mask_shape and normal(*shapes[mask_shape])
+    if mask_shape:
+        mask[mask < -1] = -np.inf
+    with phi.backend("cpu"):
+        expected = phi.attention(q, k, v, mask, scale=0.2, num_heads=2)
+    for order in "CF":
+        inputs = [np.asarray(x, order=order) for x in (q, k, v)]
+        with phi.backend("onednn", fallback=False):
+            assert_allclose(
+                phi.attention(*inputs, mask, scale=0.2, num_heads=2), expected, atol=5e-6
+            )

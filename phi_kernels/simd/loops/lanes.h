@@ -38,6 +38,22 @@ PHI_INLINE Vector EvenLanes(Vector a, Vector b) {
 #undef PHI_LANE
 }
 
+// Swaps rows with lanes.
+template <int kDistance = kLanes / 2>
+PHI_INLINE void Transpose(Vector (&rows)[kLanes]) {
+#define PHI_LOW(i) (i & kDistance ? kLanes + i - kDistance : i)
+#define PHI_HIGH(i) (i & kDistance ? kLanes + i : i + kDistance)
+  PHI_UNROLL for (int i = 0; i < kLanes; ++i) {
+    if (i & kDistance) continue;
+    const Vector a = rows[i], b = rows[i | kDistance];
+    rows[i] = __builtin_shufflevector(a, b, PHI_EACH_LANE(PHI_LOW));
+    rows[i | kDistance] = __builtin_shufflevector(a, b, PHI_EACH_LANE(PHI_HIGH));
+  }
+#undef PHI_LOW
+#undef PHI_HIGH
+  if constexpr (kDistance > 1) Transpose<kDistance / 2>(rows);
+}
+
 // Every lane of the result holds the combination of all lanes.
 template <int kDistance = kLanes / 2, typename Combine>
 PHI_INLINE Vector Across(Vector value, Combine combine) {

@@ -1,5 +1,5 @@
 // A NaN or +inf (inf - inf) reaches the sum through its exponential, and so the whole row.
-#include "simd/loops/lanes.h"
+#include "simd/loops/exp.h"
 #include "simd/softmax_loops.h"
 
 namespace phi::simd {
@@ -10,34 +10,6 @@ static_assert(kLanes <= kFewestColumns);
 // Rows go through each pass in blocks that stay in the L1 cache, so that the processor can overlap
 // one row's long chain of dependent steps with the next row's.
 constexpr int64_t kBlockElements = 2048, kMostBlockRows = 32;
-
-using Unsigned = uint32_t __attribute__((vector_size(sizeof(Vector))));
-
-// exp(x) for x <= 0, as 2^n * 2^r. NaN stays NaN, and below -87.7 the result is exactly 0.
-PHI_INLINE Vector Exp(Vector x) {
-  constexpr float kLog2E = 1.44269504f;
-  // Adding this rounds to a whole number, and leaves its biased exponent in the low bits.
-  constexpr float kRounder = 0x1.8p23f + 127;
-  x = Larger(Splat(-88), x);
-  const Vector rounded = x * kLog2E + kRounder;
-  const Vector r = x * kLog2E - (rounded - kRounder);
-  // A minimax fit on [-1/2, 1/2], with a relative error of 1e-7.
-  const Vector high = 0.0555073375f + r * (0.00967151305f + r * 0.00132647273f);
-  const Vector power = 1 + r * (0.693146978f + r * (0.240222421f + r * high));
-  return power * Vector(Unsigned(rounded) << 23);
-}
-
-// log(x) for a sum of exponentials, which is at least 1. Anything else gives NaN.
-PHI_INLINE Vector Log(Vector x) {
-  // x as 2^n times a number between sqrt(1/2) and sqrt(2), whose logarithm is 2 atanh(s).
-  constexpr int32_t kRootOfHalf = 0x3f3504f3;
-  const Integers above = Integers(Unsigned(x) - kRootOfHalf);
-  const Vector fraction = Vector((above & 0x7fffff) + kRootOfHalf);
-  const Vector s = (fraction - 1) / (fraction + 1), q = s * s;
-  const Vector series = 2 + q * (2.f / 3 + q * (2.f / 5 + q * (2.f / 7 + q * (2.f / 9))));
-  const Vector result = __builtin_convertvector(above >> 23, Vector) * 0.693147181f + s * series;
-  return x >= 1 ? result : Splat(__builtin_nanf(""));
-}
 
 PHI_INLINE float Largest(const float* x, const RowEnd& end) {
   // Starting above -inf gives a row of -inf the sum 0, so that it can be part of a longer row.
