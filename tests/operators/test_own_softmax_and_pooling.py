@@ -35,6 +35,8 @@ POOLS = [
     (5, 18, 18, dict(kernel_size=17, strides=1)),
     (40, 7, 7, dict(kernel_size=3, strides=2, paddings=1)),
     (24, 23, 17, dict(kernel_size=[6, 5], adaptive=True)),
+    (2048, 7, 7, dict(global_pooling=True)),
+    (48, 9, 4, dict(kernel_size=[3, 5], strides=[2, 5], paddings=1)),
     (1001, 7, 7, dict(global_pooling=True)),
     (3, 45, 51, dict(global_pooling=True)),
     (20, 3, 3, dict(global_pooling=True)),

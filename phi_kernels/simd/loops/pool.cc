@@ -93,6 +93,29 @@ bool PixelRow(const Pooling& p, int64_t row, Range channels) {
   return !HasNaN(witness);
 }
 
+// The same for a result row of one average, as in global pooling, and whole vectors of channels.
+// It adds up one image row at a time, and so reads memory nearly in order.
+void LoneAverage(const Pooling& p, int64_t row, Range channels) {
+  const Span ys = p.rows[row % p.result_height], xs = p.columns[0];
+  const int64_t step = p.channels;
+  float* out = p.result + row * step;
+  Vector unused;
+  for (int64_t y = ys.begin; y < ys.end; ++y) {
+    const float* first = p.image + ((row / p.result_height * p.height + y) * p.width + xs.begin) * step;
+    ForEachGroup(channels, [&]<int kCount>(int64_t c) __attribute__((always_inline)) {
+      const Window<Fold::kSum, kCount> window(first + c, 1, 0, xs.end - xs.begin, step, unused);
+      PHI_UNROLL for (int v = 0; v < kCount; ++v) {
+        float* at = out + c + v * kLanes;
+        Store(at, y == ys.begin ? window.totals[v] : window.totals[v] + Load(at));
+      }
+    });
+  }
+  const float divisor = ys.divisor * xs.divisor;
+  for (int64_t c = channels.begin; c < channels.end; c += kLanes) {
+    Store(out + c, Load(out + c) / divisor);
+  }
+}
+
 // The same for fewer channels than a vector holds.
 template <Fold kFold>
 void NarrowPixelRow(const Pooling& p, int64_t row, Range channels) {
@@ -117,6 +140,8 @@ void Pixels(const Pooling& p, Range rows, Range channels) {
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     if (channels.end - channels.begin < kLanes) {
       (p.is_max ? NarrowPixelRow<Fold::kExactMax> : NarrowPixelRow<Fold::kSum>)(p, row, channels);
+    } else if (!p.is_max && p.result_width == 1 && (channels.end - channels.begin) % kLanes == 0) {
+      LoneAverage(p, row, channels);
     } else if (!p.is_max) {
       PixelRow<Fold::kSum>(p, row, channels);
     } else if (!PixelRow<Fold::kQuickMax>(p, row, channels)) {
