@@ -33,7 +33,7 @@ enum class Method { kPixels, kPlanes, kWholePlanes };
 
 Method MethodFor(const PoolGeometry& g, const Span* spans, const DenseTensor& x) {
   const int64_t height = g.input[2], width = g.input[3];
-  if (g.input[1] >= kNarrowestPlane / 2 && !x.is_contiguous()) return Method::kPixels;
+  if (g.input[1] >= PHI_SIMD_LOOPS(kPoolLoops).lanes && !x.is_contiguous()) return Method::kPixels;
   if (g.output[2] == 1 && g.output[3] == 1 && height * width >= kNarrowestPlane &&
       spans[0].end - spans[0].begin == height && spans[1].end - spans[1].begin == width) {
     return Method::kWholePlanes;

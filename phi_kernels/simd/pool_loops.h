@@ -27,6 +27,8 @@ struct Pooling {
 inline constexpr int64_t kNarrowestPlane = 16, kWidestPlane = 2048;
 
 struct PoolLoops {
+  // With fewer channels, `pixels` uses no vectors.
+  int64_t lanes;
   // Channels-last images. `rows` of the result count over the batch.
   void (*pixels)(const Pooling& pooling, Range rows, Range channels);
   // Row-major images. `rows` of the result count over the batch and the channels.

@@ -101,7 +101,8 @@ void LoneAverage(const Pooling& p, int64_t row, Range channels) {
   float* out = p.result + row * step;
   Vector unused;
   for (int64_t y = ys.begin; y < ys.end; ++y) {
-    const float* first = p.image + ((row / p.result_height * p.height + y) * p.width + xs.begin) * step;
+    const float* first =
+        p.image + ((row / p.result_height * p.height + y) * p.width + xs.begin) * step;
     ForEachGroup(channels, [&]<int kCount>(int64_t c) __attribute__((always_inline)) {
       const Window<Fold::kSum, kCount> window(first + c, 1, 0, xs.end - xs.begin, step, unused);
       PHI_UNROLL for (int v = 0; v < kCount; ++v) {
@@ -294,6 +295,7 @@ void WholePlanes(const Pooling& p, Range planes) {
 }  // namespace
 
 const PoolLoops PHI_SIMD_ISA::kPoolLoops = {
+    .lanes = kLanes,
     .pixels = Pixels,
     .planes = Planes,
     .whole_planes = WholePlanes,
