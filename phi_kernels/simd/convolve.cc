@@ -211,8 +211,11 @@ Algorithm DefaultAlgorithm(const ConvGeometry& g, bool keeps_filter) {
       return f4 < f2 ? Algorithm::kWinograd4 : Algorithm::kWinograd2;
     }
   }
-  // With AVX-512, oneDNN has direct kernels of the same design as ours.
-  const bool is_direct = BestIsa() == Isa::kAvx2 && Supports(Algorithm::kDirect, g);
+  // With AVX-512, oneDNN has direct kernels of the same design as ours, but costs more to start.
+  const bool is_tiny =
+      static_cast<double>(product(g.output)) * product(g.filter.Slice(1, g.filter.size())) <
+      1 << 18;
+  const bool is_direct = (BestIsa() == Isa::kAvx2 || is_tiny) && Supports(Algorithm::kDirect, g);
   return is_direct ? Algorithm::kDirect : Algorithm::kOneDNN;
 }
 

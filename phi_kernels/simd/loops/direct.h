@@ -9,15 +9,22 @@ namespace {
 // The weights that are used together should stay in the second-level cache.
 constexpr int64_t kChunkElements = 1 << 15;
 
-void PackDirect(const FilterView& filter, Range panels, float* packed) {
+// Whether only the first half of the panel is used.
+PHI_INLINE bool IsNarrow(int64_t panel, int64_t channels) {
+  return channels - panel * kPanelWidth <= kPanelWidth / 2;
+}
+
+void PackDirect(const FilterView& given, Range panels, float* packed) {
+  const FilterView filter = given;  // A copy, which no store can be taken to change.
   const int64_t taps = filter.height * filter.width;
   for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
     float* to = packed + panel * taps * filter.inputs * kPanelWidth;
+    const int width = IsNarrow(panel, filter.outputs) ? kPanelWidth / 2 : kPanelWidth;
     for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t row = tap / filter.width, column = tap % filter.width;
-      for (int64_t input = 0; input < filter.inputs; ++input) {
-        for (int j = 0; j < kPanelWidth; j += kLanes, to += kLanes) {
-          Store(to, GatherWeights(filter, panel * kPanelWidth + j, input, row, column));
+      for (int64_t input = 0; input < filter.inputs; ++input, to += kPanelWidth) {
+        for (int j = 0; j < width; j += kLanes) {
+          Store(to + j, GatherWeights(filter, panel * kPanelWidth + j, input, row, column));
         }
       }
     }
@@ -135,7 +142,7 @@ void RunDirect(const Convolution& given, Range pixels, Range panels) {
       for (int i = 0; i < height; ++i, at.Advance(conv)) taps.Point(conv, at, group, i);
       for (int64_t panel = first; panel < last; ++panel) {
         const int64_t channel = panel * kPanelWidth;
-        const bool is_narrow = conv.result_channels - channel <= kPanelWidth / 2;
+        const bool is_narrow = IsNarrow(panel, conv.result_channels);
         const auto* blocks =
             is_narrow ? kDirectBlocks<kPanelVectors / 2> : kDirectBlocks<kPanelVectors>;
         blocks[height - 1](given, group, conv.packed_filter + panel * panel_size, channel, ahead);

@@ -96,22 +96,25 @@ PHI_INLINE void FinishBlock(const Convolution& conv, Vector (&values)[kHeight][k
   each([&](Vector& v, int64_t at, int64_t) { Store(result + at, v); });
 }
 
+// Not inline, since a lane that is chosen at run time keeps the whole vector in memory.
+[[gnu::noinline]] Vector GatherSome(const float* from, int64_t stride, int64_t count) {
+  Vector values = {};
+  for (int lane = 0; lane < count; ++lane) values[lane] = from[lane * stride];
+  return values;
+}
+
 // One filter position of one input channel, for the output channels from `first` on.
 PHI_INLINE Vector GatherWeights(const FilterView& filter, int64_t first, int64_t input, int64_t row,
                                 int64_t column) {
   first = VectorStart(first, filter.outputs);
   const int64_t count = filter.outputs - first, stride = filter.output_stride;
-  Vector weights = {};
-  if (count <= 0) return weights;
+  if (count <= 0) return Vector{};
   const float* from = filter.data + first * stride + input * filter.input_stride +
                       row * filter.row_stride + column * filter.column_stride;
-  if (count < kLanes) {
-    for (int lane = 0; lane < count; ++lane) weights[lane] = from[lane * stride];
-  } else if (stride == 1) {
-    weights = Load(from);
-  } else {
-    PHI_UNROLL for (int lane = 0; lane < kLanes; ++lane) weights[lane] = from[lane * stride];
-  }
+  if (count < kLanes) return GatherSome(from, stride, count);
+  if (stride == 1) return Load(from);
+  Vector weights = {};
+  PHI_UNROLL for (int lane = 0; lane < kLanes; ++lane) weights[lane] = from[lane * stride];
   return weights;
 }
 
