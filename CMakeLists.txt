@@ -73,6 +73,16 @@ foreach(target phi_kernels_ops phi_kernels_onednn _native)
 endforeach()
 target_precompile_headers(_native PRIVATE <pybind11/pybind11.h>)
 
+# Most of a small file's compile time goes to templates that its neighbours instantiate too, so the
+# files of these folders are compiled as one.
+foreach(folder contexts/src phi_kernels/infermeta phi_kernels/bindings)
+  file(GLOB sources ${folder}/*.cc)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+set_target_properties(phi_kernels_core phi_kernels_ops _native PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+
 install(DIRECTORY ${generated}/include ${generated}/docs ${generated}/python/ DESTINATION ${package})
 install(DIRECTORY yaml/ DESTINATION phi_codegen/specs)
 

@@ -8,7 +8,7 @@ namespace phi::inline rt {
 namespace {
 
 // Strides count bytes.
-struct Axis {
+struct TileAxis {
   int64_t size;
   int64_t strides[Tile::kMaxInputs];
 };
@@ -82,7 +82,7 @@ class Tiling {
   // Joins the axis to the one inside it, if every input crosses from one to the other in step.
   void AddAxis(int64_t size, int from_last) {
     if (size == 1) return;
-    Axis axis{size, {}};
+    TileAxis axis{size, {}};
     bool joins = rank_ > 0;
     for (size_t t = 0; t < inputs_.size(); ++t) {
       const DenseTensor& input = *inputs_[t];
@@ -121,7 +121,7 @@ class Tiling {
   char* out_;
   int64_t out_bytes_, bytes_[Tile::kMaxInputs];
   // From the innermost on.
-  Axis axes_[DDim::kMaxRank];
+  TileAxis axes_[DDim::kMaxRank];
   int rank_ = 0;
   int64_t width_, height_, count_ = 1;
 };

@@ -19,10 +19,6 @@ py::dict Describe(const Kernel& kernel) {
                   "honours"_a = py::tuple(honours));
 }
 
-const Operator& OperatorNamed(py::handle name) {
-  return Registry::Current().GetOperator(FromPython<std::string>(name.ptr(), {"kernels", "op"}));
-}
-
 py::list Kernels(py::handle name) {
   const Operator& op = OperatorNamed(name);
   py::list kernels;
@@ -66,6 +62,10 @@ class Tracer final : public CallHook {
 };
 
 }  // namespace
+
+const Operator& OperatorNamed(py::handle name) {
+  return Registry::Current().GetOperator(FromPython<std::string>(name.ptr(), {"kernels", "op"}));
+}
 
 void BindIntrospection(py::module_& module) {
   module.def("operator_names", [] {

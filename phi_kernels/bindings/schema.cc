@@ -1,17 +1,13 @@
 // What an operator takes and gives, without running it.
 #include "bindings/function.h"
+#include "bindings/introspection.h"
 #include "phi/core/dispatch.h"
-#include "phi/core/registry.h"
 
 namespace py = pybind11;
 using namespace py::literals;
 
 namespace phi::python {
 namespace {
-
-const Operator& OperatorNamed(py::handle name) {
-  return Registry::Current().GetOperator(FromPython<std::string>(name.ptr(), {"schema", "op"}));
-}
 
 py::dict Schema(py::handle name) {
   const Operator& op = OperatorNamed(name);
