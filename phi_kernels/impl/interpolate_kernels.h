@@ -52,17 +52,21 @@ DenseTensor Resample(const Context& dev_ctx, const Resampling& r, const DenseTen
   return values.Permuted(InversePermutation(order));
 }
 
-#define PHI_INTERP_KERNELS(Name)                                                               \
-  template <typename T, typename Context>                                                      \
-  void Name##InterpKernel(const Context& dev_ctx, const DenseTensor& x, PHI_INTERP_PARAMETERS, \
-                          DenseTensor* output) {                                               \
-    *output = Resample(dev_ctx, ResolveInterp(x.dims(), PHI_INTERP_ATTRS), x, false);          \
-  }                                                                                            \
-  template <typename T, typename Context>                                                      \
-  void Name##InterpGradKernel(const Context& dev_ctx, const DenseTensor& x,                    \
-                              const DenseTensor& output_grad, PHI_INTERP_PARAMETERS,           \
-                              DenseTensor* x_grad) {                                           \
-    *x_grad = Resample(dev_ctx, ResolveInterp(x.dims(), PHI_INTERP_ATTRS), output_grad, true); \
+#define PHI_INTERP_KERNELS(Name)                                                                 \
+  template <typename T, typename Context>                                                        \
+  void Name##InterpKernel(const Context& dev_ctx, const DenseTensor& x,                          \
+                          const std::string& data_format, int out_d, int out_h, int out_w,       \
+                          const std::vector<double>& scale, const std::string& interp_method,    \
+                          bool align_corners, int align_mode, DenseTensor* output) {             \
+    *output = Resample(dev_ctx, ResolveInterp(x.dims(), PHI_INTERP_ATTRS), x, false);            \
+  }                                                                                              \
+  template <typename T, typename Context>                                                        \
+  void Name##InterpGradKernel(const Context& dev_ctx, const DenseTensor& x,                      \
+                              const DenseTensor& output_grad, const std::string& data_format,    \
+                              int out_d, int out_h, int out_w, const std::vector<double>& scale, \
+                              const std::string& interp_method, bool align_corners,              \
+                              int align_mode, DenseTensor* x_grad) {                             \
+    *x_grad = Resample(dev_ctx, ResolveInterp(x.dims(), PHI_INTERP_ATTRS), output_grad, true);   \
   }
 
 PHI_INTERP_KERNELS(Linear)
