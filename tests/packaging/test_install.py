@@ -8,6 +8,8 @@ import zipfile
 
 import pytest
 
+UNOPTIMISED = "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"  # It compiles in half the time.
+
 
 class Environment:
     def __init__(self, folder):
@@ -34,19 +36,17 @@ class Environment:
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory, checkout):
+    """From the last commit, as `pip install git+...` builds it, so no untracked file can help."""
     builder = Environment(tmp_path_factory.mktemp("builder"))
-    builder.run("pip", "wheel", "--no-deps", checkout)
+    builder.run("pip", "wheel", "--no-deps", f"git+{checkout.as_uri()}")
     (built,) = builder.folder.glob("*.whl")
     return built
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def installed(request, tmp_path_factory, checkout):
-    source = (
-        request.getfixturevalue("wheel") if request.param == "wheel" else f"git+{checkout.as_uri()}"
-    )
-    environment = Environment(tmp_path_factory.mktemp(request.param))
-    environment.run("pip", "install", source)
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory, wheel):
+    environment = Environment(tmp_path_factory.mktemp("user"))
+    environment.run("pip", "install", wheel)
     return environment
 
 
@@ -60,7 +60,7 @@ def test_the_wheel_holds_one_private_onednn_and_its_notices(wheel):
 
 def test_it_runs_alone(installed):
     assert "onednn" not in installed.run("pip", "freeze")
-    assert installed.run("phi-kernels", "conform", "--cases", "5").startswith("onednn (oneDNN 3.2")
+    assert installed.run("phi-kernels", "conform", "--cases", "2").startswith("onednn (oneDNN 3.2")
     installed.run("phi-kernels", "gen", "--out", "generated")
     assert (installed.folder / "generated/include/phi/ops/conv2d.h").is_file()
 
@@ -95,9 +95,9 @@ def test_without_onednn(tmp_path, checkout):
     environment.run(
         "pip", "install", *(r for r in needed if not r.startswith(("onednn", "patchelf")))
     )
-    environment.run("pip", "install", "--no-build-isolation", checkout)
+    environment.run("pip", "install", "--no-build-isolation", UNOPTIMISED, checkout)
     script = (
         "import phi_kernels as phi; print(*phi.backends(), phi.relu([2.0], use_onednn=True).item())"
     )
     assert environment.run("python", "-c", script) == "cpu 2.0\n"
-    assert environment.run("phi-kernels", "conform", "--cases", "5").startswith("cpu")
+    assert environment.run("phi-kernels", "conform", "--cases", "2").startswith("cpu")

@@ -18,7 +18,9 @@ RUNTIME_COMMANDS = {
         "phi_kernels.commands.inspect", "show a model's inputs, outputs and operators"
     ),
     "explain": Command("phi_kernels.commands.explain", "show which kernel serves a call, and why"),
-    "bench": Command("phi_kernels.commands.bench", "time kernels and a network beside PyTorch"),
+    "bench": Command(
+        "phi_kernels.commands.bench", "time kernels and networks beside other libraries"
+    ),
     "flags": Command("phi_kernels.commands.flags", "print the compiler flags for a plug-in"),
 }
 
