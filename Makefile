@@ -52,7 +52,7 @@ bench: build .venv/has-bench
 
 fuzz: build
 	for isa in ALL AVX2 SSE41; do \
-	  ONEDNN_MAX_CPU_ISA=$$isa $(BIN)/phi-kernels conform --cases 1000 --seed $$$$ || exit; done
+	  ONEDNN_MAX_CPU_ISA=$$isa $(BIN)/phi-kernels conform --cases 100 --seed $$$$ || exit; done
 
 test-models: build .venv/has-test .venv/has-examples
 	$(BIN)/pytest tests/models

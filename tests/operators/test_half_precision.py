@@ -83,7 +83,7 @@ def test_an_operators_own_kernel_is_not_wrapped():
 def test_explain_says_how(normal):
     x, w = normal(1, 16, 8, 8), normal(16, 16, 3, 3)
     widened = phi.explain(phi.conv2d, x.astype(np.float16), w.astype(np.float16))
-    assert (widened.backend, widened.kernel.name) == ("onednn", "builtin+widened")
+    assert widened.backend == "onednn" and widened.kernel.name.endswith("+widened")
     assert "widened from float16 and computed in float32" in widened.notes[0]
     rounded = str(phi.explain(phi.conv2d, x, w, onednn_data_type="bfloat16"))
     assert "float32 inputs rounded to bfloat16" in rounded

@@ -136,7 +136,7 @@ def test_plans_share_packed_weights(normal):
         lambda x: phi.batch_norm(phi.conv2d(x, w), *statistics, is_test=True).out,
         normal(1, 128, 6, 6),
         dynamic={"x": 0},
-    )
+    ).with_extras(conv_algorithm="direct")  # Each algorithm has a packed form of its own.
     before = live_bytes()
     for batch in range(1, 13):
         program.run({"x": normal(batch, 128, 6, 6)})

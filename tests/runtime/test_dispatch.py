@@ -11,7 +11,7 @@ X = np.ones((1, 2, 10, 10), np.float32)
 
 
 def test_onednn_is_the_default_and_explain_names_its_implementation():
-    explanation = phi.explain(phi.conv2d, X, np.ones((4, 2, 3, 3), np.float32))
+    explanation = phi.explain(phi.conv2d, X, np.ones((4, 1, 3, 3), np.float32), groups=2)
     assert (explanation.backend, explanation.fallback) == ("onednn", False)
     assert "oneDNN convolution" in str(explanation) and "fallback" not in str(explanation)
 

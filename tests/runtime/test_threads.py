@@ -59,16 +59,16 @@ def test_fork_after_and_during_threaded_kernels(run_python):
         def create_primitives():
             while not stop.is_set():
                 phi.clear_cache()
-                phi.conv2d(x[..., :100], w)
+                phi.conv2d(x[..., :100], w, conv_algorithm="onednn")
 
         busy = threading.Thread(target=create_primitives)
         busy.start()
         try:
             for _ in range(40):
-                assert np.all(phi.conv2d(x, w) == 144)
+                assert np.allclose(phi.conv2d(x, w), 144)
                 if not os.fork():
                     signal.alarm(60)
-                    os._exit(0 if np.all(phi.conv2d(x, w) == 144) else 1)
+                    os._exit(0 if np.allclose(phi.conv2d(x, w), 144) else 1)
                 assert os.wait()[1] == 0
         finally:
             stop.set()

@@ -38,7 +38,7 @@ def register_kernel(
             raise ArgumentValueError(
                 f"register_kernel: {op} has no extra {extra!r}; it has {listed}"
             )
-    wanted = list(dtypes) if isinstance(dtypes, list | tuple) else [dtypes]
+    wanted: list[Any] = list(dtypes) if isinstance(dtypes, list | tuple) else [dtypes]
     if not wanted:
         raise ArgumentValueError("register_kernel: dtypes is empty")
     built_in = [each for each in ("onednn", "cpu") if each in registry.backends()]
