@@ -44,7 +44,7 @@ void CheckDecay(const InferContext& ctx, const char* name, double beta, const Me
   Throw(ErrorCode::kWrongType, name, "_pow is ", power.dtype(), "; expected float32 or float64");
 }
 
-void CheckEpsilon(double epsilon) {
+void CheckStepEpsilon(double epsilon) {
   PHI_CHECK(epsilon >= 0, "epsilon is ", epsilon, "; expected at least 0");
 }
 
@@ -98,7 +98,7 @@ void AdamInferMeta(const InferContext& ctx, const MetaTensor& param, const MetaT
   CheckState(ctx, moment2, param);
   CheckDecay(ctx, "beta1", beta1, beta1_pow);
   CheckDecay(ctx, "beta2", beta2, beta2_pow);
-  CheckEpsilon(epsilon);
+  CheckStepEpsilon(epsilon);
   *param_out = param;
   *moment1_out = moment1;
   *moment2_out = moment2;
@@ -119,7 +119,7 @@ void SparseAdagradInferMeta(const InferContext& ctx, const MetaTensor& table,
                             int64_t padding_idx, MetaTensor* table_out, MetaTensor* moment_out) {
   CheckPush(ctx, table, keys, grads, learning_rate, padding_idx);
   CheckState(ctx, moment, table);
-  CheckEpsilon(epsilon);
+  CheckStepEpsilon(epsilon);
   *table_out = table;
   *moment_out = moment;
 }
