@@ -10,8 +10,9 @@
 # Long sums, and results that 16 bits would overflow or blur.
 - autocast : float32
   ops : softmax, log_softmax, logsumexp, sum, mean, prod, cumsum, cumprod, exp, expm1, log, log1p,
-        pow, elementwise_pow, square, reciprocal, rsqrt, sinh, cosh, tan, lrn
+        pow, elementwise_pow, square, reciprocal, rsqrt, sinh, cosh, tan, lrn, batch_norm,
+        cross_entropy_with_softmax
 
-# These take float32 statistics and weights beside a 16-bit x.
+# These take float32 weights or state beside 16-bit tensors.
 - autocast : keep
-  ops : batch_norm, layer_norm, instance_norm, group_norm
+  ops : layer_norm, instance_norm, group_norm, sgd, momentum, adam, sparse_sgd, sparse_adagrad

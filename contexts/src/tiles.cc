@@ -129,14 +129,19 @@ class Tiling {
 }  // namespace
 
 DDim ElementwiseOrder(std::span<const DenseTensor* const> inputs, const DDim& dims) {
+  const DenseTensor* first = nullptr;
   for (const DenseTensor* input : inputs) {
     bool broadcasts = input->dims() != dims;
     for (int axis = 0; axis < dims.size() && !broadcasts; ++axis) {
       broadcasts = dims[axis] > 1 && input->strides()[axis] == 0;
     }
-    if (!broadcasts) return input->AxisOrder();
+    if (broadcasts) continue;
+    // Or a row-major image on a skip path would make each block of a network transpose.
+    const bool is_channels_last = dims.size() >= 4 && dims[1] > 1 && input->strides()[1] == 1;
+    if (is_channels_last) return input->AxisOrder();
+    if (!first) first = input;
   }
-  return DDim::Axes(dims.size());
+  return first ? first->AxisOrder() : DDim::Axes(dims.size());
 }
 
 void ForEachTile(std::span<const DenseTensor* const> inputs, const DenseTensor& out,

@@ -2,6 +2,9 @@
 //
 // A tensor is tracked through its storage: a read-only alias that names a tape and a slot. Under
 // nested gradients the aliases nest too, with the newest tape outermost.
+#include <sys/mman.h>
+
+#include <bit>
 #include <unordered_set>
 
 #include "bindings/function.h"
@@ -105,10 +108,33 @@ py::list Separate(const py::list& tensors) {
   return results;
 }
 
-// The shape, dtype and place of `tensor`, in the memory of one element.
-DenseTensor Hollow(const DenseTensor& tensor) {
-  if (tensor.numel() == 0) return Seal(Clone(tensor));
-  return Seal(Clone(WithStrides(tensor).View({}, {})).BroadcastTo(tensor.dims()));
+// Addresses that read as zeros, and take no memory.
+struct ZeroPages final : Storage {
+  // Null if the system has no such room.
+  static std::shared_ptr<Storage> AtLeast(size_t bytes) {
+    static auto& largest = *new std::shared_ptr<ZeroPages>;
+    if (largest && largest->bytes >= bytes) return largest;
+    bytes = std::bit_ceil(bytes);
+    void* data = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) return nullptr;
+    return largest = std::make_shared<ZeroPages>(data, bytes);
+  }
+
+  ZeroPages(void* data, size_t bytes) : Storage(data, CPUPlace(), false), bytes(bytes) {}
+  ~ZeroPages() override { munmap(data(), bytes); }
+
+  size_t bytes;
+};
+
+// The shape, dtype and place of `tensor`, and on the host its layout, without its memory.
+DenseTensor Hollow(const DenseTensor& given) {
+  const DenseTensor tensor = WithStrides(Detach(given));
+  // A capture knows tensors by their addresses.
+  if (tensor.numel() == 0 || HasCallHook()) return tensor;
+  if (tensor.place() != CPUPlace()) return Clone(tensor.View({}, {})).BroadcastTo(tensor.dims());
+  const auto zeros = ZeroPages::AtLeast(tensor.numel() * SizeOf(tensor.dtype()));
+  if (!zeros) return tensor;
+  return Seal({tensor, zeros, zeros->data(), DenseStrides(tensor.dims(), tensor.AxisOrder())});
 }
 
 void Record(Call& call, const py::object& record) {

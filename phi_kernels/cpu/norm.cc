@@ -39,6 +39,11 @@ int64_t ChannelAt(const NormGeometry& g, int64_t offset) {
 }  // namespace
 
 template <>
+DDim NormOrder(const CPUContext&, const NormGeometry&, const DenseTensor& x) {
+  return DDim::Axes(x.rank());
+}
+
+template <>
 DenseTensor NormalizeRows(const CPUContext& dev_ctx, const NormGeometry& g, const DenseTensor& x,
                           const DenseTensor& scale, const DenseTensor& bias, double epsilon,
                           DenseTensor* mean, DenseTensor* variance) {

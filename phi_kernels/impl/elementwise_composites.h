@@ -28,7 +28,7 @@ template <typename T, typename Context>
 void AddNKernel(const Context& dev_ctx, const std::vector<const DenseTensor*>& inputs,
                 DenseTensor* out) {
   const DenseTensor& first = *inputs[0];
-  const DDim order = first.AxisOrder();
+  const DDim order = ElementwiseOrder(inputs, first.dims());
   if (inputs.size() == 1) {
     *out = Copy(dev_ctx, first, first.dtype(), order);
     return;

@@ -1,4 +1,4 @@
-// layer_norm, instance_norm and group_norm, for host backends that have these two blocks.
+// layer_norm, instance_norm and group_norm, for host backends that have these three blocks.
 #pragma once
 
 #include <cmath>
@@ -14,14 +14,18 @@
 
 namespace phi {
 
-// Row-major throughout. `scale` and `bias` hold one value for each channel; `mean` and `variance`
-// come with memory for one value for each row, in the dtype of x.
+// Row-major, unless the backend takes channels-last images as they are.
+template <typename Context>
+DDim NormOrder(const Context& dev_ctx, const NormGeometry& g, const DenseTensor& x);
+
+// x and the result are in NormOrder. `scale` and `bias` hold one value for each channel; `mean` and
+// `variance` come with memory for one value for each row, in the dtype of x.
 template <typename Context>
 DenseTensor NormalizeRows(const Context& dev_ctx, const NormGeometry& g, const DenseTensor& x,
                           const DenseTensor& scale, const DenseTensor& bias, double epsilon,
                           DenseTensor* mean, DenseTensor* variance);
 
-// Row-major throughout. The gradients of scale and bias are flat.
+// x, out_grad and the gradient of x are in NormOrder. The gradients of scale and bias are flat.
 template <typename Context>
 NormalizeGradients NormalizeRowsGrad(const Context& dev_ctx, const NormGeometry& g,
                                      const DenseTensor& x, const DenseTensor& scale,
@@ -40,10 +44,11 @@ void Norm(const Context& dev_ctx, const NormGeometry& g, const DenseTensor& x,
           DenseTensor* out, DenseTensor* mean, DenseTensor* variance) {
   dev_ctx.template Alloc<T>(mean);
   dev_ctx.template Alloc<T>(variance);
-  *out =
-      g.format.ToCall(NormalizeRows(dev_ctx, g, RowMajor(dev_ctx, g.format.ToChannelsFirst(x)),
-                                    PerChannel<T>(dev_ctx, g, scale, 1),
-                                    PerChannel<T>(dev_ctx, g, bias, 0), epsilon, mean, variance));
+  const DenseTensor image = g.format.ToChannelsFirst(x);
+  *out = g.format.ToCall(
+      NormalizeRows(dev_ctx, g, InOrder(dev_ctx, image, NormOrder(dev_ctx, g, image)),
+                    PerChannel<T>(dev_ctx, g, scale, 1), PerChannel<T>(dev_ctx, g, bias, 0),
+                    epsilon, mean, variance));
 }
 
 // The saved statistics are not used: a mean rounded to float32 is too coarse where it is large.
@@ -51,10 +56,11 @@ template <typename T, typename Context>
 void NormGrad(const Context& dev_ctx, const NormGeometry& g, const DenseTensor& x,
               const optional<DenseTensor>& scale, const DenseTensor& out_grad, double epsilon,
               DenseTensor* x_grad, DenseTensor* scale_grad, DenseTensor* bias_grad) {
-  const NormalizeGradients gradients =
-      NormalizeRowsGrad(dev_ctx, g, RowMajor(dev_ctx, g.format.ToChannelsFirst(x)),
-                        PerChannel<T>(dev_ctx, g, scale, 1),
-                        RowMajor(dev_ctx, g.format.ToChannelsFirst(out_grad)), epsilon);
+  const DenseTensor image = g.format.ToChannelsFirst(x);
+  const DDim order = NormOrder(dev_ctx, g, image);
+  const NormalizeGradients gradients = NormalizeRowsGrad(
+      dev_ctx, g, InOrder(dev_ctx, image, order), PerChannel<T>(dev_ctx, g, scale, 1),
+      InOrder(dev_ctx, g.format.ToChannelsFirst(out_grad), order), epsilon);
   if (x_grad) *x_grad = g.format.ToCall(gradients.x);
   if (scale_grad) *scale_grad = gradients.scale.Reshaped(scale_grad->dims());
   if (bias_grad) *bias_grad = gradients.bias.Reshaped(bias_grad->dims());

@@ -54,10 +54,12 @@ void MinKernel(const Context& dev_ctx, const DenseTensor& x, const IntArray& axi
   ReduceInto(dev_ctx, ReduceOp::kMin, x, axis, keepdim, out);
 }
 
-// A row-major tensor that repeats `result_shaped` along the reduced axes.
-inline DenseTensor Spread(const DeviceContext& dev_ctx, const Reduction& r,
+// Repeats `result_shaped` along the reduced axes, in the layout of x.
+inline DenseTensor Spread(const DeviceContext& dev_ctx, const Reduction& r, const DenseTensor& x,
                           const DenseTensor& result_shaped) {
-  DenseTensor spread = dev_ctx.Empty({result_shaped.dtype(), r.input});
+  const bool has_order = x.strides().size() == x.rank() && x.is_dense();
+  DenseTensor spread = dev_ctx.Empty({result_shaped.dtype(), r.input},
+                                     has_order ? x.AxisOrder() : DDim::Axes(x.rank()));
   CopyInto(r.AsKept(result_shaped).BroadcastTo(r.input), &spread);
   return spread;
 }
@@ -66,7 +68,7 @@ template <typename T, typename Context>
 void SumGradKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& out_grad,
                    const IntArray& axis, bool keepdim, bool reduce_all, DenseTensor* x_grad) {
   const Reduction r(x.dims(), axis.GetData(), keepdim, reduce_all);
-  *x_grad = Spread(dev_ctx, r, Copy(dev_ctx, out_grad, x_grad->dtype(), out_grad.AxisOrder()));
+  *x_grad = Spread(dev_ctx, r, x, Copy(dev_ctx, out_grad, x_grad->dtype(), out_grad.AxisOrder()));
 }
 
 template <typename T, typename Context>
@@ -76,7 +78,7 @@ void MeanGradKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTen
   DenseTensor shares = RowMajorCopy(out_grad);
   T* share = shares.data<T>();
   for (int64_t i = 0; i < shares.numel(); ++i) share[i] /= static_cast<double>(r.count);
-  *x_grad = Spread(dev_ctx, r, shares);
+  *x_grad = Spread(dev_ctx, r, x, shares);
 }
 
 template <typename T, typename Context>

@@ -3,6 +3,7 @@
 #include "backend.h"
 #include "impl/lrn_kernels.h"
 #include "impl/norm_kernels.h"
+#include "norm_channels_last.h"
 #include "vectorized.h"
 
 namespace phi {
@@ -54,9 +55,18 @@ struct Moments {
 }  // namespace
 
 template <>
+DDim NormOrder(const OneDNNContext&, const NormGeometry& g, const DenseTensor& x) {
+  const bool stays = g.pixels > 1 && !x.is_contiguous() && x.IsDenseIn(ChannelsLastOrder(x.rank()));
+  return stays ? ChannelsLastOrder(x.rank()) : DDim::Axes(x.rank());
+}
+
+template <>
 DenseTensor NormalizeRows(const OneDNNContext& dev_ctx, const NormGeometry& g, const DenseTensor& x,
                           const DenseTensor& scale, const DenseTensor& bias, double epsilon,
                           DenseTensor* mean, DenseTensor* variance) {
+  if (!x.is_contiguous()) {
+    return onednn::NormalizeChannelsLast(dev_ctx, g, x, scale, bias, epsilon, mean, variance);
+  }
   DenseTensor result = dev_ctx.Empty(x);
   const float *values = x.data<float>(), *scales = scale.data<float>(),
               *biases = bias.data<float>();
@@ -96,6 +106,9 @@ template <>
 NormalizeGradients NormalizeRowsGrad(const OneDNNContext& dev_ctx, const NormGeometry& g,
                                      const DenseTensor& x, const DenseTensor& scale,
                                      const DenseTensor& out_grad, double epsilon) {
+  if (!x.is_contiguous()) {
+    return onednn::NormalizeChannelsLastGrad(dev_ctx, g, x, scale, out_grad, epsilon);
+  }
   // Each share of the samples adds up its own gradients of scale and bias.
   const int64_t channels = scale.numel(), length = g.length();
   const int64_t shares = std::min<int64_t>(g.samples, NumThreads());

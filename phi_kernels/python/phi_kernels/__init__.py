@@ -48,6 +48,7 @@ __all__ = [
     "OutOfMemoryError",
     "PluginError",
     "Program",
+    "SelectedRows",
     "Tensor",
     "UnsupportedError",
     "autocast",
@@ -59,6 +60,7 @@ __all__ = [
     "compile_flags",
     "constant",
     "cuda",
+    "embedding_sparse_grad",
     "explain",
     "explain_all",
     "extra_attrs",
@@ -70,6 +72,7 @@ __all__ = [
     "no_grad",
     "operators",
     "profile",
+    "push_sparse",
     "register_kernel",
     "set_cache_capacity",
     "set_num_threads",
@@ -83,12 +86,15 @@ __all__ += _ops.__all__
 _LAZY_MODULES = {
     "CostInfo": "programs.cost",
     "Program": "programs.program",
+    "SelectedRows": "sparse",
     "autocast": "autograd.mixed_precision",
     "capture": "programs.capturing",
+    "embedding_sparse_grad": "sparse",
     "grad": "autograd.transforms",
     "load": "programs.program",
     "no_grad": "autograd.transforms",
     "profile": "programs.profiling",
+    "push_sparse": "sparse",
     "stop_gradient": "autograd.transforms",
     "value_and_grad": "autograd.transforms",
     "vjp": "autograd.transforms",
@@ -101,6 +107,7 @@ if _TYPE_CHECKING:
     from phi_kernels.programs.cost import CostInfo
     from phi_kernels.programs.profiling import profile
     from phi_kernels.programs.program import Program, load
+    from phi_kernels.sparse import SelectedRows, embedding_sparse_grad, push_sparse
 else:
 
     def __getattr__(name: str) -> object:

@@ -32,7 +32,8 @@ inline bool IsOneTile(std::span<const DenseTensor* const> inputs, int64_t count)
   return true;
 }
 
-// The axis order for a result of shape `dims`: that of the first input which does not broadcast.
+// The axis order for a result of shape `dims`. Of the inputs that do not broadcast, the first
+// channels-last image gives it, or else the first.
 PHI_API DDim ElementwiseOrder(std::span<const DenseTensor* const> inputs, const DDim& dims);
 
 // Covers `out`, which has no gaps in `order`, with tiles, on several threads if that pays. The

@@ -13,6 +13,7 @@ import phi_kernels as phi
 from phi_kernels import Tensor, _native
 from phi_kernels.autograd import helpers
 from phi_kernels.autograd.specs import Rule, hints
+from phi_kernels.sparse import SelectedRows, embedding_sparse_grad
 
 # A backend's name, empty for the default, and whether it may fall back.
 Backend = tuple[str, bool]
@@ -69,12 +70,14 @@ class Node:
     outputs: dict[str, Slots]
     dtype: np.dtype[Any] | None  # of the inputs, if an extra gave the result another
 
-    def backward(self, cotangents: dict[int, Tensor]) -> Iterator[tuple[Slot, Tensor]]:
+    def backward(self, cotangents: dict[int, Tensor]) -> Iterator[tuple[Slot, Any]]:
         """Takes its outputs' cotangents out of `cotangents`, and yields those of its inputs."""
         values = self._take(cotangents)
         if values is None:
             return
-        if self.rule.gradients is not None:
+        if self._wants_rows(values):
+            found: dict[str, Any] = {"weight": self._selected_rows(values)}
+        elif self.rule.gradients is not None:
             found = self._from_expressions(self.rule.gradients, values)
         else:
             found = self._from_operator(values) | self._of_extra_inputs(values)
@@ -130,6 +133,22 @@ class Node:
             else:
                 values[key] = take(slots, key in (optional or ()))
         return values
+
+    def _wants_rows(self, values: dict[str, Any]) -> bool:
+        """Operators take only dense tensors, so the gradient must go straight to the caller."""
+        weight = self.inputs.get("weight")
+        return (
+            self.rule.forward.name == "embedding"
+            and values["sparse"]
+            and isinstance(weight, Slot)
+            and weight.is_leaf
+            and not _native.is_tracked(values["out_grad"])
+        )
+
+    def _selected_rows(self, values: dict[str, Any]) -> SelectedRows:
+        return embedding_sparse_grad(
+            values["x"], values["weight"], values["out_grad"], values["padding_idx"]
+        )
 
     def _from_expressions(
         self, gradients: Mapping[str, Callable[..., Any]], values: dict[str, Any]

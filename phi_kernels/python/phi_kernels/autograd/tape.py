@@ -13,6 +13,7 @@ from phi_kernels.autograd import helpers
 from phi_kernels.autograd.nodes import Backend, Node, Slot, Slots, evaluate, settings_of
 from phi_kernels.autograd.specs import Rule, result_changing, rule_for
 from phi_kernels.registry import infer_meta
+from phi_kernels.sparse import SelectedRows
 
 _ACTIVATION = ("fuse_activation", "fuse_alpha", "fuse_beta")
 _PRECISION = ("force_fp32_output", "onednn_data_type")
@@ -62,16 +63,16 @@ class Tape:
         def accumulate(found: Iterable[tuple[Slot, Tensor]]) -> None:
             for slot, value in found:
                 earlier = cotangents.get(slot.number)
-                cotangents[slot.number] = value if earlier is None else earlier + value
+                cotangents[slot.number] = value if earlier is None else _add(earlier, value)
 
         def run() -> list[Tensor]:
             accumulate(seeds)
             nodes = list(self._nodes) if keep else self._nodes
             while nodes:
                 accumulate(nodes.pop().backward(cotangents))
-            return _native.separate(
-                [cotangents[s.number] if s.number in cotangents else s.zeros() for s in leaves]
-            )
+            found = [cotangents[s.number] if s.number in cotangents else s.zeros() for s in leaves]
+            dense = iter(_native.separate([value for value in found if isinstance(value, Tensor)]))
+            return [next(dense) if isinstance(value, Tensor) else value for value in found]
 
         return Context().run(run)
 
@@ -132,6 +133,16 @@ class Tape:
 
     def _track_output(self, tensor: Tensor, has_gradient: bool) -> tuple[Slot | None, Tensor]:
         return self.track(tensor, has_gradient) if is_floating(tensor) else (None, tensor)
+
+
+def _add(first: Any, second: Any) -> Any:
+    """Row-sparse gradients stay so, unless they meet a dense one or differ in their padding."""
+    paddings = [term.padding_idx for term in (first, second) if isinstance(term, SelectedRows)]
+    if len(paddings) == 1 or len(set(paddings)) == 2:
+        first, second = (
+            t.to_dense() if isinstance(t, SelectedRows) else t for t in (first, second)
+        )
+    return first + second
 
 
 def _check_extras(rule: Rule, extras: dict[str, Any]) -> None:

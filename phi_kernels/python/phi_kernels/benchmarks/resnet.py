@@ -46,7 +46,7 @@ def random_weights() -> Weights:
     weights = {"fc.weight": rng.normal(0, 0.04, (1000, 512)), "fc.bias": rng.normal(0, 0.1, 1000)}
     for conv, shape in shapes.items():
         weights[f"{conv}.weight"] = rng.normal(0, np.prod(shape[1:]) ** -0.5, shape)
-        for name, centre in zip(_statistics_of(conv), (0, 1, 1, 0), strict=True):
+        for name, centre in zip(statistics_of(conv), (0, 1, 1, 0), strict=True):
             weights[name] = centre + rng.uniform(-0.2, 0.2, shape[0])
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
@@ -59,7 +59,7 @@ def _blocks() -> Iterator[tuple[str, int, int, int]]:
         yield f"layer{stage}.1", width, width, 1
 
 
-def _statistics_of(conv: str) -> list[str]:
+def statistics_of(conv: str) -> list[str]:
     norm = conv.replace("conv", "bn").replace("downsample.0", "downsample.1")
     return [f"{norm}.{statistic}" for statistic in _STATISTICS]
 
@@ -72,7 +72,7 @@ class SeparateLayers:
 
     def conv_norm(self, x: Any, conv: str, stride: int, relu: bool, residual: Any = None) -> Any:
         kernel = self.weights[f"{conv}.weight"]
-        mean, variance, scale, bias = (self.weights[name] for name in _statistics_of(conv))
+        mean, variance, scale, bias = (self.weights[name] for name in statistics_of(conv))
         x = phi.conv2d(x, kernel, strides=stride, paddings=kernel.shape[2] // 2)
         x = phi.batch_norm(x, mean, variance, scale, bias, is_test=True, epsilon=_EPSILON).out
         x = x if residual is None else phi.add(x, residual)
@@ -92,7 +92,7 @@ class FusedLayers(SeparateLayers):
     def __init__(self, weights: Weights) -> None:
         folded = {name: weights[name] for name in ("fc.weight", "fc.bias")}
         for conv in (name.removesuffix(".weight") for name, w in weights.items() if w.ndim == 4):
-            mean, variance, scale, bias = (weights[name] for name in _statistics_of(conv))
+            mean, variance, scale, bias = (weights[name] for name in statistics_of(conv))
             factor = scale / np.sqrt(variance + _EPSILON)
             folded[f"{conv}.weight"] = weights[f"{conv}.weight"] * factor[:, None, None, None]
             folded[f"{conv}.bias"] = bias - mean * factor
@@ -116,7 +116,7 @@ class TorchLayers:
 
     def conv_norm(self, x: Any, conv: str, stride: int, relu: bool, residual: Any = None) -> Any:
         kernel = self.weights[f"{conv}.weight"]
-        mean, variance, scale, bias = (self.weights[name] for name in _statistics_of(conv))
+        mean, variance, scale, bias = (self.weights[name] for name in statistics_of(conv))
         x = self.torch.nn.functional.conv2d(x, kernel, None, stride, kernel.shape[2] // 2)
         x = self.torch.nn.functional.batch_norm(x, mean, variance, scale, bias, eps=_EPSILON)
         x = x if residual is None else x.add_(residual)
