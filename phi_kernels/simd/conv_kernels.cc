@@ -4,6 +4,7 @@
 #include "impl/conv_grad_kernels.h"
 #include "impl/conv_kernels.h"
 #include "simd/convolve.h"
+#include "simd/filter_grad.h"
 #include "simd/tuning_cache.h"
 
 namespace phi::simd {
@@ -168,7 +169,7 @@ void Conv2dGrad(const Context& dev_ctx, const DenseTensor& input, const DenseTen
     const ConvGeometry reversed = Reversed(g);
     *input_grad = g.format.ToCall(Forward(dev_ctx, reversed, dy, Reversed(filter, reversed), {}));
   }
-  if (filter_grad) *filter_grad = ConvFilterGrad(dev_ctx, g, g.format.ToChannelsFirst(input), dy);
+  if (filter_grad) *filter_grad = FilterGrad(dev_ctx, g, g.format.ToChannelsFirst(input), dy);
 }
 
 }  // namespace

@@ -55,8 +55,8 @@ PHI_INLINE Vector Activate(Vector value, Finish::Kind kind, Vector a, Vector b) 
 }
 
 // Finishes and stores `count` channels, at most a vector, that start at `offset` in the result.
-[[gnu::noinline]] void FinishSome(const Convolution& conv, Vector value, int64_t offset,
-                                  int64_t channel, int64_t count) {
+[[gnu::noinline, maybe_unused]] void FinishSome(const Convolution& conv, Vector value,
+                                                int64_t offset, int64_t channel, int64_t count) {
   const Finish& finish = conv.finish;
   const auto load = [&](const float* from) {
     return count == kLanes ? Load(from) : LoadSome(from, count);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "simd/convolve.h"
+
+namespace phi::simd {
+
+// ConvFilterGrad, by Winograd's algorithm where that pays or conv_algorithm asks for it.
+DenseTensor FilterGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                       const DenseTensor& input, const DenseTensor& out_grad);
+
+}  // namespace phi::simd
