@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kAlignment = 64;
 constexpr size_t kSmallestPooled = 64 << 10;
+constexpr size_t kMostAbovePeak = 32 << 20;
 constexpr size_t kMostPooledBlocks = 64;
 #ifdef __SANITIZE_ADDRESS__
 constexpr size_t kMostPooledBytes = 0;    // Reuse would hide a use after free.
@@ -61,6 +62,7 @@ class PoolingAllocator final : public Allocator {
         pooled_bytes_ -= bytes;
         return data;
       }
+      MakeRoomFor(bytes);
     }
     void* data = nullptr;
     return posix_memalign(&data, kAlignment, std::max<size_t>(bytes, 1)) == 0 ? data : nullptr;
@@ -85,6 +87,14 @@ class PoolingAllocator final : public Allocator {
 
   static bool IsPooled(size_t bytes) {
     return bytes >= kSmallestPooled && bytes <= kMostPooledBytes;
+  }
+
+  // Blocks of other sizes give way, so that the pool adds little to the peak of the process.
+  void MakeRoomFor(size_t bytes) {
+    const Counters now = counters();
+    const size_t live = now.live_bytes + bytes;
+    const size_t room = std::max(now.peak_bytes, live) - live + kMostAbovePeak;
+    while (pooled_bytes_ > room) FreeOldest();
   }
 
   void FreeOldest() {
