@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import keyword
 from collections.abc import Collection, Iterable, Iterator
 
 from phi_codegen.diagnostics import Location, did_you_mean, quote
@@ -80,6 +81,8 @@ def _read_composite(entry: Entry, key: str, op: Operator, specs: Specs) -> Compo
     child = entry.child(key)
     for name_node, _ in child.mapping.pairs.values() if child else ():
         name = identifier(name_node.value, name_node.location)
+        if name.startswith("_") or keyword.iskeyword(name):
+            raise FieldError(name_node.location, "bad-name", f"'{name}' cannot name a step")
         if key == "gradients" and name not in (arg.name for arg in op.inputs):
             raise FieldError(
                 name_node.location, "unknown-name", f"'{name}' is no input of {op.name}"
