@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -12,6 +14,7 @@ namespace {
 
 constexpr size_t kAlignment = 64;
 constexpr size_t kSmallestPooled = 64 << 10;
+constexpr size_t kSmallestMapped = 1 << 20;
 constexpr size_t kMostAbovePeak = 32 << 20;
 constexpr size_t kMostPooledBlocks = 64;
 #ifdef __SANITIZE_ADDRESS__
@@ -64,6 +67,7 @@ class PoolingAllocator final : public Allocator {
       }
       MakeRoomFor(bytes);
     }
+    if (IsMapped(bytes)) return Map(bytes);
     void* data = nullptr;
     return posix_memalign(&data, kAlignment, std::max<size_t>(bytes, 1)) == 0 ? data : nullptr;
   }
@@ -89,6 +93,18 @@ class PoolingAllocator final : public Allocator {
     return bytes >= kSmallestPooled && bytes <= kMostPooledBytes;
   }
 
+  // In malloc's heap, large blocks of many sizes leave holes that stay resident.
+  static bool IsMapped(size_t bytes) { return IsPooled(bytes) && bytes >= kSmallestMapped; }
+
+  static void* Map(size_t bytes) {
+    void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+    madvise(data, bytes, MADV_HUGEPAGE);  // Only a hint, for fewer page faults.
+#endif
+    return data;
+  }
+
   // Blocks of other sizes give way, so that the pool adds little to the peak of the process.
   void MakeRoomFor(size_t bytes) {
     const Counters now = counters();
@@ -98,7 +114,8 @@ class PoolingAllocator final : public Allocator {
   }
 
   void FreeOldest() {
-    std::free(pool_.front().data);
+    const auto [data, bytes] = pool_.front();
+    IsMapped(bytes) ? static_cast<void>(munmap(data, bytes)) : std::free(data);
     pooled_bytes_ -= pool_.front().bytes;
     pool_.erase(pool_.begin());
   }
