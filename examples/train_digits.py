@@ -45,7 +45,7 @@ def logits(p: Parameters, images: Array) -> phi.Tensor:
     x = phi.conv2d(images, p["conv1"], paddings=1, Bias=p["conv1.bias"], fuse_activation="relu")
     x = phi.conv2d(x, p["conv2"], paddings=1, Bias=p["conv2.bias"], fuse_activation="relu")
     x = phi.flatten(phi.pool2d(x, kernel_size=2), 1, -1)
-    return phi.matmul(x, p["fc"], transpose_y=True) + p["fc.bias"]
+    return phi.add(phi.matmul(x, p["fc"], transpose_y=True), p["fc.bias"])
 
 
 def loss(p: Parameters, images: Array, labels: Array) -> phi.Tensor:

@@ -1,4 +1,4 @@
-"""What importing the package costs, and ResNet-50's peak memory, in fresh processes."""
+"""What importing costs, and the peak memory of inference and training, in fresh processes."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from phi_kernels.benchmarks import classifiers, libraries
+from phi_kernels.benchmarks import classifiers, libraries, training
 from phi_kernels.benchmarks.onnx_export import export
 from phi_kernels.benchmarks.process import TIMEOUT_SECONDS, Failure
 from phi_kernels.benchmarks.results import Footprint
@@ -42,6 +42,17 @@ for _ in range(3):
     run({"x": numpy.ones((1, 3, 224, 224), "float32")})
 print(megabytes("VmHWM"), megabytes("VmRSS"))
 """
+_TRAIN = """\
+from phi_kernels.benchmarks import training
+{}
+imported = megabytes("VmRSS")
+step = training.{}
+for _ in range(3):
+    step()
+print(megabytes("VmHWM"), megabytes("VmHWM") - imported)
+"""
+# An optimiser imports more of PyTorch.
+_IMPORT_TORCH = "import torch; torch.optim.SGD([torch.zeros(1)])"
 
 
 def measure(has_onnxruntime: bool) -> Iterator[Footprint]:
@@ -69,6 +80,22 @@ def measure(has_onnxruntime: bool) -> Iterator[Footprint]:
         yield Footprint(name, _PEAK_RATIO, ours[0] / theirs[0], detail)
     except Failure as failure:
         yield Footprint(name, _PEAK_RATIO, None, str(failure), has_failed=True)
+
+
+def measure_training(has_torch: bool) -> Footprint:
+    name = "a ResNet-18 training step's peak memory over PyTorch's"
+    if not has_torch:
+        return Footprint(name, 1, None, "it needs PyTorch")
+    try:
+        ours = _numbers(_TRAIN.format("", f"our_step({training.BATCH})"))
+        steps = (f"torch_step({training.BATCH}, {layout!r})" for layout in training.LAYOUTS)
+        theirs = min(_numbers(_TRAIN.format(_IMPORT_TORCH, step)) for step in steps)
+    except Failure as failure:
+        return Footprint(name, 1, None, str(failure), has_failed=True)
+    detail = "{:.0f} against {:.0f} MB; beyond the imports, {:.0f} against {:.0f}"
+    return Footprint(
+        name, 1, ours[0] / theirs[0], detail.format(ours[0], theirs[0], ours[1], theirs[1])
+    )
 
 
 def _numbers(script: str, *arguments: str) -> list[float]:

@@ -17,6 +17,7 @@ GROUPS = {
     "model": ("models", "cases"),
     "network": ("eager", "networks"),
     "precision": ("precision", "cases"),
+    "training": ("training", "cases"),
     "sparse": ("sparse", "cases"),
     "chain": ("programs", "chain"),
     "gemm": ("programs", "gemm"),

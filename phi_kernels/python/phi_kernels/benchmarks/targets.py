@@ -26,6 +26,7 @@ TARGETS = {
     "pool": Target("pooling", 1.1, by_mean=True),
     "backward": Target("conv forward and backward", 1.2),
     "tiny": Target("tiny eager calls", 2.0),
+    "training": Target("ResNet-18 training step", 1.1),
     "push": Target("sparse push of a million keys", 2.0),
     EVERY_ROW: Target("every float32 row", 0.9),
     "bfloat16": Target("bfloat16 conv", None, by_mean=True),

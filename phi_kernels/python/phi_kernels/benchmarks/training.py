@@ -105,7 +105,8 @@ def torch_step(batch: int, layout: str) -> Job:
         tensor = torch.from_numpy(array)
         return tensor.contiguous(memory_format=order) if array.ndim == 4 else tensor
 
-    images, labels = map(convert, _batch(batch))
+    pixels, classes = _batch(batch)
+    images, labels = convert(pixels), convert(classes)
     weights = {name: convert(values) for name, values in random_weights().items()}
     trained = [w.requires_grad_() for name, w in weights.items() if "running" not in name]
     optimizer = torch.optim.SGD(trained, _LEARNING_RATE, _MOMENTUM)

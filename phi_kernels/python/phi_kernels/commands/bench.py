@@ -124,6 +124,7 @@ def _measure(
 
         show_progress(FOOTPRINT)
         results.footprint += footprint.measure("onnxruntime" in peers)
+        results.footprint.append(footprint.measure_training("torch" in peers))
         yield
     counts = args.threads or (1, 2)[: len(os.sched_getaffinity(0))]
     for threads in dict.fromkeys(counts if cases else ()):
