@@ -99,7 +99,7 @@ def push_sparse(
     if isinstance(keys, SelectedRows):
         _check_fits(keys, Tensor(table).shape, padding_idx)
         padding_idx = keys.padding_idx if padding_idx is None else padding_idx
-        keys, grads = keys.rows, keys.value
+        grads, keys = keys.value, keys.rows
     step: tuple[Any, ...] = (learning_rate,)
     if moment is not None:
         _check_shared("moment", moment)

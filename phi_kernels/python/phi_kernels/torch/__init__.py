@@ -21,7 +21,7 @@ from phi_kernels.torch.schemas import declaration, vjp_declaration
 __all__ = ["register_operators"]
 
 _NAMESPACE = "phi"
-_library: Any = torch.library.Library(_NAMESPACE, "DEF")
+_library: Any = torch.library.Library(_NAMESPACE, "DEF")  # type: ignore[no-untyped-call]
 _functions: dict[str, Callable[..., Any]] = {}
 
 
@@ -85,7 +85,7 @@ def _without_intermediates(schema: registry.Schema) -> Callable[..., Any]:
         outputs = operator(*args, **kwargs)
         return outputs[kept[0]] if len(kept) == 1 else (*[outputs[i] for i in kept],)
 
-    return operator if len(kept) == len(schema.outputs) else call  # type: ignore[no-any-return]
+    return operator if len(kept) == len(schema.outputs) else call
 
 
 register_operators()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 import phi_kernels as phi
 from phi_kernels import _native, registry
@@ -78,7 +79,7 @@ class _Adopter:
         self._inputs, self._taken = inputs, list(map(_span, inputs))
 
     def __call__(self, output: phi.Tensor) -> torch.Tensor:
-        tensor = torch.from_dlpack(output)
+        tensor = from_dlpack(output)
         layout, (begin, end) = _layout(tensor.ndim, self._inputs), _span(tensor)
         is_shared = any(begin < last and first < end for first, last in self._taken)
         if is_shared or not tensor.is_contiguous(memory_format=layout):
