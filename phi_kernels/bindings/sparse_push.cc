@@ -90,6 +90,11 @@ void ExecuteWithoutGil(const Call& call) {
 
 // `args` are those of sparse_adagrad, or else of sparse_sgd.
 void PushSparse(bool adagrad, const py::tuple& args) {
+  // capture would push its trial values to the real table, and record nothing.
+  if (HasCallHook()) {
+    Throw(ErrorCode::kUnsupported, "push_sparse works in place, so it cannot be captured or ",
+          "explained; use sparse_sgd or sparse_adagrad, which return a new table");
+  }
   ParsedCall parsed = ParseCall(adagrad ? schema::sparse_adagrad : schema::sparse_sgd, args, {});
   Call call = parsed.Boxed();
   InferMeta(call);

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import phi_kernels as phi
-from phi_kernels.sparse import embedding_sparse_grad, push_sparse
+from phi_kernels import embedding_sparse_grad, push_sparse
 
 OPTIMIZERS = pytest.mark.parametrize("optimizer", ["sgd", "adagrad"])
 
@@ -178,6 +178,20 @@ def test_a_wrong_call_is_refused(change, message):
     with pytest.raises(phi.Error, match=message):
         push_sparse(**{"table": WHOLE[:4], "keys": [1], "grads": [[1, 1]], **change})
     assert not WHOLE.any()
+
+
+def test_a_capture_does_not_push_its_trial_values():
+    table = np.zeros((2, 2), np.float32)
+    with pytest.raises(phi.UnsupportedError, match="cannot be captured"):
+        phi.capture(lambda g: push_sparse(table, [1], g) or g, np.ones((1, 2), np.float32))
+    assert not table.any()
+
+
+@pytest.mark.parametrize("count, width", [(0, 2), (2, 0)])
+def test_an_empty_row_sparse_gradient(normal, count, width):
+    keys = np.ones((count, 2), np.int64)
+    dense = np.asarray(embedding_sparse_grad(keys, normal(3, width), normal(count, 2, width)))
+    assert dense.shape == (3, width) and not dense.any()
 
 
 def test_an_empty_batch_changes_nothing():

@@ -64,7 +64,10 @@ def embedding_sparse_grad(
     """The gradient of `embedding` by weight. It shares the memory of row-major x and out_grad."""
     [(shape, _)] = registry.infer_meta("embedding_grad", x, weight, out_grad, padding_idx)
     rows = _ops.reshape(x, [-1])
-    value = _ops.reshape(out_grad, [-1, shape[1]]) if shape[1] else Tensor(out_grad)
+    if shape[1] == 0:  # reshape would read that size as "keep".
+        value = Tensor(np.zeros((rows.size, 0), Tensor(out_grad).dtype)).to(rows.place)
+    else:
+        value = _ops.reshape(out_grad, [-1, shape[1]])
     return SelectedRows(rows, value, shape[0], None if padding_idx == -1 else padding_idx)
 
 
