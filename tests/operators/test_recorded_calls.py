@@ -7,7 +7,8 @@ import sys
 import pytest
 
 
-@pytest.mark.parametrize("name", ["onednn", "cpu"])
+# On cpu, the large calls take many minutes under the sanitizers.
+@pytest.mark.parametrize("name", ["onednn", pytest.param("cpu", marks=pytest.mark.unsanitized)])
 def test_recorded_calls_agree(checkout, name):
     cases = checkout.parent / "shared/cases"
     if not cases.is_dir():
