@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -8,6 +9,8 @@ import pytest
 
 CHECKOUT = Path(__file__).parents[1]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# A background job inherits an ignored SIGINT, and the tests of Ctrl-C would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
