@@ -68,7 +68,7 @@ test-sanitized: .venv/has-base .venv/has-test
 	$(BIN)/python -c 'import site; print("$(CURDIR)/build/sanitized/site", *site.getsitepackages(), sep="\n")' \
 	  > "$$(echo build/sanitized/venv/lib/python*/site-packages)/packages.pth"
 	$(WITH_ASAN) build/sanitized/venv/bin/python -m pytest --capture=sys -m "not unsanitized" \
-	  tests/runtime tests/operators
+	  tests/runtime tests/operators tests/programs tests/training
 
 # Adds the backend to the editable install, until `make clean`. A register spill fails the build.
 cuda: .venv/has-base .venv/has-test .venv/has-cuda

@@ -109,11 +109,33 @@ def paddle_specs(checkout):
     return load_specs(folder)
 
 
+# Places, sizes in tensors, and what is an extra here; docs/coverage.md has the reasons.
+LEFT_OUT = {
+    *("place", "out_size", "size_tensor", "scale_tensor", "mkldnn_data_type", "force_fp32_output"),
+    *("fuse_activation", "fuse_alpha", "fuse_beta"),
+    *("scale_x", "scale_y", "scale_in_eltwise", "scale_out"),
+}
+# Not Paddle's, or not in place as Paddle's are.
+OUR_OWN = {
+    "conv1d",
+    "attention",
+    "resize",
+    "sgd",
+    "momentum",
+    "adam",
+    "sparse_sgd",
+    "sparse_adagrad",
+}
+
+
 def test_our_names_and_order_are_paddles(paddle_specs):
-    ours = [op for op in load_specs(default_yaml_dir()).operators if "conv1d" not in op.name]
-    for op in ours:
+    for op in load_specs(default_yaml_dir()).operators:
+        if op.name.removesuffix("_grad") in OUR_OWN:
+            continue
         theirs = paddle_specs.operator(op.name)
-        assert [arg.name for arg in op.args] == [arg.name for arg in theirs.args], op.name
+        ours = [arg.name for arg in op.args]
+        names = ["threshold" if arg.name == "lambda" else arg.name for arg in theirs.args]
+        assert ours == [name for name in names if name in ours or name not in LEFT_OUT], op.name
         assert [out.name for out in op.outputs] == [out.name for out in theirs.outputs], op.name
 
 

@@ -36,7 +36,7 @@ def run_its_tests(folder):
 
 
 def test_a_new_operator_passes_its_own_tests(built):
-    assert "5 passed" in run_its_tests(built)
+    assert "9 passed" in run_its_tests(built)  # Known values, and 2 operators in 4 dtypes.
 
 
 @pytest.mark.parametrize("kind", [["--backend"], ["--op", "conv2d"]])
