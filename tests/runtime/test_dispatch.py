@@ -1,3 +1,4 @@
+import builtins
 import gc
 import inspect
 import pickle
@@ -59,7 +60,7 @@ def test_every_kernel_has_its_counterpart_on_cpu():
         kernels = phi.kernels(op)
         on_cpu = {kernel.dtype for kernel in kernels if kernel.backend == "cpu"}
         assert on_cpu and {kernel.dtype for kernel in kernels} == on_cpu, op
-        assert op in phi.__all__
+        assert (op in phi.__all__) != hasattr(builtins, op)
     assert "Bias" in phi.kernels(phi.conv2d)[0].honours
 
 

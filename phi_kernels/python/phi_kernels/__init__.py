@@ -5,6 +5,7 @@
 [0.5, 0.5]
 """
 
+import builtins as _builtins
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
@@ -109,6 +110,8 @@ if _TYPE_CHECKING:
     from phi_kernels.programs.program import Program, load
     from phi_kernels.sparse import SelectedRows, embedding_sparse_grad, push_sparse
 else:
+    # A star import must leave Python's own sum, max and the like alone.
+    __all__ = [name for name in __all__ if not hasattr(_builtins, name)]
 
     def __getattr__(name: str) -> object:
         if name not in _LAZY_MODULES:
