@@ -81,7 +81,7 @@ void MomentumInferMeta(const InferContext& ctx, const MetaTensor& param, const M
   PHI_CHECK(regularization_method.empty() || regularization_method == "l2_decay",
             "regularization_method is '", regularization_method, "'; expected '' or 'l2_decay'");
   if (regularization_method.empty() && regularization_coeff != 0) {
-    ctx.Warn(StrCat("regularization_coeff has no effect without regularization_method='l2_decay'"));
+    ctx.Warn("regularization_coeff has no effect without regularization_method='l2_decay'");
   }
   *param_out = param;
   *velocity_out = velocity;
