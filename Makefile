@@ -7,7 +7,7 @@ export CMAKE_ARGS
 
 CXX_SOURCES = $(shell git ls-files --cached --others --exclude-standard \
                 'contexts/*.cc' 'contexts/*.h' 'phi_kernels/*.cc' 'phi_kernels/*.h' \
-                'phi_kernels/*.cu' 'phi_kernels/*.cuh' 'examples/*.cc' 'tests/runtime/*.cc' \
+                'phi_kernels/*.cu' 'phi_kernels/*.cuh' 'examples/*.cc' 'tests/runtime/*.cc' 'tests/conformance/*.cc' \
                 'tests/cuda/*.cc' 'tests/cuda/*.h' 'tests/cuda/*.cu')
 STUBS := phi_kernels/python/phi_kernels/_ops.pyi
 INSTALL := $(BIN)/pip install --quiet --no-deps --no-build-isolation -Ccmake.define.PHI_WERROR=ON
