@@ -41,7 +41,7 @@ def register_kernel(
     wanted: list[Any] = list(dtypes) if isinstance(dtypes, list | tuple) else [dtypes]
     if not wanted:
         raise ArgumentValueError("register_kernel: dtypes is empty")
-    built_in = [each for each in ("onednn", "cpu") if each in registry.backends()]
+    built_in: list[str] = [each for each in ("onednn", "cpu") if each in registry.backends()]
 
     def register(function: F) -> F:
         _native.add_python_kernel(
