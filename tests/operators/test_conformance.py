@@ -67,3 +67,15 @@ def test_a_depthwise_residual_on_sse41(run_python):
         """,
         ONEDNN_MAX_CPU_ISA="SSE41",
     )
+
+
+def test_an_unaligned_average_on_sse41(run_python):
+    run_python(
+        """
+        for channels in (8, 9, 12, 16):
+            x = np.ones(1 + 16 * channels, "f")[1:].reshape(1, 4, 4, channels)
+            assert np.all(phi.pool2d(x, 2, pooling_type="avg", data_format="NHWC") == 1)
+            assert np.all(phi.pool3d(x[None], 1, pooling_type="avg", data_format="NDHWC") == 1)
+        """,
+        ONEDNN_MAX_CPU_ISA="SSE41",
+    )

@@ -47,7 +47,7 @@ def test_use_onednn_outranks_the_scope(scope, use_onednn, chosen, reason):
 def test_a_fallback_is_explained_and_can_be_forbidden(op, x, attrs, why):
     explanation = phi.explain(op, x, **attrs)
     assert (explanation.backend, explanation.fallback) == ("cpu", True)
-    assert why in explanation.rejected[0] and "fallback from onednn to cpu" in str(explanation)
+    assert why in explanation.rejected[-1] and "fallback from onednn to cpu" in str(explanation)
     with (
         phi.backend("onednn", fallback=False),
         pytest.raises(phi.Error, match=f"{why}.*fallback=False"),
