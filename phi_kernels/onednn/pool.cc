@@ -168,11 +168,7 @@ template <>
 DenseTensor PoolForward(const OneDNNContext& dev_ctx, const PoolGeometry& g, const DenseTensor& x) {
   const auto pool = GetPrimitive(dev_ctx, g, dnnl::prop_kind::forward_inference);
   const DDim order = ChannelsLastOrder(x.rank());
-  // oneDNN 3.2's SSE4.1 average crashes on an input that is not aligned to a vector.
-  const bool is_misaligned = reinterpret_cast<uintptr_t>(x.raw_data()) % 16 != 0 &&
-                             pool->desc().impl_info_str() == std::string_view("jit:sse41");
-  const DenseTensor image =
-      is_misaligned ? Copy(dev_ctx, x, x.dtype(), order) : InOrder(dev_ctx, x, order);
+  const DenseTensor image = InOrder(dev_ctx, x, order);
   DenseTensor result = dev_ctx.Empty({x.dtype(), g.output}, order);
   pool->Run(dev_ctx, {{DNNL_ARG_SRC, &image}, {DNNL_ARG_DST, &result}});
   if (g.is_max && onednn::AnyOf(image, kIsInvisibleToMax)) MendMax(dev_ctx, *pool, image, result);

@@ -2,6 +2,9 @@
 
 #include <oneapi/dnnl/dnnl_debug.h>
 
+#include <cstring>
+#include <vector>
+
 #include "backend.h"
 
 namespace phi::inline rt {
@@ -13,6 +16,13 @@ namespace {
   if (status == dnnl_out_of_memory) Throw(ErrorCode::kOutOfMemory, "oneDNN is out of memory");
   Throw(ErrorCode::kUnsupported, DescribeLibrary(), " has no implementation for it (",
         dnnl_status2str(status), ")");
+}
+
+// Some of oneDNN 3.2's SSE4.1 kernels crash on an input that is not aligned to a vector. Results
+// are in our own memory, which is.
+bool WouldFault(const dnnl::primitive_desc_base& desc, const void* data) {
+  return reinterpret_cast<uintptr_t>(data) % 16 != 0 &&
+         std::string_view(desc.impl_info_str()).ends_with("sse41");
 }
 
 // The arguments of one execution. oneDNN's C++ interface would put them in a hash map.
@@ -70,8 +80,16 @@ void Primitive::Run(const OneDNNContext& dev_ctx, std::initializer_list<Arg> arg
     trace->notes.push_back(StrCat("oneDNN ", dnnl_prim_kind2str(kind), " ", desc_.impl_info_str()));
   }
   BoundArgs bound(dev_ctx, desc_);
+  std::vector<std::shared_ptr<Storage>> aligned_copies;
   for (const auto [role, tensor] : args) {
-    if (tensor) bound.Add(role, tensor->raw_data());
+    if (!tensor) continue;
+    void* data = tensor->raw_data();
+    if (role != DNNL_ARG_DST && WouldFault(desc_, data)) {
+      const size_t bytes = desc_.query_md(dnnl::query::exec_arg_md, role).get_size();
+      aligned_copies.push_back(dev_ctx.allocator().Allocate(bytes));
+      data = std::memcpy(aligned_copies.back()->data(), data, bytes);
+    }
+    bound.Add(role, data);
   }
   std::shared_ptr<Storage> scratch;
   if (scratch_bytes_ > 0) {

@@ -69,13 +69,16 @@ def test_a_depthwise_residual_on_sse41(run_python):
     )
 
 
-def test_an_unaligned_average_on_sse41(run_python):
+def test_unaligned_inputs_on_sse41(run_python):
     run_python(
         """
         for channels in (8, 9, 12, 16):
             x = np.ones(1 + 16 * channels, "f")[1:].reshape(1, 4, 4, channels)
             assert np.all(phi.pool2d(x, 2, pooling_type="avg", data_format="NHWC") == 1)
             assert np.all(phi.pool3d(x[None], 1, pooling_type="avg", data_format="NDHWC") == 1)
+        w, bias = np.ones((8, 3, 1, 1), "f"), np.ones(9, "f")[1:]
+        y = phi.conv2d(w[:1], w, Bias=bias, ResidualData=np.ones((1, 8, 1, 1), "f"))
+        assert np.all(y == 5)
         """,
         ONEDNN_MAX_CPU_ISA="SSE41",
     )
