@@ -174,6 +174,26 @@ def normalized(x, axes, variance_axes=None):
     return centred / phi.sqrt(variance + 1e-5)
 
 
+def test_a_choice_that_is_always_the_same_goes(normal):
+    x, always, mixed = normal(2, 3), np.ones(3, bool), np.array([True, False, True])
+    assert planned(lambda x: phi.where(always, phi.relu(x), x), x) == ["relu"]
+    assert planned(lambda x: phi.where(~always, x, phi.relu(x)), x) == ["relu"]
+    assert planned(lambda x: phi.where(mixed, phi.relu(x), x), x) == ["relu", "where"]
+    assert planned(lambda x: phi.where(always, phi.sum(x), x), x) == ["sum", "where"]
+
+
+def test_a_log_of_shifted_powers_keeps_its_digits():
+    def log_sum(x, max_axis=1):
+        return phi.log(phi.sum(phi.exp(x - phi.max(x, [max_axis], True)), [1]))
+
+    x = np.float32([[0, -20, -30], [2, 2, 1], [0, -np.inf, np.nan], [np.inf, 0, 0]])
+    assert "log1p" in planned(lambda x: log_sum(x), x[:2])
+    assert "log1p" not in planned(lambda x: log_sum(x, 0), x[:2])
+    (found,) = phi.capture(lambda x: log_sum(x), x).run({"x": x}).values()
+    expected = [np.log1p(np.exp(-20) + np.exp(-30)), np.log(2 + np.exp(-1)), np.nan, np.nan]
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
 def test_layer_norm_is_found(normal):
     x, scale, bias, plane = normal(2, 6, 6), normal(6), normal(6), normal(6, 6)
     assert planned(lambda x: normalized(x, [-1]) * scale + bias, x) == ["layer_norm"]

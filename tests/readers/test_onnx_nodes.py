@@ -21,13 +21,6 @@ RANDOM = {
     "test_training_dropout_default_mask",
     "test_training_dropout_mask",
 }
-# These fail, and are not counted. Each is the expansion of a case that passes.
-KNOWN_FAILURES = (
-    # It spells out log(1 + small) and wants log1p(small). ONNX's own evaluator fails it too.
-    r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?",
-    # Rounding to float16 after each step leaves 2 of 192 elements one step beyond the tolerance.
-    r"test_attention_4d_causal_fp16_expanded",
-)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +49,7 @@ def test_every_case_that_loads_passes(cases):
             passed.append(case.name)
         except (AssertionError, phi.Error) as error:
             is_refused = case.name in RANDOM and isinstance(error, phi.UnsupportedError)
-            if not is_refused and not re.fullmatch("|".join(KNOWN_FAILURES), case.name):
+            if not is_refused:
                 failures.append(f"{case.name}: {' '.join(str(error).split())[:300]}")
     plain = [name for name in passed if "_expanded" not in name]
     print(f"onnx {onnx.__version__}: {len(passed)} of {len(cases)} pass, {len(plain)} unexpanded")

@@ -12,6 +12,7 @@ from phi_kernels.programs.passes import (
     gemm,
     layer_norm,
     layout,
+    log_sum,
     simplify,
 )
 from phi_kernels.programs.schedule import Rule
@@ -22,6 +23,7 @@ PASSES: dict[str, Rule] = {
     "layer_norm": layer_norm.fuse,
     "gelu": activations.fuse_gelu,
     "swish": activations.fuse_swish,
+    "log_sum": log_sum.use_log1p,
     "attention": attention.fuse,
     "batch_norm": convolution.fold_affine,
     "conv_epilogue": convolution.fuse_epilogue,

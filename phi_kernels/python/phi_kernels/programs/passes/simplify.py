@@ -18,6 +18,10 @@ def drop_needless_step(schedule: Schedule, step: Step) -> Value | None:
     if step.op in _RESHAPES and step.out.size and (earlier := producer(step[0], *_RESHAPES)):
         x = earlier[0]
         return x if x.shape == step.out.shape else schedule.emit("reshape", x, step.out.shape)
+    if step.op == "where" and (constant := step[0].constant) and constant.array.size:
+        x = step[1] if constant.array.flat[0] else step[2]
+        if x.shape == step.out.shape and constant.array.all() == constant.array.any():
+            return x
     if (scaled := scaling(step)) and scaled[1] == 1 and is_plain(step):
         return scaled[0]
     if (shifted := shifting(step)) and shifted[1] == 0 and is_plain(step):
