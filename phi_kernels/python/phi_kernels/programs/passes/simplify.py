@@ -19,9 +19,9 @@ def drop_needless_step(schedule: Schedule, step: Step) -> Value | None:
         x = earlier[0]
         return x if x.shape == step.out.shape else schedule.emit("reshape", x, step.out.shape)
     if step.op == "where" and (constant := step[0].constant) and constant.array.size:
-        x = step[1] if constant.array.flat[0] else step[2]
-        if x.shape == step.out.shape and constant.array.all() == constant.array.any():
-            return x
+        chosen: Value = step[1] if constant.array.flat[0] else step[2]
+        if chosen.shape == step.out.shape and constant.array.all() == constant.array.any():
+            return chosen
     if (scaled := scaling(step)) and scaled[1] == 1 and is_plain(step):
         return scaled[0]
     if (shifted := shifting(step)) and shifted[1] == 0 and is_plain(step):
