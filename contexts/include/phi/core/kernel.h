@@ -56,7 +56,6 @@ class Kernel {
 
   // For a kernel adapter, on its copy of a kernel.
   void SetDataType(DataType dtype) { key_.dtype = dtype; }
-  void SetLayout(DataLayout layout) { key_.layout = layout; }
   void SetBoxed(Boxed boxed) { boxed_ = std::move(boxed); }
 
   const std::string& name() const { return name_; }

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from phi_kernels import _native
 from phi_kernels.errors import PluginError
+from phi_kernels.whole_files import replace_text
 
 RECORD_VERSION = 1
 SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx")
@@ -71,9 +72,7 @@ class PluginFolder:
             "library": library.name,
             "inputs": inputs,
         }
-        unfinished = self.record.with_suffix(".part")
-        unfinished.write_text(json.dumps(record, indent=2) + "\n")
-        unfinished.replace(self.record)
+        replace_text(self.record, json.dumps(record, indent=2) + "\n")
 
     def current_library(self) -> Path | None:
         """None if there is only Python. A folder may be shipped without its sources."""

@@ -29,6 +29,7 @@ from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
 from phi_kernels.benchmarks.results import Results, Row, Run
 from phi_kernels.benchmarks.runner import Runner
 from phi_kernels.commands.options import errors_as_wrong_calls, positive, show_progress
+from phi_kernels.whole_files import replace_text
 
 _GROUPS = [*GROUPS, FOOTPRINT]
 _ON_REQUEST = ("gemm",)
@@ -146,8 +147,6 @@ def _save(results: Results, folder: Path | None) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, render in _FILES.items():
-            draft = folder / f".{name}.part"
-            draft.write_text(render(results), encoding="utf-8")
-            draft.replace(folder / name)
+            replace_text(folder / name, render(results))
     except OSError as error:
         raise CommandError(f"--output: cannot write in {folder}: {error.strerror}") from error

@@ -29,6 +29,7 @@ from phi_kernels.commands.options import (
 )
 from phi_kernels.conformance import Verdict, planning, reports, runner
 from phi_kernels.conformance.planning import Cell, Settings
+from phi_kernels.whole_files import replace_text
 
 _LONGEST_TIMEOUT = 86400
 
@@ -112,7 +113,7 @@ def run(args: argparse.Namespace) -> int:
 
     for path, render in files:
         if path:
-            _write_whole(path, render(cells, backends, args.seed))
+            replace_text(path, render(cells, backends, args.seed))
     for backend, description in backends.items():
         if own := [cell for cell in cells if cell.backend == backend]:
             print(f"{backend} ({description}) against NumPy in float64, seed {args.seed}\n")
@@ -132,18 +133,6 @@ def _check_selection(cells: Sequence[Cell], settings: Settings) -> None:
             raise CommandError(f"no kernel has the dtype {dtype!r}; there are {', '.join(known)}")
     if not cells:
         raise CommandError("no kernel is registered for these operators, backends and dtypes")
-
-
-def _write_whole(path: Path, text: str) -> None:
-    if path.exists() and not path.is_file():  # Such as /dev/stdout, which must stay what it is.
-        path.write_text(text, encoding="utf-8")
-        return
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _print_matrix(cells: Sequence[Cell]) -> None:

@@ -12,7 +12,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
-import tempfile
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,6 +24,7 @@ import phi_kernels as phi
 from phi_codegen.cli import EXIT_FINE, CommandError
 from phi_kernels.commands.options import add_backend_options, errors_as_wrong_calls
 from phi_kernels.programs.graph import TensorSpec
+from phi_kernels.whole_files import replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,12 +88,9 @@ def _read(file: str) -> NDArray[Any]:
 
 def _write(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
     """Not by numpy.savez, which could not take an output named "file"."""
-    with tempfile.TemporaryDirectory(prefix=".phi-kernels-", dir=path.parent) as folder:
-        staged = Path(folder) / path.name
-        with zipfile.ZipFile(staged, "w") as archive:
-            for name, array in arrays.items():
-                # .npy has no bfloat16, and float32 holds it exactly.
-                portable = array.astype(np.float32) if array.dtype.kind == "V" else array
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, portable, allow_pickle=False)
-        staged.replace(path)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            # .npy has no bfloat16, and float32 holds it exactly.
+            portable = array.astype(np.float32) if array.dtype.kind == "V" else array
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, portable, allow_pickle=False)

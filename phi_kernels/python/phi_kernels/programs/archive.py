@@ -8,11 +8,8 @@ from __future__ import annotations
 import json
 import math
 import os
-import secrets
-import shutil
 import struct
 import zipfile
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -21,6 +18,7 @@ from numpy.typing import NDArray
 from phi_kernels.errors import ArgumentTypeError, ModelError
 from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
 from phi_kernels.programs.steps import dtype_named
+from phi_kernels.whole_files import replacing
 
 MAGIC = b"PK\x03\x04"
 
@@ -50,24 +48,8 @@ _SIGNS_OF_DAMAGE = (
 
 
 def save(path: str | os.PathLike[str], graph: Graph, settings: dict[str, Any]) -> None:
-    """Replaces the file only once the new one is whole."""
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        with open(target, "wb") as stream:  # A pipe or a device must not be replaced.
-            return write(stream, graph, settings)
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with open(draft, "xb") as file:
-            write(file, graph, settings)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        write(file, graph, settings)
 
 
 def write(file: IO[bytes], graph: Graph, settings: dict[str, Any]) -> None:

@@ -6,8 +6,9 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
+
+from phi_kernels.whole_files import replace_text
 
 
 class OpCost(NamedTuple):
@@ -45,7 +46,7 @@ class CostInfo:
                 {"name": "memory", "ph": "C", "args": {"live bytes": row.live_bytes}, **where},
             ]
         trace = {"traceEvents": events, "displayTimeUnit": "ms"}
-        Path(path).write_text(json.dumps(trace), encoding="utf-8")
+        replace_text(path, json.dumps(trace))
 
     def __str__(self) -> str:
         weights = f", weights {size_text(self.weight_bytes)}" if self.weight_bytes else ""

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from phi_kernels.programs.cost import OpCost, size_text, table
 from phi_kernels.programs.graph import Graph, leaves
 from phi_kernels.programs.schedule import Schedule
 from phi_kernels.programs.steps import Value
+from phi_kernels.whole_files import replace_text
 
 # Marks what only a plan's first run does.
 _ONCE = "kept with the constant"
@@ -65,7 +65,7 @@ class PlanExplanation:
 
     def draw(self, path: str | os.PathLike[str]) -> None:
         """Writes an SVG image of the steps, their data flow and their buffers."""
-        Path(path).write_text(self.svg(), encoding="utf-8")
+        replace_text(path, self.svg())
 
     def _repr_svg_(self) -> str:
         return self.svg()
