@@ -1,0 +1,61 @@
+// The kernel of conv2d_grad named "simd", which is tried before oneDNN's.
+#include "phi/ops/conv2d_grad.h"
+#include "simd/conv_choice.h"
+#include "simd/filter_grad.h"
+
+namespace phi::simd {
+namespace {
+
+// At stride 1, the input's gradient is a convolution of the result's with the filter turned round.
+ConvGeometry Reversed(const ConvGeometry& g) {
+  ConvGeometry reversed = g;
+  std::swap(reversed.input, reversed.output);
+  if (g.groups == 1) std::swap(reversed.filter[0], reversed.filter[1]);
+  for (int axis = 0; axis < 2; ++axis) {
+    reversed.pad_before[axis] = g.Reach(axis) - 1 - g.pad_before[axis];
+    reversed.pad_after[axis] = g.Reach(axis) - 1 - g.pad_after[axis];
+  }
+  return reversed;
+}
+
+DenseTensor Reversed(const DenseTensor& filter, const ConvGeometry& reversed) {
+  DDim strides = filter.strides();
+  const int64_t last_tap =
+      (filter.dims()[2] - 1) * strides[2] + (filter.dims()[3] - 1) * strides[3];
+  if (reversed.groups == 1) std::swap(strides[0], strides[1]);
+  strides[2] *= -1;
+  strides[3] *= -1;
+  return {MetaTensor(filter.dtype(), reversed.filter), filter.storage(),
+          static_cast<float*>(filter.raw_data()) + last_tap, strides};
+}
+
+std::string WhyNotGradient(const Call& call) {
+  const ConvGeometry g = GeometryOf<ops::conv2d_grad>(call);
+  if (g.strides != DDim{1, 1} || product(g.output) == 0) return "left to oneDNN";
+  return WhyNotFor(call, Reversed(g));
+}
+
+template <typename T, typename Context>
+void Conv2dGrad(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
+                const DenseTensor& out_grad, const std::vector<int>& strides,
+                const std::vector<int>& paddings, const std::string& padding_algorithm,
+                const std::vector<int>& dilations, int groups, const std::string& data_format,
+                DenseTensor* input_grad, DenseTensor* filter_grad) {
+  const ConvGeometry g =
+      ResolveConv(input.dims(), filter.dims(),
+                  {2, strides, paddings, padding_algorithm, dilations, groups, data_format});
+  const DenseTensor dy = InOrder(dev_ctx, g.format.ToChannelsFirst(out_grad), ChannelsLastOrder(4));
+  if (input_grad) {
+    const ConvGeometry reversed = Reversed(g);
+    *input_grad = g.format.ToCall(Forward(dev_ctx, reversed, dy, Reversed(filter, reversed), {}));
+  }
+  if (filter_grad) *filter_grad = FilterGrad(dev_ctx, g, g.format.ToChannelsFirst(input), dy);
+}
+
+}  // namespace
+}  // namespace phi::simd
+
+PD_REGISTER_KERNEL(conv2d_grad, OneDNN, ONEDNN, phi::simd::Conv2dGrad, float) {
+  kernel->SetName("simd");
+  kernel->SetWhyNot(phi::simd::WhyNotGradient);
+}
