@@ -36,6 +36,7 @@ lint: build .venv/has-lint .venv/has-test .venv/has-examples
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run -Werror $(CXX_SOURCES)
 	$(BIN)/phi-kernels check phi_kernels
+	$(BIN)/pytest tests/architecture
 
 format: .venv/has-lint
 	$(BIN)/ruff check --fix-only

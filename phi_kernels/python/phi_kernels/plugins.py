@@ -24,7 +24,7 @@ def load_plugin(path: str | os.PathLike[str]) -> None:
     package. A library is registered whole or not at all. Loading it again does nothing.
     """
     if os.path.isdir(path):
-        from phi_kernels.authoring.folder import PluginFolder
+        from phi_kernels.plugin_folder import PluginFolder
 
         folder = PluginFolder.at(path)
         if library := folder.current_library():

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from phi_codegen.cli import CommandError
-from phi_kernels.authoring.folder import digest
+from phi_kernels.plugin_folder import digest
 from phi_kernels.plugins import compile_flags
 
 

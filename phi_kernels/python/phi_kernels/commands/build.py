@@ -25,8 +25,8 @@ from phi_codegen.spec import Specs, load_specs
 from phi_codegen.spec.layout import find_spec_dir
 from phi_codegen.targets import native
 from phi_kernels.authoring.compiler import CompileError, Compiler
-from phi_kernels.authoring.folder import SOURCE_SUFFIXES, PluginFolder
 from phi_kernels.commands.options import errors_as_wrong_calls
+from phi_kernels.plugin_folder import SOURCE_SUFFIXES, PluginFolder
 
 _CALLS_ONEDNN = re.compile(rb'#\s*include\s*["<](?:phi/onednn/|phi/compat/onednn|oneapi/dnnl|dnnl)')
 _LOADER = """\
