@@ -17,7 +17,8 @@ Span = tuple[int, int]
 
 _PREFIX = b"void f"
 _ATTRIBUTE = re.compile(
-    rb"\[\[[^\]]*\]\]|__attribute__\s*\(\([^()]*\)\)|\b(?:[A-Z_]*UNUSED[A-Z_]*|__restrict_*)\b"
+    rb"\[\[[^\]]*\]\]|__attribute__\s*\(\((?:[^()]|\([^()]*+\))*+\)\)"
+    rb"|\b(?:[A-Z_]*UNUSED[A-Z_]*|__restrict_*)\b"
 )
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from phi_codegen.diagnostics import Location
 
@@ -52,6 +54,7 @@ class Registration:
     dtypes: tuple[str, ...]  # by NumPy's names
     scope: tuple[str, ...]  # the namespaces around it
     location: Location
+    other_functions: tuple[str, ...] = ()  # what a macro names in other branches of an #if
 
 
 def read_registration(
@@ -74,3 +77,21 @@ def read_registration(
     return Registration(
         kernel, backend, layout, function[1], tuple(dtypes) or (ALL_DTYPES,), scope, location
     )
+
+
+def merge_variants(variants: Iterable[list[Registration]]) -> list[Registration]:
+    """What one macro call registers, given what it does under each branch of an #if."""
+    merged: dict[tuple[object, ...], Registration] = {}
+    for registrations in variants:
+        counts: Counter[tuple[str, ...]] = Counter()
+        for new in registrations:
+            key = new.kernel, new.backend, new.layout
+            counts[key] += 1
+            old = merged.setdefault((key, counts[key]), new)
+            if old is not new:
+                merged[key, counts[key]] = replace(
+                    old,
+                    dtypes=tuple(dict.fromkeys(old.dtypes + new.dtypes)),
+                    other_functions=(*old.other_functions, new.function),
+                )
+    return list(merged.values())

@@ -11,9 +11,20 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from phi_codegen.cpp.macros import Expander, ExpansionLimitError, Macro, parse_define
+from phi_codegen.cpp.macro_table import MacroFinder, MacroTable
+from phi_codegen.cpp.macros import (
+    MAX_VARIANTS,
+    ExpansionLimitError,
+    VariantExpander,
+    parse_define,
+)
 from phi_codegen.cpp.masking import DIRECTIVE, blank, blank_directives, mask, split_call
-from phi_codegen.cpp.registrations import REGISTRATION_MACROS, RELATIVE, read_registration
+from phi_codegen.cpp.registrations import (
+    REGISTRATION_MACROS,
+    RELATIVE,
+    merge_variants,
+    read_registration,
+)
 from phi_codegen.cpp.source_file import FunctionHead, SourceFile
 from phi_codegen.diagnostics import Diagnostic, Location, Severity
 
@@ -28,10 +39,9 @@ _USING = re.compile(rb"\s*using\s+(?P<name>\w+)\s*=(?P<type>.*)", re.DOTALL)
 _TYPEDEF = re.compile(rb"\s*typedef\b(?P<type>.*[\s>*&])(?P<name>\w+)\s*", re.DOTALL)
 _REGISTRATION_CALL = re.compile(rb"\b(?:%b)\s*\(" % b"|".join(sorted(REGISTRATION_MACROS)))
 _NOT_BLANK = re.compile(rb"\S")
+_STATEMENT_END = re.compile(rb"\s*+([{;]?)")
 _MAX_HEAD_BYTES = 32_768
 _MAX_NAMESPACE_DEPTH = 64
-
-MacroFinder = Callable[[SourceFile, bytes], Macro | None]
 
 
 def scan(file: SourceFile, find_included_macro: MacroFinder) -> None:
@@ -88,8 +98,8 @@ class _Nesting:
 class _Scanner:
     def __init__(self, file: SourceFile, find_included_macro: MacroFinder) -> None:
         self._file = file
-        self._find_included_macro = find_included_macro
-        self._expander = Expander(self._macro)
+        self._macros = MacroTable(file, find_included_macro)
+        self._expander = VariantExpander(self._macros.find)
         self._namespaces: tuple[tuple[str, ...], ...] = ()
         self._body_depth = 0
         self._at_if: list[_Nesting] = []
@@ -131,24 +141,15 @@ class _Scanner:
     def _scope(self) -> tuple[str, ...]:
         return tuple(name for names in self._namespaces for name in names)
 
-    def _macro(self, name: bytes) -> Macro | None:
-        if name in REGISTRATION_MACROS:
-            return None
-        macro = self._file.macros.get(name)
-        # Headers are read only for names like these; most macros declare no kernel.
-        if macro is None and (b"KERNEL" in name or b"REGISTER" in name):
-            macro = self._find_included_macro(self._file, name)
-        return macro
-
     def _directive(self, mark: re.Match[bytes]) -> None:
         keyword, rest = _split_directive(mark[0])
         if keyword == b"define" and (macro := parse_define(mark[0])):
-            self._file.macros[macro.name] = macro
+            self._macros.define(macro, is_conditional=bool(self._at_if))
         elif keyword == b"undef":
-            self._file.macros.pop(rest, None)
+            self._macros.undefine(rest)
         elif keyword == b"include":
             if include := _INCLUDE.match(self._file.data, mark.start() + mark[0].index(b"#")):
-                self._file.includes.append(include[1].decode(errors="replace"))
+                self._macros.include(include[1].decode(errors="replace"))
         elif keyword.startswith(b"if"):
             self._at_if.append(_Nesting(self._namespaces, self._body_depth))
         elif keyword.startswith(b"el") and self._at_if:
@@ -166,8 +167,8 @@ class _Scanner:
         if word is None:
             return None
         name, end = word[1], word.end(1)
-        macro = None if origin else self._macro(name)
-        if word[2] and (macro.params is not None if macro else name[:3].isupper()):
+        macro = None if origin else self._macros.find(name)
+        if word[2] and (macro or name[:3].isupper()):
             call = split_call(text, word.end() - 1)
             if call is None:
                 self.warn(
@@ -185,12 +186,30 @@ class _Scanner:
             self.read_spans.append((start, end))
         call_text = blank_directives(text[word.start(1) : end])
         if macro:
-            self.walk(self._expander.expand(call_text), location)
+            # It may write a function's head, and leave the body or the semicolon to its caller.
+            following = _STATEMENT_END.match(text, end)
+            ending = following[1].replace(b"{", b"{}") if following else b""
+            variants = [variant + ending for variant in self._expander.expand(call_text)]
+            self._read_variants(variants, lambda variant: self.walk(variant, location))
         elif name in REGISTRATION_MACROS or RELATIVE.fullmatch(name):
-            self._registration(
-                name, self._expander.expand(call_text[len(name) :]).lstrip(), location
+            arguments = call_text[len(name) :]
+            self._read_variants(
+                [arguments] if origin else self._expander.expand(arguments),
+                lambda variant: self._registration(name, variant.lstrip(), location),
             )
         return end
+
+    def _read_variants(self, variants: list[bytes], read: Callable[[bytes], None]) -> None:
+        """Each starts from the same nesting, and the first variant's nesting goes on."""
+        before = self._namespaces, self._body_depth
+        registrations = self._file.registrations
+        known, by_variant = len(registrations), []
+        for variant in reversed(variants):
+            self._namespaces, self._body_depth = before
+            read(variant)
+            by_variant.append(registrations[known:])
+            del registrations[known:]
+        registrations += merge_variants(reversed(by_variant))
 
     def _registration(self, macro: bytes, parentheses: bytes, location: Location) -> None:
         call = split_call(parentheses, 0)
@@ -211,19 +230,26 @@ class _Scanner:
         text = blank_directives(head)
         may_open = opens_brace and len(self._namespaces) < _MAX_NAMESPACE_DEPTH
         if may_open and b"(" not in text and (namespace := _NAMESPACE.search(text.rstrip())):
-            names = re.findall(r"\w+", (namespace[1] or b"").decode())
+            spelled = self._expander.expand(namespace[1] or b"")[0]
+            names = re.findall(r"\w+", spelled.decode(errors="replace"))
             self._namespaces += (tuple(names),)
             return
         self._body_depth = int(opens_brace)
         if alias := _USING.fullmatch(text) or _TYPEDEF.fullmatch(text):
             self._file.aliases[alias["name"].decode()] = alias["type"].decode(errors="replace")
             return
-        expanded = self._expander.expand(text) if origin is None and self._file.macros else text
+        may_hide_function = origin is None and (self._file.macros or b"void" in text)
+        for expanded in self._expander.expand(text) if may_hide_function else [text]:
+            self._function(head, expanded, offset, opens_brace, origin)
+
+    def _function(
+        self, head: bytes, expanded: bytes, offset: int, opens_brace: bool, origin: Location | None
+    ) -> None:
         function = _FUNCTION.search(expanded)
         call = split_call(expanded, function.end()) if function else None
         if function is None or call is None:
             return
-        parameters = expanded[function.end() : call[1]]
+        text, parameters = blank_directives(head), expanded[function.end() : call[1]]
         # A macro elsewhere in the head leaves the parameters as they were written.
         position = text.find(parameters)
         written = _FUNCTION.search(text)
@@ -241,7 +267,17 @@ class _Scanner:
             template_arity=_template_arity(expanded[: function.start()]),
             is_conditional=b"#" in head[written.end() if written else 0 :].rpartition(b")")[0],
         )
-        self._file.functions.setdefault(found.name, []).append(found)
+        namesakes = self._file.functions.setdefault(found.name, [])
+        # Variants may differ only outside the parameters.
+        if not any(_is_same(found, other) for other in namesakes[-MAX_VARIANTS:]):
+            namesakes.append(found)
+
+
+def _is_same(a: FunctionHead, b: FunctionHead) -> bool:
+    return all(
+        getattr(a, name) == getattr(b, name)
+        for name in ("location", "parameters", "scope", "is_definition")
+    )
 
 
 def _template_arity(before_function: bytes) -> int:

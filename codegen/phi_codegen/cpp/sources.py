@@ -96,16 +96,22 @@ class SourceSet:
                 yield file, registration
 
     def registering_files(self) -> Iterator[SourceFile]:
-        return self.files((b"REGISTER", b"_KERNEL"))
+        return self.files((b"REGISTER", b"_KERNEL", b"_LAYOUT"))
 
     def functions_for(self, file: SourceFile, registration: Registration) -> list[FunctionHead]:
         """The definitions and declarations that the registration's function name can mean."""
-        *qualifier, name = registration.function.removeprefix("::").split("::")
+        names = dict.fromkeys((registration.function, *registration.other_functions))
+        return [head for name in names for head in self._named(file, name, registration.scope)]
+
+    def _named(
+        self, file: SourceFile, function: str, around: tuple[str, ...]
+    ) -> list[FunctionHead]:
+        *qualifier, name = function.removeprefix("::").split("::")
 
         def matching(files: Iterable[SourceFile]) -> list[FunctionHead]:
             heads = [head for source in files for head in source.functions.get(name, ())]
-            for depth in range(len(registration.scope), -1, -1):
-                scope = (*registration.scope[:depth], *qualifier)
+            for depth in range(len(around), -1, -1):
+                scope = (*around[:depth], *qualifier)
                 if exact := [head for head in heads if head.scope == scope]:
                     return exact
             # A using-directive or a namespace alias may be at work, if there is just one choice.
@@ -151,9 +157,8 @@ class SourceSet:
     def _find_macro(self, file: SourceFile, name: bytes) -> Macro | None:
         if self._nested_scans > _MAX_NESTED_SCANS:
             return None
-        return next(
-            (seen.macros[name] for seen in self.visible_from(file) if name in seen.macros), None
-        )
+        headers = (seen for seen in self.visible_from(file) if seen is not file)
+        return next((seen.macros[name] for seen in headers if name in seen.macros), None)
 
     def _header(self, folder: str, include: str) -> SourceFile | None:
         if (folder, include) not in self._headers:

@@ -158,6 +158,13 @@ class _Comparison:
 
     def report(self, alignment: Alignment) -> Iterator[Diagnostic]:
         head = self.function.head
+        if alignment.drift and (macro := self.function.unknown_macro):
+            message = (
+                f"cannot tell what '{macro}' stands for in the parameters of {head.name}, so it is "
+                "not checked; spell it out, or add its header to the sources"
+            )
+            yield self._diagnostic(head.location, Severity.WARNING, "unread-source", message)
+            return
         if self.function.context is None:
             message = f"{head.name} takes no context; put 'const Context& dev_ctx' first"
             yield self._diagnostic(head.location, Severity.ERROR, "context-missing", message)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -72,6 +73,18 @@ class KernelFunction:
     context: Parameter | None
     written: tuple[Parameter, ...]  # those after the context
     params: tuple[Param, ...]  # the same, with canonical types
+
+    @property
+    def unknown_macro(self) -> str | None:
+        """`NAME` or `NAME(...)` in a parameter's place, where it may stand for any number."""
+        typed = [(each, param.type) for each, param in zip(self.written, self.params, strict=True)]
+        if self.context and "Context" not in self.context.type:
+            typed.insert(0, (self.context, self.context.type))
+        for each, canonical in typed:
+            shape = re.fullmatch(r"(\w+) ?(\(.*)?", each.type)
+            if shape and (shape[2] or not each.name) and unknown_name(canonical) == shape[1]:
+                return shape[1]
+        return None
 
 
 def read_function(head: FunctionHead, sources: SourceSet) -> KernelFunction | None:
