@@ -9,9 +9,14 @@ from __future__ import annotations
 import argparse
 import importlib
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from types import ModuleType
+from typing import NamedTuple, NoReturn
+
+from phi_codegen import progress
+from phi_codegen.diagnostics import did_you_mean, quote
 
 EXIT_FINE = 0
 EXIT_FINDINGS = 1
@@ -40,22 +45,15 @@ COMMANDS = {
 
 def run(commands: Mapping[str, Command], prog: str, argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(
-        prog=prog, epilog="Exit status: 0 fine, 1 findings, 2 a wrong call or unreadable input."
-    )
-    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, command in commands.items():
-        subparser = subparsers.add_parser(
-            name, help=command.summary, formatter_class=argparse.RawDescriptionHelpFormatter
-        )
-        if words[:1] == [name]:
-            module = importlib.import_module(command.module)
-            subparser.description = module.__doc__
-            module.add_arguments(subparser)
-            subparser.set_defaults(run_command=module.run)
-    args = parser.parse_args(words)
+    if words[:1] == ["help"]:
+        words = [*words[1:2], "--help"]
+    if not words or words[0] not in commands:
+        _answer_without_command(commands, prog, words)
     try:
-        status: int = args.run_command(args)
+        module = importlib.import_module(commands[words[0]].module)
+        args = _parse(module, f"{prog} {words[0]}", words[1:])
+        with progress.on_terminal():
+            status: int = module.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes once more at exit, and would complain about the closed pipe.
@@ -67,3 +65,48 @@ def run(commands: Mapping[str, Command], prog: str, argv: Sequence[str] | None =
     except KeyboardInterrupt:
         return _EXIT_INTERRUPTED
     return status
+
+
+def _answer_without_command(
+    commands: Mapping[str, Command], prog: str, words: Sequence[str]
+) -> NoReturn:
+    """With the help, the version or an error."""
+    listing = "".join(f"\n  {name:9}{command.summary}" for name, command in commands.items())
+    parser = argparse.ArgumentParser(
+        prog=prog,
+        usage="%(prog)s [--version] COMMAND ...",
+        description=f"commands:{listing}",
+        epilog=f"Each command has help of its own, with examples:\n\n  {prog} check --help\n\n"
+        "Exit status: 0 fine, 1 findings, 2 a wrong call or unreadable input.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    if parser.parse_known_args(words[:1])[0].version:
+        print("phi-kernels", _version())
+        parser.exit()
+    if not words:
+        parser.exit(EXIT_BAD_CALL, parser.format_help())
+    advice = did_you_mean(words[0], commands, f"start with one of {', '.join(commands)}")
+    parser.error(f"{quote(words[0])} is not a command; {advice}")
+
+
+def _version() -> str:
+    from importlib import metadata
+
+    return next((found.version for found in metadata.distributions(name="phi-kernels")), "unbuilt")
+
+
+def _parse(command: ModuleType, prog: str, words: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog=prog, description=command.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    command.add_arguments(parser)
+    # Options may stand between the operands, but argparse then loses the meaning of "--".
+    parse = parser.parse_known_args if "--" in words else parser.parse_known_intermixed_args
+    args, unknown = parse(words)
+    if unknown:
+        word = next((word for word in unknown if word.startswith("-")), unknown[0])
+        options = re.findall(r"--[\w-]+", parser.format_usage()) if word.startswith("-") else []
+        advice = did_you_mean(word.partition("=")[0], options, "--help has examples")
+        parser.error(f"unrecognized argument {quote(word)}; {advice}")
+    return args

@@ -30,8 +30,8 @@ from phi_codegen.spec.layout import find_spec_dir
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", type=Path, metavar="OLD")
-    parser.add_argument("new", type=Path, metavar="NEW")
+    parser.add_argument("old", type=Path, metavar="OLD", help="the version that the kernels follow")
+    parser.add_argument("new", type=Path, metavar="NEW", help="the version to move to")
     parser.add_argument(
         "sources", nargs="*", type=Path, metavar="SOURCE", help="C++ files or folders"
     )

@@ -14,6 +14,7 @@ import importlib
 import sys
 from pathlib import Path
 
+from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINE, CommandError
 from phi_codegen.commands.options import (
     add_headers_option,
@@ -47,11 +48,13 @@ def run(args: argparse.Namespace) -> int:
     if status := report_spec_problems(specs):
         return _nothing_written(status)
     target = importlib.import_module(f"phi_codegen.targets.{args.target}")
-    generated: Generated = target.render(specs, **options)
+    with progress.step("generating"):
+        generated: Generated = target.render(specs, **options)
     print_diagnostics(generated.warnings, sys.stderr)
     if status := exit_status(generated.warnings):
         return _nothing_written(status)
-    result = write_output(args.out, args.target, generated.files, generated.editable)
+    with progress.step(f"writing to {args.out}"):
+        result = write_output(args.out, args.target, generated.files, generated.editable)
     for name in result.kept:
         print(f"note: kept {args.out / name}, which was edited", file=sys.stderr)
     print(

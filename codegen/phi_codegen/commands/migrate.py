@@ -3,7 +3,8 @@
 Prints a diff, and on standard error what is left for a person to decide. A kernel that cannot be
 converted with certainty is left as it is. Give the helper headers too: only given files change.
 
-    phi-kernels migrate paddle/fluid/operators paddle/phi/ops/compat --yaml paddle/phi/api/yaml
+  phi-kernels migrate softmax_mkldnn_op.cc --write
+  phi-kernels migrate paddle/fluid/operators paddle/phi/ops/compat --yaml paddle/phi/api/yaml
 """
 
 from __future__ import annotations

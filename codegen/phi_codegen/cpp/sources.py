@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from phi_codegen import progress
 from phi_codegen.cli import CommandError
 from phi_codegen.cpp.macros import Macro
 from phi_codegen.cpp.registrations import Registration
@@ -81,7 +82,12 @@ class SourceSet:
         return os.path.realpath(file.path) in self.paths
 
     def files(self, containing: tuple[bytes, ...] = (b"",)) -> Iterator[SourceFile]:
-        for real_path in self.paths:
+        return self._files_among(self.paths, containing)
+
+    def _files_among(
+        self, real_paths: Iterable[str], containing: tuple[bytes, ...]
+    ) -> Iterator[SourceFile]:
+        for real_path in real_paths:
             if real_path in self._files:
                 yield self._files[real_path]
                 continue
@@ -96,7 +102,9 @@ class SourceSet:
                 yield file, registration
 
     def registering_files(self) -> Iterator[SourceFile]:
-        return self.files((b"REGISTER", b"_KERNEL", b"_LAYOUT"))
+        return self._files_among(
+            progress.counted(self.paths, "checking files"), (b"REGISTER", b"_KERNEL", b"_LAYOUT")
+        )
 
     def functions_for(self, file: SourceFile, registration: Registration) -> list[FunctionHead]:
         """The definitions and declarations that the registration's function name can mean."""

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from phi_codegen import progress
 from phi_codegen.cli import CommandError
 from phi_codegen.cpp import FunctionHead, SourceSet
 from phi_codegen.drift.paddle_facts import FUNCTION_NAMES
@@ -102,11 +103,12 @@ def reference_from_headers(root: Path) -> Reference:
                 origin = f"{include_path(head).removeprefix(_KERNELS + '/')}:{head.location.line}"
                 yield Signature(function.params, origin, head.location)
 
-    kernels = {
-        name: found
-        for name, heads in declarations_by_kernel(headers).items()
-        if (found := tuple(dict.fromkeys(signatures(heads))))
-    }
+    with progress.step("reading Paddle's headers"):
+        kernels = {
+            name: found
+            for name, heads in declarations_by_kernel(headers).items()
+            if (found := tuple(dict.fromkeys(signatures(heads))))
+        }
     return Reference(describe_headers(root), root, kernels, from_headers=True)
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from phi_codegen import progress
 from phi_codegen.migrate.binding.binder import Binder
 from phi_codegen.migrate.binding.model import Binding
 from phi_codegen.migrate.drafts import draft_for
@@ -81,7 +82,7 @@ class Converter:
 
     def run(self) -> tuple[list[Outcome], list[Conversion]]:
         """Every outcome, and the conversions that are safe to write."""
-        for found, registrations in self._classes().items():
+        for found, registrations in progress.counted(self._classes().items(), "converting classes"):
             self._convert_class(found, registrations)
         self._settle_rivals(self._conversions)
         return self._outcomes, [c for c in self._conversions if c.outcome.status is Status.MIGRATED]
@@ -93,7 +94,7 @@ class Converter:
             for found in self._corpus.outline(source).classes
             if found.element_type
         }
-        for source in self._corpus.sources:
+        for source in progress.counted(self._corpus.sources, "finding registrations"):
             for registration in read_registrations(source):
                 for name in dict.fromkeys(entry.class_name for entry in registration.entries):
                     classes = [

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
+from phi_codegen import progress
 from phi_codegen.cli import CommandError
 from phi_codegen.in_place import Change
 from phi_codegen.migrate.changes import Result
@@ -45,12 +46,13 @@ def new_name(name: str) -> str:
 
 def rename(sources: Sequence[Source], roots: Sequence[Path]) -> Result:
     corpus = Corpus(sources)
+    progress.show("finding names")
     mentioning = [source for source in sources if _OLD.search(source.text)]
     outsiders = _outsiders(corpus, sources)
     names = _safe_names(mentioning) - _names_shared_with(outsiders) - _overrides(mentioning)
     moves = _moves(sources, roots)
     outcomes, changes = [], []
-    for source in sources:
+    for source in progress.counted(sources, "renaming in files"):
         outcome = Outcome(str(source.path), 1, None, status=Status.MIGRATED)
         text = (
             _renamed_text(corpus, source, names, moves, outcome)

@@ -6,6 +6,7 @@ import gc
 from collections.abc import Sequence
 from pathlib import Path
 
+from phi_codegen import progress
 from phi_codegen.cli import CommandError
 from phi_codegen.cpp import find_sources
 from phi_codegen.in_place import Change
@@ -20,8 +21,9 @@ from phi_codegen.spec import Specs
 
 
 def read_sources(paths: Sequence[Path]) -> list[Source]:
+    names = progress.counted(find_sources(paths), "reading files")
     try:
-        return [read_source(Path(name)) for name in find_sources(paths)]
+        return [read_source(Path(name)) for name in names]
     except UnreadableError as error:
         raise CommandError(str(error)) from None
 
@@ -43,6 +45,7 @@ def _migrate(sources: Sequence[Source], specs: Specs, target: Target) -> Result:
     corpus, registered = Corpus(sources), read_phi_registrations(sources)
     existing = {(found.kernel, found.backend) for group in registered.values() for found in group}
     outcomes, conversions = Converter(corpus, specs, target, existing).run()
+    progress.show("placing the new code")
     texts = Placement(corpus, target).place(conversions)
     second_inputs = {
         source: Source(source.path, source.encode(texts[source])) if source in texts else source
@@ -57,4 +60,5 @@ def _migrate(sources: Sequence[Source], specs: Specs, target: Target) -> Result:
         if texts[source] != source.text
     ]
     outcomes += second_outcomes
+    progress.show("")
     return Result(sorted(outcomes, key=lambda outcome: (outcome.file, outcome.line)), changes)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from phi_codegen import progress
 from phi_codegen.cli import CommandError
 from phi_codegen.diagnostics import Location, Severity, closest, in_file_order
 from phi_codegen.spec import compat, layout
@@ -53,7 +54,8 @@ def load_specs(folder: Path | str | None = None, inherited: Iterable[Extra] = ()
             f"did you mean '{meant}'?" if meant else "if it holds operators, move them to ops.yaml"
         )
         log.warning(Location(str(root / name)), "unknown-file", f"unknown file, not read; {advice}")
-    contents = {file: read_entries(root / file.name, log) for file in layout.present_files(root)}
+    present = progress.counted(list(layout.present_files(root)), "reading specs")
+    contents = {file: read_entries(root / file.name, log) for file in present}
 
     def nodes(schema: Schema) -> list[Node]:
         return [node for file in contents if file.schema is schema for node in contents[file] or ()]
@@ -73,7 +75,7 @@ def load_specs(folder: Path | str | None = None, inherited: Iterable[Extra] = ()
     usable = {extra.name: extra for extra in inherited} | extras
     operators = [
         read_operator(node, file, usable if is_whole else None, log)
-        for file in contents
+        for file in progress.counted(contents, "checking specs")
         if file.schema is Schema.OPERATORS
         for node in contents[file] or ()
     ]

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from phi_codegen.cli import COMMANDS, Command, run
 
 RUNTIME_COMMANDS = {
+    "doc": Command("phi_kernels.commands.doc", "print the operator reference"),
     "new": Command("phi_kernels.commands.new", "start a plug-in with an operator of your own"),
     "build": Command("phi_kernels.commands.build", "generate and compile a plug-in"),
     "conform": Command("phi_kernels.commands.conform", "check kernels against their references"),

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from phi_codegen import progress
 from phi_codegen.cpp.sources import SUFFIXES
 from phi_codegen.migrate.legacy.outline import Class, Function, Outline, read_outline
 from phi_codegen.migrate.text.source import Source, UnreadableError, read_source
@@ -39,7 +40,7 @@ class Corpus:
         self._others: dict[Path, list[Source]] = {}
         self._given_functions: dict[str, list[Function]] = defaultdict(list)
         self.legacy_sources = [s for s in sources if "ExecutionContext" in s.text]
-        for source in self.legacy_sources:
+        for source in progress.counted(self.legacy_sources, "parsing files"):
             for function in self.outline(source).functions:
                 if function.context_index is not None:
                     self._given_functions[function.name].append(function)

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from phi_codegen import progress
 from phi_codegen.cli import CommandError
 from phi_kernels.plugin_folder import digest
 from phi_kernels.plugins import compile_flags
@@ -40,11 +41,13 @@ class Compiler:
     def build(self, sources: Sequence[Path], library: Path) -> None:
         self._objects.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            objects = list(pool.map(self._compile, sources))
+            started = pool.map(self._compile, sources)
+            objects = [next(started) for _ in progress.counted(sources, "compiling files")]
         command = [*self._driver, *map(str, objects), *self._link_flags]
         stamp = self._objects / "library.stamp"
         if not _is_current(library, stamp, command, objects):
-            self._make(library, stamp, command)
+            with progress.step("linking"):
+                self._make(library, stamp, command)
             stamp.write_text(_fingerprint(command, objects))
 
     def _compile(self, source: Path) -> Path:

@@ -21,6 +21,7 @@ from collections.abc import Generator
 from pathlib import Path
 
 import phi_kernels as phi
+from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
 from phi_kernels.benchmarks import chart, machine, model_files, report
 from phi_kernels.benchmarks.case import Case
@@ -28,7 +29,7 @@ from phi_kernels.benchmarks.groups import FOOTPRINT, GROUPS, cases_of
 from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
 from phi_kernels.benchmarks.results import Results, Row, Run
 from phi_kernels.benchmarks.runner import Runner
-from phi_kernels.commands.options import errors_as_wrong_calls, positive, show_progress
+from phi_kernels.commands.options import errors_as_wrong_calls, positive
 from phi_kernels.whole_files import replace_text
 
 _GROUPS = [*GROUPS, FOOTPRINT]
@@ -81,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
         for _ in steps:
             results.seconds = time.monotonic() - start
             _save(results, args.output)
-    show_progress("")
+    progress.show("")
     results.is_complete = True
     print((report.as_json if args.json else report.as_markdown)(results), end="")
     _save(results, args.output)
@@ -123,7 +124,7 @@ def _measure(
     if wants_footprint:
         from phi_kernels.benchmarks import footprint
 
-        show_progress(FOOTPRINT)
+        progress.show(FOOTPRINT)
         results.footprint += footprint.measure("onnxruntime" in peers)
         results.footprint.append(footprint.measure_training("torch" in peers))
         yield
@@ -134,7 +135,7 @@ def _measure(
             rows = [Row(group, case.name, case.target) for group, case in cases]
             results.runs.append(Run(threads, runner.fma_limit / 1e9, rows))
             for index, (group, case) in enumerate(cases):
-                show_progress(f"threads: {threads}; {index + 1} of {len(cases)}: {case.name}")
+                progress.show(f"threads: {threads}; {index + 1} of {len(cases)}: {case.name}")
                 rows[index] = runner.measure(group, case)
                 results.versions.update(runner.versions)
                 yield

@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 import phi_kernels as phi
+from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
 from phi_codegen.commands.options import report_spec_problems
 from phi_codegen.excerpts import count_of, print_diagnostics
@@ -73,6 +74,7 @@ def run(args: argparse.Namespace) -> int:
         try:
             compiler.build(sources, library)
         except CompileError as error:
+            progress.show("")
             print(f"{error}{args.folder}: the build failed", file=sys.stderr)
             return EXIT_FINDINGS
         folder.write_record(library, inputs)

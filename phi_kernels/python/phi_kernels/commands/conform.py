@@ -19,13 +19,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import phi_kernels as phi
+from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
 from phi_kernels.commands.options import (
     errors_as_wrong_calls,
     natural,
     positive,
     print_table,
-    show_progress,
 )
 from phi_kernels.conformance import Verdict, planning, reports, runner
 from phi_kernels.conformance.planning import Cell, Settings
@@ -75,7 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"per operator ({planning.CASES_OF_ALL}, or {planning.CASES_OF_NAMED} with --ops);"
         " without --dtypes, other dtypes than float32 get a quarter",
     )
-    add("--seed", type=natural, default=0)
+    add("--seed", type=natural, default=0, help="the same seed gives the same cases (0)")
     add("--case", type=_case, default=(None, None), metavar="N", help="run only this case")
     add("--jobs", type=positive, help="child processes; the default is one for each core, up to 8")
     add(
@@ -109,7 +109,7 @@ def run(args: argparse.Namespace) -> int:
             raise CommandError(f"cannot write {path}; expected a file in a writable folder")
     backends, cells = planning.describe_backends(settings), planning.plan(settings)
     _check_selection(cells, settings)
-    runner.run(cells, settings, show_progress)
+    runner.run(cells, settings, progress.show)
 
     for path, render in files:
         if path:

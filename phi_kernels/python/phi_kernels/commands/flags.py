@@ -1,6 +1,8 @@
-"""Print the compiler flags for a plug-in. They go after the sources.
+"""Print the compiler flags for a plug-in.
 
-g++ my_kernel.cc -o my_kernel.so $(phi-kernels flags --onednn)
+They go after the sources. `phi-kernels build` needs none of this.
+
+  g++ my_kernel.cc -o my_kernel.so $(phi-kernels flags --onednn)
 """
 
 from __future__ import annotations

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import phi_kernels as phi
+from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE
 from phi_kernels.commands.options import errors_as_wrong_calls
 from phi_kernels.programs import archive
@@ -26,7 +27,7 @@ _LONGEST_VALUE = 60  # characters of a metadata value; --json has all
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="its file, folder or prefix")
     parser.add_argument(
         "--load", action="append", default=[], metavar="FILE", help="load a plug-in first"
     )
@@ -37,7 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     for plugin in args.load:
         phi.load_plugin(plugin)
-    reading = _read(args.model)
+    with progress.step(f"reading {args.model}"):
+        reading = _read(args.model)
     graph = reading.graph
     operators = Counter(
         node.op.removeprefix("onnx.").removeprefix("paddle.") for node in graph.nodes

@@ -1,8 +1,10 @@
 """Start a plug-in: a folder with a spec, a kernel, a NumPy reference and a test.
 
-phi-kernels new my_op                      an operator, with a gradient and an extra
-phi-kernels new fast_softmax --op softmax  a kernel for an operator that exists
-phi-kernels new my_chip --backend          a backend with its own context
+It holds an operator with a gradient and an extra, unless --op or --backend is given.
+
+  phi-kernels new my_op
+  phi-kernels new fast_softmax --op softmax
+  phi-kernels new my_chip --backend
 """
 
 from __future__ import annotations

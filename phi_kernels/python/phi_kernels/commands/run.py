@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import phi_kernels as phi
+from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINE, CommandError
 from phi_kernels.commands.options import add_backend_options, errors_as_wrong_calls
 from phi_kernels.programs.graph import TensorSpec
@@ -28,7 +29,7 @@ from phi_kernels.whole_files import replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="its file, folder or prefix")
     parser.add_argument(
         "--input",
         action="extend",
@@ -48,8 +49,10 @@ def run(args: argparse.Namespace) -> int:
     for plugin in args.load:
         phi.load_plugin(plugin)
     with phi.backend(args.backend) if args.backend else contextlib.nullcontext():
-        program = phi.load(args.model)
-        results = program.run(_feeds(args.input, program.inputs))
+        with progress.step(f"reading {args.model}"):
+            program = phi.load(args.model)
+        with progress.step(f"running {args.model}"):
+            results = program.run(_feeds(args.input, program.inputs))
     outputs = {name: tensor.numpy() for name, tensor in results.items()}
     if args.output:
         _write(args.output, outputs)
