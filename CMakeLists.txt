@@ -91,3 +91,4 @@ install(DIRECTORY ${generated}/include ${generated}/docs ${generated}/python/ DE
 install(DIRECTORY yaml/ DESTINATION phi_codegen/specs)
 
 include(cmake/cuda.cmake OPTIONAL)
+include(cmake/notices.cmake)

@@ -16,7 +16,7 @@ WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-
             ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
 .PHONY: run build test lint format example bench fuzz test-models test-packaging test-sanitized \
-        cuda test-cuda-emulated gpu-wheels wheel clean
+        cuda test-cuda-emulated gpu-wheels wheel sdist clean
 .NOTPARALLEL:
 
 run: build
@@ -88,6 +88,9 @@ gpu-wheels: .venv/pyvenv.cfg
 
 wheel: .venv/has-base
 	$(BIN)/pip wheel --no-deps --wheel-dir dist .
+
+sdist: .venv/has-base
+	$(BIN)/python -c 'from scikit_build_core.build import build_sdist; build_sdist("dist")'
 
 clean:
 	rm -rf build dist .venv $(STUBS)

@@ -1,6 +1,7 @@
 """Installs as a user would, into new environments outside the checkout. A build takes minutes."""
 
 import os
+import re
 import site
 import subprocess
 import sys
@@ -36,9 +37,11 @@ class Environment:
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory, checkout):
-    """From the last commit, as `pip install git+...` builds it, so no untracked file can help."""
+    """From the sdist of the last commit, so no untracked file can help."""
     builder = Environment(tmp_path_factory.mktemp("builder"))
-    builder.run("pip", "wheel", "--no-deps", f"git+{checkout.as_uri()}")
+    builder.run("git", "clone", checkout, "clone")
+    builder.run("pip", "install", "build")
+    builder.run("python", "-m", "build", "--outdir", ".", "clone")
     (built,) = builder.folder.glob("*.whl")
     return built
 
@@ -50,12 +53,52 @@ def installed(tmp_path_factory, wheel):
     return environment
 
 
-def test_the_wheel_holds_one_private_onednn_and_its_notices(wheel):
+def test_the_wheel_holds_one_private_onednn_and_what_is_generated(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert [name for name in names if "dnnl" in name and ".so" in name] == [
         "phi_kernels/lib/libphi_kernels_dnnl.so"
     ]
-    assert {"phi_kernels/licenses/onednn/LICENSE", "phi_kernels/_ops.pyi"} <= set(names)
+    assert {"phi_kernels/docs/operators.md", "phi_kernels/_ops.pyi"} <= set(names)
+
+
+def test_the_wheel_carries_its_licence_and_those_of_what_it_bundles(wheel):
+    archive = zipfile.ZipFile(wheel)
+    texts = {
+        name.partition("/licenses/")[2]: archive.read(name).decode()
+        for name in archive.namelist()
+        if "/licenses/" in name and not name.endswith("/")
+    }
+    expected = {
+        "LICENSE": "Apache License",
+        "NOTICE": "libphi_kernels_dnnl.so",
+        "onednn/LICENSE": "Intel Corporation",
+        "onednn/THIRD-PARTY-PROGRAMS": "XByak",
+        "pybind11/LICENSE": "Redistribution and use",
+    }
+    assert texts.keys() == expected.keys()
+    assert [name for name, words in expected.items() if words not in texts[name]] == []
+
+
+def test_each_library_is_ours_or_has_a_notice_or_is_a_stated_need(wheel, checkout, tmp_path):
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    libraries = list(tmp_path.rglob("*.so*"))
+    bundled = {library.name for library in libraries}
+    ours = {f"libphi_kernels_{part}.so" for part in ("core", "ops", "onednn")}
+    notice = (checkout / "NOTICE").read_text()
+    assert all(name in notice for name in bundled - ours if not name.startswith("_native."))
+
+    dynamic = subprocess.check_output(["readelf", "--dynamic", *libraries], text=True)
+    needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)) - bundled
+    beyond_glibc = {n for n in needed if not re.match(r"(libc|libm|libdl|libpthread)\.|ld-", n)}
+    manual = (checkout / "docs/building.md").read_text()
+    assert beyond_glibc == set(re.findall(r"`(lib\S+\.so\.\d+)`", manual))
+    search_paths = re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", dynamic)
+    assert all(path.startswith("$ORIGIN") for path in ":".join(search_paths).split(":"))
+
+
+def test_the_manual_without_the_test_extra(installed, checkout):
+    for page in ("docs/extras.md", "docs/low-precision.md", "docs/programs.md"):
+        installed.run("python", checkout / "tests/docs/follow.py", checkout / page)
 
 
 def test_it_runs_alone(installed):
