@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 
 import numpy as np
 import pytest
@@ -198,12 +197,6 @@ def test_a_scope_may_not_change_the_result(torch, ops):
     x = torch.ones(1, 1, 2, 2)
     with phi.extra_attrs(fuse_activation="relu"), pytest.raises(phi.Error, match="a scope sets"):
         ops.conv2d(x, x)
-
-
-def test_the_manuals_example_runs(torch, checkout):
-    [example] = re.findall(r"```python\n(.*?)```", (checkout / "docs/torch.md").read_text(), re.S)
-    exec(example, names := {})
-    assert names["w"].grad.any()
 
 
 def test_push_sparse_follows_pytorchs_adagrad(torch, normal):

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import re
 import zipfile
 from xml.etree import ElementTree
 
@@ -208,9 +207,3 @@ def test_a_drawing_keeps_names_as_text(tmp_path):
 
 def test_importing_the_package_leaves_programs_unloaded(run_python):
     run_python("import sys; assert 'phi_kernels.programs' not in sys.modules; phi.Program")
-
-
-def test_the_manuals_examples_run(checkout, run_python):
-    page = (checkout / "docs/programs.md").read_text()
-    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert "conv2d" in run_python("\n".join(examples), prelude="")

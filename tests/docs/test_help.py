@@ -1,0 +1,89 @@
+"""The command explains itself, and what it shows as examples are calls that it takes."""
+
+import re
+import shlex
+from argparse import ArgumentParser
+from importlib import import_module
+
+import pytest
+
+import phi_kernels as phi
+from phi_kernels_cli import COMMANDS, RUNTIME_COMMANDS, main
+
+ALL = {**COMMANDS, **RUNTIME_COMMANDS}
+
+
+@pytest.fixture
+def call(capsys):
+    def run(*words):
+        try:
+            status = main(words)
+        except SystemExit as end:
+            status = end.code
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+def parser_of(name):
+    parser = ArgumentParser(allow_abbrev=False)
+    import_module(ALL[name].module).add_arguments(parser)
+    return parser
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_help_has_a_valid_example_and_describes_each_argument(call, name):
+    status, text = call(name, "--help")
+    assert (status, text) == (0, call("help", name)[1])
+    examples = re.findall(r"(?m)^  (?:.*\$\()?phi-kernels ([^)>\n]*)", text)
+    calls = [shlex.split(example) for example in examples]
+    assert name in [words[0] for words in calls]
+    for command, *words in calls:
+        parser_of(command).parse_args(words)
+    assert [action.dest for action in parser_of(name)._actions if not action.help] == []
+
+
+@pytest.mark.parametrize(("words", "expected"), [(["--help"], 0), (["help"], 0), ([], 2)])
+def test_the_overview_lists_every_command(call, words, expected):
+    status, text = call(*words)
+    assert status == expected
+    assert all(re.search(rf"\n  {name} +{re.escape(ALL[name].summary)}\n", text) for name in ALL)
+
+
+def test_the_manual_shows_every_command(checkout):
+    pages = "".join(page.read_text() for page in checkout.glob("docs/*.md"))
+    assert [name for name in ALL if f"phi-kernels {name} " not in pages] == []
+
+
+def test_the_version_is_the_packages(call):
+    assert call("--version") == (0, f"phi-kernels {phi.__version__}\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("confrom", "did you mean 'conform'?"),
+        ("help migrat", "did you mean 'migrate'?"),
+        ("--json list", "start with one of gen, list"),
+        ("list --jsno", "did you mean '--json'?"),
+        ("conform --dtyeps=float32", "did you mean '--dtypes'?"),
+        ("conform conv2d", "'conv2d'; --help has examples"),
+        ("doc conv2", "did you mean 'conv2d'?"),
+    ],
+)
+def test_a_typing_mistake_gets_advice(call, words, advice):
+    status, text = call(*words.split())
+    assert status == 2 and advice in text
+
+
+def test_an_option_may_stand_between_operands(call):
+    assert call("explain", "relu", "--json", "2x3") == call("explain", "relu", "2x3", "--json")
+    assert "no operator is named '--json'" in call("list", "--", "--json")[1]
+
+
+def test_doc_prints_every_operator_or_the_named_ones(call):
+    def headings(*names):
+        return re.findall(r"(?m)^## (.*)", call("doc", *names)[1])
+
+    assert set(headings()) == {*phi.operators(), "Extras"}
+    assert headings("softmax", "extras", "add") == ["softmax", "Extras", "add"]
