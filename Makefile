@@ -82,9 +82,11 @@ test-cuda-emulated: build .venv/has-test .venv/has-cuda
 	  tests/cuda/device tests/cuda/emulator tests/programs/test_on_gpu.py
 
 # What benchmarks/run_on_gpu.sh needs, PyTorch aside, on a machine without a network.
+# GPU_PYTHON is that machine's version of Python, such as 3.12.
 gpu-wheels: .venv/pyvenv.cfg
-	$(BIN)/python cmake/requirements.py base > .venv/gpu-wheels.txt
-	$(BIN)/pip download --quiet --dest dist/gpu-wheels --requirement .venv/gpu-wheels.txt pytest
+	$(BIN)/python cmake/requirements.py gpu > .venv/gpu-wheels.txt
+	$(BIN)/pip download --quiet --dest dist/gpu-wheels --requirement .venv/gpu-wheels.txt \
+	  --only-binary=:all: $(if $(GPU_PYTHON),--python-version=$(GPU_PYTHON))
 
 wheel: .venv/has-base
 	$(BIN)/pip wheel --no-deps --wheel-dir dist .
