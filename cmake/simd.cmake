@@ -15,6 +15,9 @@ function(phi_simd_loops isa lanes)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # GCC would spill integers to vector registers, through the ports that the multiplications need.
+  set_source_files_properties(${simd_loops} PROPERTIES COMPILE_OPTIONS
+    "$<$<CXX_COMPILER_ID:GNU>:-mtune-ctrl=^inter_unit_moves_to_vec$<COMMA>^inter_unit_moves_from_vec>")
   phi_simd_loops(avx2 8 -mavx2 -mfma)
   phi_simd_loops(avx512 16 -mavx512f -mavx512dq -mavx512vl -mfma)
 else()

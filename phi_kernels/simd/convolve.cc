@@ -10,7 +10,7 @@
 namespace phi::simd {
 namespace {
 
-// Below this many input channels, a tap is too short a sum, and whole filter rows are used instead.
+// Below this many input channels, a single filter position is too short a sum.
 constexpr int64_t kFewChannels = 16;
 
 int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -27,6 +27,13 @@ bool IsDepthwise(const ConvGeometry& g) {
 
 int64_t TileCount(const ConvGeometry& g, int tile) {
   return g.output[0] * CeilDiv(g.output[2], tile) * CeilDiv(g.output[3], tile);
+}
+
+// Channels that cannot fill a wide vector get narrow ones.
+Isa IsaFor(int64_t result_channels) { return result_channels < 16 ? Isa::kAvx2 : BestIsa(); }
+
+const ConvLoops& LoopsFor(int64_t result_channels) {
+  return IsaFor(result_channels) == Isa::kAvx512 ? avx512::kConvLoops : avx2::kConvLoops;
 }
 
 DenseTensor Floats(const OneDNNContext& dev_ctx, int64_t count) {
@@ -58,7 +65,7 @@ DenseTensor Packed(const OneDNNContext& dev_ctx, const DenseTensor& filter, int 
 DenseTensor PackedPanels(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t points,
                          Algorithm algorithm, void (*pack)(const FilterView&, Range, float*)) {
   const DDim &dims = filter.dims(), &strides = filter.strides();
-  const int64_t width = PHI_SIMD_LOOPS(kConvLoops).panel_width, panels = CeilDiv(dims[0], width);
+  const int64_t width = LoopsFor(dims[0]).panel_width, panels = CeilDiv(dims[0], width);
   const int64_t panel_size = points * dims[1] * width;
   const FilterView view{Data(filter), dims[0],    dims[1],    dims[2],   dims[3],
                         strides[0],   strides[1], strides[2], strides[3]};
@@ -72,26 +79,58 @@ DenseTensor PackedPanels(const OneDNNContext& dev_ctx, const DenseTensor& filter
 Finish FinishFor(const Activation& activation, Activation* rest) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const auto a = static_cast<float>(activation.alpha), b = static_cast<float>(activation.beta);
-  if (activation.kind == Activation::kRelu && a == 0)
-    return {.kind = Finish::kClamp, .b = kInfinity};
-  if (activation.kind == Activation::kClip) return {.kind = Finish::kClamp, .a = a, .b = b};
-  if (activation.kind == Activation::kHardSwish)
-    return {.kind = Finish::kHardSwish, .a = a, .b = b};
-  *rest = activation;
-  return {};
+  const auto of = [&](Finish::Kind kind) { return Finish{.kind = kind, .a = a, .b = b}; };
+  switch (activation.kind) {
+    case Activation::kRelu:
+      return a == 0 ? Finish{.kind = Finish::kClamp, .b = kInfinity} : of(Finish::kLeakyRelu);
+    case Activation::kClip:
+      return of(Finish::kClamp);
+    case Activation::kHardSwish:
+      return of(Finish::kHardSwish);
+    case Activation::kHardSigmoid:
+      return of(Finish::kHardSigmoid);
+    case Activation::kSigmoid:
+      return of(Finish::kSigmoid);
+    case Activation::kSwish:
+      return of(Finish::kSwish);
+    case Activation::kGeluErf:
+      return of(Finish::kGelu);
+    case Activation::kGeluTanh:
+      return of(Finish::kGeluTanh);
+    default:
+      *rest = activation;
+      return {};
+  }
 }
 
-// A channels-last copy with the padding written out, which `conv` then reads without any.
+// A channels-last copy with the padding written out, so that `conv` has no border to treat apart.
 DenseTensor WithPadding(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                         const DenseTensor& input, Convolution& conv) {
   DDim dims = g.input;
   conv.height = dims[2] += g.pad_before[0] + g.pad_after[0];
   conv.width = dims[3] += g.pad_before[1] + g.pad_after[1];
   const DenseTensor padded = dev_ctx.Empty({input.dtype(), dims}, ChannelsLastOrder(4));
-  std::memset(Data(padded), 0, padded.numel() * sizeof(float));
-  const int64_t corner = (conv.pad_top * conv.width + conv.pad_left) * conv.channels;
-  DenseTensor inside(input, padded.storage(), Data(padded) + corner, padded.strides());
-  CopyInto(input, &inside);
+  const int64_t row_size = conv.width * conv.channels, margin = conv.pad_left * conv.channels;
+  const DDim& strides = input.strides();
+  if (strides[3] == 1) {
+    const auto fill = [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        float* to = Data(padded) + row * row_size;
+        std::memset(to, 0, row_size * sizeof(float));
+        const int64_t y = row % conv.height - conv.pad_top;
+        if (y < 0 || y >= g.input[2]) continue;
+        PHI_SIMD_LOOPS(kConvLoops)
+            .interleave(Data(input) + row / conv.height * strides[0] + y * strides[2], strides[1],
+                        conv.channels, g.input[3], to + margin);
+      }
+    };
+    ParallelFor(dims[0] * conv.height, row_size, std::cref(fill));
+  } else {
+    std::memset(Data(padded), 0, padded.numel() * sizeof(float));
+    DenseTensor inside(input, padded.storage(), Data(padded) + conv.pad_top * row_size + margin,
+                       padded.strides());
+    CopyInto(input, &inside);
+  }
   conv.pad_top = conv.pad_left = 0;
   return padded;
 }
@@ -111,13 +150,13 @@ void RunDepthwise(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
   conv.packed_filter = Data(packed);
   ParallelFor(batch * conv.result_height, conv.result_width * filter.numel() / 4,
               [&conv](int64_t begin, int64_t end) {
-                PHI_SIMD_LOOPS(kConvLoops).run_depthwise(conv, {begin, end});
+                LoopsFor(conv.channels).run_depthwise(conv, {begin, end});
               });
 }
 
 void RunDirect(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
                const DenseTensor& filter) {
-  const ConvLoops& loops = PHI_SIMD_LOOPS(kConvLoops);
+  const ConvLoops& loops = LoopsFor(conv.result_channels);
   const int64_t taps = conv.filter_height * conv.filter_width;
   const DenseTensor packed =
       PackedPanels(dev_ctx, filter, taps, Algorithm::kDirect, loops.pack_direct);
@@ -146,7 +185,7 @@ void RunDirect(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
 
 bool RunWinograd(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGeometry& g,
                  Convolution conv, const DenseTensor& filter) {
-  const ConvLoops& all = PHI_SIMD_LOOPS(kConvLoops);
+  const ConvLoops& all = LoopsFor(conv.result_channels);
   const ConvLoops::Winograd& loops = algorithm == Algorithm::kWinograd4 ? all.f4 : all.f2;
   const int64_t points = (loops.tile + 2) * (loops.tile + 2), tiles = TileCount(g, loops.tile);
   const DenseTensor packed = PackedPanels(dev_ctx, filter, points, algorithm, loops.pack);
@@ -211,12 +250,7 @@ Algorithm DefaultAlgorithm(const ConvGeometry& g, bool keeps_filter) {
       return f4 < f2 ? Algorithm::kWinograd4 : Algorithm::kWinograd2;
     }
   }
-  // With AVX-512, oneDNN has direct kernels of the same design as ours, but costs more to start.
-  const bool is_tiny =
-      static_cast<double>(product(g.output)) * product(g.filter.Slice(1, g.filter.size())) <
-      1 << 18;
-  const bool is_direct = (BestIsa() == Isa::kAvx2 || is_tiny) && Supports(Algorithm::kDirect, g);
-  return is_direct ? Algorithm::kDirect : Algorithm::kOneDNN;
+  return Supports(Algorithm::kDirect, g) ? Algorithm::kDirect : Algorithm::kOneDNN;
 }
 
 DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGeometry& g,
@@ -245,7 +279,7 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
   const int64_t padding = std::max(std::ranges::max(g.pad_before), std::ranges::max(g.pad_after));
   const bool writes_padding = algorithm == Algorithm::kDirect && g.groups == 1 &&
                               conv.channels < kFewChannels && padding > 0 &&
-                              padding < conv.filter_width;
+                              padding < conv.filter_width && !input.IsDenseIn(order);
   const DenseTensor image =
       writes_padding ? WithPadding(dev_ctx, g, input, conv) : InOrder(dev_ctx, input, order);
   const DenseTensor result = dev_ctx.Empty({input.dtype(), g.output}, order);
@@ -265,7 +299,8 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
   if (trace) {
     const std::string_view name =
         g.groups > 1 ? "depthwise" : kAlgorithmNames[static_cast<int>(algorithm)];
-    trace->notes.push_back(StrCat("our ", name, " convolution, with ", NameOf(BestIsa())));
+    trace->notes.push_back(
+        StrCat("our ", name, " convolution, with ", NameOf(IsaFor(conv.result_channels))));
   }
   if (g.groups > 1) {
     RunDepthwise(dev_ctx, conv, g.input[0], filter);
@@ -280,7 +315,7 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
 
 std::optional<DenseTensor> MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
                                               const DenseTensor& b, const Epilogue& epilogue) {
-  if (BestIsa() != Isa::kAvx2 || a.dtype() != DataType::FLOAT32 || b.rank() != 2 ||
+  if (BestIsa() == Isa::kNone || a.dtype() != DataType::FLOAT32 || b.rank() != 2 ||
       !b.storage()->packed_forms() || a.numel() == 0) {
     return std::nullopt;
   }

@@ -22,8 +22,8 @@ Algorithm DefaultAlgorithm(const ConvGeometry& g, bool keeps_filter);
 DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGeometry& g,
                      const DenseTensor& input, const DenseTensor& filter, const Epilogue& epilogue);
 
-// FusedMatMul as a 1x1 convolution, where that is faster: oneDNN's AVX2 product packs `b` anew on
-// every call, even a constant.
+// FusedMatMul as a 1x1 convolution, if `b` is a constant matrix. oneDNN's AVX2 product would pack
+// it anew on every call.
 std::optional<DenseTensor> MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
                                               const DenseTensor& b, const Epilogue& epilogue);
 

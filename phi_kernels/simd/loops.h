@@ -10,13 +10,23 @@ inline constexpr int kRows = 6;
 
 // What happens to a result before it is stored: activation(result + bias + residual).
 struct Finish {
-  enum Kind { kNone, kClamp, kHardSwish };
+  enum Kind {
+    kNone,
+    kClamp,
+    kHardSwish,
+    kHardSigmoid,
+    kLeakyRelu,
+    kSigmoid,
+    kSwish,
+    kGelu,
+    kGeluTanh
+  };
 
   const float* bias = nullptr;
   // Laid out like the result.
   const float* residual = nullptr;
   Kind kind = kNone;
-  // The bounds of kClamp, or the slope and offset of kHardSwish.
+  // The bounds of kClamp; for the others, Activation's alpha and beta.
   float a = 0, b = 0;
 };
 
@@ -60,6 +70,9 @@ struct ConvLoops {
   void (*run_direct)(const Convolution& conv, Range pixels, Range panels);
   // A filter for each channel, packed as [row, column, channel]; `rows` count over the batch.
   void (*run_depthwise)(const Convolution& conv, Range rows);
+  // A row of `channels` planes that lie `plane_size` apart, as a channels-last row.
+  void (*interleave)(const float* from, int64_t plane_size, int64_t channels, int64_t width,
+                     float* to);
   Winograd f2, f4;
 };
 

@@ -19,7 +19,7 @@ struct Pooling {
   int64_t height, width, channels, result_height, result_width;
   // One for each row and for each column of the result.
   const Span *rows, *columns;
-  // For `planes` alone, whose windows are evenly spaced.
+  // All 0 unless the windows are evenly spaced, as `planes` needs them.
   int64_t window_width, stride_x, pad_left;
 };
 

@@ -75,6 +75,43 @@ def test_direct_shapes(normal, threads, image, weights, attrs):
     np.testing.assert_allclose(result, exact(phi.conv2d, x, w, **attrs), rtol=0, atol=2e-5)
 
 
+@pytest.mark.parametrize("outputs", [1, 7, 8, 15, 16, 17, 24, 33, 48, 49, 64, 65, 100])
+@pytest.mark.parametrize("algorithm", BOUNDS)
+def test_every_width_of_the_last_panel(normal, algorithm, outputs):
+    x = normal(2, 9, 11, 5).transpose(0, 3, 1, 2)
+    w = normal(outputs, 5, 3, 3) / np.float32(45**0.5)
+    fused = dict(paddings=1, Bias=normal(outputs), fuse_activation="gelu")
+    result = phi.conv2d(x, w, conv_algorithm=algorithm, **fused)
+    expected = exact(phi.conv2d, x, w, **fused)
+    np.testing.assert_allclose(result, expected, rtol=0, atol=BOUNDS[algorithm])
+
+
+@pytest.mark.parametrize("taps", [3, 5, 7])
+@pytest.mark.parametrize("strides", [[1, 1], [2, 2], [2, 1], [1, 2]])
+def test_depthwise_rows_of_every_length(normal, threads, taps, strides):
+    half = taps // 2
+    for width in range(taps + 4, 36):
+        channels, height = (8, 13, 16, 41)[width % 4], 1 + width % 5
+        paddings = [half, half, *[(half, half), (0, half), (half, 0)][width % 3]]
+        x, w = normal(2, channels, height, width), normal(channels, 1, taps, taps) / taps
+        attrs = dict(strides=strides, paddings=paddings, groups=channels, Bias=normal(channels))
+        expected = exact(phi.conv2d, x, w, **attrs)
+        np.testing.assert_allclose(phi.conv2d(x, w, **attrs), expected, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "activation", ["gelu", "gelu_tanh", "sigmoid", "swish", "hard_sigmoid", "leaky_relu"]
+)
+@pytest.mark.parametrize("channels", [3, 32])
+def test_fused_activations_over_their_whole_range(activation, channels):
+    far = np.geomspace(9, 1e38, 500)
+    x = np.concatenate([np.linspace(-9, 9, 9000), far, -far]).astype("f").reshape(1, 1, 100, 100)
+    w = np.ones((channels, 1, 1, 1), "f")
+    expected = exact(phi.conv2d, x, w, fuse_activation=activation)
+    result = phi.conv2d(x, w, fuse_activation=activation)
+    np.testing.assert_allclose(result, expected, rtol=3e-7, atol=3e-7)
+
+
 @pytest.mark.parametrize("algorithm", BOUNDS)
 @pytest.mark.parametrize("paddings", [[1, 1], [0, 2, 1, 0]])
 def test_the_gradients(normal, algorithm, paddings):

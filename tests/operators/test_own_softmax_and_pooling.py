@@ -34,6 +34,8 @@ POOLS = [
     (2, 3, 2047, dict(kernel_size=3, strides=1, paddings=1)),
     (5, 18, 18, dict(kernel_size=17, strides=1)),
     (40, 7, 7, dict(kernel_size=3, strides=2, paddings=1)),
+    (115, 6, 9, dict(kernel_size=2, strides=1, paddings=[0, 1, 0, 1])),
+    (32, 12, 10, dict(kernel_size=[5, 3], strides=[3, 2], ceil_mode=True)),
     (24, 23, 17, dict(kernel_size=[6, 5], adaptive=True)),
     (2048, 7, 7, dict(global_pooling=True)),
     (48, 9, 4, dict(kernel_size=[3, 5], strides=[2, 5], paddings=1)),

@@ -9,6 +9,7 @@ const ConvLoops PHI_SIMD_ISA::kConvLoops = {
     .pack_direct = PackDirect,
     .run_direct = RunDirect,
     .run_depthwise = RunDepthwise,
+    .interleave = Interleave,
     .f2 = Winograd<F2>::kLoops,
     .f4 = Winograd<F4>::kLoops,
 };

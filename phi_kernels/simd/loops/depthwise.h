@@ -70,7 +70,7 @@ void DepthwisePixels(const Convolution& conv, int64_t window, int64_t offset, Ra
   }
 }
 
-void RunDepthwise(const Convolution& conv, Range result_rows) {
+void AnyDepthwise(const Convolution& conv, Range result_rows) {
   constexpr int kTogether = 4;
   const int64_t reach = (conv.filter_width - 1) * conv.dilation_x;
   for (int64_t index = result_rows.begin; index < result_rows.end; ++index) {
@@ -92,6 +92,81 @@ void RunDepthwise(const Convolution& conv, Range result_rows) {
       }
     }
   }
+}
+
+// The usual filters. Each value is loaded once for all the kCount neighbouring results that use it.
+template <int kTaps, int kStride, int kCount>
+void SlidingDepthwise(const Convolution& given, Range result_rows) {
+  constexpr int kColumns = (kCount - 1) * kStride + kTaps, kMargin = kTaps / 2;
+  const Convolution conv = given;  // A copy, which no store can be taken to change.
+  const int64_t channels = conv.channels, row_size = conv.width * channels;
+  // Prefetching costs more than it gains while the image is in the last-level cache.
+  const bool is_large = conv.height * row_size > 1 << 21;
+  // Going down a narrow strip, the rows that neighbouring results share stay in the L1 cache.
+  for (int64_t x = 0; x < conv.result_width; x += kCount) {
+    x = Least(x, conv.result_width - kCount);
+    const int64_t left = x * kStride - conv.pad_left;
+    int64_t sample = result_rows.begin / conv.result_height,
+            y = result_rows.begin % conv.result_height;
+    for (int64_t index = result_rows.begin; index < result_rows.end; ++index, ++y) {
+      if (y == conv.result_height) y = 0, ++sample;
+      const int64_t top = y * conv.stride_y - conv.pad_top, image_row = sample * conv.height + top;
+      const Range rows = Inside(top, conv.filter_height, 1, conv.height);
+      const int64_t offset = (index * conv.result_width + x) * channels;
+      int64_t next_image = (image_row + conv.filter_height) * row_size + left * channels;
+      int64_t image_after = next_image + row_size,
+              next_result = offset + conv.result_width * channels;
+      for (int64_t channel = 0; channel < channels; channel += kLanes) {
+        channel = Least(channel, channels - kLanes);
+        if (is_large) {
+          PrefetchRun<kColumns * kLanes>(conv.image, next_image);
+          if (conv.stride_y > 1) PrefetchRun<kColumns * kLanes>(conv.image, image_after);
+          PrefetchRun<kCount * kLanes>(conv.result, next_result);
+        }
+        Vector sums[kCount][1] = {};
+        for (int64_t row = rows.begin; row < rows.end; ++row) {
+          Vector weights[kTaps];
+          PHI_UNROLL for (int tap = 0; tap < kTaps; ++tap) {
+            weights[tap] = Load(conv.packed_filter + (row * kTaps + tap) * channels + channel);
+          }
+          int64_t at = (image_row + row) * row_size + left * channels + channel;
+          PHI_UNROLL for (int column = 0; column < kColumns; ++column, Advance(at, channels)) {
+            if (column < kMargin && left + column < 0) continue;
+            if (column >= kColumns - kMargin && left + column >= conv.width) continue;
+            const Vector value = LoadOnce(conv.image + at);
+            PHI_UNROLL for (int i = 0; i < kCount; ++i) {
+              const int tap = column - i * kStride;
+              if (tap >= 0 && tap < kTaps) sums[i][0] += value * weights[tap];
+            }
+          }
+        }
+        FinishBlock(conv, sums, offset, channels, 0, [=](int) { return channel; });
+      }
+    }
+  }
+}
+
+template <int kTaps>
+void RunSliding(const Convolution& conv, Range rows) {
+  const int64_t width = conv.result_width;
+  const bool by_eight = width >= 8 && (width + 7) / 8 * 8 <= (width + 6) / 7 * 7;
+  if (conv.stride_x == 1)
+    return (by_eight ? SlidingDepthwise<kTaps, 1, 8> : SlidingDepthwise<kTaps, 1, 7>)(conv, rows);
+  (by_eight ? SlidingDepthwise<kTaps, 2, 8> : SlidingDepthwise<kTaps, 2, 7>)(conv, rows);
+}
+
+void RunDepthwise(const Convolution& conv, Range rows) {
+  const int64_t taps = conv.filter_width;
+  const int64_t pad_right =
+      (conv.result_width - 1) * conv.stride_x + taps - conv.pad_left - conv.width;
+  if (conv.channels >= kLanes && conv.result_width >= 7 && conv.stride_x <= 2 &&
+      conv.stride_y <= 2 && conv.dilation_x == 1 && conv.dilation_y == 1 &&
+      Most(conv.pad_left, pad_right) <= taps / 2) {
+    if (taps == 3) return RunSliding<3>(conv, rows);
+    if (taps == 5) return RunSliding<5>(conv, rows);
+    if (taps == 7) return RunSliding<7>(conv, rows);
+  }
+  AnyDepthwise(conv, rows);
 }
 
 }  // namespace

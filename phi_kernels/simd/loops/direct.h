@@ -9,17 +9,12 @@ namespace {
 // The weights that are used together should stay in the second-level cache.
 constexpr int64_t kChunkElements = 1 << 15;
 
-// Whether only the first half of the panel is used.
-PHI_INLINE bool IsNarrow(int64_t panel, int64_t channels) {
-  return channels - panel * kPanelWidth <= kPanelWidth / 2;
-}
-
 void PackDirect(const FilterView& given, Range panels, float* packed) {
   const FilterView filter = given;  // A copy, which no store can be taken to change.
   const int64_t taps = filter.height * filter.width;
   for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
     float* to = packed + panel * taps * filter.inputs * kPanelWidth;
-    const int width = IsNarrow(panel, filter.outputs) ? kPanelWidth / 2 : kPanelWidth;
+    const int width = UsedVectors(panel, filter.outputs) * kLanes;
     for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t row = tap / filter.width, column = tap % filter.width;
       for (int64_t input = 0; input < filter.inputs; ++input, to += kPanelWidth) {
@@ -31,35 +26,66 @@ void PackDirect(const FilterView& given, Range panels, float* packed) {
   }
 }
 
-// Up to kRows result pixels, with the image row that each tap reads for each of them.
+void Interleave(const float* __restrict from, int64_t plane_size, int64_t channels, int64_t width,
+                float* __restrict to) {
+  const auto copy = [&](int64_t count) __attribute__((always_inline)) {
+    for (int64_t x = 0; x < width; ++x) {
+      for (int64_t c = 0; c < count; ++c) to[x * count + c] = from[c * plane_size + x];
+    }
+  };
+  // With a constant, the compiler shuffles whole vectors.
+  channels == 3 ? copy(3) : copy(channels);
+}
+
+// Up to kRows result pixels. For pixel i, a tap reads from rows[tap * row_step][i] + offsets[tap].
 struct PixelGroup {
   const float* rows[kMostTaps][kRows];
-  int64_t taps, depth, first_pixel;
+  const int64_t* offsets;
+  int64_t row_step, taps, depth, first_pixel;
 };
 
 template <int kHeight, int kWidth>
-void DirectBlock(const Convolution& conv, const PixelGroup& group, const float* panel,
-                 int64_t channel, Lookahead& ahead) {
-  Vector sums[kHeight][kWidth] = {};
-  for (int64_t tap = 0; tap < group.taps; ++tap, panel += group.depth * kPanelWidth) {
-    Accumulate(sums, group.rows[tap], panel, group.depth, ahead);
+struct DirectBlock {
+  static void Run(const Convolution& conv, const PixelGroup& group, Range panels,
+                  Lookahead& ahead) {
+    const int64_t channels = conv.result_channels, offset = group.first_pixel * channels;
+    const int64_t tap_size = group.depth * kPanelWidth;
+    const float* weights = conv.packed_filter + panels.begin * group.taps * tap_size;
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      const int64_t channel = panel * kPanelWidth;
+      Fetch(conv.result, offset + channel, channels);
+      if (conv.finish.residual) Fetch(conv.finish.residual, offset + channel, channels);
+      Vector sums[kHeight][kWidth] = {};
+      int64_t tap = 0;
+      do {
+        const float* rows[kHeight];
+        PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
+          rows[i] = group.rows[tap * group.row_step][i] + group.offsets[tap];
+        }
+        Accumulate(sums, rows, weights, group.depth, ahead);
+        weights += tap_size;
+      } while (++tap < group.taps);
+      if (kWidth > 1 || channels >= kLanes) {
+        FinishBlock(conv, sums, offset, channels, 0, [=](int j) {
+          return j + 1 < kWidth ? channel + j * kLanes
+                                : Least(channel + j * kLanes, channels - kLanes);
+        });
+        continue;
+      }
+      Vector spilled[kHeight];
+      PHI_UNROLL for (int i = 0; i < kHeight; ++i) spilled[i] = sums[i][0];
+      for (int i = 0; i < kHeight; ++i) {
+        FinishSome(conv, spilled[i], offset + i * channels, 0, channels);
+      }
+    }
   }
-  const int64_t channels = conv.result_channels, offset = group.first_pixel * channels;
-  if (channels >= kLanes) {
-    return FinishBlock(conv, sums, offset, channels, 0,
-                       [=](int j) { return Least(channel + j * kLanes, channels - kLanes); });
-  }
-  Vector spilled[kHeight];
-  PHI_UNROLL for (int i = 0; i < kHeight; ++i) spilled[i] = sums[i][0];
-  for (int i = 0; i < kHeight; ++i)
-    FinishSome(conv, spilled[i], offset + i * channels, 0, channels);
-}
 
-template <int kWidth>
-constexpr void (*kDirectBlocks[kRows])(const Convolution&, const PixelGroup&, const float*, int64_t,
-                                       Lookahead&) = {
-    DirectBlock<1, kWidth>, DirectBlock<2, kWidth>, DirectBlock<3, kWidth>,
-    DirectBlock<4, kWidth>, DirectBlock<5, kWidth>, DirectBlock<6, kWidth>};
+  PHI_INLINE static void Fetch(const float* array, int64_t offset, int64_t row_step) {
+    PHI_UNROLL for (int i = 0; i < kHeight; ++i, Advance(offset, row_step)) {
+      PHI_UNROLL for (int j = 0; j < kWidth * kLanes; j += 16) Prefetch(array, offset + j);
+    }
+  }
+};
 
 // Walks the result's pixels in order.
 struct Cursor {
@@ -79,74 +105,132 @@ struct Cursor {
   int64_t x, y, sample;
 };
 
-// Which pixel each tap reads.
-struct Taps {
+// Where the filter lies for a result pixel. It may stick out of the image.
+struct Window {
+  PHI_INLINE Window(const Convolution& conv, const Cursor& at)
+      : top(at.y * conv.stride_y - conv.pad_top),
+        left(at.x * conv.stride_x - conv.pad_left),
+        offset(((at.sample * conv.height + top) * conv.width + left) * conv.channels) {}
+
+  int64_t top, left, offset;
+};
+
+// Which memory each tap reads.
+class Taps {
+ public:
   explicit Taps(const Convolution& conv)
-      : last_top(conv.height - 1 - (conv.filter_height - 1) * conv.dilation_y),
-        last_left(conv.width - 1 - (conv.filter_width - 1) * conv.dilation_x) {
-    // Without padding, a whole filter row reads one run of memory, and is one tap.
-    const bool rows_are_runs = conv.dilation_x == 1 && conv.pad_left == 0 && conv.pad_top == 0 &&
-                               (conv.result_width - 1) * conv.stride_x <= last_left &&
-                               (conv.result_height - 1) * conv.stride_y <= last_top;
-    columns = rows_are_runs ? 1 : conv.filter_width;
+      : last_top_(conv.height - 1 - (conv.filter_height - 1) * conv.dilation_y),
+        last_left_(conv.width - 1 - (conv.filter_width - 1) * conv.dilation_x),
+        run_(conv.dilation_x == 1 ? conv.filter_width : 1),
+        is_pointwise_(conv.filter_height * conv.filter_width * conv.stride_x * conv.stride_y == 1 &&
+                      conv.result_height == conv.height && conv.result_width == conv.width) {
     for (int64_t row = 0; row < conv.filter_height; ++row) {
-      for (int64_t column = 0; column < columns; ++column) {
-        offsets[count++] =
-            (row * conv.dilation_y * conv.width + column * conv.dilation_x) * conv.channels;
+      for (int64_t column = 0; column < conv.filter_width; column += run_) {
+        offsets_[runs_++] = OffsetOf(conv, row, column);
       }
     }
   }
 
-  PHI_INLINE void Point(const Convolution& conv, const Cursor& at, PixelGroup& group, int i) const {
-    const int64_t top = at.y * conv.stride_y - conv.pad_top;
-    const int64_t left = at.x * conv.stride_x - conv.pad_left;
-    const int64_t window = ((at.sample * conv.height + top) * conv.width + left) * conv.channels;
-    if (top >= 0 && top <= last_top && left >= 0 && left <= last_left) [[likely]] {
-      const float* const first = conv.image + window;
-#pragma GCC unroll 1
-      for (int64_t tap = 0; tap < count; ++tap) group.rows[tap][i] = first + offsets[tap];
+  // Points at `height` pixels from the group's first, where the cursor is unless it is not needed.
+  PHI_INLINE void Point(const Convolution& conv, Cursor& at, int height, PixelGroup& group) const {
+    group.offsets = offsets_, group.row_step = 0;
+    group.taps = runs_, group.depth = run_ * conv.channels;
+    if (is_pointwise_) {
+      for (int i = 0; i < height; ++i)
+        group.rows[0][i] = conv.image + (group.first_pixel + i) * conv.channels;
       return;
     }
-    for (int64_t row = 0, tap = 0; row < conv.filter_height; ++row) {
-      for (int64_t column = 0; column < columns; ++column, ++tap) {
-        const int64_t y = top + row * conv.dilation_y, x = left + column * conv.dilation_x;
-        const bool inside = y >= 0 && y < conv.height && x >= 0 && x < conv.width;
-        group.rows[tap][i] = inside ? conv.image + (window + offsets[tap]) : conv.zeros;
+    const Cursor first = at;
+    bool is_inside = true;
+    for (int i = 0; i < height; ++i, at.Advance(conv)) {
+      const Window window(conv, at);
+      is_inside &= window.top >= 0 && window.top <= last_top_ && window.left >= 0 &&
+                   window.left <= last_left_;
+      group.rows[0][i] = conv.image + (is_inside ? window.offset : 0);
+    }
+    if (!is_inside) PointAtBorder(conv, first, height, group);
+  }
+
+ private:
+  static int64_t OffsetOf(const Convolution& conv, int64_t row, int64_t column) {
+    return (row * conv.dilation_y * conv.width + column * conv.dilation_x) * conv.channels;
+  }
+
+  static void PointAtBorder(const Convolution& conv, Cursor at, int height, PixelGroup& group) {
+    static constexpr int64_t kNoOffsets[kMostTaps] = {};
+    group.offsets = kNoOffsets, group.row_step = 1;
+    group.taps = conv.filter_height * conv.filter_width, group.depth = conv.channels;
+    for (int i = 0; i < height; ++i, at.Advance(conv)) {
+      const Window window(conv, at);
+      for (int64_t row = 0, tap = 0; row < conv.filter_height; ++row) {
+        for (int64_t column = 0; column < conv.filter_width; ++column, ++tap) {
+          const int64_t y = window.top + row * conv.dilation_y,
+                        x = window.left + column * conv.dilation_x;
+          const bool inside = y >= 0 && y < conv.height && x >= 0 && x < conv.width;
+          group.rows[tap][i] =
+              inside ? conv.image + (window.offset + OffsetOf(conv, row, column)) : conv.zeros;
+        }
       }
     }
   }
 
-  int64_t last_top, last_left, columns, count = 0, offsets[kMostTaps];
+  const int64_t last_top_, last_left_;
+  // Inside the image, a filter row without dilation reads one run of memory, and is one tap.
+  const int64_t run_;
+  const bool is_pointwise_;
+  int64_t runs_ = 0, offsets_[kMostTaps];
+};
+
+// Goes through the image in order and in step with the result, a little ahead of the windows.
+class ImageLookahead {
+ public:
+  ImageLookahead(const Convolution& conv, int64_t steps_per_group)
+      : start_(reinterpret_cast<uintptr_t>(conv.image)) {
+    if (conv.filter_height < conv.stride_y) return;  // Most of the image is not read.
+    const int64_t pixel_bytes = conv.channels * sizeof(float);
+    bytes_per_result_ = static_cast<double>(conv.height * conv.width * pixel_bytes) /
+                        (conv.result_height * conv.result_width);
+    step_ = static_cast<int64_t>(bytes_per_result_ * kRows / steps_per_group) + 1;
+    const int64_t rows = Most(0, (conv.filter_height - 1) * conv.dilation_y - conv.pad_top);
+    start_ += (rows * conv.width + kRows + conv.filter_width - 1) * pixel_bytes;
+  }
+
+  Lookahead From(int64_t pixel) const {
+    return {start_ + static_cast<int64_t>(pixel * bytes_per_result_), step_};
+  }
+
+ private:
+  uintptr_t start_;
+  double bytes_per_result_ = 0;
+  int64_t step_ = 0;
 };
 
 void RunDirect(const Convolution& given, Range pixels, Range panels) {
   const Convolution conv = given;  // A copy, which no store can be taken to change.
   const Taps taps(conv);
   PixelGroup group;
-  group.taps = taps.count;
-  group.depth = conv.channels * (conv.filter_width / taps.columns);
-  const int64_t panel_size = group.taps * group.depth * kPanelWidth;
+  const int64_t depth = conv.filter_height * conv.filter_width * conv.channels,
+                panel_size = depth * kPanelWidth;
   const int64_t chunk = Most(1, kChunkElements / panel_size);
   const int64_t count = pixels.end - pixels.begin, groups = (count + kRows - 1) / kRows;
 
   for (int64_t first = panels.begin; first < panels.end; first += chunk) {
     const int64_t last = Least(first + chunk, panels.end);
+    const int last_width = UsedVectors(last - 1, conv.result_channels);
+    const int64_t whole = last_width == kPanelVectors ? last : last - 1;
     Lookahead ahead = LookaheadTo(conv.packed_filter + last * panel_size, groups);
-    if (last == panels.end) ahead = {reinterpret_cast<uintptr_t>(&group), 0};
+    const ImageLookahead image_ahead(conv, (last - first) * depth);
     Cursor at(conv, pixels.begin);
     group.first_pixel = pixels.begin;
     for (int64_t left = groups; left > 0; --left) {
-      // Groups of nearly one size: a short one cannot keep the multipliers busy.
-      const int64_t remaining = pixels.end - group.first_pixel;
-      const int64_t height = left > 3 ? kRows : (remaining + left - 1) / left;
-      for (int i = 0; i < height; ++i, at.Advance(conv)) taps.Point(conv, at, group, i);
-      for (int64_t panel = first; panel < last; ++panel) {
-        const int64_t channel = panel * kPanelWidth;
-        const bool is_narrow = IsNarrow(panel, conv.result_channels);
-        const auto* blocks =
-            is_narrow ? kDirectBlocks<kPanelVectors / 2> : kDirectBlocks<kPanelVectors>;
-        blocks[height - 1](given, group, conv.packed_filter + panel * panel_size, channel, ahead);
-      }
+      const int height = GroupHeight(pixels.end - group.first_pixel, left);
+      taps.Point(conv, at, height, group);
+      // After the last chunk comes the next block of the image, if this one is in the cache by now.
+      if (last == panels.end)
+        ahead = image_ahead.From(group.first_pixel + (first == panels.begin ? 0 : count));
+      const auto& blocks = EverySize<DirectBlock>::kRun;
+      if (first < whole) blocks[kPanelVectors - 1][height - 1](given, group, {first, whole}, ahead);
+      if (whole < last) blocks[last_width - 1][height - 1](given, group, {whole, last}, ahead);
       group.first_pixel += height;
     }
   }

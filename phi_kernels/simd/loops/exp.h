@@ -1,4 +1,4 @@
-// The exponential and the logarithm, over the ranges that softmax needs.
+// The exponential and the logarithm, over the ranges that softmax and the activations need.
 #pragma once
 
 #include "simd/loops/lanes.h"
@@ -8,19 +8,20 @@ namespace {
 
 using Unsigned = uint32_t __attribute__((vector_size(sizeof(Vector))));
 
-// exp(x) for x <= 0, as 2^n * 2^r. NaN stays NaN, and below -87.7 the result is exactly 0.
-PHI_INLINE Vector Exp(Vector x) {
-  constexpr float kLog2E = 1.44269504f;
+// 2^(x * factor) as 2^n * 2^r, for exponents from -127 to 0.
+PHI_INLINE Vector Exp2(Vector x, float factor = 1) {
   // Adding this rounds to a whole number, and leaves its biased exponent in the low bits.
   constexpr float kRounder = 0x1.8p23f + 127;
-  x = Larger(Splat(-88), x);
-  const Vector rounded = x * kLog2E + kRounder;
-  const Vector r = x * kLog2E - (rounded - kRounder);
+  const Vector rounded = x * factor + kRounder;
+  const Vector r = x * factor - (rounded - kRounder);
   // A minimax fit on [-1/2, 1/2], with a relative error of 1e-7.
   const Vector high = 0.0555073375f + r * (0.00967151305f + r * 0.00132647273f);
   const Vector power = 1 + r * (0.693146978f + r * (0.240222421f + r * high));
   return power * Vector(Unsigned(rounded) << 23);
 }
+
+// exp(x) for x <= 0. NaN stays NaN, and below -87.7 the result is exactly 0.
+PHI_INLINE Vector Exp(Vector x) { return Exp2(Larger(Splat(-88), x), 1.44269504f); }
 
 // log(x) for a sum of exponentials, which is at least 1. Anything else gives NaN.
 PHI_INLINE Vector Log(Vector x) {

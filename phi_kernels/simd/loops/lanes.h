@@ -8,21 +8,6 @@ namespace {
 
 constexpr float kInfinity = __builtin_inff();
 
-// Both give `b` if either is NaN.
-PHI_INLINE float Larger(float a, float b) { return a > b ? a : b; }
-PHI_INLINE Vector Larger(Vector a, Vector b) {
-#if PHI_SIMD_LANES == 8 && defined(__AVX2__)
-  return __builtin_ia32_maxps256(a, b);  // GCC would compare and blend if one is a constant.
-#else
-  return a > b ? a : b;
-#endif
-}
-
-// The address may lie outside the array, so it is not computed as a pointer.
-PHI_INLINE void Prefetch(const float* from, int64_t ahead) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + 4 * ahead));
-}
-
 #if PHI_SIMD_LANES == 8
 #define PHI_EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
 #else

@@ -42,7 +42,7 @@ struct Window {
       int64_t at = row, left = columns;
       do {
         PHI_UNROLL for (int v = 0; v < kCount; ++v) {
-          const Vector value = Load(from + at + v * kLanes);
+          const Vector value = LoadOnce(from + at + v * kLanes);
           totals[v] = Combine<kFold>(totals[v], value);
           sums[v] += value;
         }
@@ -91,6 +91,53 @@ bool PixelRow(const Pooling& p, int64_t row, Range channels) {
     });
   }
   return !HasNaN(witness);
+}
+
+// The same for the usual overlapping windows. Each column is folded once for all the windows that
+// hold it.
+template <Fold kFold, int kTaps, int kStride>
+bool SlidingRow(const Pooling& given, int64_t row, Range channels) {
+  const Pooling p = given;  // A copy, which no store can be taken to change.
+  const Span ys = p.rows[row % p.result_height];
+  const int64_t step = p.channels, row_step = p.width * step, rows = ys.end - ys.begin;
+  const float* top = p.image + (row / p.result_height * p.height + ys.begin) * row_step;
+  float* const out = p.result + row * p.result_width * step;
+  Vector witness = {};
+  ForEachGroup(channels, [&]<int kCount>(int64_t c) __attribute__((always_inline)) {
+    Vector columns[kTaps][kCount];
+    int64_t x = -p.pad_left;
+    const auto fold_column = [&](Vector(&column)[kCount]) __attribute__((always_inline)) {
+      if (x >= 0 && x < p.width) [[likely]] {
+        const Window<kFold, kCount> window(top + x * step + c, rows, row_step, 1, 0, witness);
+        PHI_UNROLL for (int v = 0; v < kCount; ++v) column[v] = window.totals[v];
+      } else {
+        PHI_UNROLL for (int v = 0; v < kCount; ++v) column[v] = Splat(kIdentity<kFold>);
+      }
+      ++x;
+    };
+    PHI_UNROLL for (int tap = 0; tap < kTaps - kStride; ++tap) fold_column(columns[tap]);
+    for (int64_t index = 0; index < p.result_width; ++index) {
+      PHI_UNROLL for (int tap = kTaps - kStride; tap < kTaps; ++tap) fold_column(columns[tap]);
+      const float divisor = ys.divisor * p.columns[index].divisor;
+      PHI_UNROLL for (int v = 0; v < kCount; ++v) {
+        Vector total = columns[0][v];
+        PHI_UNROLL for (int tap = 1; tap < kTaps; ++tap) {
+          total = Combine<kFold>(total, columns[tap][v]);
+          if (tap >= kStride) columns[tap - kStride][v] = columns[tap][v];
+        }
+        Store(out + index * step + c + v * kLanes, kFold == Fold::kSum ? total / divisor : total);
+      }
+    }
+  });
+  return !HasNaN(witness);
+}
+
+template <Fold kFold>
+bool BestRow(const Pooling& p, int64_t row, Range channels) {
+  if (p.window_width == 3 && p.stride_x == 1) return SlidingRow<kFold, 3, 1>(p, row, channels);
+  if (p.window_width == 3 && p.stride_x == 2) return SlidingRow<kFold, 3, 2>(p, row, channels);
+  if (p.window_width == 2 && p.stride_x == 1) return SlidingRow<kFold, 2, 1>(p, row, channels);
+  return PixelRow<kFold>(p, row, channels);
 }
 
 // The same for a result row of one average, as in global pooling, and whole vectors of channels.
@@ -144,8 +191,8 @@ void Pixels(const Pooling& p, Range rows, Range channels) {
     } else if (!p.is_max && p.result_width == 1 && (channels.end - channels.begin) % kLanes == 0) {
       LoneAverage(p, row, channels);
     } else if (!p.is_max) {
-      PixelRow<Fold::kSum>(p, row, channels);
-    } else if (!PixelRow<Fold::kQuickMax>(p, row, channels)) {
+      BestRow<Fold::kSum>(p, row, channels);
+    } else if (!BestRow<Fold::kQuickMax>(p, row, channels)) {
       PixelRow<Fold::kExactMax>(p, row, channels);
     }
   }

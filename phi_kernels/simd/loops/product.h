@@ -1,7 +1,7 @@
 // A small matrix product in registers, and what is done with its result.
 #pragma once
 
-#include "simd/loops/vector.h"
+#include "simd/loops/activation.h"
 
 namespace phi::simd {
 namespace {
@@ -26,6 +26,9 @@ PHI_INLINE void Accumulate(Vector (&sums)[kHeight][kWidth], const float* const* 
 #pragma GCC unroll 2
   for (int64_t k = 0; k < depth; ++k, panel += kPanelWidth, address += step) {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    // A wide panel takes several cache lines a step.
+    if (kWidth * kLanes > 32)
+      __builtin_prefetch(reinterpret_cast<const void*>(address + (step >> 1)), 0, 2);
     Vector weights[kWidth];
     PHI_UNROLL for (int j = 0; j < kWidth; ++j) weights[j] = Load(panel + j * kLanes);
     PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
@@ -48,10 +51,26 @@ PHI_INLINE int64_t VectorStart(int64_t channel, int64_t channels) {
   return channels < kLanes ? channel : Least(channel, channels - kLanes);
 }
 
-PHI_INLINE Vector Activate(Vector value, Finish::Kind kind, Vector a, Vector b) {
-  if (kind == Finish::kClamp) return Clamp(value, a, b);
-  if (kind == Finish::kHardSwish) return value * Clamp(a * value + b, Vector{}, Splat(1));
-  return value;
+// How many vectors of a panel hold channels.
+PHI_INLINE int UsedVectors(int64_t panel, int64_t channels) {
+  return Least(kPanelVectors, (channels - panel * kPanelWidth + kLanes - 1) / kLanes);
+}
+
+// Block<height, width>::Run for every size that fits the registers, at [width - 1][height - 1].
+template <template <int, int> class Block>
+struct EverySize {
+  template <int kWidth>
+  static constexpr decltype(&Block<1, 1>::Run) kHeights[kRows] = {
+      Block<1, kWidth>::Run, Block<2, kWidth>::Run, Block<3, kWidth>::Run,
+      Block<4, kWidth>::Run, Block<5, kWidth>::Run, Block<6, kWidth>::Run};
+  static constexpr const decltype(&Block<1, 1>::Run)* kRun[] = {
+      kHeights<1>, kHeights<2>, kHeights<kPanelVectors / 2 + 1>, kHeights<kPanelVectors>};
+};
+
+// The height of the next of `groups` groups of rows. They are of nearly one size, since a short one
+// cannot keep the multipliers busy.
+PHI_INLINE int GroupHeight(int64_t rows, int64_t groups) {
+  return groups > 3 ? kRows : (rows + groups - 1) / groups;
 }
 
 // Finishes and stores `count` channels, at most a vector, that start at `offset` in the result.
@@ -63,7 +82,11 @@ PHI_INLINE Vector Activate(Vector value, Finish::Kind kind, Vector a, Vector b) 
   };
   if (finish.bias) value += load(finish.bias + channel);
   if (finish.residual) value += load(finish.residual + offset);
-  value = Activate(value, finish.kind, Splat(finish.a), Splat(finish.b));
+  if (finish.kind == Finish::kClamp) {
+    value = Clamp(value, Splat(finish.a), Splat(finish.b));
+  } else if (finish.kind != Finish::kNone) {
+    ActivateAll(finish, &value, 1);
+  }
   if (count == kLanes) return Store(conv.result + offset, value);
   StoreSome(conv.result + offset, value, count);
 }
@@ -76,9 +99,10 @@ PHI_INLINE void FinishBlock(const Convolution& conv, Vector (&values)[kHeight][k
                             int64_t offset, int64_t row_step, int64_t column_step,
                             ChannelOf channel_of) {
   const auto each = [&](auto&& apply) __attribute__((always_inline)) {
-    PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
+    int64_t row = offset;
+    PHI_UNROLL for (int i = 0; i < kHeight; ++i, Advance(row, row_step)) {
       PHI_UNROLL for (int j = 0; j < kWidth; ++j) {
-        apply(values[i][j], offset + i * row_step + j * column_step + channel_of(j), channel_of(j));
+        apply(values[i][j], row + j * column_step + channel_of(j), channel_of(j));
       }
     }
   };
@@ -89,9 +113,14 @@ PHI_INLINE void FinishBlock(const Convolution& conv, Vector (&values)[kHeight][k
     each([&](Vector& v, int64_t at, int64_t) { v += Load(finish.residual + at); });
   const Vector a = Splat(finish.a), b = Splat(finish.b);
   if (finish.kind == Finish::kClamp) {
-    each([&](Vector& v, int64_t, int64_t) { v = Activate(v, Finish::kClamp, a, b); });
+    each([&](Vector& v, int64_t, int64_t) { v = Clamp(v, a, b); });
   } else if (finish.kind == Finish::kHardSwish) {
-    each([&](Vector& v, int64_t, int64_t) { v = Activate(v, Finish::kHardSwish, a, b); });
+    each([&](Vector& v, int64_t, int64_t) { v = HardSwish(v, a, b); });
+  } else if (finish.kind != Finish::kNone) {
+    Vector spilled[kHeight * kWidth], *next = spilled;
+    each([&](Vector& v, int64_t, int64_t) { *next++ = v; });
+    ActivateAll(conv.finish, next = spilled, kHeight * kWidth);
+    return each([&](Vector&, int64_t at, int64_t) { Store(result + at, *next++); });
   }
   each([&](Vector& v, int64_t at, int64_t) { Store(result + at, v); });
 }

@@ -5,6 +5,9 @@
 #pragma once
 
 #include <cstdint>
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
 
 #include "simd/loops.h"
 
@@ -17,7 +20,7 @@ using Integers = int32_t __attribute__((vector_size(kLanes * sizeof(float))));
 using UnalignedVector = float __attribute__((vector_size(sizeof(Vector)), aligned(4), may_alias));
 
 #define PHI_INLINE [[gnu::always_inline]] inline
-#define PHI_UNROLL _Pragma("GCC unroll 16")
+#define PHI_UNROLL _Pragma("GCC unroll 32")
 
 PHI_INLINE int64_t Least(int64_t a, int64_t b) { return a < b ? a : b; }
 PHI_INLINE int64_t Most(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -28,7 +31,30 @@ PHI_INLINE Vector Load(const float* from) {
 }
 PHI_INLINE void Store(float* to, Vector value) { *reinterpret_cast<UnalignedVector*>(to) = value; }
 
+// For a value with several uses, each of which GCC would otherwise give a load of its own.
+PHI_INLINE Vector LoadOnce(const float* from) {
+  Vector value = Load(from);
+#ifdef __AVX2__
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
+// Keeps a running offset one addition a step. GCC would compute all ahead, and spill them.
+PHI_INLINE void Advance(int64_t& offset, int64_t step) {
+  offset += step;
+  asm volatile("" : "+r"(offset));
+}
+
 // The first `count` lanes; the others are 0.
+#if PHI_SIMD_LANES == 16 && defined(__AVX512F__)
+PHI_INLINE Vector LoadSome(const float* from, int64_t count) {
+  return _mm512_maskz_loadu_ps((1u << count) - 1, from);
+}
+PHI_INLINE void StoreSome(float* to, Vector value, int64_t count) {
+  _mm512_mask_storeu_ps(to, (1u << count) - 1, value);
+}
+#else
 [[gnu::noinline, maybe_unused]] Vector LoadSome(const float* from, int64_t count) {
   Vector value = {};
   for (int lane = 0; lane < count; ++lane) value[lane] = from[lane];
@@ -37,11 +63,36 @@ PHI_INLINE void Store(float* to, Vector value) { *reinterpret_cast<UnalignedVect
 [[gnu::noinline, maybe_unused]] void StoreSome(float* to, Vector value, int64_t count) {
   for (int lane = 0; lane < count; ++lane) to[lane] = value[lane];
 }
+#endif
+
+// The address may lie outside the array, so it is not computed as a pointer.
+PHI_INLINE void Prefetch(const float* from, int64_t ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + 4 * ahead));
+}
+
+// Fetches the next kSize elements of a stream.
+template <int kSize>
+PHI_INLINE void PrefetchRun(const float* from, int64_t& next) {
+  PHI_UNROLL for (int i = 0; i < kSize; i += 16) Prefetch(from, next + i);
+  next += kSize;
+}
+
+// Both give `b` if either is NaN. GCC would compare and blend if one is a constant.
+PHI_INLINE float Larger(float a, float b) { return a > b ? a : b; }
+#if PHI_SIMD_LANES == 16 && defined(__AVX512F__)
+PHI_INLINE Vector Larger(Vector a, Vector b) { return _mm512_maskz_max_ps(-1, a, b); }
+PHI_INLINE Vector Smaller(Vector a, Vector b) { return _mm512_maskz_min_ps(-1, a, b); }
+#elif PHI_SIMD_LANES == 8 && defined(__AVX2__)
+PHI_INLINE Vector Larger(Vector a, Vector b) { return _mm256_max_ps(a, b); }
+PHI_INLINE Vector Smaller(Vector a, Vector b) { return _mm256_min_ps(a, b); }
+#else
+PHI_INLINE Vector Larger(Vector a, Vector b) { return a > b ? a : b; }
+PHI_INLINE Vector Smaller(Vector a, Vector b) { return a < b ? a : b; }
+#endif
 
 // NaN stays NaN.
 PHI_INLINE Vector Clamp(Vector value, Vector low, Vector high) {
-  value = low > value ? low : value;
-  return high < value ? high : value;
+  return Smaller(high, Larger(low, value));
 }
 
 }  // namespace

@@ -72,23 +72,21 @@ PHI_INLINE void TransformTile(Read&& read, Write&& write) {
   }
 }
 
-template <int kHeight>
-void ProductBlock(const float* values, int64_t row_size, const float* panel, int64_t depth,
+template <int kHeight, int kWidth>
+struct ProductBlock {
+  static void Run(const float* values, int64_t row_size, const float* panel, int64_t depth,
                   float* products, Lookahead& ahead) {
-  Vector sums[kHeight][kPanelVectors] = {};
-  const float* rows[kHeight];
-  PHI_UNROLL for (int i = 0; i < kHeight; ++i) rows[i] = values + i * row_size;
-  Accumulate(sums, rows, panel, depth, ahead);
-  PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
-    PHI_UNROLL for (int j = 0; j < kPanelVectors; ++j) {
-      Store(products + i * kPanelWidth + j * kLanes, sums[i][j]);
+    Vector sums[kHeight][kWidth] = {};
+    const float* rows[kHeight];
+    PHI_UNROLL for (int i = 0; i < kHeight; ++i) rows[i] = values + i * row_size;
+    Accumulate(sums, rows, panel, depth, ahead);
+    PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
+      PHI_UNROLL for (int j = 0; j < kWidth; ++j) {
+        Store(products + i * kPanelWidth + j * kLanes, sums[i][j]);
+      }
     }
   }
-}
-
-constexpr decltype(&ProductBlock<1>) kProductBlocks[kRows] = {ProductBlock<1>, ProductBlock<2>,
-                                                              ProductBlock<3>, ProductBlock<4>,
-                                                              ProductBlock<5>, ProductBlock<6>};
+};
 
 // The filter is packed as [panel, point, input channel, panel width].
 template <typename F>
@@ -179,8 +177,8 @@ struct Winograd {
     }
     for (; c < channels; c += kLanes) {
       c = VectorStart(c, channels);
-      TransformTile<kSide, kSide, F::Image>([&](int y, int x) { return Load(pixels[y][x] + c); },
-                                            write);
+      TransformTile<kSide, kSide, F::Image>(
+          [&](int y, int x) { return LoadOnce(pixels[y][x] + c); }, write);
     }
   }
 
@@ -189,7 +187,7 @@ struct Winograd {
                                 int64_t point_size, int64_t channel) {
     Vector tile[kTile][kTile], total = {};
     TransformTile<kSide, kTile, F::Result>(
-        [&](int y, int x) { return Load(products + (y * kSide + x) * point_size); },
+        [&](int y, int x) { return LoadOnce(products + (y * kSide + x) * point_size); },
         [&](int y, int x, Vector value) { tile[y][x] = value; });
     PHI_UNROLL for (int y = 0; y < kTile; ++y) {
       Vector row = tile[y][0];
@@ -228,13 +226,15 @@ struct Winograd {
     Vector alarm = {};
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const float* weights = conv.packed_filter + panel * kPoints * point_size;
+      const auto* blocks =
+          EverySize<ProductBlock>::kRun[UsedVectors(panel, conv.result_channels) - 1];
       for (int point = 0; point < kPoints; ++point, weights += point_size) {
         Lookahead ahead = LookaheadTo(weights + point_size, groups);
         for (int64_t i = 0, left = groups; left > 0; --left) {
-          const int64_t height = left > 3 ? kRows : (count - i + left - 1) / left;
-          kProductBlocks[height - 1](scratch + point * layout.values + i * layout.row, layout.row,
-                                     weights, conv.channels,
-                                     products + point * layout.products + i * kPanelWidth, ahead);
+          const int height = GroupHeight(count - i, left);
+          blocks[height - 1](scratch + point * layout.values + i * layout.row, layout.row, weights,
+                             conv.channels, products + point * layout.products + i * kPanelWidth,
+                             ahead);
           i += height;
         }
       }
