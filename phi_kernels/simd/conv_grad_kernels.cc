@@ -1,7 +1,10 @@
 // The kernel of conv2d_grad named "simd", which is tried before oneDNN's.
 #include "phi/ops/conv2d_grad.h"
+#include "phi/ops/extras.h"
 #include "simd/conv_choice.h"
 #include "simd/filter_grad.h"
+#include "simd/run_scheme.h"
+#include "simd/scheme_choice.h"
 
 namespace phi::simd {
 namespace {
@@ -29,10 +32,39 @@ DenseTensor Reversed(const DenseTensor& filter, const ConvGeometry& reversed) {
           static_cast<float*>(filter.raw_data()) + last_tap, strides};
 }
 
+bool IsReversible(const ConvGeometry& g) {
+  return g.strides == DDim{1, 1} && product(g.output) > 0 &&
+         Supports(Algorithm::kDirect, Reversed(g));
+}
+
+// Nothing if the reversed convolution does better, or is to be searched for.
+std::optional<Method> InputGradMethod(const Extras& extras, const ConvGeometry& g) {
+  const auto method = ChooseMethod(extras, Unknown::kInputGrad, g);
+  if (!method || !IsReversible(g)) return method;
+  if (extras.Get(extra::exhaustive_search) || Supports(Algorithm::kWinograd4, g)) {
+    return std::nullopt;
+  }
+  return method != Method::kDirect || g.filter[2] * g.filter[3] == 1 ? method : std::nullopt;
+}
+
+DenseTensor InputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                      const DenseTensor& filter, const DenseTensor& out_grad) {
+  if (const auto method = InputGradMethod(dev_ctx.extras(), g)) {
+    const auto result = ImageByScheme(dev_ctx, *method, Unknown::kInputGrad, g, out_grad, filter);
+    if (result) return *result;
+  } else if (IsReversible(g)) {
+    const ConvGeometry reversed = Reversed(g);
+    return Forward(dev_ctx, reversed, out_grad, Reversed(filter, reversed), {});
+  }
+  return ConvInputGrad(dev_ctx, g, filter, out_grad);
+}
+
 std::string WhyNotGradient(const Call& call) {
   const ConvGeometry g = GeometryOf<ops::conv2d_grad>(call);
-  if (g.strides != DDim{1, 1} || product(g.output) == 0) return "left to oneDNN";
-  return WhyNotFor(call, Reversed(g));
+  if (BestIsa() == Isa::kNone) return kNeedsAvx2;
+  const Extras& extras = call.options.extras;
+  if (InputGradMethod(extras, g) || ChooseMethod(extras, Unknown::kFilterGrad, g)) return "";
+  return IsReversible(g) ? WhyNotFor(call, Reversed(g)) : "left to oneDNN";
 }
 
 template <typename T, typename Context>
@@ -45,10 +77,7 @@ void Conv2dGrad(const Context& dev_ctx, const DenseTensor& input, const DenseTen
       ResolveConv(input.dims(), filter.dims(),
                   {2, strides, paddings, padding_algorithm, dilations, groups, data_format});
   const DenseTensor dy = InOrder(dev_ctx, g.format.ToChannelsFirst(out_grad), ChannelsLastOrder(4));
-  if (input_grad) {
-    const ConvGeometry reversed = Reversed(g);
-    *input_grad = g.format.ToCall(Forward(dev_ctx, reversed, dy, Reversed(filter, reversed), {}));
-  }
+  if (input_grad) *input_grad = g.format.ToCall(InputGrad(dev_ctx, g, filter, dy));
   if (filter_grad) *filter_grad = FilterGrad(dev_ctx, g, g.format.ToChannelsFirst(input), dy);
 }
 

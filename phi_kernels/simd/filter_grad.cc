@@ -6,6 +6,8 @@
 #include "onednn/backend.h"
 #include "phi/ops/extras.h"
 #include "simd/filter_grad_loops.h"
+#include "simd/run_scheme.h"
+#include "simd/scheme_choice.h"
 
 namespace phi::simd {
 namespace {
@@ -101,7 +103,12 @@ std::optional<DenseTensor> ByWinograd(const OneDNNContext& dev_ctx, const ConvGe
 
 DenseTensor FilterGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                        const DenseTensor& input, const DenseTensor& out_grad) {
-  if (!UsesWinograd(dev_ctx.extras(), g)) return ConvFilterGrad(dev_ctx, g, input, out_grad);
+  if (!UsesWinograd(dev_ctx.extras(), g)) {
+    const auto method = ChooseMethod(dev_ctx.extras(), Unknown::kFilterGrad, g);
+    const auto result =
+        method ? FilterGradByScheme(dev_ctx, *method, g, input, out_grad) : std::nullopt;
+    return result ? *result : ConvFilterGrad(dev_ctx, g, input, out_grad);
+  }
   const DDim order = ChannelsLastOrder(4);
   const DenseTensor x = InOrder(dev_ctx, input, order), dy = InOrder(dev_ctx, out_grad, order);
   const auto result = ByWinograd(dev_ctx, g, x, dy);
