@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import importlib
 from typing import Any
 
@@ -12,7 +11,6 @@ import phi_kernels as phi
 from phi_kernels.conformance.calls import (
     Outputs,
     as_arrays,
-    as_reference_sees,
     map_tensors,
     name_outputs,
     signature_of,
@@ -24,6 +22,7 @@ from phi_kernels.conformance.catalog import references_for
 from phi_kernels.conformance.checks import failure
 from phi_kernels.conformance.draw import Array, as_dtype, is_float
 from phi_kernels.conformance.findings import Fault, Finding, Result, Verdict
+from phi_kernels.conformance.known_differences import known_difference
 from phi_kernels.conformance.references import Arguments, Reference
 
 PREFIX = "paddle:"
@@ -56,41 +55,16 @@ def root_reference(op: str, reference: Reference) -> Reference:
     return next(iter(references_for(op, "float32", variants=False)), reference)
 
 
-def known_difference(case: Case) -> str | None:
-    """Why Paddle may give another answer to this case."""
-    reference = case.reference
-    with quietly():
-        call = as_reference_sees(reference.op, case.origin)
-        if reason := reference.differs and reference.differs(call):
-            return reason
-    main_output = dict(list(case.expected.items())[:1])
-    tensors = [values for _, values in (*tensors_in(call), *tensors_in(main_output))]
-    if any(values.size == 0 for values in tensors):
-        return "empty tensors follow NumPy"
-    if not all(np.isfinite(values).all() for values in tensors):
-        return "NaN and infinities follow NumPy"
-    return None
-
-
 def check_in_paddle(case: Case, backend: str) -> Result:
-    paddle = open_paddle(backend)
+    paddle, outputs = open_paddle(backend), None
     try:
         with quietly():
             outputs = _run(paddle, case)
-            try:
-                return Result(
-                    case.number, Verdict.PASSED, "paddle", case.expectation.judge(outputs)
-                )
-            except Finding:
-                if case.expectation.precision != np.float64:
-                    raise
-                dataclasses.replace(case.expectation, precision=as_dtype("float32")).judge(outputs)
-                reason = "Paddle keeps some attributes and constants of float64 kernels in float32"
-                return Result(case.number, Verdict.DIFFERS, "paddle", problem=reason)
+            return Result(case.number, Verdict.PASSED, "paddle", case.expectation.judge(outputs))
     except _NoCounterpart as absence:
         return Result(case.number, Verdict.SKIPPED, problem=str(absence))
     except Finding as finding:
-        if known := known_difference(case):
+        if known := known_difference(case, finding, outputs):
             return Result(case.number, Verdict.DIFFERS, "paddle", problem=known)
         return failure(case, finding, "paddle", with_conditions=False)
 

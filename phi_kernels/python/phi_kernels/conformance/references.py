@@ -12,6 +12,10 @@ Arguments = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class Crashes(str):
+    """A reason from `differs` for a call that may also end Paddle's process."""
+
+
 @dataclass(frozen=True)
 class Reference:
     """The hooks take the call's arguments by name, with defaults filled in and floats as float64.
@@ -51,7 +55,8 @@ class Reference:
     # Takes the paddle module and the arguments, with Paddle's tensors. None calls
     # paddle._C_ops.OP with the spec's arguments in order. Text says why Paddle has no such call.
     paddle: Callable[[Any, Arguments], Any] | str | None = None
-    # Why Paddle is known to give another answer to this call or its gradient, or None.
+    # Why Paddle is known to give another answer to this call or its gradient, or None. Only a
+    # `Crashes` excuses a crash, and nothing a hang or a changed input.
     differs: Callable[[Arguments], str | None] | None = None
 
 

@@ -25,6 +25,7 @@ from phi_kernels.conformance.cases import make_case, numbers_that_vary
 from phi_kernels.conformance.checks import check, describe_case
 from phi_kernels.conformance.draw import Discarded
 from phi_kernels.conformance.findings import Fault, Finding, Result, Verdict
+from phi_kernels.conformance.known_differences import known_crash
 
 _LAST_WORDS = 300  # characters
 # A new interpreter has its imports and a device's start still ahead.
@@ -62,7 +63,7 @@ class Drawn(NamedTuple):
 
     description: str
     choices: tuple[int, ...]
-    known_difference: str | None
+    known_crash: str | None
 
 
 def _broken_reference(number: int, error: Exception) -> Result:
@@ -93,7 +94,7 @@ def _run(job: Job) -> Iterator[Widened | Drawn | Result]:
                 case = make_case(
                     job.op, job.seed, number, job.dtype, choices=job.choices, extras=extras
                 )
-            known = in_paddle.known_difference(case) if job.in_paddle else None
+            known = known_crash(case) if job.in_paddle else None
             yield Drawn(describe_case(case, with_conditions=extras), case.choices, known)
             if job.in_paddle:
                 yield in_paddle.check_in_paddle(case, backend)
@@ -199,8 +200,8 @@ class Worker:
 
     def _died(self, finding: Finding) -> tuple[str, Result]:
         (number, backend), drawn = self.pending.pop(0), self._drawn
-        if drawn and drawn.known_difference:
-            return backend, Result(number, Verdict.DIFFERS, problem=drawn.known_difference)
+        if drawn and drawn.known_crash and finding.fault is Fault.CRASH:
+            return backend, Result(number, Verdict.DIFFERS, problem=drawn.known_crash)
         problem = f"{drawn.description if drawn else 'while the case was drawn'}\n  {finding}"
         choices = drawn.choices if drawn else None
         return backend, Result(number, Verdict.FAILED, "", 0, problem, finding.fault, choices)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from phi_kernels.conformance import FLOATS, Arguments, Array, Draw, reference
+from phi_kernels.conformance import FLOATS, Arguments, Array, Crashes, Draw, reference
 from phi_kernels.conformance.families.epilogue import apply_epilogue, draw_epilogue
 from phi_kernels.conformance.families.windows import (
     FORMATS,
@@ -166,9 +166,16 @@ def transposed_differs(call: Arguments) -> str | None:
     return "Paddle fails on an output_padding of a stride or more" if beyond else None
 
 
+def _differs(call: Arguments) -> str | None:
+    is_second_gradient = any(name.endswith("_grad_grad") for name in call)
+    if is_second_gradient and not call["input"].size:
+        return Crashes("Paddle's second gradient divides by the size of an empty input")
+    return None
+
+
 _conv = partial(reference, dtypes=FLOATS, terms=terms)
 _conv("conv1d", partial(draw_conv, rank=1), paddle=_conv1d_in_paddle)(conv)
-_conv("conv2d", partial(draw_conv, rank=2))(conv)
+_conv("conv2d", partial(draw_conv, rank=2), differs=_differs)(conv)
 _conv("conv3d", partial(draw_conv, rank=3))(conv)
 _conv("depthwise_conv2d", partial(draw_conv, rank=2, depthwise=True))(conv)
 _conv(

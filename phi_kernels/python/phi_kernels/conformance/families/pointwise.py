@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from phi_kernels.conformance import Arguments, Array, Draw
+from phi_kernels.conformance import Arguments, Array, Crashes, Draw
 from phi_kernels.conformance.draw import is_float
 
 Cases = Callable[[Draw], Arguments]
@@ -68,7 +68,7 @@ def paddle_traps(call: Arguments) -> str | None:
     """Why Paddle cannot divide these operands."""
     x, y = np.asarray(call["x"]), np.asarray(call["y"])
     if x.dtype.kind in "iu" and np.any((y == 0) | ((y == -1) & (x == np.iinfo(x.dtype).min))):
-        return "integer division by 0, or one that overflows, stops Paddle"
+        return Crashes("integer division by 0, or one that overflows, stops Paddle")
     return None
 
 

@@ -124,6 +124,8 @@ def _terms(call: Arguments) -> int:
 def _differs(call: Arguments) -> str | None:
     if call["adaptive"] and call["pooling_type"] == "max":
         return "Paddle's CPU kernel ignores adaptive for max"
+    if "out_grad" in call and call["pooling_type"] == "max" and not np.isfinite(call["x"]).all():
+        return "Paddle's gradient skips a window whose maximum is NaN or -inf"
     if any(begin == end for along in spans(call) for begin, end, _ in along):
         return "a window with no real element gives 0 or the lowest finite value"
     if call["pooling_type"] == "avg" and not (call["exclusive"] or call["global_pooling"]):
