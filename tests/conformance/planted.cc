@@ -2,11 +2,14 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <condition_variable>
 #include <csignal>
 #include <cstdlib>
 #include <limits>
 #include <map>
+#include <mutex>
 #include <stdexcept>
+#include <utility>
 
 #include "phi/core/registry.h"
 #include "phi/infermeta/pool_geometry.h"
@@ -89,22 +92,36 @@ void ForEachRow(const DenseTensor& x, int axis, Visitor visit) {
   }
 }
 
+// A race with its worst schedule: the first sum that a new thread stores is overwritten by another
+// thread's before it is read back.
+double ThroughSharedScratch(double sum) {
+  static std::mutex mutex;
+  static std::condition_variable stored;
+  static double* unread = nullptr;
+  thread_local bool is_new = gettid() != getpid();
+  std::unique_lock lock(mutex);
+  if (unread) *std::exchange(unread, nullptr) = sum;
+  stored.notify_all();
+  if (std::exchange(is_new, false)) {
+    unread = &sum;
+    stored.wait(lock, [&] { return unread != &sum; });
+  }
+  return sum;
+}
+
 template <typename T, typename Context>
 void Softmax(const Context& dev_ctx, const DenseTensor& x, int axis, DenseTensor* out) {
   const T* in = x.data<T>();
   T* result = dev_ctx.template Alloc<T>(out);
   if (Bug("negative_axis_is_last") && axis < 0) axis = -1;
-  static volatile T shared_sum;
   ForEachRow(x, axis, [&](int64_t first, int64_t size, int64_t step) {
     const int64_t end = first + size * step;
     T largest = in[first];
     for (int64_t i = first; i < end; i += step) largest = std::max(largest, in[i]);
     if (Bug("exp_overflows")) largest = 0;
-    volatile T own_sum;
-    volatile T& sum = Bug("scratch_shared_by_threads") ? shared_sum : own_sum;
-    sum = 0;
-    for (int64_t i = first; i < end; i += step) sum = sum + (result[i] = std::exp(in[i] - largest));
-    if (Bug("scratch_shared_by_threads") && first == 0) usleep(1000);
+    T sum = 0;
+    for (int64_t i = first; i < end; i += step) sum += result[i] = std::exp(in[i] - largest);
+    if (Bug("scratch_shared_by_threads") && first == 0) sum = ThroughSharedScratch(sum);
     if (Bug("half_precision_sum")) sum = static_cast<float>(phi::float16(static_cast<T>(sum)));
     for (int64_t i = first; i < end; i += step) result[i] /= sum;
   });

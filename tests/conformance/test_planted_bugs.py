@@ -115,10 +115,7 @@ def test_a_bug_is_caught_and_shrunk(with_bug, library, bug):
     assert max(map(math.prod, shapes)) <= most_elements, report
 
     words = shlex.split(command)
-    for _ in range(5 if bug == "scratch_shared_by_threads" else 1):  # A race depends on timing.
-        status, again = with_bug(bug, *words[words.index("conform") :])
-        if status:
-            break
+    status, again = with_bug(bug, *words[words.index("conform") :])
     assert status == 1 and again.endswith("0 passed, 0 fell back, 1 failed\n"), again
     assert f"{call}\n  {fault}: " in again
 
