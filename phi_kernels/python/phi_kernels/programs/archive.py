@@ -15,12 +15,16 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi_kernels.errors import ArgumentTypeError, ModelError
+from phi_kernels.errors import ArgumentTypeError, ModelError, OutOfMemoryError
 from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
 from phi_kernels.programs.steps import dtype_named
+from phi_kernels.programs.stored_arrays import array_from
 from phi_kernels.whole_files import replacing
 
 MAGIC = b"PK\x03\x04"
+
+# Above what ONNX's nested branches can reach, and below Python's limit on recursion.
+MAX_DEPTH = 160
 
 _FORMAT, _VERSION = "phi-kernels program", 1
 _INDEX = "program.json"
@@ -73,12 +77,20 @@ def write(file: IO[bytes], graph: Graph, settings: dict[str, Any]) -> None:
 
 def read(file: IO[bytes], label: str) -> tuple[Graph, dict[str, Any]]:
     try:
+        size = file.seek(0, os.SEEK_END)
         with zipfile.ZipFile(file) as archive:
+            # Entries can overlap, so that a small file fills the memory.
+            if sum(entry.compress_size for entry in archive.infolist()) > size:
+                raise ValueError("its entries are larger than the file")
             return _Reader(archive).program()
     except ModelError as error:
         raise ModelError(f"{label}: {error}") from None
     except _SIGNS_OF_DAMAGE as error:
-        raise ModelError(f"{label} is truncated, damaged, or not a program: {error}") from None
+        raise ModelError(
+            f"{label} is truncated, damaged, or not a program: {error!s:.300}"
+        ) from None
+    except MemoryError:
+        raise OutOfMemoryError(f"{label} does not fit in memory") from None
 
 
 def _encode(item: Any, arrays: list[NDArray[Any]]) -> Any:
@@ -139,17 +151,19 @@ class _Reader:
             self._entries[name] = self._archive.read(name)
         return self._entries[name]
 
-    def _decode(self, item: Any) -> Any:
+    def _decode(self, item: Any, depth: int = 0) -> Any:
+        if depth > MAX_DEPTH:
+            raise ModelError(f"its nesting is deeper than the limit of {MAX_DEPTH} levels")
         if isinstance(item, list):
-            return [self._decode(part) for part in item]
+            return [self._decode(part, depth + 1) for part in item]
         if not isinstance(item, dict):
             return item
         ((kind, body),) = item.items()
         if kind == "dict":
-            return {key: self._decode(part) for key, part in body.items()}
+            return {key: self._decode(part, depth + 1) for key, part in body.items()}
         if kind == "array":
             number, dtype, shape = body
-            return np.frombuffer(self._entry(f"arrays/{number}"), _dtype(dtype)).reshape(shape)
+            return array_from(self._entry(f"arrays/{number}"), _dtype(dtype), shape)
         _expect(str, body)
         return {"ref": Ref, "float": float, "bytes": bytes.fromhex, "dtype": _dtype}[kind](body)
 

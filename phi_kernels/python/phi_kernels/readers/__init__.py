@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phi_kernels.errors import ModelError
-from phi_kernels.readers.reading import Reading, errors_naming
+from phi_kernels.readers.reading import Reading, errors_naming, with_text_names
 
 if TYPE_CHECKING:
     from phi_kernels.programs.builder import Lowering
@@ -40,6 +40,7 @@ def survey(path: str | os.PathLike[str]) -> Reading:
     reader = _READERS.get(file.suffix.lower(), _READERS[".onnx"])
     with errors_naming(str(file)):
         reading: Reading = importlib.import_module(f"{__name__}.{reader}").read(file)
+        reading = reading._replace(graph=with_text_names(reading.graph))
         if not reading.unsupported:
             reading.graph.check()
     return reading

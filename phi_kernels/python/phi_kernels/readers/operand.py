@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from phi_kernels import registry
-from phi_kernels.errors import ArgumentValueError
+from phi_kernels.errors import ArgumentValueError, UnsupportedError
 
 if TYPE_CHECKING:
     from phi_kernels.programs.builder import Builder
     from phi_kernels.programs.steps import Value
+
+MAX_UNROLLED = 65_536
 
 # Where an operator has no kernel for a dtype, the first of these that it has one for stands in.
 _STAND_INS: dict[str, tuple[str, ...]] = {
@@ -157,6 +159,13 @@ def checked_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise ArgumentValueError(f"axis {axis} is out of range for {rank} axes")
     return axis % rank
+
+
+def unrolled(count: int) -> range:
+    """For a loop that adds calls. An empty tensor may have an axis of any length."""
+    if count > MAX_UNROLLED:
+        raise UnsupportedError(f"it unrolls into {count:,} steps; the limit is {MAX_UNROLLED:,}")
+    return range(count)
 
 
 def constant(builder: Builder, array: NDArray[Any]) -> Operand:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from phi_kernels.readers.operand import Operand, concat
+from phi_kernels.readers.operand import Operand, concat, unrolled
 
 
 class Cell(NamedTuple):
@@ -25,8 +25,8 @@ class Cell(NamedTuple):
     ) -> tuple[Operand, Sequence[Operand]]:
         """From x, [steps, batch, inputs], to each step's output and the last states."""
         step: Callable[..., list[Operand]] = getattr(self, f"_{self.kind}")
-        steps, projected, outputs = x.shape[0], _linear(x, self.weight, self.bias), {}
-        for time in reversed(range(steps)) if is_backward else range(steps):
+        times, projected, outputs = unrolled(x.shape[0]), _linear(x, self.weight, self.bias), {}
+        for time in reversed(times) if is_backward else times:
             new = step(projected.slice(0, time, time + 1).replace_axis(0), *states)
             outputs[time] = new[0]
             if lengths:  # A sequence that has ended keeps its states, and gives zeros.
@@ -34,12 +34,13 @@ class Cell(NamedTuple):
                 outputs[time] = running.choose(new[0], x.constant(0))
                 new = [running.choose(*pair) for pair in zip(new, states, strict=True)]
             states = new
-        joined = concat([outputs[time] for time in range(steps)], 0)
-        return joined.reshape(steps, *states[0].shape), states
+        joined = concat([outputs[time] for time in times], 0)
+        return joined.reshape(len(times), *states[0].shape), states
 
     def _gates(self, joined: Operand, axis: int = 1) -> list[Operand]:
         size = self.recurrence.shape[1]
-        return [joined.slice(axis, at, at + size) for at in range(0, joined.shape[axis], size)]
+        parts = unrolled(-(-joined.shape[axis] // size))
+        return [joined.slice(axis, part * size, (part + 1) * size) for part in parts]
 
     def _recur(self, h: Operand) -> Operand:
         return _linear(h, self.recurrence, self.recurrent_bias)

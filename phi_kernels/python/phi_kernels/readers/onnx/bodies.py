@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from phi_kernels.errors import ModelError
 from phi_kernels.readers.onnx.rules import DTYPES, RULES, dtype_name
-from phi_kernels.readers.onnx.tensors import array_of
+from phi_kernels.readers.onnx.tensors import StoredTensors
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
 _LITERAL_DTYPES = {
@@ -41,7 +41,7 @@ class Body(TypedDict):
 
 class Translator:
     def __init__(self, opset: int, model_file: Path | None = None) -> None:
-        self.opset, self.model_file = opset, model_file
+        self.opset, self._tensors = opset, StoredTensors(model_file)
         self.unsupported: Counter[str] = Counter()
         self._checker = onnx.checker.C.CheckerContext()
         self._checker.ir_version = onnx.IR_VERSION
@@ -72,7 +72,7 @@ class Translator:
 
     def _array(self, tensor: onnx.TensorProto) -> NDArray[Any]:
         if tensor.data_type in DTYPES:
-            return array_of(tensor, self.model_file)
+            return self._tensors.array_of(tensor)
         self.unsupported[f"a constant of dtype {dtype_name(tensor.data_type)}"] += 1
         return np.zeros(())
 

@@ -6,13 +6,13 @@ from collections import Counter
 from pathlib import Path
 
 import onnx
-import onnx.inliner
 from google.protobuf.message import DecodeError
 
 from phi_kernels.errors import ModelError
 from phi_kernels.programs.graph import Dimension, Graph, Node, Ref, TensorSpec
 from phi_kernels.readers.onnx import lowering  # noqa: F401  It fills the table of rules.
 from phi_kernels.readers.onnx.bodies import DEFAULT_DOMAINS, Translator
+from phi_kernels.readers.onnx.functions import with_functions_expanded
 from phi_kernels.readers.onnx.rules import DTYPES, dtype_name
 from phi_kernels.readers.reading import Reading, contents
 
@@ -30,11 +30,7 @@ def from_proto(model: onnx.ModelProto, file: Path | None = None) -> Reading:
         raise ModelError(
             "the file is truncated, or is not an ONNX model: it has no outputs or opset"
         )
-    if model.functions:
-        try:
-            model = onnx.inliner.inline_local_functions(model)
-        except (onnx.checker.ValidationError, RuntimeError) as error:
-            raise ModelError(f"its functions cannot be expanded: {error}") from error
+    model = with_functions_expanded(model)
     versions = (each.version for each in model.opset_import if each.domain in DEFAULT_DOMAINS)
     opset = max(versions, default=onnx.defs.onnx_opset_version())
     translator = Translator(opset, file)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phi_kernels.readers.operand import Operand
+from phi_kernels.readers.operand import Operand, unrolled
 from phi_kernels.readers.paddle.signatures import DType, Ints, LegacyOperand, Site, rule
 
 
@@ -23,7 +23,7 @@ def split(at: Site, x: Operand, sections: Ints = (), axis: int = 0, num: int = 0
 
 @rule("unbind", "unstack")
 def unstack(at: Site, x: Operand, axis: int = 0, num: int = 0) -> list[Operand]:
-    return [x.take(index, x.axis(axis)) for index in range(x.shape[axis])]
+    return [x.take(index, x.axis(axis)) for index in unrolled(x.shape[axis])]
 
 
 @rule("strided_slice")

@@ -61,6 +61,9 @@ class _Reader:
         elif kind == "1.fetch":
             self.assembler.fetch(stored["col"], self._spec(stored["name"], op["O"][0]), operands[0])
         elif kind == "0.combine":
+            # Lists of lists could double in size with each operator.
+            if any(isinstance(each, list) for each in operands):
+                raise ModelError("a list of tensors holds another list")
             self._define(op, [operands])
         elif kind == "0.split":
             self._define(op, operands[0])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phi_kernels.errors import ArgumentValueError
 from phi_kernels.readers.operand import Operand, concat
 from phi_kernels.readers.paddle.signatures import Site, rule
 from phi_kernels.readers.recurrent import Cell, stack_states
@@ -42,6 +43,8 @@ def rnn(
     parameters = [each.take(rows, 0) for each in weight_list]
     directions = 1 + is_bidirec
     count = num_layers * directions
+    if len(parameters) not in (2 * count, 4 * count):
+        raise ArgumentValueError(f"it has {len(parameters)} weights for {count} cells")
     biases = parameters[2 * count :] or [x.constant(np.zeros(len(rows)))] * (2 * count)
     activation = "relu" if mode == "RNN_RELU" else "tanh"
 

@@ -9,14 +9,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from phi_kernels.errors import ModelError
 from phi_kernels.programs.graph import TensorSpec
+from phi_kernels.programs.stored_arrays import array_from
 from phi_kernels.readers.paddle import messages
 from phi_kernels.readers.reading import refuse_lfs_pointer
+
+# Far above any real file's, so that a damaged count is seen without reading on.
+_MAX_SEQUENCE_LEVELS = 64
+_LONGEST_HEADER = 1024  # bytes
 
 
 def read_weights(model_file: Path, declared: Iterable[TensorSpec]) -> dict[str, NDArray[Any]]:
@@ -56,9 +60,13 @@ class _Reader:
         version, sequence_levels = struct.unpack("<IQ", take(12))
         if version:
             raise ModelError(f"{self.file_name} is not a file of inference weights, or is damaged")
+        if sequence_levels > _MAX_SEQUENCE_LEVELS:
+            raise ModelError(f"{self.file_name} is damaged at {spec.name!r}")
         for _ in range(sequence_levels):
             take(*struct.unpack("<Q", take(8)))
-        _, length = struct.unpack("<Ii", take(8))
+        version, length = struct.unpack("<Ii", take(8))
+        if version or length > _LONGEST_HEADER:
+            raise ModelError(f"{self.file_name} is damaged at {spec.name!r}")
         try:
             header = messages.Tensor.FromString(take(length))
         except DecodeError as error:
@@ -70,4 +78,4 @@ class _Reader:
                 f"the model has the weight {spec}, but {self.file_name} has {stored}; "
                 "is it another model's?"
             )
-        return np.frombuffer(take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+        return array_from(take(math.prod(shape) * dtype.itemsize), dtype, shape)
