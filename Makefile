@@ -16,7 +16,7 @@ WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-
             ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
 .PHONY: run build test lint format example bench fuzz test-models test-packaging test-sanitized \
-        cuda test-cuda-emulated gpu-wheels wheel sdist clean
+        fuzz-parsers cuda test-cuda-emulated gpu-wheels wheel sdist clean
 .NOTPARALLEL:
 
 run: build
@@ -54,6 +54,12 @@ bench: build .venv/has-bench
 fuzz: build
 	for isa in ALL AVX2 SSE41; do \
 	  ONEDNN_MAX_CPU_ISA=$$isa $(BIN)/phi-kernels conform --cases 100 --seed $$$$ || exit; done
+
+# For example: make fuzz-parsers FUZZ_SECONDS=60 FUZZ_TARGETS=programs
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= specs paddle_models paddle_weights programs onnx_models
+fuzz-parsers: build .venv/has-test .venv/has-fuzz
+	$(BIN)/python tests/fuzz/fuzz.py $(FUZZ_TARGETS) --seconds $(FUZZ_SECONDS)
 
 test-models: build .venv/has-test .venv/has-examples
 	$(BIN)/pytest tests/models
