@@ -60,11 +60,17 @@ def run(commands: Mapping[str, Command], prog: str, argv: Sequence[str] | None =
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _EXIT_PIPE_CLOSED
     except (CommandError, OSError) as error:
-        print(f"{prog} {words[0]}: error: {error}", file=sys.stderr)
+        print(f"{prog} {words[0]}: error: {_described(error)}", file=sys.stderr)
         return EXIT_BAD_CALL
     except KeyboardInterrupt:
         return _EXIT_INTERRUPTED
     return status
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and not error.filename2:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
 
 
 def _answer_without_command(

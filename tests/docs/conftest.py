@@ -66,6 +66,11 @@ def readers_files(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def in_readers_folder(readers_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(readers_files, tmp_path / "reader"))
+
+
 @pytest.fixture(scope="session")
 def search_path(tmp_path_factory):
     """A PATH on which the commands use this Python, whether or not its environment is active."""
@@ -81,14 +86,12 @@ def search_path(tmp_path_factory):
 
 
 @pytest.fixture
-def follow(tmp_path, readers_files, search_path):
+def follow(in_readers_folder, search_path):
     """Runs a page's examples, and returns what went wrong."""
 
     def run(page):
-        folder = shutil.copytree(readers_files, tmp_path / "reader")
         done = subprocess.run(
             [sys.executable, HERE / "follow.py", page],
-            cwd=folder,
             env={**os.environ, "PATH": search_path},
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -1,6 +1,6 @@
 import pytest
 
-UNMARKED = ("cuda", "models")
+UNMARKED = ("models",)
 
 
 def test_the_examples_run(follow, page):

@@ -5,6 +5,7 @@ import shlex
 from argparse import ArgumentParser
 from importlib import import_module
 
+import numpy as np
 import pytest
 
 import phi_kernels as phi
@@ -68,15 +69,29 @@ def test_the_version_is_the_packages(call):
         ("list --jsno", "did you mean '--json'?"),
         ("conform --dtyeps=float32", "did you mean '--dtypes'?"),
         ("conform conv2d", "'conv2d'; --help has examples"),
+        ("migrate a.cc --target fluid", "paddle"),
+        ("check Paddle", "give their folder as --yaml"),
+        ("run model.onx", "error: model.onx: No such file"),
+        ("run --input x.npy", "MODEL is missing"),
+        ("run --input x.npy photo.npy", "MODEL is missing"),
+        ("run model.onnx --input x=x.npy --output ./x.npy", "would replace a file"),
+        ("run model.onnx --input x.npy --output model.onnx", "would replace a file"),
+        ("run model.onnx --input arrays.npz", "give each input as a .npy file"),
+        ("conform --ops my_op", "a plug-in's operators need --load"),
         ("doc conv2", "did you mean 'conv2d'?"),
     ],
 )
-def test_a_typing_mistake_gets_advice(call, words, advice):
+def test_a_mistake_gets_advice(call, in_readers_folder, words, advice):
+    np.savez("arrays.npz", x=[1.0])
     status, text = call(*words.split())
     assert status == 2 and advice in text
 
 
-def test_an_option_may_stand_between_operands(call):
+def test_an_option_may_stand_between_operands(call, in_readers_folder):
+    assert call("run", "--input", "x.npy", "model.onnx") == (
+        0,
+        call("run", "model.onnx", "--input", "x.npy")[1],
+    )
     assert call("explain", "relu", "--json", "2x3") == call("explain", "relu", "2x3", "--json")
     assert "no operator is named '--json'" in call("list", "--", "--json")[1]
 
@@ -87,3 +102,16 @@ def test_doc_prints_every_operator_or_the_named_ones(call):
 
     assert set(headings()) == {*phi.operators(), "Extras"}
     assert headings("softmax", "extras", "add") == ["softmax", "Extras", "add"]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda: phi.explain(phi.relu(np.ones((9, 9)))), r"op is .{,40}; expected an operator"),
+        (lambda: phi.autocast("bf16"), "expected bfloat16 or float16"),
+        (lambda: phi.capture(phi.relu, np.ones(2), dynamic=[0]), "expected axes by input"),
+    ],
+)
+def test_a_mistake_in_python_gets_advice(mistake, advice):
+    with pytest.raises(phi.ArgumentTypeError, match=f"(?s){advice}"):
+        mistake()

@@ -4,7 +4,6 @@ import contextlib
 import os
 import pty
 import re
-import shutil
 import sys
 import termios
 import threading
@@ -49,11 +48,7 @@ def left_on_screen(text):
     return "\n".join(line.rpartition(CLEAR)[2] for line in text.split("\n"))
 
 
-@pytest.fixture(autouse=True)
-def in_readers_folder(readers_files, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(readers_files, tmp_path / "reader"))
-
-
+@pytest.mark.usefixtures("in_readers_folder")
 @pytest.mark.parametrize(
     ("command", "shown"),
     [
@@ -100,3 +95,10 @@ def test_the_line_is_plain_text_that_fits_and_ctrl_c_clears_it(at_terminal):
 def test_a_dumb_terminal_and_a_librarys_caller_get_none(at_terminal):
     assert at_terminal(interrupted, "text", kind="dumb") == ""
     assert at_terminal(progress.show, "text") == ""
+
+
+def test_a_terminal_gets_the_reference_as_plain_text(at_terminal, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    text = at_terminal(main, ["doc", "conv2d"])
+    assert "[out_channels" in text and "\\" not in text
+    assert max(map(len, text.splitlines())) <= 60

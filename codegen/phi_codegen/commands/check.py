@@ -16,7 +16,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from phi_codegen.cli import EXIT_FINDINGS, CommandError
-from phi_codegen.commands.options import add_headers_option, add_yaml_option, exit_status
+from phi_codegen.commands.options import (
+    add_headers_option,
+    add_yaml_option,
+    exit_status,
+    load_with_inherited_extras,
+)
 from phi_codegen.cpp import SourceSet, find_sources
 from phi_codegen.diagnostics import Diagnostic, Severity, has_errors
 from phi_codegen.drift import Verdict, check_sources, findings
@@ -26,7 +31,7 @@ from phi_codegen.drift.formats import as_json, as_sarif
 from phi_codegen.drift.headers import reference_from_headers, require_include_root
 from phi_codegen.drift.reference import Reference, reference_from_specs
 from phi_codegen.excerpts import count_of, print_diagnostics
-from phi_codegen.spec import load_specs
+from phi_codegen.spec.layout import find_spec_dir
 
 _SHORT_TABLE = 40
 
@@ -61,12 +66,17 @@ def run(args: argparse.Namespace) -> int:
         raise CommandError(
             "--paddle, --headers and --fix work on C++; name a SOURCE file or folder"
         )
-    paths = find_sources(args.sources)
+    try:
+        paths = find_sources(args.sources)
+    except CommandError as error:
+        if any(map(find_spec_dir, args.sources)):
+            raise CommandError(f"{error}; to check specs, give their folder as --yaml") from None
+        raise
     found: list[Diagnostic] = []
     if args.paddle or args.headers:
         reference = reference_from_headers(require_include_root(args.headers))
     else:
-        specs = load_specs(args.yaml)
+        specs = load_with_inherited_extras(args.yaml)
         reference = reference_from_specs(specs)
         checked = count_of(len(specs.definitions), "definition")
         # Paddle's own mistakes would bury what a kernel author can mend.

@@ -13,9 +13,13 @@ import json
 from collections.abc import Sequence
 
 from phi_codegen.cli import EXIT_FINE, CommandError
-from phi_codegen.commands.options import add_yaml_option, report_spec_problems
+from phi_codegen.commands.options import (
+    add_yaml_option,
+    load_with_inherited_extras,
+    report_spec_problems,
+)
 from phi_codegen.diagnostics import did_you_mean, quote
-from phi_codegen.spec import Operator, Specs, load_specs
+from phi_codegen.spec import Operator, Specs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    specs = load_specs(args.yaml)
+    specs = load_with_inherited_extras(args.yaml)
     if status := report_spec_problems(specs):
         return status
     by_name: dict[str, list[Operator]] = {}

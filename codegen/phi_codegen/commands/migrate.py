@@ -38,8 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--target",
-        type=Target,
-        choices=list(Target),
+        choices=[target.value for target in Target],
         help="the runtime to write for (default: phi with this project's specs, else paddle)",
     )
     parser.add_argument("--rename-only", action="store_true", help="only rename mkldnn to onednn")
@@ -54,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         if errors := [item for item in specs.diagnostics if item.severity is Severity.ERROR]:
             print_diagnostics(errors, sys.stderr)
             return EXIT_BAD_CALL
-        result = migrate(sources, specs, args.target or target_of(specs))
+        result = migrate(sources, specs, Target(args.target or target_of(specs)))
     if args.write:
         apply_changes(result.changes)
     if args.json:

@@ -10,7 +10,7 @@ from pathlib import Path
 from phi_codegen.cli import EXIT_BAD_CALL, EXIT_FINDINGS, EXIT_FINE
 from phi_codegen.diagnostics import Diagnostic, Severity, has_errors
 from phi_codegen.excerpts import count_of, print_diagnostics
-from phi_codegen.spec import Specs
+from phi_codegen.spec import Specs, load_specs
 from phi_codegen.spec.log import UNREADABLE_CODES
 
 _MAX_LISTED_WARNINGS = 10
@@ -29,6 +29,13 @@ def add_headers_option(parser: argparse._ActionsContainer) -> None:
         metavar="DIR",
         help="take Paddle's headers from this package, include folder or checkout",
     )
+
+
+def load_with_inherited_extras(folder: Path | None) -> Specs:
+    """Specs that lie beside C++ files are a plug-in's, and may list the built-in extras."""
+    if folder and any(path.suffix in (".cc", ".cpp") for path in folder.glob("*")):
+        return load_specs(folder, inherited=load_specs().extras)
+    return load_specs(folder)
 
 
 def exit_status(diagnostics: Sequence[Diagnostic]) -> int:

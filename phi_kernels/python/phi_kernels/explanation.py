@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import reprlib
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from phi_kernels import _native
 from phi_kernels.errors import ArgumentTypeError
 from phi_kernels.registry import KernelInfo, kernels
+
+_PACKAGE = "phi_kernels"  # A plug-in's operators are published there, and not in _native.
 
 
 class Explanation(NamedTuple):
@@ -54,10 +58,10 @@ def explain(op: Callable[..., object] | str, /, *args: Any, **kwargs: Any) -> Ex
     """Run `op(*args, **kwargs)` under the current scopes, and report how it was dispatched."""
     if isinstance(op, str):
         kernels(op)  # Refuses an unknown name, with a suggestion.
-        op = getattr(_native, op)
-    if getattr(op, "__module__", None) != _native.__name__ or not callable(op):
+        op = getattr(sys.modules[_PACKAGE], op)
+    if getattr(op, "__module__", None) not in (_native.__name__, _PACKAGE) or not callable(op):
         raise ArgumentTypeError(
-            f"explain: op is {op!r}; expected an operator such as phi.conv2d. "
+            f"explain: op is {reprlib.repr(op)}; expected an operator, as in explain(phi.relu, x). "
             "explain_all takes any function"
         )
     kernels(op)

@@ -57,7 +57,9 @@ def write_folder(folder: Path, files: dict[str, str]) -> None:
 
 def _check_name(name: str) -> None:
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name, re.ASCII) or len(name) > 64:
-        raise CommandError(f"{name!r} cannot be a name; write a short one such as my_op")
+        raise CommandError(
+            f"{name!r} cannot be a name; write a short one in lower case, such as my_op"
+        )
     if keyword.iskeyword(name) or name in (*RESERVED_NAMES, "extras"):
         raise CommandError(f"{name!r} is a reserved word; choose another name")
 

@@ -21,6 +21,7 @@ from pathlib import Path
 import phi_kernels as phi
 from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
+from phi_codegen.diagnostics import did_you_mean, quote
 from phi_kernels.commands.options import (
     errors_as_wrong_calls,
     natural,
@@ -107,7 +108,9 @@ def run(args: argparse.Namespace) -> int:
     for path, _ in files:
         if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
             raise CommandError(f"cannot write {path}; expected a file in a writable folder")
-    backends, cells = planning.describe_backends(settings), planning.plan(settings)
+    backends = planning.describe_backends(settings)
+    _check_operators(args.ops)
+    cells = planning.plan(settings)
     _check_selection(cells, settings)
     runner.run(cells, settings, progress.show)
 
@@ -124,6 +127,14 @@ def run(args: argparse.Namespace) -> int:
     print(reports.summary(cells))
     has_findings = any(cell.verdict in (Verdict.FAILED, Verdict.UNCHECKED) for cell in cells)
     return EXIT_FINDINGS if has_findings else EXIT_FINE
+
+
+def _check_operators(names: Sequence[str]) -> None:
+    known = phi.operators()
+    for name in names:
+        if name not in known:
+            advice = did_you_mean(name, known, "a plug-in's operators need --load")
+            raise CommandError(f"no operator is named {quote(name)}; {advice}")
 
 
 def _check_selection(cells: Sequence[Cell], settings: Settings) -> None:

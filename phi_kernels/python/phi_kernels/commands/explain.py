@@ -29,7 +29,7 @@ _SHAPE = re.compile(r"(?P<sizes>\(\)|\d+(?:[x,]\d+)*)(?::(?P<dtype>\w+))?")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("op", help="an operator, such as conv2d")
     parser.add_argument(
-        "values", nargs="*", metavar="[NAME=]VALUE", help="its arguments and extras"
+        "values", nargs="*", default=[], metavar="[NAME=]VALUE", help="its arguments and extras"
     )
     add_backend_options(parser)
     parser.add_argument("--no-fallback", action="store_true", help="forbid other backends")

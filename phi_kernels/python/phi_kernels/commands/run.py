@@ -29,7 +29,10 @@ from phi_kernels.whole_files import replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="its file, folder or prefix")
+    model = parser.add_argument(
+        "model", type=Path, metavar="MODEL", help="its file, folder or prefix"
+    )
+    model.required = False  # If it comes last, --input has taken it.
     parser.add_argument(
         "--input",
         action="extend",
@@ -44,8 +47,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 @errors_as_wrong_calls()
 def run(args: argparse.Namespace) -> int:
-    if args.output and (args.output.is_dir() or not args.output.parent.is_dir()):
-        raise CommandError(f"--output {args.output} is not a file in a folder that exists")
+    if args.model is None:
+        if len(args.input) < 2 or args.input[-1].endswith(".npy"):
+            raise CommandError("MODEL is missing, as in `phi-kernels run model.onnx --input x.npy`")
+        args.model = Path(args.input.pop())
+    if args.output:
+        _check_output(args.output, [args.model, *map(_file_of, args.input)])
     for plugin in args.load:
         phi.load_plugin(plugin)
     with phi.backend(args.backend) if args.backend else contextlib.nullcontext():
@@ -60,6 +67,17 @@ def run(args: argparse.Namespace) -> int:
         span = f", {array.min():.6g} to {array.max():.6g}" if array.size else ""
         print(f"{TensorSpec(name, array.shape, array.dtype)}{span}")
     return EXIT_FINE
+
+
+def _file_of(word: str) -> Path:
+    return Path(os.path.expanduser(word if os.path.exists(word) else word.partition("=")[2]))
+
+
+def _check_output(output: Path, read: Sequence[Path]) -> None:
+    if output.is_dir() or not output.parent.is_dir():
+        raise CommandError(f"--output {output} is not a file in a folder that exists")
+    if output.exists() and any(path.exists() and path.samefile(output) for path in read):
+        raise CommandError(f"--output {output} would replace a file that this run reads")
 
 
 def _feeds(words: Sequence[str], inputs: Sequence[TensorSpec]) -> dict[str, NDArray[Any]]:
@@ -82,6 +100,8 @@ def _feeds(words: Sequence[str], inputs: Sequence[TensorSpec]) -> dict[str, NDAr
 
 def _read(file: str) -> NDArray[Any]:
     with open(file, "rb") as stream:
+        if stream.peek(2).startswith(b"PK"):
+            raise CommandError(f"{file} is a .npz archive; give each input as a .npy file")
         try:
             array: NDArray[Any] = np.lib.format.read_array(stream, allow_pickle=False)
         except (ValueError, MemoryError) as error:

@@ -161,6 +161,10 @@ def _check_same(first: Graph, second: Graph) -> None:
 
 def _free_axes(graph: Graph, dynamic: Mapping[str, Iterable[int]]) -> None:
     positions = {spec.name: index for index, spec in enumerate(graph.inputs)}
+    if not isinstance(dynamic, Mapping):
+        raise ArgumentTypeError(
+            f"capture: dynamic is {dynamic!r}; expected axes by input, such as {{'x': [0]}}"
+        )
     for name, axes in dynamic.items():
         if name not in positions:
             raise ArgumentValueError(f"capture: dynamic names {name!r}; expected {list(positions)}")
