@@ -13,6 +13,13 @@
                     fuse_activation=fuse_activation, fuse_alpha=fuse_alpha, fuse_beta=fuse_beta,
                     force_fp32_output=force_fp32_output, onednn_data_type=onednn_data_type)
 
+- composite : pointwise_depthwise_conv2d
+  formula :
+    wide : conv2d(input, pointwise_filter, data_format=data_format, Bias=pointwise_bias,
+                  fuse_activation=pointwise_activation)
+    out : conv2d(wide, filter, strides, paddings, padding_algorithm, [1, 1], filter.shape[0],
+                 data_format, Bias=bias, fuse_activation=activation)
+
 - composite : fused_conv3d
   formula :
     output : conv3d(input, filter, strides, paddings, padding_algorithm, groups, dilations,

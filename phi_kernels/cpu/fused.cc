@@ -1,4 +1,5 @@
 #include "impl/fused_kernels.h"
+#include "impl/pointwise_depthwise_kernels.h"
 
 PD_REGISTER_KERNEL(fc, CPU, STRIDED, phi::FcKernel, float, double, int8_t, uint8_t) {
   phi::HonourActivationAndPrecision(kernel);
@@ -14,3 +15,5 @@ PD_REGISTER_KERNEL(fused_conv2d, CPU, STRIDED, phi::FusedConv2dKernel, float, do
 PD_REGISTER_KERNEL(fused_conv3d, CPU, STRIDED, phi::FusedConv3dKernel, float, double) {
   phi::HonourActivationAndPrecision(kernel);
 }
+PD_REGISTER_KERNEL(pointwise_depthwise_conv2d, CPU, STRIDED, phi::PointwiseDepthwiseKernel, float,
+                   double) {}

@@ -1,5 +1,6 @@
 #include "backend.h"
 #include "impl/fused_kernels.h"
+#include "impl/pointwise_depthwise_kernels.h"
 
 PD_REGISTER_KERNEL(fc, OneDNN, ONEDNN, phi::FcKernel, float, int8_t, uint8_t) {
   phi::HonourActivationAndPrecision(kernel);
@@ -13,3 +14,5 @@ PD_REGISTER_KERNEL(fused_conv2d, OneDNN, ONEDNN, phi::FusedConv2dKernel, float, 
 PD_REGISTER_KERNEL(fused_conv3d, OneDNN, ONEDNN, phi::FusedConv3dKernel, float) {
   phi::HonourActivationAndPrecision(kernel);
 }
+PD_REGISTER_KERNEL(pointwise_depthwise_conv2d, OneDNN, ONEDNN, phi::PointwiseDepthwiseKernel,
+                   float) {}

@@ -1,5 +1,6 @@
 #include "phi/onednn/layout.h"
 
+#include "packing.h"
 #include "phi/onednn/primitive.h"
 
 namespace phi::inline rt {
@@ -71,24 +72,13 @@ DenseTensor Layout::ToRowMajor(const DenseTensor& tensor) const {
 DenseTensor Layout::Pack(const OneDNNContext& dev_ctx, const DenseTensor& tensor) const {
   const DDim order = tensor.AxisOrder();
   StateKey key(identity_, tensor.dims(), tensor.dtype(), order);
-  StateStore* kept = tensor.storage()->packed_forms();
-  const auto pack = [&] {
-    if (Trace* trace = dev_ctx.trace()) {
-      trace->transforms.push_back(StrCat(
-          tensor, ": packed",
-          kept ? ", and kept with the constant" : " on every call; phi.constant would keep it"));
-    }
+  return KeptOrPacked(dev_ctx, tensor, key, [&] {
     const auto reorder =
         dev_ctx.State(key, [&] { return MakeReorder(dev_ctx, Describe(tensor, order), desc_); });
     const DenseTensor packed = Empty(dev_ctx, tensor);
     reorder->Run(dev_ctx, {{DNNL_ARG_FROM, &tensor}, {DNNL_ARG_TO, &packed}});
     return packed;
-  };
-  if (!kept) return pack();
-  StateKey view_key = key;
-  view_key.Add(static_cast<char*>(tensor.raw_data()) -
-               static_cast<char*>(tensor.storage()->data()));
-  return *kept->FindOrMake(view_key, pack);
+  });
 }
 
 }  // namespace onednn

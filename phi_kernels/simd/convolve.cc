@@ -2,18 +2,16 @@
 
 #include <atomic>
 #include <cstring>
-#include <limits>
 
 #include "onednn/backend.h"
 #include "phi/core/strided.h"
+#include "simd/conv_setup.h"
 
 namespace phi::simd {
 namespace {
 
 // Below this many input channels, a single filter position is too short a sum.
 constexpr int64_t kFewChannels = 16;
-
-int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // Part `index` of [0, count), cut at multiples of `unit` into nearly equal parts.
 Range Part(int64_t count, int64_t unit, int64_t parts, int64_t index) {
@@ -27,80 +25,6 @@ bool IsDepthwise(const ConvGeometry& g) {
 
 int64_t TileCount(const ConvGeometry& g, int tile) {
   return g.output[0] * CeilDiv(g.output[2], tile) * CeilDiv(g.output[3], tile);
-}
-
-// Channels that cannot fill a wide vector get narrow ones.
-Isa IsaFor(int64_t result_channels) { return result_channels < 16 ? Isa::kAvx2 : BestIsa(); }
-
-const ConvLoops& LoopsFor(int64_t result_channels) {
-  return IsaFor(result_channels) == Isa::kAvx512 ? avx512::kConvLoops : avx2::kConvLoops;
-}
-
-DenseTensor Floats(const OneDNNContext& dev_ctx, int64_t count) {
-  return dev_ctx.Empty({DataType::FLOAT32, {count}});
-}
-
-float* Data(const DenseTensor& tensor) { return static_cast<float*>(tensor.raw_data()); }
-
-// A constant keeps its packed form, which serves every input shape.
-template <typename Fill>
-DenseTensor Packed(const OneDNNContext& dev_ctx, const DenseTensor& filter, int form, int64_t size,
-                   Fill&& fill) {
-  StateStore* kept = filter.storage()->packed_forms();
-  const auto pack = [&] {
-    if (Trace* trace = dev_ctx.trace()) {
-      trace->transforms.push_back(StrCat(
-          filter, ": packed",
-          kept ? ", and kept with the constant" : " on every call; phi.constant would keep it"));
-    }
-    const DenseTensor packed = Floats(dev_ctx, size);
-    fill(Data(packed));
-    return packed;
-  };
-  if (!kept) return pack();
-  const auto offset = Data(filter) - static_cast<float*>(filter.storage()->data());
-  return *kept->FindOrMake(StateKey(form, filter.dims(), filter.strides(), offset), pack);
-}
-
-DenseTensor PackedPanels(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t points,
-                         Algorithm algorithm, void (*pack)(const FilterView&, Range, float*)) {
-  const DDim &dims = filter.dims(), &strides = filter.strides();
-  const int64_t width = LoopsFor(dims[0]).panel_width, panels = CeilDiv(dims[0], width);
-  const int64_t panel_size = points * dims[1] * width;
-  const FilterView view{Data(filter), dims[0],    dims[1],    dims[2],   dims[3],
-                        strides[0],   strides[1], strides[2], strides[3]};
-  return Packed(dev_ctx, filter, static_cast<int>(algorithm), panels * panel_size, [&](float* to) {
-    ParallelFor(panels, panel_size,
-                [&](int64_t begin, int64_t end) { pack(view, {begin, end}, to); });
-  });
-}
-
-// The activation if the loops have it; what they lack is left in `rest`.
-Finish FinishFor(const Activation& activation, Activation* rest) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  const auto a = static_cast<float>(activation.alpha), b = static_cast<float>(activation.beta);
-  const auto of = [&](Finish::Kind kind) { return Finish{.kind = kind, .a = a, .b = b}; };
-  switch (activation.kind) {
-    case Activation::kRelu:
-      return a == 0 ? Finish{.kind = Finish::kClamp, .b = kInfinity} : of(Finish::kLeakyRelu);
-    case Activation::kClip:
-      return of(Finish::kClamp);
-    case Activation::kHardSwish:
-      return of(Finish::kHardSwish);
-    case Activation::kHardSigmoid:
-      return of(Finish::kHardSigmoid);
-    case Activation::kSigmoid:
-      return of(Finish::kSigmoid);
-    case Activation::kSwish:
-      return of(Finish::kSwish);
-    case Activation::kGeluErf:
-      return of(Finish::kGelu);
-    case Activation::kGeluTanh:
-      return of(Finish::kGeluTanh);
-    default:
-      *rest = activation;
-      return {};
-  }
 }
 
 // A channels-last copy with the padding written out, so that `conv` has no border to treat apart.
@@ -137,16 +61,7 @@ DenseTensor WithPadding(const OneDNNContext& dev_ctx, const ConvGeometry& g,
 
 void RunDepthwise(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
                   const DenseTensor& filter) {
-  const DenseTensor packed = Packed(dev_ctx, filter, -1, filter.numel(), [&](float* to) {
-    const DDim& strides = filter.strides();
-    for (int64_t row = 0; row < conv.filter_height; ++row) {
-      for (int64_t column = 0; column < conv.filter_width; ++column) {
-        const float* from = Data(filter) + row * strides[2] + column * strides[3];
-        for (int64_t channel = 0; channel < conv.channels; ++channel)
-          *to++ = from[channel * strides[0]];
-      }
-    }
-  });
+  const DenseTensor packed = PackedDepthwise(dev_ctx, filter);
   conv.packed_filter = Data(packed);
   ParallelFor(batch * conv.result_height, conv.result_width * filter.numel() / 4,
               [&conv](int64_t begin, int64_t end) {
@@ -258,23 +173,8 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
                      const Epilogue& epilogue) {
   if (algorithm == Algorithm::kOneDNN) return ConvForward(dev_ctx, g, input, filter, epilogue);
   Epilogue rest;
-  Convolution conv{
-      .height = g.input[2],
-      .width = g.input[3],
-      .channels = g.input[1],
-      .result_height = g.output[2],
-      .result_width = g.output[3],
-      .result_channels = g.output[1],
-      .filter_height = g.filter[2],
-      .filter_width = g.filter[3],
-      .stride_y = g.strides[0],
-      .stride_x = g.strides[1],
-      .dilation_y = g.dilations[0],
-      .dilation_x = g.dilations[1],
-      .pad_top = g.pad_before[0],
-      .pad_left = g.pad_before[1],
-      .finish = FinishFor(epilogue.activation, &rest.activation),
-  };
+  Convolution conv = ShapesOf(g);
+  conv.finish = FinishFor(epilogue.activation, &rest.activation);
   const DDim order = ChannelsLastOrder(4);
   const int64_t padding = std::max(std::ranges::max(g.pad_before), std::ranges::max(g.pad_after));
   const bool writes_padding = algorithm == Algorithm::kDirect && g.groups == 1 &&

@@ -49,6 +49,8 @@ struct Convolution {
   // At least `channels` of them, for the padding.
   const float* zeros = nullptr;
   Finish finish;
+  // For run_depthwise: row r of the batch is at r & row_mask, so `image` may be a ring of rows.
+  int64_t row_mask = -1;
 };
 
 struct Range {

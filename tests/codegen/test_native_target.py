@@ -119,6 +119,7 @@ LEFT_OUT = {
 OUR_OWN = {
     "conv1d",
     "attention",
+    "pointwise_depthwise_conv2d",
     "resize",
     "sgd",
     "momentum",

@@ -112,6 +112,27 @@ def test_fused_activations_over_their_whole_range(activation, channels):
     np.testing.assert_allclose(result, expected, rtol=3e-7, atol=3e-7)
 
 
+@pytest.mark.parametrize(
+    ("window", "attrs"),
+    [
+        ((3, 3), dict(paddings=1)),
+        ((3, 3), dict(strides=2, padding_algorithm="SAME")),
+        ((5, 5), dict(strides=[2, 1], paddings=2)),
+        ((1, 2), dict(strides=3)),
+        ((4, 4), dict(paddings=[6, 5, 0, 3])),
+    ],
+)
+@pytest.mark.parametrize(("channels", "height", "width"), [(150, 23, 120), (5, 40, 3000)])
+def test_two_layers_through_a_ring_of_rows(normal, threads, channels, height, width, window, attrs):
+    first = normal(channels, 3, 1, 1) / 2, normal(channels)
+    second = normal(channels, 1, *window) / 4, normal(channels)
+    arrays = normal(2, 3, height, width), *first, *second
+    op = phi.pointwise_depthwise_conv2d
+    attrs = dict(attrs, pointwise_activation="relu6", activation="hard_swish")
+    assert phi.explain(op, *arrays, **attrs).kernel.name == "simd"
+    np.testing.assert_allclose(op(*arrays, **attrs), exact(op, *arrays, **attrs), rtol=0, atol=1e-5)
+
+
 @pytest.mark.parametrize("algorithm", BOUNDS)
 @pytest.mark.parametrize("paddings", [[1, 1], [0, 2, 1, 0]])
 def test_the_gradients(normal, algorithm, paddings):

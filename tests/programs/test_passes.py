@@ -280,3 +280,11 @@ def test_an_activation_stays_apart_where_that_is_faster(normal, backend):
 def test_float32_stays_unfused_on_cuda():
     assert why_not_fuse(Fusion("gemm", "cuda", "float32", 128 * 3072, "gelu_erf"))
     assert not why_not_fuse(Fusion("gemm", "cuda", "float16", 128 * 3072, "gelu_erf"))
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"), [(9, ["transpose", "fc"]), (2, ["matmul", "add"])]
+)
+def test_a_transposed_input_is_copied_for_fc_if_it_is_the_smaller(normal, columns, expected):
+    w, bias = normal(5, columns), normal(columns)
+    assert planned(lambda x: phi.matmul(x, w, transpose_x=True) + bias, normal(2, 5, 3)) == expected

@@ -14,18 +14,27 @@ PHI_INLINE Range Inside(int64_t start, int64_t taps, int64_t dilation, int64_t s
   return inside;
 }
 
+// Where a window begins, with the rows counted over the batch.
+struct Corner {
+  PHI_INLINE int64_t Offset(const Convolution& conv, int64_t tap_row, int64_t tap_column) const {
+    const int64_t y = (row + tap_row * conv.dilation_y) & conv.row_mask;
+    return (y * conv.width + column + tap_column * conv.dilation_x) * conv.channels;
+  }
+
+  int64_t row, column;
+};
+
 // kCount neighbouring pixels that use the same taps, over kWidth vectors of channels at a time.
 // Returns the first channel that is left over.
 template <int kCount, int kWidth>
-PHI_INLINE int64_t DepthwiseBlock(const Convolution& conv, int64_t window, int64_t offset,
+PHI_INLINE int64_t DepthwiseBlock(const Convolution& conv, Corner window, int64_t offset,
                                   Range rows, Range columns, int64_t channel) {
   const int64_t channels = conv.channels, pixel_step = conv.stride_x * channels;
-  const int64_t row_step = conv.dilation_y * conv.width * channels;
   const int64_t column_step = conv.dilation_x * channels;
   for (; channel + kWidth * kLanes <= channels; channel += kWidth * kLanes) {
     Vector sums[kCount][kWidth] = {};
     for (int64_t row = rows.begin; row < rows.end; ++row) {
-      int64_t at = window + row * row_step + columns.begin * column_step + channel;
+      int64_t at = window.Offset(conv, row, columns.begin) + channel;
       const float* weights =
           conv.packed_filter + (row * conv.filter_width + columns.begin) * channels + channel;
       for (int64_t n = columns.end - columns.begin; n > 0; --n) {
@@ -45,7 +54,7 @@ PHI_INLINE int64_t DepthwiseBlock(const Convolution& conv, int64_t window, int64
 }
 
 template <int kCount>
-void DepthwisePixels(const Convolution& conv, int64_t window, int64_t offset, Range rows,
+void DepthwisePixels(const Convolution& conv, Corner window, int64_t offset, Range rows,
                      Range columns) {
   int64_t channel =
       DepthwiseBlock<kCount, kCount == 1 ? 4 : 2>(conv, window, offset, rows, columns, 0);
@@ -59,11 +68,10 @@ void DepthwisePixels(const Convolution& conv, int64_t window, int64_t offset, Ra
     Vector sum = {};
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       for (int64_t column = columns.begin; column < columns.end; ++column) {
-        const int64_t pixel =
-            row * conv.dilation_y * conv.width + column * conv.dilation_x + i * conv.stride_x;
+        const int64_t at = window.Offset(conv, row, column) + i * conv.stride_x * channels;
         const int64_t tap = row * conv.filter_width + column;
         sum += LoadSome(conv.packed_filter + tap * channels + channel, count) *
-               LoadSome(conv.image + (window + pixel * channels + channel), count);
+               LoadSome(conv.image + at + channel, count);
       }
     }
     FinishSome(conv, sum, offset + i * channels + channel, channel, count);
@@ -79,7 +87,7 @@ void AnyDepthwise(const Convolution& conv, Range result_rows) {
     const int64_t image_row = index / conv.result_height * conv.height + top;
     for (int64_t x = 0; x < conv.result_width;) {
       const int64_t left = x * conv.stride_x - conv.pad_left;
-      const int64_t window = (image_row * conv.width + left) * conv.channels;
+      const Corner window{image_row, left};
       const int64_t offset = (index * conv.result_width + x) * conv.channels;
       if (left >= 0 && x + kTogether <= conv.result_width &&
           left + (kTogether - 1) * conv.stride_x + reach < conv.width) {
@@ -101,7 +109,7 @@ void SlidingDepthwise(const Convolution& given, Range result_rows) {
   const Convolution conv = given;  // A copy, which no store can be taken to change.
   const int64_t channels = conv.channels, row_size = conv.width * channels;
   // Prefetching costs more than it gains while the image is in the last-level cache.
-  const bool is_large = conv.height * row_size > 1 << 21;
+  const bool is_large = conv.row_mask < 0 && conv.height * row_size > 1 << 21;
   // Going down a narrow strip, the rows that neighbouring results share stay in the L1 cache.
   for (int64_t x = 0; x < conv.result_width; x += kCount) {
     x = Least(x, conv.result_width - kCount);
@@ -129,7 +137,7 @@ void SlidingDepthwise(const Convolution& given, Range result_rows) {
           PHI_UNROLL for (int tap = 0; tap < kTaps; ++tap) {
             weights[tap] = Load(conv.packed_filter + (row * kTaps + tap) * channels + channel);
           }
-          int64_t at = (image_row + row) * row_size + left * channels + channel;
+          int64_t at = ((image_row + row) & conv.row_mask) * row_size + left * channels + channel;
           PHI_UNROLL for (int column = 0; column < kColumns; ++column, Advance(at, channels)) {
             if (column < kMargin && left + column < 0) continue;
             if (column >= kColumns - kMargin && left + column >= conv.width) continue;

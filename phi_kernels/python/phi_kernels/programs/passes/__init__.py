@@ -9,6 +9,7 @@ from phi_kernels.programs.passes import (
     activations,
     attention,
     convolution,
+    depthwise,
     gemm,
     layer_norm,
     layout,
@@ -28,5 +29,6 @@ PASSES: dict[str, Rule] = {
     "batch_norm": convolution.fold_affine,
     "conv_epilogue": convolution.fuse_epilogue,
     "layout": layout.propagate,
+    "depthwise": depthwise.fuse_with_pointwise,
     "gemm_epilogue": gemm.fuse_epilogue,
 }

@@ -34,7 +34,7 @@ def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:
 
 def _with_bias(schedule: Schedule, matmul: Step, add: Step, bias: Value) -> Value | None:
     x, weights, out = matmul[0], matmul[1], matmul.out
-    if x.ndim < 2 or weights.ndim != 2 or matmul["transpose_x"] or not is_plain(matmul):
+    if x.ndim < 2 or weights.ndim != 2 or not is_plain(matmul):
         return None
     if not (weights.is_constant and bias.is_constant and schedule.target.runs("fc", out)):
         return None
@@ -43,6 +43,10 @@ def _with_bias(schedule: Schedule, matmul: Step, add: Step, bias: Value) -> Valu
         return None
     if not pays(schedule, "gemm", matmul, ""):
         return None
+    if matmul["transpose_x"]:
+        if x.size > out.size:  # The copy would cost more than the bias does.
+            return None
+        x = schedule.emit("transpose", x, [*range(x.ndim - 2), x.ndim - 1, x.ndim - 2])
     fold = schedule.builder.fold
     weights = fold(np.transpose, weights) if matmul["transpose_y"] else weights
     return schedule.emit("fc", x, weights, fold(np.ravel, bias), x.ndim - 1, replaces=[matmul, add])

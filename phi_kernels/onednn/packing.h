@@ -1,0 +1,25 @@
+#pragma once
+
+#include "phi/onednn/onednn_context.h"
+
+namespace phi::inline rt::onednn {
+
+// The result of `pack`. A constant keeps it under `key`, and under where in it the view begins.
+template <typename Pack>
+DenseTensor KeptOrPacked(const OneDNNContext& dev_ctx, const DenseTensor& weights, StateKey key,
+                         Pack&& pack) {
+  StateStore* kept = weights.storage()->packed_forms();
+  const auto traced = [&] {
+    if (Trace* trace = dev_ctx.trace()) {
+      trace->transforms.push_back(StrCat(
+          weights, ": packed",
+          kept ? ", and kept with the constant" : " on every call; phi.constant would keep it"));
+    }
+    return pack();
+  };
+  if (!kept) return traced();
+  key.Add(static_cast<char*>(weights.raw_data()) - static_cast<char*>(weights.storage()->data()));
+  return *kept->FindOrMake(key, traced);
+}
+
+}  // namespace phi::inline rt::onednn

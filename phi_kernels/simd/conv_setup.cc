@@ -1,0 +1,96 @@
+#include "simd/conv_setup.h"
+
+#include <limits>
+
+#include "onednn/backend.h"
+#include "onednn/packing.h"
+
+namespace phi::simd {
+namespace {
+
+template <typename Fill>
+DenseTensor Packed(const OneDNNContext& dev_ctx, const DenseTensor& filter, int form, int64_t size,
+                   Fill&& fill) {
+  return onednn::KeptOrPacked(dev_ctx, filter, StateKey(form, filter.dims(), filter.strides()),
+                              [&] {
+                                const DenseTensor packed = Floats(dev_ctx, size);
+                                fill(Data(packed));
+                                return packed;
+                              });
+}
+
+}  // namespace
+
+Convolution ShapesOf(const ConvGeometry& g) {
+  return {
+      .height = g.input[2],
+      .width = g.input[3],
+      .channels = g.input[1],
+      .result_height = g.output[2],
+      .result_width = g.output[3],
+      .result_channels = g.output[1],
+      .filter_height = g.filter[2],
+      .filter_width = g.filter[3],
+      .stride_y = g.strides[0],
+      .stride_x = g.strides[1],
+      .dilation_y = g.dilations[0],
+      .dilation_x = g.dilations[1],
+      .pad_top = g.pad_before[0],
+      .pad_left = g.pad_before[1],
+      .finish = {},
+  };
+}
+
+Finish FinishFor(const Activation& activation, Activation* rest) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const auto a = static_cast<float>(activation.alpha), b = static_cast<float>(activation.beta);
+  const auto of = [&](Finish::Kind kind) { return Finish{.kind = kind, .a = a, .b = b}; };
+  switch (activation.kind) {
+    case Activation::kRelu:
+      return a == 0 ? Finish{.kind = Finish::kClamp, .b = kInfinity} : of(Finish::kLeakyRelu);
+    case Activation::kClip:
+      return of(Finish::kClamp);
+    case Activation::kHardSwish:
+      return of(Finish::kHardSwish);
+    case Activation::kHardSigmoid:
+      return of(Finish::kHardSigmoid);
+    case Activation::kSigmoid:
+      return of(Finish::kSigmoid);
+    case Activation::kSwish:
+      return of(Finish::kSwish);
+    case Activation::kGeluErf:
+      return of(Finish::kGelu);
+    case Activation::kGeluTanh:
+      return of(Finish::kGeluTanh);
+    default:
+      *rest = activation;
+      return {};
+  }
+}
+
+DenseTensor PackedPanels(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t points,
+                         Algorithm algorithm, void (*pack)(const FilterView&, Range, float*)) {
+  const DDim &dims = filter.dims(), &strides = filter.strides();
+  const int64_t width = LoopsFor(dims[0]).panel_width, panels = CeilDiv(dims[0], width);
+  const int64_t panel_size = points * dims[1] * width;
+  const FilterView view{Data(filter), dims[0],    dims[1],    dims[2],   dims[3],
+                        strides[0],   strides[1], strides[2], strides[3]};
+  return Packed(dev_ctx, filter, static_cast<int>(algorithm), panels * panel_size, [&](float* to) {
+    ParallelFor(panels, panel_size,
+                [&](int64_t begin, int64_t end) { pack(view, {begin, end}, to); });
+  });
+}
+
+DenseTensor PackedDepthwise(const OneDNNContext& dev_ctx, const DenseTensor& filter) {
+  const DDim &dims = filter.dims(), &strides = filter.strides();
+  return Packed(dev_ctx, filter, -1, filter.numel(), [&](float* to) {
+    for (int64_t row = 0; row < dims[2]; ++row) {
+      for (int64_t column = 0; column < dims[3]; ++column) {
+        const float* from = Data(filter) + row * strides[2] + column * strides[3];
+        for (int64_t channel = 0; channel < dims[0]; ++channel) *to++ = from[channel * strides[0]];
+      }
+    }
+  });
+}
+
+}  // namespace phi::simd

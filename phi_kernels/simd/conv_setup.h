@@ -1,0 +1,34 @@
+// Turns tensors and attributes into what the convolution loops take.
+#pragma once
+
+#include "simd/convolve.h"
+
+namespace phi::simd {
+
+inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+inline DenseTensor Floats(const OneDNNContext& dev_ctx, int64_t count) {
+  return dev_ctx.Empty({DataType::FLOAT32, {count}});
+}
+
+inline float* Data(const DenseTensor& tensor) { return static_cast<float*>(tensor.raw_data()); }
+
+// Channels that cannot fill a wide vector get narrow ones.
+inline Isa IsaFor(int64_t result_channels) { return result_channels < 16 ? Isa::kAvx2 : BestIsa(); }
+
+inline const ConvLoops& LoopsFor(int64_t result_channels) {
+  return IsaFor(result_channels) == Isa::kAvx512 ? avx512::kConvLoops : avx2::kConvLoops;
+}
+
+// Without any memory.
+Convolution ShapesOf(const ConvGeometry& g);
+
+// The activation if the loops have it; what they lack is left in `rest`.
+Finish FinishFor(const Activation& activation, Activation* rest);
+
+// `points` values for each pair of channels. A constant keeps this form, which serves every image.
+DenseTensor PackedPanels(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t points,
+                         Algorithm algorithm, void (*pack)(const FilterView&, Range, float*));
+DenseTensor PackedDepthwise(const OneDNNContext& dev_ctx, const DenseTensor& filter);
+
+}  // namespace phi::simd
