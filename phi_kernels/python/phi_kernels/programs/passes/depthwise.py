@@ -13,7 +13,7 @@ _CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
 _SMALLEST_IMAGE, _LARGEST_FILTER = 1 << 17, 1 << 15
 # Any other extra asks for something that the fused operator lacks.
 _CARRIED = {"Bias", "fuse_activation", "fuse_alpha", "fuse_beta", "is_test"}
-_ACTIVATIONS = {
+_ACTIVATIONS: dict[tuple[str, float | None, float | None], str] = {
     **{(name, None, None): name for name in ("", "relu", "relu6", "hard_swish", "swish", "gelu")},
     ("gelu_erf", None, None): "gelu",
     ("clip", 0, 6): "relu6",
