@@ -7,6 +7,7 @@ import fcntl
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from phi_codegen.cli import CommandError
 
 MANIFEST_VERSION = 1
+_STAGING_PREFIX = ".phi-kernels-staging-"
 
 # Each path's digests: one, or two while a run that replaces the file is under way.
 Manifest = dict[str, list[str]]
@@ -73,6 +75,8 @@ def _locked(folder: Path) -> Iterator[None]:
     try:
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(descriptor, fcntl.LOCK_EX)
+            for left_by_a_killed_run in folder.glob(f"{_STAGING_PREFIX}*"):
+                shutil.rmtree(left_by_a_killed_run)
         yield
     finally:
         os.close(descriptor)
@@ -138,20 +142,24 @@ def _commit(
         *((folder / name, None) for name in plan.removed),
         (manifest_path, _manifest_bytes(new)),
     ]
-    with tempfile.TemporaryDirectory(prefix=".phi-kernels-staging-", dir=folder) as staging:
-        for index, (_, data) in enumerate(steps):
+    with tempfile.TemporaryDirectory(prefix=_STAGING_PREFIX, dir=folder) as staging:
+        for index, (path, data) in enumerate(steps):
             if data is not None:
                 Path(staging, f"{index}.new").write_bytes(data)
+            if os.path.lexists(path):
+                _link_or_copy(path, Path(staging, f"{index}.old"))
+        # No file is ever missing, and each undoing is noted first, since Ctrl-C may come next.
         with contextlib.ExitStack() as undo:
             for index, (path, data) in enumerate(steps):
                 _make_folder(path.parent, undo)
-                if os.path.lexists(path):
-                    backup = Path(staging, f"{index}.old")
-                    os.replace(path, backup)
+                if os.path.lexists(backup := Path(staging, f"{index}.old")):
                     undo.callback(os.replace, backup, path)
-                if data is not None:
+                else:
+                    undo.callback(path.unlink, missing_ok=True)
+                if data is None:
+                    path.unlink()
+                else:
                     os.replace(f"{staging}/{index}.new", path)
-                    undo.callback(os.unlink, path)
             undo.pop_all()
     for name in plan.removed:
         with contextlib.suppress(OSError):  # Stops at the first folder that still holds something.
@@ -159,11 +167,18 @@ def _commit(
                 (folder / parent).rmdir()
 
 
+def _link_or_copy(path: Path, backup: Path) -> None:
+    try:
+        os.link(path, backup, follow_symlinks=False)
+    except OSError:  # Some file systems have no links.
+        shutil.copy2(path, backup, follow_symlinks=False)
+
+
 def _make_folder(path: Path, undo: contextlib.ExitStack) -> None:
     if not path.is_dir():
         _make_folder(path.parent, undo)
+        undo.callback(lambda: path.rmdir() if path.is_dir() else None)
         path.mkdir()
-        undo.callback(path.rmdir)
 
 
 def _manifest_bytes(files: Manifest) -> bytes:

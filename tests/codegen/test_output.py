@@ -49,7 +49,7 @@ def test_edited_stubs_and_edited_stale_files_are_kept(tmp_path):
     assert [(tmp_path / name).read_text() for name in FIRST] == ["edited", "edited", "c"]
 
 
-@pytest.mark.parametrize("failing_call", range(1, 9))
+@pytest.mark.parametrize("failing_call", range(1, 5))
 def test_a_failure_at_any_step_leaves_the_old_output_whole(tmp_path, monkeypatch, failing_call):
     write_output(tmp_path, "t", FIRST)
     before, replace, calls = snapshot(tmp_path), os.replace, iter(range(1, 100))

@@ -31,6 +31,7 @@ from phi_codegen.drift.formats import as_json, as_sarif
 from phi_codegen.drift.headers import reference_from_headers, require_include_root
 from phi_codegen.drift.reference import Reference, reference_from_specs
 from phi_codegen.excerpts import count_of, print_diagnostics
+from phi_codegen.in_place import settle_killed_runs
 from phi_codegen.spec.layout import find_spec_dir
 
 _SHORT_TABLE = 40
@@ -66,6 +67,8 @@ def run(args: argparse.Namespace) -> int:
         raise CommandError(
             "--paddle, --headers and --fix work on C++; name a SOURCE file or folder"
         )
+    if args.fix:
+        settle_killed_runs(args.sources)
     try:
         paths = find_sources(args.sources)
     except CommandError as error:

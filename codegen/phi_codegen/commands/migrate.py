@@ -17,7 +17,7 @@ from phi_codegen.cli import EXIT_BAD_CALL, EXIT_FINDINGS, EXIT_FINE
 from phi_codegen.commands.options import add_yaml_option
 from phi_codegen.diagnostics import Severity
 from phi_codegen.excerpts import count_of, print_diagnostics
-from phi_codegen.in_place import apply_changes
+from phi_codegen.in_place import apply_changes, settle_killed_runs
 from phi_codegen.migrate.changes import unified_diff
 from phi_codegen.migrate.findings import Status
 from phi_codegen.migrate.renaming import rename
@@ -45,6 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.write:
+        settle_killed_runs(args.sources)
     sources = read_sources(args.sources)
     if args.rename_only:
         result = rename(sources, args.sources)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import keyword
-import os
 import re
+import secrets
 import shutil
 from pathlib import Path
 
@@ -45,9 +45,10 @@ def write_folder(folder: Path, files: dict[str, str]) -> None:
     """All of it or nothing, and never over anything."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise CommandError(f"{folder} exists already")
-    unfinished = folder.with_name(f".{folder.name}.{os.getpid()}")
-    unfinished.mkdir(parents=True)
+    # Not by process id, which a container's next run shares with one that was killed.
+    unfinished = folder.with_name(f".{secrets.token_hex(8)}.part")
     try:
+        unfinished.mkdir(parents=True)
         for name, text in files.items():
             (unfinished / name).write_text(text)
         unfinished.rename(folder)
