@@ -67,6 +67,7 @@ target_include_directories(_native PRIVATE phi_kernels)
 target_link_libraries(_native PRIVATE phi_kernels_ops)
 # The operators register themselves, so nothing here names a symbol of their library.
 target_link_options(_native PRIVATE -Wl,--no-as-needed)
+target_link_options(_native PRIVATE -Wl,--wrap=__gxx_personality_v0)  # See bindings/exit.cc.
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 install(TARGETS _native LIBRARY DESTINATION ${package})
 

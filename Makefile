@@ -16,7 +16,7 @@ WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-
             ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
 .PHONY: run build test lint format example bench fuzz test-models test-packaging test-sanitized \
-        fuzz-parsers cuda test-cuda-emulated gpu-wheels wheel sdist clean
+        fuzz-parsers soak cuda test-cuda-emulated gpu-wheels wheel sdist clean
 .NOTPARALLEL:
 
 run: build
@@ -60,6 +60,14 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= specs paddle_models paddle_weights programs onnx_models
 fuzz-parsers: build .venv/has-test .venv/has-fuzz
 	$(BIN)/python tests/fuzz/fuzz.py $(FUZZ_TARGETS) --seconds $(FUZZ_SECONDS)
+
+# The wheel reuses what `build` has compiled.
+soak: build
+	rm -rf build/soak
+	$(BIN)/pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir=build/dev --wheel-dir build/soak .
+	$(BIN)/python -m venv build/soak/venv
+	build/soak/venv/bin/pip install --quiet build/soak/*.whl pytest
+	timeout 540 build/soak/venv/bin/pytest --capture=no tests/soak
 
 test-models: build .venv/has-test .venv/has-examples
 	$(BIN)/pytest tests/models

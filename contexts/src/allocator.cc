@@ -1,19 +1,6 @@
 #include "phi/core/allocator.h"
 
 namespace phi::inline rt {
-namespace {
-
-// A weight needs one form for each direction, and a few more when input sizes vary.
-constexpr size_t kPackedFormsPerConstant = 8;
-
-}  // namespace
-
-Storage::~Storage() = default;
-
-void Storage::Freeze() {
-  writable_ = false;
-  packed_forms_ = std::make_unique<StateCache>(kPackedFormsPerConstant);
-}
 
 class Allocator::Block final : public Storage {
  public:

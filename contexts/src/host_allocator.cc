@@ -1,4 +1,6 @@
+#include <malloc.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -36,6 +38,12 @@ void* ObtainSmall(size_t bytes) {
   return data;
 }
 
+// A system that always overcommits would grant such a block, and kill the process as it is filled.
+bool ExceedsTheMachine(size_t bytes) {
+  struct sysinfo machine;
+  return sysinfo(&machine) == 0 && bytes / machine.mem_unit > machine.totalram + machine.totalswap;
+}
+
 // malloc returns large blocks to the system, and faulting their pages in again costs more than
 // many kernels do. So the most recently freed ones are kept for requests of the same size.
 class PoolingAllocator final : public Allocator {
@@ -50,6 +58,9 @@ class PoolingAllocator final : public Allocator {
   void ReleasePool() override {
     const Lock lock(mutex_);
     while (!pool_.empty()) FreeOldest();
+#ifdef __GLIBC__
+    malloc_trim(0);  // Small blocks and primitives leave holes in malloc's heap.
+#endif
   }
 
  protected:
@@ -66,6 +77,8 @@ class PoolingAllocator final : public Allocator {
         return data;
       }
       MakeRoomFor(bytes);
+    } else if (ExceedsTheMachine(bytes)) {
+      return nullptr;
     }
     if (IsMapped(bytes)) return Map(bytes);
     void* data = nullptr;

@@ -25,10 +25,11 @@ struct StateCache::Entries {
     std::shared_ptr<const void> state;
   };
 
-  void ShrinkTo(size_t size) {
+  // The caller frees `dropped` after unlocking, since a state's destructor may take other locks.
+  void ShrinkTo(size_t size, std::list<Entry>& dropped) {
     while (by_recency.size() > size) {
       by_key.erase(by_recency.back().key);
-      by_recency.pop_back();
+      dropped.splice(dropped.end(), by_recency, std::prev(by_recency.end()));
     }
   }
 
@@ -58,23 +59,26 @@ std::shared_ptr<const void> StateCache::Find(const StateKey& key) {
 }
 
 void StateCache::Insert(const StateKey& key, std::shared_ptr<const void> state) {
+  std::list<Entries::Entry> dropped;
   const Lock lock(entries_->mutex);
   if (entries_->by_key.contains(BytesOf(key))) return;  // Another thread made it meanwhile.
   auto& list = entries_->by_recency;
   list.push_front({std::string(BytesOf(key)), std::move(state)});
   entries_->by_key.emplace(list.front().key, list.begin());
-  entries_->ShrinkTo(entries_->capacity);
+  entries_->ShrinkTo(entries_->capacity, dropped);
 }
 
 void StateCache::SetCapacity(size_t capacity) {
+  std::list<Entries::Entry> dropped;
   const Lock lock(entries_->mutex);
   entries_->capacity = capacity;
-  entries_->ShrinkTo(capacity);
+  entries_->ShrinkTo(capacity, dropped);
 }
 
 void StateCache::Clear() {
+  std::list<Entries::Entry> dropped;
   const Lock lock(entries_->mutex);
-  entries_->ShrinkTo(0);
+  entries_->ShrinkTo(0, dropped);
   entries_->hits = entries_->misses = 0;
 }
 

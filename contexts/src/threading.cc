@@ -2,14 +2,17 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <time.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <exception>
 #include <utility>
 
 #include "phi/core/error.h"
 #include "phi/core/fork_permit.h"
+#include "phi/core/housekeeping.h"
 
 namespace phi::inline rt {
 namespace {
@@ -17,6 +20,34 @@ namespace {
 constexpr double kWorthSharing = 1 << 15;
 
 std::atomic<int> chosen_threads{0};
+const bool has_count_in_environment = std::getenv("OMP_NUM_THREADS") != nullptr;
+
+// A kernel's primitives, scratch and teams must agree on one count, whatever other threads set
+// meanwhile. So the outermost KernelRegion fixes it.
+constinit thread_local struct {
+  int depth = 0, threads = 0;
+} open_regions;
+
+// OpenMP reads the affinity once, as it loads, but worker processes are pinned later. Asking takes
+// as long as a tiny kernel, so an answer lasts for one tick of the system's clock.
+int AllowedCpus() {
+  constinit thread_local struct {
+    timespec tick{-1, 0};
+    int cpus = 0;
+  } known;
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  if (now.tv_nsec != known.tick.tv_nsec || now.tv_sec != known.tick.tv_sec) {
+    known = {now, omp_get_num_procs()};
+  }
+  return known.cpus;
+}
+
+int WantedThreads() {
+  if (const int chosen = chosen_threads.load(std::memory_order_relaxed)) return chosen;
+  const int usual = omp_get_max_threads();
+  return usual == 1 || has_count_in_environment ? usual : std::min(usual, AllowedCpus());
+}
 
 // Prefers the writer, so that a stream of kernels on other threads cannot starve a fork.
 pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
@@ -54,8 +85,15 @@ void SetNumThreads(int count) {
 // of it if OpenMP then grants fewer threads. So the count never exceeds what OpenMP will grant.
 int NumThreads() {
   if (omp_get_active_level() >= omp_get_max_active_levels()) return 1;
-  const int chosen = chosen_threads.load(std::memory_order_relaxed);
-  return std::min(chosen ? chosen : omp_get_max_threads(), omp_get_thread_limit());
+  if (open_regions.depth > 0) return open_regions.threads;
+  return std::min(WantedThreads(), omp_get_thread_limit());
+}
+
+void WaitForRunningKernels(int most_seconds) {
+  timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += most_seconds;
+  if (pthread_rwlock_timedwrlock(&fork_lock, &deadline) == 0) pthread_rwlock_unlock(&fork_lock);
 }
 
 ForkGuard::ForkGuard() {
@@ -77,11 +115,14 @@ ForkPermit::~ForkPermit() {
 
 KernelRegion::KernelRegion()
     : outer_threads_(omp_get_max_threads()), outer_dynamic_(omp_get_dynamic()) {
-  if (const int threads = NumThreads(); threads != outer_threads_) omp_set_num_threads(threads);
+  const int threads = NumThreads();
+  if (open_regions.depth++ == 0) open_regions.threads = threads;
+  if (threads != outer_threads_) omp_set_num_threads(threads);
   if (outer_dynamic_) omp_set_dynamic(0);
 }
 
 KernelRegion::~KernelRegion() {
+  --open_regions.depth;
   omp_set_num_threads(outer_threads_);
   if (outer_dynamic_) omp_set_dynamic(1);
 }

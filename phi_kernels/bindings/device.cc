@@ -11,19 +11,6 @@ namespace {
 
 constexpr int kArrayInterfaceVersion = 3;
 
-template <typename Wait>
-void WithoutGil(Wait&& wait) {
-  std::exception_ptr failure;
-  PyThreadState* thread = PyEval_SaveThread();
-  try {
-    wait();
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  RetakeGil(thread);
-  if (failure) std::rethrow_exception(failure);
-}
-
 }  // namespace
 
 Device& LoadGpu() {
@@ -42,9 +29,8 @@ Place PlaceNamed(py::handle name, const Source& source) {
 
 DenseTensor MoveTo(const DenseTensor& tensor, Place place) {
   if (tensor.place() == place) return tensor;
-  DenseTensor moved;
-  WithoutGil([&] { moved = ToPlace(tensor, place); });
-  return moved;
+  const py::gil_scoped_release unlocked;
+  return ToPlace(tensor, place);
 }
 
 py::dict CudaArrayInterface(const DenseTensor& tensor) {
@@ -67,9 +53,16 @@ py::dict CudaArrayInterface(const DenseTensor& tensor) {
 
 void BindDevice(py::module_& module) {
   module.def("gpu_is_loaded", [] { return GpuDevice() != nullptr; });
-  module.def("gpu_synchronize", [] { WithoutGil([&gpu = LoadGpu()] { gpu.Synchronize(); }); });
-  module.def("gpu_release_pool",
-             [] { WithoutGil([&gpu = LoadGpu()] { gpu.allocator().ReleasePool(); }); });
+  module.def("gpu_synchronize", [] {
+    Device& gpu = LoadGpu();
+    const py::gil_scoped_release unlocked;
+    gpu.Synchronize();
+  });
+  module.def("gpu_release_pool", [] {
+    Device& gpu = LoadGpu();
+    const py::gil_scoped_release unlocked;
+    gpu.allocator().ReleasePool();
+  });
   module.def("gpu_memory", [] {
     const Allocator& allocator = LoadGpu().allocator();
     return py::dict("live_bytes"_a = allocator.counters().live_bytes,

@@ -1,6 +1,5 @@
 #include "bindings/errors.h"
 
-#include <cxxabi.h>
 #include <pybind11/pybind11.h>
 
 #include "bindings/function.h"
@@ -59,8 +58,6 @@ PHI_BINDINGS(/*module*/) { SetWarningHandler(WarnSoon); }
 PyObject* RaiseCurrentException() {
   try {
     throw;
-  } catch (const abi::__forced_unwind&) {
-    throw;  // Python is ending this thread.
   } catch (const Error& error) {
     Raise(error.code(), error.what());
   } catch (py::error_already_set& error) {

@@ -1,7 +1,6 @@
 #include "bindings/function.h"
 
 #include <pybind11/stl.h>
-#include <unistd.h>
 
 #include <map>
 
@@ -138,19 +137,6 @@ void PublishOperator(const Operator& op, py::handle scope) {
   function.result_type = type.release().ptr();
 }
 
-// While the interpreter exits, asking for the GIL ends a daemon thread by unwinding it, and our
-// destructors would then free Python objects without the GIL. Such a thread sleeps instead.
-void RetakeGil(PyThreadState* thread) {
-  struct SleepIfUnwound {
-    bool unwound = true;
-    ~SleepIfUnwound() {
-      while (unwound) pause();
-    }
-  } guard;
-  PyEval_RestoreThread(thread);
-  guard.unwound = false;
-}
-
 void RunCall(Call& call) {
   InferMeta(call);
   for (const std::string& warning : call.warnings) {
@@ -161,16 +147,12 @@ void RunCall(Call& call) {
   call.ForEachInput(count);
   call.ForEachOutput(count);
   if (elements < kWorthReleasingGil) return static_cast<void>(Execute(call));
-
-  std::exception_ptr failure;
-  PyThreadState* thread = PyEval_SaveThread();
-  try {
+  {
+    const py::gil_scoped_release unlocked;
     Execute(call);
-  } catch (...) {
-    failure = std::current_exception();
   }
-  RetakeGil(thread);
-  if (failure) std::rethrow_exception(failure);
+  // After `x @ y`, Python would not look until the next function starts, which may be an __exit__.
+  if (PyErr_CheckSignals() < 0) throw py::error_already_set();
 }
 
 Call ParsedCall::Boxed() {

@@ -38,8 +38,6 @@ class WithoutCallHook {
 
 // InferMeta, its warnings, and the kernel, without the GIL if the call is large.
 void RunCall(Call& call);
-// PyEval_RestoreThread that is safe in a daemon thread while the interpreter exits.
-void RetakeGil(PyThreadState* thread);
 
 // A call that owns its arguments and outputs.
 struct ParsedCall {

@@ -4,6 +4,7 @@
 #include "bindings/introspection.h"
 #include "bindings/scope.h"
 #include "bindings/tensor.h"
+#include "phi/core/housekeeping.h"
 #include "phi/core/registry.h"
 
 namespace py = pybind11;
@@ -36,13 +37,12 @@ void BindSettings(py::module_& module) {
         EagerStateCache().SetCapacity(capacity);
       },
       "entries"_a, "Bounds the cache of primitives. 0 turns it off.");
-  module.def(
-      "clear_cache",
-      [] {
-        EagerStateCache().Clear();
-        HostAllocator().ReleasePool();
-      },
-      "Frees the cached primitives and the pooled memory. Constants keep their packed forms.");
+  module.def("clear_cache", [] {
+    EagerStateCache().Clear();
+    DropPackedForms();
+    HostAllocator().ReleasePool();
+  });
+  module.def("count_packed_forms", CountPackedForms);
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ class WithGil {
  public:
   WithGil() : had_it_(PyGILState_Check()), thread_(PyGILState_GetThisThreadState()) {
     if (!thread_) Throw(ErrorCode::kUnsupported, "a Python kernel needs one of Python's threads");
-    if (!had_it_) RetakeGil(thread_);
+    if (!had_it_) PyEval_RestoreThread(thread_);
   }
   WithGil(const WithGil&) = delete;
   ~WithGil() {

@@ -102,6 +102,37 @@ class Scope {
   unsigned long thread_ = 0;
 };
 
+// The object of a `with`. Were its methods written in Python, a Ctrl-C could stop one half-way,
+// and leave the scope open for good.
+class ScopeManager {
+ public:
+  explicit ScopeManager(std::shared_ptr<Settings> settings) : settings_(std::move(settings)) {}
+
+  void Enter() {
+    py::object scope = Scope::Open(settings_);
+    open_.push_back(std::move(scope));
+  }
+
+  void Exit(const py::args&) {
+    PHI_CHECK(!open_.empty(), "this scope is not open");
+    const py::object scope = open_.size() == 1 ? open_.back() : NewestOwnedHere();
+    std::erase_if(open_, [&](py::handle other) { return other.is(scope); });
+    scope.cast<Scope&>().Close();
+  }
+
+ private:
+  // Or else the newest: a generator that holds a scope can be finished by another thread or task.
+  py::object NewestOwnedHere() const {
+    const std::vector<py::object> newest_first(open_.rbegin(), open_.rend());
+    const auto owned = std::ranges::find_if(
+        newest_first, [](py::handle scope) { return scope.cast<const Scope&>().IsOwnedHere(); });
+    return owned == newest_first.end() ? newest_first.front() : *owned;
+  }
+
+  std::shared_ptr<Settings> settings_;
+  std::vector<py::object> open_;
+};
+
 std::shared_ptr<Settings> BackendSettings(py::handle name, py::handle fallback) {
   auto settings = std::make_shared<Settings>();
   settings->backend =
@@ -183,15 +214,17 @@ CallOptions ResolveOptions(const Operator& op, GivenExtras given) {
 void BindScopes(py::module_& module) {
   innermost_variable = PyContextVar_New("phi_kernels_scope", nullptr);
   if (!innermost_variable) throw py::error_already_set();
-  py::class_<Scope>(module, "OpenScope")
-      .def("close", &Scope::Close)
-      .def("is_owned_here", &Scope::IsOwnedHere);
+  py::class_<Scope>(module, "OpenScope");
   py::class_<Settings, std::shared_ptr<Settings>>(module, "ScopeSettings")
       .def_static("of_backend", BackendSettings, "name"_a, "fallback"_a)
       .def_static("of_extras", ExtraSettings, "extras"_a)
       .def_static("of_autocast", AutocastSettings, "dtype"_a, "enabled"_a)
-      .def_static("of_recording", RecordingSettings, "records"_a)
-      .def("open", &Scope::Open);
+      .def_static("of_recording", RecordingSettings, "records"_a);
+  py::class_<ScopeManager>(module, "Scope",
+                           "May be entered again, also while it is open and from several threads.")
+      .def(py::init<std::shared_ptr<Settings>>())
+      .def("__enter__", &ScopeManager::Enter)
+      .def("__exit__", &ScopeManager::Exit);
 }
 
 }  // namespace phi::python

@@ -79,10 +79,7 @@ void CheckUpdatable(const char* name, const DenseTensor& tensor, py::handle give
 }
 
 void ExecuteWithoutGil(const Call& call) {
-  struct Released {
-    ~Released() { RetakeGil(thread); }
-    PyThreadState* thread = PyEval_SaveThread();
-  } released;
+  const py::gil_scoped_release unlocked;
   Execute(call);
   // Other streams wait only for the one that made a tensor, and would not see a later write.
   if (call.outputs[0]->place() != CPUPlace()) GpuDevice()->Synchronize();

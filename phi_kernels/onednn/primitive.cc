@@ -1,8 +1,10 @@
 #include "phi/onednn/primitive.h"
 
 #include <oneapi/dnnl/dnnl_debug.h>
+#include <sys/mman.h>
 
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "backend.h"
@@ -10,6 +12,20 @@
 namespace phi::inline rt {
 namespace onednn {
 namespace {
+
+// If oneDNN once finds no memory for the code that it generates, it fails for good: on this thread,
+// or for its gemm, which a primitive's first run generates, in the whole process. So we look first.
+void RequireRoomForCode() {
+  constexpr size_t kRoom = 32 << 20;
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    void* room = mmap(nullptr, kRoom, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room != MAP_FAILED) return static_cast<void>(munmap(room, kRoom));
+    HostAllocator().ReleasePool();
+  }
+  Throw(ErrorCode::kOutOfMemory, "there is no memory for oneDNN's code");
+}
+
+constinit thread_local bool has_made_a_primitive_since_a_run = false;
 
 // oneDNN's own messages say only that something could not be created.
 [[noreturn]] void Decline(dnnl_status_t status) {
@@ -63,6 +79,8 @@ class BoundArgs {
 }  // namespace
 
 Primitive::Primitive(const Describe& describe) {
+  RequireRoomForCode();
+  has_made_a_primitive_since_a_run = true;
   try {
     dnnl::primitive_attr attr;
     attr.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -96,6 +114,7 @@ void Primitive::Run(const OneDNNContext& dev_ctx, std::initializer_list<Arg> arg
     scratch = dev_ctx.allocator().Allocate(scratch_bytes_);
     bound.Add(DNNL_ARG_SCRATCHPAD, scratch->data());
   }
+  if (std::exchange(has_made_a_primitive_since_a_run, false)) RequireRoomForCode();
   bound.Execute(primitive_);
 }
 

@@ -43,28 +43,14 @@ Plan::Step Parse(const StepDescription& description) {
   return step;
 }
 
-template <typename Work>
-void WithoutGil(Work&& work) {
-  std::exception_ptr failure;
-  PyThreadState* thread = PyEval_SaveThread();
-  try {
-    work();
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  python::RetakeGil(thread);
-  if (failure) std::rethrow_exception(failure);
-}
-
 std::vector<DenseTensor> RunToEnd(Frame& frame, const std::vector<DenseTensor>& inputs,
                                   Measurement* measurement) {
-  std::vector<DenseTensor> outputs;
-  for (bool is_started = false, is_done = false;;) {
-    WithoutGil([&] {
+  for (bool is_started = false;;) {
+    {
+      const py::gil_scoped_release unlocked;
       if (!std::exchange(is_started, true)) frame.Start(inputs, measurement);
-      if ((is_done = frame.Advance(kSlice))) outputs = frame.Finish();
-    });
-    if (is_done) return outputs;
+      if (frame.Advance(kSlice)) return frame.Finish();
+    }
     if (PyErr_CheckSignals() < 0) throw py::error_already_set();
   }
 }
@@ -101,8 +87,6 @@ class Launch {
     auto outputs = RunToEnd(*frame, inputs, is_profiling ? &measurement : nullptr);
     if (is_profiling) AddToProfiles(measurement);
     idle_.push_back(std::move(frame));
-    arena_bytes_ = 0;
-    for (const auto& idle : idle_) arena_bytes_ += idle->arena().bytes();
     return outputs;
   }
 
@@ -140,7 +124,11 @@ class Launch {
                     "transforms"_a = transforms, "buffers"_a = buffers);
   }
 
-  size_t arena_bytes() const { return arena_bytes_; }
+  size_t arena_bytes() const {
+    size_t bytes = 0;
+    for (const auto& frame : idle_) bytes += frame->arena().bytes();
+    return bytes;
+  }
 
  private:
   static constexpr size_t kStatesForEachStep = 16;
@@ -149,7 +137,6 @@ class Launch {
   StateCache states_;
   // One for each thread that has run at the same time. The GIL guards it.
   std::vector<std::unique_ptr<Frame>> idle_;
-  size_t arena_bytes_ = 0;
 };
 
 // What the open scopes say of the backend.

@@ -44,7 +44,7 @@ def test_peak_bytes_is_what_the_operating_system_sees(run_python):
         feeds = {"x": np.ones((1, 8, 512, 512), np.float32)}
         predicted = program.cost({"x": feeds["x"].shape}).peak_bytes
         program.run(feeds)  # The cold run, which builds primitives and has no arena yet.
-        phi.clear_cache()
+        phi._native.clear_cache()  # The pool, but not the plan.
         resident = kilobytes("VmRSS")
         outputs = program.run(feeds)
         print(predicted, (kilobytes("VmRSS") - resident) * 1024)

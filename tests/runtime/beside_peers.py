@@ -1,12 +1,11 @@
-"""Imports the libraries in the order given, and runs a convolution on each one's own oneDNN."""
+"""Imports the libraries in the order given, and runs a convolution on each."""
 
 import importlib
 import sys
 import tempfile
 
-import numpy as np
-
 modules = {name: importlib.import_module(name) for name in sys.argv[1:]}
+np, onnx, ort = map(importlib.import_module, ["numpy", "onnx", "onnxruntime"])
 phi, paddle, torch = modules["phi_kernels"], modules["paddle"], modules["torch"]
 
 x = np.random.default_rng(0).standard_normal((2, 16, 20, 20), np.float32)
@@ -21,8 +20,18 @@ with tempfile.TemporaryDirectory() as folder:
     config.disable_glog_info()
     (paddles,) = paddle.inference.create_predictor(config).run([paddle.to_tensor(x)])
 
+model = onnx.parser.parse_model("""
+    <ir_version: 8, opset_import: ["" : 17]>
+    conv (float[2, 16, 20, 20] x, float[16, 16, 3, 3] w) => (float[2, 16, 18, 18] y) {
+        y = Conv(x, w)
+    }""")
+(orts,) = ort.InferenceSession(model.SerializeToString()).run(None, {"x": x, "w": w})
+torchs = torch.conv2d(torch.tensor(x), torch.tensor(w))
 with phi.backend("onednn", fallback=False):
-    ours = phi.conv2d(x, w)
-np.testing.assert_allclose(ours, paddles.numpy(), atol=1e-4)
-np.testing.assert_allclose(ours, torch.conv2d(torch.tensor(x), torch.tensor(w)), atol=1e-4)
+    ours = [phi.conv2d(x, w, conv_algorithm=algorithm) for algorithm in ("auto", "onednn")]
+
+windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))
+numpys = np.einsum("nchwij,kcij->nkhw", windows, w, optimize=True)
+for result in (*ours, paddles.numpy(), torchs, orts):
+    np.testing.assert_allclose(result, numpys, atol=1e-4)
 print("all agree;", phi.backends()["onednn"])

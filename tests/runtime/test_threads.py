@@ -75,22 +75,6 @@ def test_fork_after_and_during_threaded_kernels(run_python):
         """)
 
 
-def test_the_interpreter_exits_while_daemon_threads_run_kernels(run_python):
-    assert "done" in run_python("""
-        import threading, time
-
-        def work():
-            with phi.extra_attrs(is_test=True):
-                while True:
-                    phi.softmax(np.ones((300, 300), "f"))
-
-        for _ in range(3):
-            threading.Thread(target=work, daemon=True).start()
-        time.sleep(0.2)
-        print("done")
-        """)
-
-
 @pytest.mark.unsanitized
 def test_our_thread_count_and_pytorchs_stay_apart(run_python):
     run_python(

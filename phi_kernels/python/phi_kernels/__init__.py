@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from phi_kernels import _ops, cuda, plugins
 from phi_kernels._native import (
     Tensor,
-    clear_cache,
     constant,
     get_num_threads,
     set_cache_capacity,
     set_num_threads,
 )
 from phi_kernels._ops import *  # noqa: F403
+from phi_kernels.caches import CacheInfo, cache_info, clear_cache
 from phi_kernels.errors import (
     ArgumentTypeError,
     ArgumentValueError,
@@ -32,7 +32,7 @@ from phi_kernels.errors import (
 from phi_kernels.explanation import Explanation, explain, explain_all
 from phi_kernels.plugins import compile_flags, load_plugin
 from phi_kernels.python_kernels import register_kernel
-from phi_kernels.registry import CacheInfo, KernelInfo, backends, cache_info, kernels, operators
+from phi_kernels.registry import KernelInfo, backends, kernels, operators
 from phi_kernels.scopes import backend, extra_attrs
 
 __version__ = "0.1.0"

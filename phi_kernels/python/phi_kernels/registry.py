@@ -1,4 +1,4 @@
-"""What is registered, and what the caches hold."""
+"""What is registered."""
 
 from __future__ import annotations
 
@@ -17,15 +17,6 @@ class KernelInfo(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.backend}/{self.name} ({self.dtype}, {self.layout})"
-
-
-class CacheInfo(NamedTuple):
-    entries: int
-    capacity: int
-    hits: int
-    misses: int
-    live_bytes: int  # in tensors, packed forms and running kernels' scratch
-    pooled_bytes: int  # freed, and kept for reuse
 
 
 class ArgumentSchema(NamedTuple):
@@ -107,8 +98,3 @@ def kernels(op: str | Callable[..., object]) -> list[KernelInfo]:
     """The implementations of an operator; those of one backend in the order they are tried."""
     name = getattr(op, "__name__", repr(op)) if callable(op) else op
     return [KernelInfo(**kernel) for kernel in _native.kernels(name)]
-
-
-def cache_info() -> CacheInfo:
-    """The cache of primitives, and the memory that the host allocator holds."""
-    return CacheInfo(**_native.cache_info())

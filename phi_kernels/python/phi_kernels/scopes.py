@@ -5,25 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from phi_kernels import cuda
-from phi_kernels._native import OpenScope, ScopeSettings
-
-
-class Scope:
-    """May be entered again, also while it is open and from several threads."""
-
-    def __init__(self, settings: ScopeSettings) -> None:
-        self._settings = settings
-        self._open: list[OpenScope] = []
-
-    def __enter__(self) -> None:
-        self._open.append(self._settings.open())
-
-    def __exit__(self, *exception: object) -> None:
-        candidates = self._open[::-1]
-        # A generator that holds a scope can be finished by another thread or task.
-        scope = next((scope for scope in candidates if scope.is_owned_here()), candidates[0])
-        self._open.remove(scope)
-        scope.close()
+from phi_kernels._native import Scope as Scope
+from phi_kernels._native import ScopeSettings
 
 
 def backend(name: str, fallback: bool = True) -> Scope:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phi_kernels import _native
+from phi_kernels import _native, caches
 from phi_kernels.programs.graph import map_leaves
 from phi_kernels.programs.schedule import Schedule
 from phi_kernels.programs.specialize import in_isolation
@@ -86,6 +86,7 @@ class PlanCache:
         self.hits = self.misses = 0
         self._plans: dict[Hashable, Plan] = {}
         self._clock = itertools.count(1)
+        caches.watch(self)
 
     def find(self, key: Hashable) -> Plan | None:
         plan = self._plans.get(key)
