@@ -231,3 +231,15 @@ def test_wrong_calls(phi_kernels_command, tmp_path, monkeypatch, words):
     run = phi_kernels_command("check", *words)
     assert (run.status, run.out) == (2, "")
     assert run.err.startswith("phi-kernels check: error: ")
+
+
+def test_a_vector_of_int_for_the_specs_int64s_names_the_argument_and_both_types(small_specs):
+    params = (
+        "const phi::DenseTensor& x, const paddle::optional<phi::DenseTensor>& mask, "
+        "const std::vector<int>& strides, int rows, int columns, const std::string& mode, "
+        "phi::DenseTensor* out, std::vector<phi::DenseTensor*> parts"
+    )
+    text = source(params).replace("(scale,", "(window,")
+    (found,) = check_text(text, load_specs(small_specs))
+    assert (found.severity, found.code) == ("error", "parameter-retyped")
+    assert all(word in found.message for word in ("strides", "vector<int>", "vector<int64_t>"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -103,3 +104,22 @@ def test_native_gen_needs_no_more_than_the_build_has(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert (tmp_path / manifest_name("native")).is_file()
+
+
+def test_a_misspelt_key_a_duplicate_a_missing_op_and_a_stray_param_write_nothing(
+    phi_kernels_command, edit_specs, tmp_path
+):
+    edit_specs("ops.yaml", "  infer_meta :", "  infer_metas :")
+    edit_specs("ops.yaml", "backward : scale_grad", "backward : scale_grd")
+    edit_specs("ops.yaml", "func : window", "func : window\n    param : [x, colums]")
+    again = "- op : window\n  args : (Tensor x)\n  output : Tensor(out)\n  kernel : {func : f}\n"
+    specs = edit_specs("ops.yaml", "  optional : mask\n", f"  optional : mask\n{again}")
+    run = phi_kernels_command("gen", "--yaml", specs, "--out", tmp_path / "out")
+    assert run.status == 1 and not (tmp_path / "out").exists()
+    for line, words in {
+        4: "scale: unknown key 'infer_metas'",
+        9: "scale: backward: ",
+        17: "window: kernel.param: 'colums'",
+        19: "window: op: ",
+    }.items():
+        assert re.search(rf"ops\.yaml:{line}:\d+: error: {words}", run.err), run.err

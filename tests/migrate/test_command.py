@@ -160,3 +160,39 @@ def test_a_failed_fix_of_drift_is_undone_too(project, monkeypatch):
     monkeypatch.setattr(os, "replace", fail_on_second)
     run = project.command("check", project.sources, "--yaml", project.specs, "--fix")
     assert (run.status, project.snapshot()) == (2, before)
+
+
+@pytest.fixture
+def killed(project, monkeypatch):
+    """Two sources, of which a run has replaced the first, and then stopped without a clean-up."""
+    paths = [project.kernel(BODY), project.kernel(BODY, ops=["blur_grad"], name="second.cc")]
+    replace = os.replace
+
+    def fail_on_second(source, target):
+        if str(target).endswith("second.cc"):
+            raise OSError("killed")
+        replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", fail_on_second)
+        patch.setattr("phi_codegen.in_place._settle", lambda *_: None)
+        assert project.migrate("--write").status == 2
+    return paths
+
+
+def test_an_edit_made_after_a_kill_is_never_undone(project, killed):
+    killed[0].write_text("// mine\n" + killed[0].read_text())
+    before = project.snapshot()
+    run = project.migrate("--write")
+    assert (run.status, project.snapshot()) == (2, before)
+    assert "old.cc was edited after a run was stopped" in run.err
+
+
+def test_a_killed_runs_journal_changes_only_the_given_sources(project, killed):
+    before = project.snapshot()
+    run = project.migrate("--write", sources=killed[1:])
+    assert (run.status, project.snapshot()) == (2, before)
+    assert "run again with the same sources" in run.err
+    run = project.migrate("--write")
+    assert "undid the changes" in run.err and "2 files changed" in run.err
+    assert sorted(project.snapshot()) == ["old.cc", "second.cc"]

@@ -122,3 +122,16 @@ def test_a_threaded_matmul_after_a_fork(backend, run_python):
         """,
         backend,
     )
+
+
+def test_int8_and_bfloat16_are_exact_on_a_cpu_with_only_avx2(backend, run_python):
+    script = """
+        import ml_dtypes, sys
+        half = ml_dtypes.bfloat16
+        with phi.backend(sys.argv[1]):
+            x, w = np.full((1, 4, 1, 1), 255, np.uint8), np.full((4, 4, 1, 1), 127, np.int8)
+            print(*np.unique(phi.conv2d(x, w, force_fp32_output=True)))
+            y = phi.conv2d(np.ones((1, 3, 8, 8), half), np.ones((4, 3, 3, 3), half))
+            print(*np.unique(y.numpy().astype(float)))
+        """
+    assert run_python(script, backend, ONEDNN_MAX_CPU_ISA="AVX2").split() == ["129540.0", "27.0"]

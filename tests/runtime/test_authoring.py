@@ -168,3 +168,43 @@ def test_an_operator_with_no_cpp_at_all(tmp_path, phi_command, run_python):
     succeeded(phi_command("build", tmp_path))
     script = "import sys; phi.load_plugin(sys.argv[1]); print(phi.halve(np.float32([3])).item())"
     assert run_python(script, tmp_path) == "1.5\n"
+
+
+def test_every_attribute_type_and_empty_lists_reach_a_kernel_from_a_saved_model(
+    tmp_path, phi_command, run_python
+):
+    values = {
+        "bool": True,
+        "int": -(2**31),
+        "int64_t": 2**62 + 1,
+        "float": 0.25,
+        "double": 0.1,
+        "str": "é, '",
+        "int[]": [1, -2],
+        "int64_t[]": [2**62 + 1],
+        "float[]": [0.5, -1.0],
+        "double[]": [0.1, 1e300],
+        "str[]": ["a", ""],
+        "IntArray": [2**40, 3],
+        "Scalar": 2**62 + 1,
+        "DataType": "int8",
+    }
+    args = ", ".join(f"{kind} a{number}" for number, kind in enumerate(values))
+    (tmp_path / "ops.yaml").write_text(
+        f"- op : takes_all\n  args : (Tensor x, {args})\n  output : Tensor(out)\n"
+        "  infer_meta : {func : UnchangedInferMeta, param : [x]}\n  kernel : {func : takes_all}\n"
+    )
+    succeeded(phi_command("build", tmp_path))
+    script = """
+        import json, sys
+        phi.load_plugin(sys.argv[1])
+        seen, x = [], np.ones(1, "f")
+        phi.register_kernel("takes_all")(lambda x, *attributes: (seen.append(attributes), x)[1])
+        full = json.loads(sys.argv[2])
+        for values in (full, [[] if isinstance(value, list) else value for value in full]):
+            phi.capture(lambda x: phi.takes_all(x, *values), x).save(sys.argv[1] + "/model.phi")
+            seen.clear()
+            phi.load(sys.argv[1] + "/model.phi").run({"x": x})
+            assert [list(attributes) for attributes in seen] == [values], seen
+        """
+    run_python(script, tmp_path, json.dumps(list(values.values())))

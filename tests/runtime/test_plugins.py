@@ -1,6 +1,7 @@
 """Outside C++ against the installed headers. Plug-ins load in other processes, as none unloads."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -108,6 +109,15 @@ def test_a_refused_plugin_changes_nothing(tmp_path, source, flags, message):
     with pytest.raises(phi.PluginError, match=message):
         phi.load_plugin(build(tmp_path, source, *flags))
     assert phi.kernels("relu") == before and phi.relu([-1.0]).item() == 0
+
+
+def test_a_plugin_needs_no_onednn_or_cuda_header_and_no_build_option(tmp_path):
+    build(tmp_path, RELU, "-M", "-MF", "headers.d")
+    words = (tmp_path / "headers.d").read_text().split()
+    assert not [word for word in words if re.search(r"dnnl|cuda", Path(word).name)]
+    ours = [Path(word) for word in words if "/include/phi/" in word]
+    conditions = re.findall(r"^ *# *(?:el)?if.*", "".join(map(Path.read_text, ours)), re.MULTILINE)
+    assert ours and set(conditions) <= {"#ifndef PHI_ABI_VERSION", "#ifndef VLOG"}
 
 
 def test_a_missing_or_foreign_file_is_refused(tmp_path):
