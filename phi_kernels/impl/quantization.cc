@@ -1,5 +1,6 @@
 #include "quantization.h"
 
+#include <bit>
 #include <string_view>
 
 #include "conversions.h"
@@ -46,6 +47,27 @@ void ActivateBlock(const Activation& activation, double* values, int64_t count) 
   } else if (kind) {
     for (int64_t i = 0; i < count; ++i) values[i] = Activate(activation, values[i]);
   }
+}
+
+// What Requantized does through doubles, in one pass.
+template <typename T>
+void QuantizeFloats(const float* values, int64_t count, const ScaleAndShift& map, T* bytes) {
+  const auto loop = [](const float* from, int64_t size, float before, float scale, float after,
+                       T* __restrict to) {
+    // Adding this rounds half to even, and leaves the integer in the low bits.
+    constexpr float kRounder = 0x1.8p23f;
+    constexpr int32_t kZero = std::bit_cast<int32_t>(kRounder);
+    constexpr int32_t kLowest = kZero + std::numeric_limits<T>::min(),
+                      kHighest = kZero + std::numeric_limits<T>::max();
+    for (int64_t i = 0; i < size; ++i) {
+      const float value = (from[i] - before) * scale + after;
+      const int32_t bits =
+          std::min(std::max(std::bit_cast<int32_t>(value + kRounder), kLowest), kHighest);
+      to[i] = static_cast<T>(bits & -int32_t{value == value});
+    }
+  };
+  RunVectorized(loop, values, count, map.shift_in, map.multiplier / map.divisor, map.shift_out,
+                bytes);
 }
 
 // Calls `fold(pixel)` with the channels of each real element of a window, and returns its divisor.
@@ -103,6 +125,15 @@ DenseTensor Requantized(const DeviceContext& dev_ctx, const DenseTensor& x,
                         const ScaleAndShift& map, DataType dtype) {
   const DenseTensor from = x.is_dense() ? x : dev_ctx.ToRowMajor(x);
   DenseTensor to = dev_ctx.Empty({dtype, x.dims()}, from.AxisOrder());
+  if (x.dtype() == DataType::FLOAT32 && IsQuantized(dtype)) {
+    ParallelFor(x.numel(), 1, [&](int64_t begin, int64_t end) {
+      const float* values = from.data<float>() + begin;
+      if (dtype == DataType::INT8)
+        return QuantizeFloats(values, end - begin, map, to.data<int8_t>() + begin);
+      QuantizeFloats(values, end - begin, map, to.data<uint8_t>() + begin);
+    });
+    return to;
+  }
   ThroughDoubles(from, to, kBlock, [&](double* values, int64_t, int64_t count) {
     if (x.dtype() == DataType::FLOAT32) {
       const float before = map.shift_in, scale = map.multiplier / map.divisor;

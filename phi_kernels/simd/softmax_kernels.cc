@@ -88,7 +88,9 @@ void Rows(const float* x, float* out, int64_t count, int64_t length, bool log) {
   const auto some_rows = [&](int64_t begin, int64_t end) {
     if (length < LongRow::kShortest) {
       const int64_t at = begin * length;
-      return PHI_SIMD_LOOPS(kSoftmaxLoops).rows(x + at, out + at, end - begin, length, log);
+      // A row that cannot fill a wide vector may fill a narrow one.
+      const SoftmaxLoops& loops = length < 16 ? avx2::kSoftmaxLoops : PHI_SIMD_LOOPS(kSoftmaxLoops);
+      return loops.rows(x + at, out + at, end - begin, length, log);
     }
     for (int64_t at = begin * length; at < end * length; at += length) {
       LongRow(x + at, out + at, length, log).Compute();

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.skipif(
 
 SOFTMAXES = [
     *(((70, length), 1) for length in (1, 2, 7, 8, 9, 15, 16, 17, 49, 64, 197, 1000, 4095)),
+    *(((7, length), 1) for length in range(24, 270, 15)),
     ((1, 4096), 1),
     ((1, 50257), 1),
     ((5, 30011), 1),
@@ -66,7 +67,7 @@ def test_softmax_is_accurate_even_for_tiny_probabilities(threads, normal, shape,
     assert_like_the_reference(phi.log_softmax, x, axis=axis, rtol=1e-6, atol=2e-6)
 
 
-@pytest.mark.parametrize("length", [3, 8, 21, 197, 9000])
+@pytest.mark.parametrize("length", [3, 8, 21, 197, 300, 9000])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_non_finite_values_spoil_their_own_row_only(normal, length, order):
     x = normal(19, length)

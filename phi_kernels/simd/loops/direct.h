@@ -140,18 +140,31 @@ class Taps {
         group.rows[0][i] = conv.image + (group.first_pixel + i) * conv.channels;
       return;
     }
+    if (at.x + height < conv.result_width) {
+      const Window window(conv, at);
+      if (IsInside(window.top, window.left) &&
+          window.left + (height - 1) * conv.stride_x <= last_left_) {
+        const int64_t step = conv.stride_x * conv.channels;
+        for (int i = 0; i < height; ++i) group.rows[0][i] = conv.image + window.offset + i * step;
+        at.x += height;
+        return;
+      }
+    }
     const Cursor first = at;
     bool is_inside = true;
     for (int i = 0; i < height; ++i, at.Advance(conv)) {
       const Window window(conv, at);
-      is_inside &= window.top >= 0 && window.top <= last_top_ && window.left >= 0 &&
-                   window.left <= last_left_;
+      is_inside &= IsInside(window.top, window.left);
       group.rows[0][i] = conv.image + (is_inside ? window.offset : 0);
     }
     if (!is_inside) PointAtBorder(conv, first, height, group);
   }
 
  private:
+  PHI_INLINE bool IsInside(int64_t top, int64_t left) const {
+    return top >= 0 && top <= last_top_ && left >= 0 && left <= last_left_;
+  }
+
   static int64_t OffsetOf(const Convolution& conv, int64_t row, int64_t column) {
     return (row * conv.dilation_y * conv.width + column * conv.dilation_x) * conv.channels;
   }

@@ -62,9 +62,12 @@ void Weigh(const float* x, float* out, int64_t count, int64_t length, float* lar
 
 template <typename Function>
 PHI_INLINE void MapRow(const float* x, float* out, int64_t length, Function function) {
-  const Vector last = function(Load(x + length - kLanes));
+  const Vector first = function(Load(x)), last = function(Load(x + length - kLanes));
+  // A store that spans two cache lines takes twice as long, so only those at the ends may.
+  const int64_t aligned = kLanes - reinterpret_cast<uintptr_t>(out) / sizeof(float) % kLanes;
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < length - kLanes; i += kLanes) Store(out + i, function(Load(x + i)));
+  for (int64_t i = aligned; i < length - kLanes; i += kLanes) Store(out + i, function(Load(x + i)));
+  Store(out, first);
   Store(out + length - kLanes, last);
 }
 
@@ -134,7 +137,50 @@ void ShortRows(const float* x, float* out, int64_t count, int64_t length, bool l
   }
 }
 
+// kRowCount rows of kCount vectors, the last of which may overlap the one before it.
+template <int kCount, int kRowCount>
+PHI_INLINE void InRegisters(const float* x, float* out, int64_t length, const RowEnd& end) {
+  Vector values[kRowCount][kCount], largest[kRowCount], sums[kRowCount];
+  const auto each = [&](auto visit) __attribute__((always_inline)) {
+    PHI_UNROLL for (int v = 0; v < kCount; ++v) {
+      PHI_UNROLL for (int r = 0; r < kRowCount; ++r)
+          visit(r, v, r * length + (v + 1 < kCount ? v * kLanes : end.last));
+    }
+  };
+  each([&](int r, int v, int64_t at) {
+    if (v * kLanes % 16 == 0) Prefetch(x + at, 512), Prefetch(out + at, 512);
+    values[r][v] = LoadOnce(x + at);
+    largest[r] = v == 0 ? values[r][v] : Larger(largest[r], values[r][v]);
+  });
+  PHI_UNROLL for (int r = 0; r < kRowCount; ++r) largest[r] =
+      Across(largest[r], [](Vector a, Vector b) { return Larger(a, b); });
+  each([&](int r, int v, int64_t) {
+    values[r][v] = Exp(values[r][v] - largest[r]);
+    const Vector term = v + 1 < kCount ? values[r][v] : end.OnlyNew(values[r][v]);
+    sums[r] = v == 0 ? term : sums[r] + term;
+  });
+  PHI_UNROLL for (int r = 0; r < kRowCount; ++r) sums[r] = Splat(1 / SumOfLanes(sums[r]));
+  each([&](int r, int v, int64_t at) { Store(out + at, values[r][v] * sums[r]); });
+}
+
+// Rows that fit half the registers, which is kLanes of them, are read and written once.
+template <int kCount = 1>
+void RowsInRegisters(const float* x, float* out, int64_t count, int64_t length) {
+  if constexpr (kCount < kLanes) {
+    if (length > kCount * kLanes) return RowsInRegisters<kCount + 1>(x, out, count, length);
+  }
+  constexpr int kTogether = kLanes / kCount < 4 ? kLanes / kCount : 4;
+  const RowEnd end(length);
+  int64_t row = 0;
+  for (; row + kTogether <= count; row += kTogether)
+    InRegisters<kCount, kTogether>(x + row * length, out + row * length, length, end);
+  for (; kTogether > 1 && row < count; ++row)
+    InRegisters<kCount, 1>(x + row * length, out + row * length, length, end);
+}
+
 void Rows(const float* x, float* out, int64_t count, int64_t length, bool log) {
+  if (!log && length >= kLanes && length <= kLanes * kLanes)
+    return RowsInRegisters(x, out, count, length);
   if (length < kLanes) return ShortRows(x, out, count, length, log);
   const int64_t block = Most(1, Least(kMostBlockRows, kBlockElements / length));
   alignas(Vector) float largest[kMostBlockRows], sums[kMostBlockRows] = {};
