@@ -100,10 +100,9 @@ void Pool2d(const Context& dev_ctx, const DenseTensor& x, const IntArray& kernel
             bool exclusive, const std::string& data_format, const std::string& pooling_type,
             bool global_pooling, bool adaptive, const std::string& padding_algorithm,
             DenseTensor* out) {
-  const std::vector<int64_t> window(kernel_size.begin(), kernel_size.end());
-  const PoolGeometry g =
-      ResolvePool(x.dims(), {2, window, strides, paddings, ceil_mode, exclusive, data_format,
-                             pooling_type, global_pooling, adaptive, padding_algorithm});
+  const PoolGeometry g = ResolvePool(
+      x.dims(), {2, kernel_size.GetData(), strides, paddings, ceil_mode, exclusive, data_format,
+                 pooling_type, global_pooling, adaptive, padding_algorithm});
   *out = g.format.ToCall(Forward(dev_ctx, g, g.format.ToChannelsFirst(x)));
 }
 
@@ -111,11 +110,10 @@ std::string WhyNot(const Call& call) {
   if (BestIsa() == Isa::kNone) return kNeedsAvx2;
   if (!call.HasWork()) return "";
   const auto args = ops::pool2d::Unbox(call);
-  const std::vector<int64_t> window(args.kernel_size.begin(), args.kernel_size.end());
-  const PoolGeometry g =
-      ResolvePool(args.x.dims(), {2, window, args.strides, args.paddings, args.ceil_mode,
-                                  args.exclusive, args.data_format, args.pooling_type,
-                                  args.global_pooling, args.adaptive, args.padding_algorithm});
+  const PoolGeometry g = ResolvePool(
+      args.x.dims(), {2, args.kernel_size.GetData(), args.strides, args.paddings, args.ceil_mode,
+                      args.exclusive, args.data_format, args.pooling_type, args.global_pooling,
+                      args.adaptive, args.padding_algorithm});
   for (int axis = 0; axis < 2; ++axis) {
     for (const int64_t index : {int64_t{0}, g.output[axis + 2] - 1}) {
       const PoolGeometry::Window span = g.WindowAt(axis, index);

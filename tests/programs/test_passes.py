@@ -273,6 +273,7 @@ def test_an_activation_stays_apart_where_that_is_faster(normal, backend):
     apart = ["fc", "tanh"] if backend == "onednn" else ["fc"]
     assert planned(lambda x: phi.tanh(x @ w + bias), x) == apart
     assert planned(lambda x: phi.gelu(x @ w + bias), x) == ["fc"]
+    assert planned(lambda x: phi.swish(x @ w + bias), x) == ["fc"]
     explanation = str(phi.capture(lambda x: phi.tanh(x @ w + bias), x).explain())
     assert ("not fused: tanh is faster" in explanation) == (backend == "onednn")
 

@@ -93,23 +93,31 @@ bool PixelRow(const Pooling& p, int64_t row, Range channels) {
   return !HasNaN(witness);
 }
 
-// The same for the usual overlapping windows. Each column is folded once for all the windows that
-// hold it.
+// The same for the usual square windows, where all their rows are in the image. Each column is
+// folded once for all the windows that hold it.
 template <Fold kFold, int kTaps, int kStride>
 bool SlidingRow(const Pooling& given, int64_t row, Range channels) {
   const Pooling p = given;  // A copy, which no store can be taken to change.
   const Span ys = p.rows[row % p.result_height];
-  const int64_t step = p.channels, row_step = p.width * step, rows = ys.end - ys.begin;
+  const int64_t step = p.channels, row_step = p.width * step;
   const float* top = p.image + (row / p.result_height * p.height + ys.begin) * row_step;
   float* const out = p.result + row * p.result_width * step;
-  Vector witness = {};
+  Vector witnesses[2] = {};
   ForEachGroup(channels, [&]<int kCount>(int64_t c) __attribute__((always_inline)) {
     Vector columns[kTaps][kCount];
     int64_t x = -p.pad_left;
     const auto fold_column = [&](Vector(&column)[kCount]) __attribute__((always_inline)) {
       if (x >= 0 && x < p.width) [[likely]] {
-        const Window<kFold, kCount> window(top + x * step + c, rows, row_step, 1, 0, witness);
-        PHI_UNROLL for (int v = 0; v < kCount; ++v) column[v] = window.totals[v];
+        const float* from = top + x * step + c;
+        PHI_UNROLL for (int v = 0; v < kCount; ++v) {
+          Vector sum = column[v] = LoadOnce(from + v * kLanes);
+          PHI_UNROLL for (int y = 1; y < kTaps; ++y) {
+            const Vector value = LoadOnce(from + y * row_step + v * kLanes);
+            column[v] = Combine<kFold>(column[v], value);
+            sum += value;
+          }
+          if (kFold == Fold::kQuickMax) witnesses[v % 2] += sum;
+        }
       } else {
         PHI_UNROLL for (int v = 0; v < kCount; ++v) column[v] = Splat(kIdentity<kFold>);
       }
@@ -129,11 +137,13 @@ bool SlidingRow(const Pooling& given, int64_t row, Range channels) {
       }
     }
   });
-  return !HasNaN(witness);
+  return !HasNaN(witnesses[0] + witnesses[1]);
 }
 
 template <Fold kFold>
 bool BestRow(const Pooling& p, int64_t row, Range channels) {
+  const Span ys = p.rows[row % p.result_height];
+  if (ys.end - ys.begin != p.window_width) return PixelRow<kFold>(p, row, channels);
   if (p.window_width == 3 && p.stride_x == 1) return SlidingRow<kFold, 3, 1>(p, row, channels);
   if (p.window_width == 3 && p.stride_x == 2) return SlidingRow<kFold, 3, 2>(p, row, channels);
   if (p.window_width == 2 && p.stride_x == 1) return SlidingRow<kFold, 2, 1>(p, row, channels);

@@ -10,7 +10,7 @@ from typing import Any
 import phi_kernels as phi
 from phi_kernels.benchmarks import libraries, resnet
 from phi_kernels.benchmarks.case import Case, Job, random
-from phi_kernels.benchmarks.network import INPUT, Network, channels_last
+from phi_kernels.benchmarks.network import INPUT, Network, as_inside_a_network
 from phi_kernels.benchmarks.peers import torch as on_torch
 
 _TRAINING_BATCH = 8
@@ -89,7 +89,7 @@ def _operands(network: Network) -> tuple[Any, Any, Any]:
 
 def _our_backward(network: Network) -> Job:
     image, weights, gradient = _operands(network)
-    x, w, dy = map(phi.Tensor, (channels_last(image), weights, channels_last(gradient)))
+    x, w, dy = as_inside_a_network(image), phi.Tensor(weights), as_inside_a_network(gradient)
     window = network.layers[0].stride, network.layers[0].padding
     return lambda: (phi.conv2d(x, w, *window), *phi.conv2d_grad(x, w, dy, *window))
 

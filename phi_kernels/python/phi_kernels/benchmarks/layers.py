@@ -8,7 +8,7 @@ from functools import partial
 import phi_kernels as phi
 from phi_kernels.benchmarks import eager, peers
 from phi_kernels.benchmarks.case import Case, Job
-from phi_kernels.benchmarks.network import INPUT, Network, channels_last
+from phi_kernels.benchmarks.network import INPUT, Network, as_inside_a_network
 
 # Channels and side of each 3x3 stride-1 layer of the ResNets.
 _RESNET = ((64, 56), (128, 28), (256, 14), (512, 7))
@@ -94,7 +94,7 @@ def _case(name: str, network: Network, target: str | None) -> Case:
 def _our_job(network: Network) -> Job:
     (layer,) = network.layers
     array = network.input()
-    x = phi.Tensor(channels_last(array) if network.may_be_channels_last else array)
+    x = as_inside_a_network(array) if network.may_be_channels_last else phi.Tensor(array)
     if layer.kind == "softmax":
         return partial(phi.softmax, x)
     if layer.kind == "conv":

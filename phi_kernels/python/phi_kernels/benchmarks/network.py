@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import phi_kernels as phi
 from phi_kernels.benchmarks.case import random
 
 INPUT = "x"
@@ -134,6 +135,6 @@ class Network:
         return name
 
 
-def channels_last(image: NDArray[Any]) -> NDArray[Any]:
-    """The same shape and values, with the channels innermost in memory."""
-    return np.ascontiguousarray(image.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
+def as_inside_a_network(image: NDArray[Any]) -> phi.Tensor:
+    """Channels-last, and in our own aligned memory, as the peers' inputs are in theirs."""
+    return phi.assign(np.ascontiguousarray(image.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2))

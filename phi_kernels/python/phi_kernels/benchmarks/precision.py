@@ -13,7 +13,7 @@ from onnx import helper
 import phi_kernels as phi
 from phi_kernels.benchmarks import machine
 from phi_kernels.benchmarks.case import Case, Job
-from phi_kernels.benchmarks.network import INPUT, Network, channels_last
+from phi_kernels.benchmarks.network import INPUT, Network, as_inside_a_network
 from phi_kernels.benchmarks.onnx_export import assemble, export
 from phi_kernels.benchmarks.peers import openvino
 
@@ -51,7 +51,7 @@ def cases() -> Iterator[Case]:
 
 def _our_bfloat16(network: Network) -> Job:
     (layer,) = network.layers
-    x = phi.Tensor(channels_last(network.input().astype(ml_dtypes.bfloat16)))
+    x = as_inside_a_network(network.input().astype(ml_dtypes.bfloat16))
     w = phi.constant(layer.weights()[0].astype(ml_dtypes.bfloat16))
     return partial(phi.conv2d, x, w, 1, layer.padding)
 
@@ -69,7 +69,7 @@ def _int8_operands(network: Network) -> tuple[Any, Any]:
 
 def _our_int8(network: Network) -> Job:
     image, weights = _int8_operands(network)
-    x, w = phi.Tensor(channels_last(image)), phi.constant(weights)
+    x, w = as_inside_a_network(image), phi.constant(weights)
     return lambda: phi.conv2d(
         phi.quantize(x, scale=_INPUT_SCALE),
         w,

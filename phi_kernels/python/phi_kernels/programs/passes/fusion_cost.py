@@ -23,6 +23,8 @@ _ONEDNN_PENALTY_NS = {
     },
     "conv": {"gelu_tanh": 3.3, "tanh": 2.9},
 }
+# Our own float32 product applies these itself.
+_OWN_IN_GEMM = ("gelu_tanh", "swish", "sigmoid", "hard_swish", "leaky_relu")
 
 
 class Fusion(NamedTuple):
@@ -38,6 +40,8 @@ def why_not_fuse(fusion: Fusion) -> str:
     kind, backend, dtype, elements, activation = fusion
     if backend == "cuda" and kind == "gemm" and dtype not in ("float16", "bfloat16"):
         return f"on cuda, fusing {dtype} has not been measured to be a gain"
+    if (kind, dtype) == ("gemm", "float32") and activation in _OWN_IN_GEMM:
+        return ""
     is_onednn = backend == "onednn" and dtype != "float64"
     if is_onednn and elements * _ONEDNN_PENALTY_NS[kind].get(activation, 0) > _STEP_NS:
         return f"{activation} is faster as a step of its own"
