@@ -1,5 +1,6 @@
 // Each operator here turns its indices into checked positions in a row-major table, and then reads
 // or writes whole rows.
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -48,8 +49,8 @@ DenseTensor Zeros(const CPUContext& dev_ctx, const MetaTensor& meta) {
   return zeros;
 }
 
-// Checks an index into `size` places, and counts it from the front. Callers pass their own copy of
-// the indices, which no other thread can change after the check.
+// Checks an index into `size` places, and counts it from the front. Callers use the result or their
+// own copy of the indices, which no other thread can change after the check.
 int64_t Resolve(const char* name, int64_t index, int64_t size, bool may_be_negative = true) {
   const int64_t lowest = may_be_negative ? -size : 0;
   PHI_CHECK(size > 0, name, " holds ", index, "; expected no index into an empty axis");
@@ -85,7 +86,7 @@ Rows AtCoordinates(const CPUContext& dev_ctx, const DDim& dims, const DenseTenso
   return rows;
 }
 
-// Rows of one element, for take_along_axis and put_along_axis.
+// Rows of one element, for put_along_axis and the gradient of take_along_axis.
 Rows Elements(const CPUContext& dev_ctx, const DDim& dims, const DenseTensor& indices, int axis) {
   axis = ResolveAxis(axis, dims.size());
   Rows rows{1, product(dims), 1, CopyAs(dev_ctx, indices, DataType::INT64)};
@@ -132,6 +133,45 @@ void Gather(const CPUContext& dev_ctx, const DenseTensor& x, const Rows& rows, D
   const size_t bytes = rows.width * SizeOf(x.dtype());
   const auto read = bytes == 4 ? ReadRows<4> : bytes == 8 ? ReadRows<8> : ReadRows<0>;
   read(rows, bytes, static_cast<const char*>(x.raw_data()), static_cast<char*>(out->raw_data()));
+}
+
+// take_along_axis in one pass, since a table of positions would be larger than the result.
+template <size_t kBytes>
+void TakeElements(const DenseTensor& arr, const DenseTensor& indices, int axis, DenseTensor* out) {
+  const DDim& dims = indices.dims();
+  DDim strides = RowMajorStrides(arr.dims());
+  const int last = dims.size() - 1;
+  const int64_t size = arr.dims()[axis], stride = std::exchange(strides[axis], 0) * kBytes;
+  const int64_t step = strides[last] * kBytes;
+  ParallelFor(indices.numel(), 2, [=, &arr, &indices](int64_t begin, int64_t end) {
+    // Each index is read once, so the one that is checked is the one that is used.
+    const volatile int64_t* given = indices.data<int64_t>();
+    char* to = static_cast<char*>(out->raw_data());
+    DDim place = dims;
+    const char* from = static_cast<const char*>(arr.raw_data());
+    for (int64_t a = last, rest = begin; a >= 0; rest /= dims[a--]) {
+      place[a] = rest % dims[a];
+      from += place[a] * strides[a] * kBytes;
+    }
+    for (int64_t i = begin; i < end;) {
+      const int64_t stop = std::min(end, i + dims[last] - place[last]);
+      for (int64_t offset = 0; i < stop; ++i, offset += step) {
+        const int64_t index = given[i];
+        uint64_t position = index + (index < 0 ? size : 0);
+        if (position >= static_cast<uint64_t>(size)) [[unlikely]] {
+          position = Resolve("indices", index, size);
+        }
+        std::memcpy(to + i * kBytes, from + offset + position * stride, kBytes);
+      }
+      from -= std::exchange(place[last], 0) * step;
+      for (int a = last - 1; a >= 0; --a) {
+        const int64_t moved = place[a] + 1 < dims[a] ? 1 : -place[a];
+        place[a] += moved;
+        from += moved * strides[a] * static_cast<int64_t>(kBytes);
+        if (moved == 1) break;
+      }
+    }
+  });
 }
 
 // In the order of the indices, so that the result does not depend on the thread count.
@@ -292,7 +332,13 @@ void ScatterNdAddGradKernel(const Context& dev_ctx, const DenseTensor& index,
 template <typename T, typename Context>
 void TakeAlongAxisKernel(const Context& dev_ctx, const DenseTensor& arr, const DenseTensor& indices,
                          int axis, DenseTensor* out) {
-  Gather(dev_ctx, arr, Elements(dev_ctx, arr.dims(), indices, axis), out);
+  static constexpr std::array kBySize = {TakeElements<1>, TakeElements<2>, TakeElements<4>,
+                                         TakeElements<8>};
+  *out = dev_ctx.Empty(*out);
+  const bool is_wide = indices.dtype() == DataType::INT64;
+  kBySize[std::countr_zero(SizeOf(arr.dtype()))](
+      arr, is_wide ? indices : CopyAs(dev_ctx, indices, DataType::INT64),
+      ResolveAxis(axis, arr.rank()), out);
 }
 
 template <typename T, typename Context>
