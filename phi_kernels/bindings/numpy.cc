@@ -76,16 +76,20 @@ DenseTensor FromNumpy(const py::array& array, const Source& source) {
   }
   PHI_CHECK(array.ndim() <= DDim::kMaxRank, source.function, ": ", source.name, " has ",
             array.ndim(), " axes; expected at most ", DDim::kMaxRank);
+  const DDim dims(array.shape(), array.shape() + array.ndim());
+  int64_t extent = 1;  // NumPy keeps it below 2^63.
+  for (int64_t size : dims) extent *= std::max<int64_t>(size, 1);
+  if (extent > MetaTensor::kMaxElements) {
+    Throw(ErrorCode::kOutOfMemory, source.function, ": ", source.name, " has shape ", dims,
+          ", which is more than 2^56 elements");
+  }
   if (!IsReadable(array)) return FromNumpy(array.attr("astype")(ToNumpy(dtype), "C"), source);
 
   DDim strides(array.strides(), array.strides() + array.ndim());
   for (int64_t& stride : strides) stride /= array.itemsize();
   auto storage = std::make_shared<ArrayStorage>(array);
   void* data = storage->data();
-  return {{dtype, DDim(array.shape(), array.shape() + array.ndim())},
-          std::move(storage),
-          data,
-          strides};
+  return {{dtype, dims}, std::move(storage), data, strides};
 }
 
 py::array ToNumpy(const DenseTensor& any_layout) {

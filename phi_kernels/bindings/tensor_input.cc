@@ -15,7 +15,26 @@ bool IsPlainData(PyObject* value) {
   return PyFloat_Check(value) || PyLong_Check(value) || PyList_Check(value) || PyTuple_Check(value);
 }
 
+void RefuseIfMasked(py::handle array, const Source& source, const char* verb) {
+  const bool is_subclass = std::string_view(Py_TYPE(array.ptr())->tp_name) != "numpy.ndarray";
+  if (is_subclass && py::hasattr(array, "mask")) {
+    Throw(ErrorCode::kWrongType, source.function, ": ", source.name, verb,
+          "a masked array, and kernels know no masks; pass its .filled(value)");
+  }
+}
+
+// NumPy would drop the masks of the items, and never finish with a list that holds itself twice.
+void CheckNest(py::handle value, const Source& source, int depth = 0) {
+  if (PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr())) return;
+  if (py::isinstance<py::array>(value)) return RefuseIfMasked(value, source, " holds ");
+  if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr())) return;
+  PHI_CHECK(depth < DDim::kMaxRank, source.function, ": ", source.name, " is nested more than ",
+            DDim::kMaxRank, " deep; expected at most ", DDim::kMaxRank, " axes");
+  for (const py::handle item : value) CheckNest(item, source, depth + 1);
+}
+
 DenseTensor FromPlainData(PyObject* value, const Source& source) {
+  CheckNest(value, source);
   py::array array = py::module_::import("numpy").attr("asarray")(py::handle(value));
   const bool is_numeric =
       std::string_view("biuf").find(array.dtype().kind()) != std::string_view::npos;
@@ -40,7 +59,13 @@ DenseTensor FromPlainData(PyObject* value, const Source& source) {
 
 DenseTensor FromOther(py::handle value, const Source& source) {
   if (IsPlainData(value.ptr())) return FromPlainData(value.ptr(), source);
-  if (py::hasattr(value, "__dlpack__")) return FromDLPack(value, source);
+  if (py::hasattr(value, "__dlpack__")) {
+    // PyTorch negates some views lazily, and exports their memory without the sign.
+    PHI_CHECK(!py::hasattr(value, "resolve_neg") || !value.attr("is_neg")().cast<bool>(),
+              source.function, ": ", source.name,
+              " has its negative bit set; pass its .resolve_neg()");
+    return FromDLPack(value, source);
+  }
   if (!py::hasattr(value, "__array__") && !PyMemoryView_Check(value.ptr())) {
     source.Refuse(ErrorCode::kWrongType, value.ptr(),
                   "an array, a phi.Tensor, a DLPack object or numbers");
@@ -55,11 +80,7 @@ DenseTensor FromPython(PyObject* value, const Source& source) {
   const py::handle object(value);
   if (IsTensor(value)) return TensorOf(value);
   if (py::isinstance<py::array>(object)) {
-    const bool is_subclass = std::string_view(Py_TYPE(value)->tp_name) != "numpy.ndarray";
-    if (is_subclass && py::hasattr(object, "mask")) {
-      Throw(ErrorCode::kWrongType, source.function, ": ", source.name,
-            " is a masked array, and kernels know no masks; pass its .filled(value)");
-    }
+    RefuseIfMasked(object, source, " is ");
     return FromNumpy(py::reinterpret_borrow<py::array>(object), source);
   }
   try {

@@ -100,6 +100,6 @@ def _tensor(spec: TensorSpec, data: Any) -> Tensor:
 
 def _plain_data_as(data: Any, dtype: np.dtype[Any]) -> Any:
     """Python's numbers have no dtype, so they take the input's, unless that drops a fraction."""
-    array = np.asarray(data)
+    array = Tensor(data).numpy()
     fitting_kinds = {"b": "b", "i": "biu", "u": "biu"}.get(dtype.kind, "biuf")
     return np.asarray(data, dtype) if array.dtype.kind in fitting_kinds or not array.size else array
