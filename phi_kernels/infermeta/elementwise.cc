@@ -14,6 +14,7 @@
 #include "phi/ops/equal.h"
 #include "phi/ops/fused_elementwise_add.h"
 #include "phi/ops/fused_softplus.h"
+#include "phi/ops/hardtanh.h"
 #include "phi/ops/isnan.h"
 #include "phi/ops/maximum_grad.h"
 #include "phi/ops/pow.h"
@@ -22,6 +23,7 @@
 #include "phi/ops/relu.h"
 #include "phi/ops/relu_grad.h"
 #include "phi/ops/scale.h"
+#include "phi/ops/selu_grad.h"
 #include "phi/ops/sgd.h"
 #include "phi/ops/where.h"
 #include "phi/ops/where_grad.h"
@@ -168,6 +170,20 @@ void ClipInferMeta(const InferContext&, const MetaTensor& x, const Scalar& min, 
               x.dtype(), " value between them");
   }
   *out = x;
+}
+
+void HardTanhInferMeta(const InferContext&, const MetaTensor& x, double t_min, double t_max,
+                       MetaTensor* out) {
+  PHI_CHECK(!std::isnan(t_min) && !std::isnan(t_max), "t_min and t_max are ", t_min, " and ", t_max,
+            "; expected numbers, and an infinity for no bound");
+  *out = x;
+}
+
+void SeluGradInferMeta(const InferContext& ctx, const MetaTensor& out, const MetaTensor& out_grad,
+                       double scale, double alpha, MetaTensor* x_grad) {
+  PHI_CHECK(scale >= 0 && alpha >= 0, "scale and alpha are ", scale, " and ", alpha,
+            "; expected neither to be negative, as the sign of out stands for that of x");
+  UnchangedGradInferMeta(ctx, out, out_grad, x_grad);
 }
 
 void PowInferMeta(const InferContext&, const MetaTensor& x, const Scalar& y, MetaTensor* out) {

@@ -85,6 +85,19 @@ def test_global_and_adaptive_together_keep_the_size_as_in_paddle(normal):
     assert_array_equal(phi.pool2d(x, 2, global_pooling=True, adaptive=True), x)
 
 
+@pytest.mark.parametrize("bounds", [(nan, 1), (0, nan)])
+def test_hardtanh_refuses_a_nan_bound_as_clip_does(bounds):
+    for op in phi.hardtanh, phi.clip:
+        with pytest.raises(phi.ArgumentValueError, match="an infinity for no bound"):
+            op(ones(3), *bounds)
+
+
+@pytest.mark.parametrize("attributes", [{"scale": -1}, {"alpha": -1}])
+def test_selu_has_no_gradient_where_out_hides_the_sign_of_x(attributes):
+    with pytest.raises(phi.ArgumentValueError, match=r"selu_grad: .* neither to be negative"):
+        phi.grad(lambda x: phi.sum(phi.selu(x, **attributes)))(floats([-1, 2]))
+
+
 def test_relu_keeps_nan():
     x = np.tile(floats([nan, -inf, inf, -1, 2]), 20)
     assert_array_equal(phi.relu(x), np.maximum(x, 0))

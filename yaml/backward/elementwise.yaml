@@ -171,13 +171,12 @@
          double alpha=1.6732632423543772)
   output : Tensor(x_grad)
   infer_meta :
-    func : UnchangedGradInferMeta
-    param : [out, out_grad]
+    func : SeluGradInferMeta
   kernel :
     func : selu_grad
   extras : use_onednn
   doc : >
-    The gradient of selu, for a positive scale and alpha.
+    The gradient of selu, for a scale and an alpha that are not negative.
 
 - backward_op : sigmoid_grad
   forward : sigmoid (Tensor x) -> Tensor(out)

@@ -107,8 +107,7 @@
   args : (Tensor x, double t_min=0.0, double t_max=24.0)
   output : Tensor(out)
   infer_meta :
-    func : UnchangedInferMeta
-    param : [x]
+    func : HardTanhInferMeta
   kernel :
     func : hardtanh
   backward : hardtanh_grad
