@@ -41,7 +41,7 @@ def softplus(x: Array, beta: float, threshold: float) -> Array:
 
 
 reference("celu", unary(alpha=_ALPHAS), kinks=_at_zero)(
-    lambda x, alpha: np.where(x > 0, x, elu(x / alpha, alpha))
+    lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x / alpha))
 )
 reference("elu", unary(alpha=(*_ALPHAS, -0.5)), kinks=_at_zero)(elu)
 reference("gelu", unary(approximate=(False, True)))(
@@ -76,7 +76,7 @@ reference("sigmoid", unary())(sigmoid)
 reference(["silu", "swish"], unary())(lambda x: x * sigmoid(x))
 reference("softplus", unary(beta=(1.0, 0.5, 4.0, -2.0), threshold=(20.0, 1.5)))(softplus)
 reference("softshrink", unary(threshold=_THRESHOLDS), kinks=_at_zero)(
-    lambda x, threshold: x - np.clip(x, -threshold, threshold)
+    lambda x, threshold: np.where(abs(x) <= threshold, 0, x - np.sign(x) * threshold)
 )
 reference("softsign", unary(), kinks=_at_zero)(lambda x: x / (1 + abs(x)))
 reference("tanh", unary())(lambda x: np.tanh(x))

@@ -48,7 +48,7 @@ def _fc_operands(call: Arguments) -> tuple[Array, Array]:
 
 
 def _with_activation_type(call: Arguments) -> Arguments:
-    return {"fuse_activation": call["activation_type"], **call}
+    return {**call, "fuse_activation": call.get("fuse_activation") or call["activation_type"]}
 
 
 def _finish_fc(product: Array, call: Arguments) -> Array:

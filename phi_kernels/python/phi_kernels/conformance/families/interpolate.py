@@ -54,7 +54,9 @@ def _mix(
     if inside:
         weights = weights * ((samples >= 0) & (samples < x.shape[axis]))
     weights = weights / weights.sum(1, keepdims=True)
-    return np.moveaxis(np.tensordot(weights, _pick(x, axis, samples), (1, axis)), 0, axis)
+    lines = np.moveaxis(_pick(x, axis, samples), axis, -1)
+    # A sample without weight is not read, so its infinity makes no NaN.
+    return np.stack([lines[..., row != 0] @ row[row != 0] for row in weights], axis)
 
 
 def _interp_cases(draw: Draw, method: str) -> Arguments:

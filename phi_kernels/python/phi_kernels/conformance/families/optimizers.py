@@ -141,6 +141,12 @@ def _merged(table: Array, keys: Array, grads: Array, padding_idx: int) -> Array:
     return sums
 
 
+def _stepped(table: Array, keys: Array, padding_idx: int, steps: Array) -> Array:
+    """A row that no key names stays as it is, even if its step would be NaN."""
+    is_named = np.isin(np.arange(len(table)), keys[keys != padding_idx])
+    return np.where(is_named[:, None], table - steps, table)
+
+
 def _paddle_merged(paddle: Any, call: Arguments) -> Any:
     """The gradient of Paddle's embedding."""
     table = call["table"].detach()
@@ -170,7 +176,8 @@ def _most_repeats(call: Arguments) -> int:
 def sparse_sgd(
     table: Array, keys: Array, grads: Array, learning_rate: float, padding_idx: int
 ) -> Array:
-    return table - learning_rate * _merged(table, keys, grads, padding_idx)
+    steps = learning_rate * _merged(table, keys, grads, padding_idx)
+    return _stepped(table, keys, padding_idx, steps)
 
 
 @reference("sparse_adagrad", _adagrad_cases, terms=_most_repeats, paddle=_paddle_adagrad)
@@ -185,4 +192,5 @@ def sparse_adagrad(
 ) -> tuple[Array, Array]:
     sums = _merged(table, keys, grads, padding_idx)
     moment = moment + sums**2
-    return table - learning_rate * sums / (np.sqrt(moment) + epsilon), moment
+    steps = learning_rate * sums / (np.sqrt(moment) + epsilon)
+    return _stepped(table, keys, padding_idx, steps), moment

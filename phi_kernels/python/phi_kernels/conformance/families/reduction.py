@@ -60,7 +60,9 @@ def total(x: Array, dtype: Any, **call: Any) -> Array:
 
 @reference("mean", lambda draw: _cases(draw, empty=is_float(draw.dtype)), terms=_count)
 def mean(x: Array, **call: Any) -> Array:
-    quotient = np.divide(x.sum(**_over(x, call)), _count({"x": x, **call}))
+    total, count = x.sum(**_over(x, call)), _count({"x": x, **call})
+    # Integers are truncated, and kept out of floats, which hold only 53 bits.
+    quotient = total / count if is_float(x.dtype) else (total - np.fmod(total, count)) // count
     return np.asarray(quotient).astype(x.dtype)
 
 
