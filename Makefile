@@ -16,7 +16,7 @@ WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-
             ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
 .PHONY: run build test lint format example bench fuzz test-models test-packaging test-sanitized \
-        fuzz-parsers soak cuda test-cuda-emulated gpu-wheels wheel sdist clean
+        fuzz-operators fuzz-parsers soak cuda test-cuda-emulated gpu-wheels wheel sdist clean
 .NOTPARALLEL:
 
 run: build
@@ -54,6 +54,9 @@ bench: build .venv/has-bench
 fuzz: build
 	for isa in ALL AVX2 SSE41; do \
 	  ONEDNN_MAX_CPU_ISA=$$isa $(BIN)/phi-kernels conform --cases 100 --seed $$$$ || exit; done
+
+fuzz-operators: build .venv/has-test
+	$(BIN)/python tests/operators/mutated_calls --examples 200 --seed $$$$
 
 # For example: make fuzz-parsers FUZZ_SECONDS=60 FUZZ_TARGETS=programs
 FUZZ_SECONDS ?= 600
