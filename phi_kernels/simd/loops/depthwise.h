@@ -108,8 +108,8 @@ void SlidingDepthwise(const Convolution& given, Range result_rows) {
   constexpr int kColumns = (kCount - 1) * kStride + kTaps, kMargin = kTaps / 2;
   const Convolution conv = given;  // A copy, which no store can be taken to change.
   const int64_t channels = conv.channels, row_size = conv.width * channels;
-  // Prefetching costs more than it gains while the image is in the last-level cache.
-  const bool is_large = conv.row_mask < 0 && conv.height * row_size > 1 << 21;
+  // Prefetching costs more than it gains while the image fits the second-level cache.
+  const bool is_large = conv.row_mask < 0 && conv.height * row_size > 1 << 18;
   // Going down a narrow strip, the rows that neighbouring results share stay in the L1 cache.
   for (int64_t x = 0; x < conv.result_width; x += kCount) {
     x = Least(x, conv.result_width - kCount);
@@ -122,14 +122,12 @@ void SlidingDepthwise(const Convolution& given, Range result_rows) {
       const Range rows = Inside(top, conv.filter_height, 1, conv.height);
       const int64_t offset = (index * conv.result_width + x) * channels;
       int64_t next_image = (image_row + conv.filter_height) * row_size + left * channels;
-      int64_t image_after = next_image + row_size,
-              next_result = offset + conv.result_width * channels;
+      int64_t image_after = next_image + row_size;
       for (int64_t channel = 0; channel < channels; channel += kLanes) {
         channel = Least(channel, channels - kLanes);
         if (is_large) {
           PrefetchRun<kColumns * kLanes>(conv.image, next_image);
           if (conv.stride_y > 1) PrefetchRun<kColumns * kLanes>(conv.image, image_after);
-          PrefetchRun<kCount * kLanes>(conv.result, next_result);
         }
         Vector sums[kCount][1] = {};
         for (int64_t row = rows.begin; row < rows.end; ++row) {
