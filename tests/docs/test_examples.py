@@ -1,12 +1,8 @@
 import pytest
 
-UNMARKED = ("models",)
-
 
 def test_the_examples_run(follow, page):
     problem = follow(page)
-    if problem and page.stem in UNMARKED:
-        pytest.xfail(problem[-300:])
     assert not problem, problem
 
 

@@ -17,6 +17,12 @@ def links_of(page):
     return re.findall(r"\]\((?!https?:)([^)\s]+)\)", re.sub(r"`[^`]*`", "", prose_of(page)))
 
 
+def names_under(header, page):
+    """Those in the first column of a table."""
+    table = page.read_text().partition(f"{header}\n")[2].partition("\n\n")[0]
+    return set(re.findall(r"`(.*?)`", "".join(re.findall(r"(?m)^\|([^|]*)", table))))
+
+
 def test_links_and_anchors_resolve(page):
     def resolves(link):
         file, _, anchor = link.partition("#")
@@ -52,9 +58,16 @@ def test_the_readme_lists_every_page(checkout):
 
 def test_the_manual_lists_every_make_target(checkout):
     targets = re.findall(r"(?m)^([a-z][\w-]*):(?!=)", (checkout / "Makefile").read_text())
-    table = (checkout / "docs/building.md").read_text().partition("| target | does |\n")[2]
-    first_column = "".join(re.findall(r"(?m)^\|([^|]*)", table.partition("\n\n")[0]))
-    assert set(re.findall(r"`(.*?)`", first_column)) == set(targets)
+    assert names_under("| target | does |", checkout / "docs/building.md") == set(targets)
+
+
+def test_the_manual_lists_every_pass_and_optional_package(checkout):
+    from phi_kernels.programs.passes import PASSES
+
+    project = tomllib.loads((checkout / "pyproject.toml").read_text())["project"]
+    assert names_under("| pass | does |", checkout / "docs/programs.md") == set(PASSES)
+    listed = names_under("| extra | for |", checkout / "docs/building.md")
+    assert listed == set(project["optional-dependencies"])
 
 
 def test_every_folder_of_tests_is_run_by_some_target(checkout):
