@@ -16,7 +16,8 @@ WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-
             ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
 .PHONY: run build test lint format example bench fuzz test-models test-packaging test-sanitized \
-        fuzz-operators fuzz-parsers soak cuda test-cuda-emulated gpu-wheels wheel sdist clean
+        test-docs fuzz-operators fuzz-parsers soak cuda test-cuda-emulated gpu-wheels wheel sdist \
+        clean
 .NOTPARALLEL:
 
 run: build
@@ -71,6 +72,9 @@ soak: build
 	$(BIN)/python -m venv build/soak/venv
 	build/soak/venv/bin/pip install --quiet build/soak/*.whl pytest
 	timeout 540 build/soak/venv/bin/pytest --capture=no tests/soak
+
+test-docs: build .venv/has-test
+	$(BIN)/pytest tests/docs
 
 test-models: build .venv/has-test .venv/has-examples
 	$(BIN)/pytest tests/models
