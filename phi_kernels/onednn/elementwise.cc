@@ -6,7 +6,7 @@
 #include "elementwise_rows.h"
 #include "impl/elementwise_composites.h"
 #include "impl/elementwise_kernels.h"
-#include "scan.h"
+#include "vectorized.h"
 
 namespace phi {
 namespace {
@@ -32,8 +32,7 @@ void MergeAxes(DDim& x, DDim& y) {
 
 onednn::Row RowOf(Function function) {
 #ifdef PHI_WITH_AVX2_ROWS
-  static const bool has_avx2 = onednn::MayUseAvx2() && __builtin_cpu_supports("fma");
-  if (has_avx2) return onednn::avx2::RowOf(function);
+  if (onednn::MayUseAvx2()) return onednn::avx2::RowOf(function);
 #endif
   return onednn::baseline::RowOf(function);
 }

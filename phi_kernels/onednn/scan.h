@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "phi/onednn/onednn_context.h"
+#include "vectorized.h"
 
 namespace phi::inline rt {
 namespace onednn {
@@ -24,30 +24,13 @@ bool Scan(const float* values, int64_t count, Predicate matches) {
   return any;
 }
 
-#ifdef __x86_64__
-template <typename Predicate>
-[[gnu::target("avx2"), gnu::flatten]] bool ScanWithAvx2(const float* values, int64_t count,
-                                                        Predicate matches) {
-  return Scan(values, count, matches);
-}
-
-// It asks oneDNN, so that ONEDNN_MAX_CPU_ISA caps this code too.
-inline bool MayUseAvx2() {
-  static const bool may = (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2;
-  return may;
-}
-#endif
-
 // Whether `matches` holds for any element of a float32 tensor without gaps.
 template <typename Predicate>
 bool AnyOf(const DenseTensor& x, Predicate matches) {
   std::atomic<bool> found = false;
-  ParallelFor(x.numel(), 1, [&](int64_t begin, int64_t end) {
-    auto scan = Scan<Predicate>;
-#ifdef __x86_64__
-    if (MayUseAvx2()) scan = ScanWithAvx2<Predicate>;
-#endif
-    if (scan(x.data<float>() + begin, end - begin, matches)) found = true;
+  const float* values = x.data<float>();
+  VectorizedFor(x.numel(), 1, [&](int64_t begin, int64_t end) {
+    if (Scan(values + begin, end - begin, matches)) found = true;
   });
   return found;
 }

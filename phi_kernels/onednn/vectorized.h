@@ -1,12 +1,19 @@
 // Plain loops, compiled a second time for AVX2 and chosen at run time.
 #pragma once
 
-#include "scan.h"
+#include "phi/onednn/onednn_context.h"
 
 namespace phi::inline rt {
 namespace onednn {
 
 #ifdef __x86_64__
+// With FMA. It asks oneDNN, so that ONEDNN_MAX_CPU_ISA caps this code too.
+inline bool MayUseAvx2() {
+  static const bool may = (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2 &&
+                          __builtin_cpu_supports("fma");
+  return may;
+}
+
 template <typename Body>
 [[gnu::target("avx2,fma"), gnu::flatten]] void RunWithAvx2(const Body& body, int64_t begin,
                                                            int64_t end) {
