@@ -12,13 +12,9 @@
 #include "phi/ops/relu_grad.h"
 #include "phi/ops/subtract.h"
 #include "phi/ops/subtract_grad.h"
+#include "scaled.h"
 
 namespace phi {
-
-template <typename Context>
-DenseTensor Negate(const Context& dev_ctx, const DenseTensor& x) {
-  return Binary(dev_ctx, BinaryOp::kMultiply, x, Full(dev_ctx, {x.dtype(), {}}, -1));
-}
 
 template <typename T, typename Context>
 void AddKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& y,
@@ -46,7 +42,7 @@ void SubtractGradKernel(const Context& dev_ctx, const DenseTensor& x, const Dens
                         DenseTensor* y_grad) {
   if (x_grad) *x_grad = SumTo(dev_ctx, out_grad, x.dims());
   if (y_grad) {
-    *y_grad = Negate(dev_ctx, SumTo(dev_ctx, out_grad, y.dims()));
+    *y_grad = Scaled(dev_ctx, SumTo(dev_ctx, out_grad, y.dims()), -1);
   }
 }
 
@@ -83,8 +79,8 @@ void DivideGradKernel(const Context& dev_ctx, const DenseTensor& x, const DenseT
     *x_grad = SumTo(dev_ctx, quotient, x.dims());
   }
   if (y_grad) {
-    *y_grad = Negate(dev_ctx,
-                     SumTo(dev_ctx, Binary(dev_ctx, BinaryOp::kMultiply, quotient, out), y.dims()));
+    *y_grad = Scaled(
+        dev_ctx, SumTo(dev_ctx, Binary(dev_ctx, BinaryOp::kMultiply, quotient, out), y.dims()), -1);
   }
 }
 

@@ -9,18 +9,13 @@
 #include "phi/ops/fused_conv2d.h"
 #include "phi/ops/fused_conv3d.h"
 #include "phi/ops/fused_matmul.h"
+#include "scaled.h"
 
 namespace phi {
 
 inline void HonourActivationAndPrecision(Kernel* kernel) {
   kernel->Honours(extra::fuse_activation, extra::fuse_alpha, extra::fuse_beta);
   HonourPrecisionExtras(kernel);
-}
-
-template <typename Context>
-DenseTensor Scaled(const Context& dev_ctx, const DenseTensor& x, double factor) {
-  if (factor == 1) return x;
-  return Binary(dev_ctx, BinaryOp::kMultiply, x, Full(dev_ctx, {x.dtype(), {}}, factor));
 }
 
 // As RowMajor, for a view that may have gaps or repeats.

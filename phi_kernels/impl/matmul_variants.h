@@ -6,6 +6,7 @@
 #include "phi/ops/legacy_matmul_grad.h"
 #include "phi/ops/matmul_with_flatten.h"
 #include "phi/ops/matmul_with_flatten_grad.h"
+#include "scaled.h"
 
 namespace phi {
 
@@ -16,12 +17,6 @@ DenseTensor FlattenedToMatrix(const Context& dev_ctx, const DenseTensor& x, int 
   return RowMajor(dev_ctx, x)
       .Reshaped(
           {product(x.dims().Slice(0, row_axes)), product(x.dims().Slice(row_axes, x.rank()))});
-}
-
-template <typename Context>
-DenseTensor TimesAlpha(const Context& dev_ctx, const DenseTensor& x, float alpha) {
-  if (alpha == 1) return x;
-  return Binary(dev_ctx, BinaryOp::kMultiply, x, Full(dev_ctx, {x.dtype(), {}}, alpha));
 }
 
 template <typename T, typename Context>
@@ -46,14 +41,14 @@ template <typename T, typename Context>
 void LegacyMatmulKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& y,
                         bool transpose_x, bool transpose_y, float alpha, DenseTensor* out) {
   MatmulKernel<T>(dev_ctx, x, y, transpose_x, transpose_y, out);
-  *out = TimesAlpha(dev_ctx, *out, alpha);
+  *out = Scaled(dev_ctx, *out, alpha);
 }
 
 template <typename T, typename Context>
 void LegacyMatmulGradKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& y,
                             const DenseTensor& out_grad, bool transpose_x, bool transpose_y,
                             float alpha, DenseTensor* x_grad, DenseTensor* y_grad) {
-  MatmulGradKernel<T>(dev_ctx, x, y, TimesAlpha(dev_ctx, out_grad, alpha), transpose_x, transpose_y,
+  MatmulGradKernel<T>(dev_ctx, x, y, Scaled(dev_ctx, out_grad, alpha), transpose_x, transpose_y,
                       x_grad, y_grad);
 }
 

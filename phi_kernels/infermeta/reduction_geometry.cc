@@ -1,22 +1,14 @@
 #include "phi/infermeta/reduction_geometry.h"
 
+#include "axes.h"
+
 namespace phi::inline rt {
-namespace {
-
-int CheckAxis(int64_t axis, int rank) {
-  const int count = std::max(rank, 1);
-  PHI_CHECK(axis >= -count && axis < count, "axis is ", axis, "; expected ", -count, " to ",
-            count - 1, " for a ", rank, "-d tensor");
-  return axis < 0 ? axis + count : axis;
-}
-
-}  // namespace
 
 Reduction::Reduction(const DDim& input, const std::vector<int64_t>& axes, bool keepdim,
                      bool reduce_all)
     : input(input), kept(input) {
   for (int64_t axis : axes) {
-    const int resolved = CheckAxis(axis, input.size());
+    const int resolved = ResolveWideAxis(axis, input.size());
     PHI_CHECK(!Reduces(resolved), "axis is ", axes, "; expected each axis at most once");
     mask |= 1u << resolved;
   }
@@ -45,7 +37,7 @@ DenseTensor Reduction::AsKept(const DenseTensor& result_shaped) const {
 }
 
 Lines::Lines(const DDim& dims, int64_t given_axis, bool flatten) {
-  axis = CheckAxis(given_axis, dims.size());
+  axis = ResolveWideAxis(given_axis, dims.size());
   if (flatten || dims.size() == 0) {
     length = product(dims);
     return;

@@ -1,5 +1,7 @@
 #include "phi/infermeta/shapes.h"
 
+#include "axes.h"
+
 namespace phi::inline rt {
 
 std::optional<DDim> Broadcast(const DDim& x, const DDim& y) {
@@ -13,12 +15,7 @@ std::optional<DDim> Broadcast(const DDim& x, const DDim& y) {
   return result;
 }
 
-int ResolveAxis(int axis, int rank) {
-  const int count = std::max(rank, 1);
-  PHI_CHECK(axis >= -count && axis < count, "axis is ", axis, "; expected ", -count, " to ",
-            count - 1, " for a ", rank, "-d tensor");
-  return axis < 0 ? axis + count : axis;
-}
+int ResolveAxis(int axis, int rank) { return ResolveWideAxis(axis, rank); }
 
 DDim ResolvePermutation(const std::vector<int>& perm, int rank) {
   DDim axes;

@@ -160,21 +160,3 @@ def _add_n_cases(draw: Draw) -> Arguments:
 reference("add_n", _add_n_cases, terms=lambda call: len(call["inputs"]))(
     lambda inputs: sum(inputs[1:], inputs[0])
 )
-
-
-def _sgd_cases(draw: Draw) -> Arguments:
-    shape = draw.shape()
-    return {
-        "param": draw.tensor(shape),
-        "learning_rate": draw.tensor(draw.pick(([1], [])), 0.01, 1),
-        "grad": draw.tensor(shape, non_finite=True),
-    }
-
-
-reference(
-    "sgd",
-    _sgd_cases,
-    paddle=lambda paddle, call: paddle._C_ops.sgd_(
-        call["param"].clone(), call["learning_rate"], call["grad"], None, False
-    )[0],
-)(lambda param, learning_rate, grad: param - learning_rate.reshape(()) * grad)

@@ -1,4 +1,4 @@
-"""momentum, adam and the sparse optimisers."""
+"""sgd, momentum, adam and the sparse optimisers."""
 
 from __future__ import annotations
 
@@ -16,6 +16,15 @@ def _step(draw: Draw) -> Arguments:
         "grad": draw.tensor(shape, non_finite=True),
         "learning_rate": draw.tensor(draw.pick(([1], [])), 0.01, 1),
     }
+
+
+reference(
+    "sgd",
+    _step,
+    paddle=lambda paddle, call: paddle._C_ops.sgd_(
+        call["param"].clone(), call["learning_rate"], call["grad"], None, False
+    )[0],
+)(lambda param, learning_rate, grad: param - learning_rate.reshape(()) * grad)
 
 
 def _state_dtype(draw: Draw) -> Any:
