@@ -28,6 +28,15 @@ def backend(request):
 
 
 @pytest.fixture
+def set_threads():
+    """Sets the number of threads until the test ends."""
+    import phi_kernels as phi
+
+    yield phi.set_num_threads
+    phi.set_num_threads(None)
+
+
+@pytest.fixture
 def normal():
     import numpy as np
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import phi_kernels as phi
+from arrays import channels_last
 
 INT64 = np.iinfo(np.int64)
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -27,15 +28,9 @@ def assert_same_bits(found, expected):
     assert found.tobytes() == expected.tobytes()
 
 
-def channels_last(x):
-    return np.moveaxis(np.ascontiguousarray(np.moveaxis(x, 1, -1)), -1, 1)
-
-
 @pytest.fixture
-def three_threads():
-    phi.set_num_threads(3)
-    yield
-    phi.set_num_threads(None)
+def three_threads(set_threads):
+    set_threads(3)
 
 
 @pytest.mark.usefixtures("three_threads")

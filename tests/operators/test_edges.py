@@ -7,13 +7,10 @@ from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import phi_kernels as phi
+from arrays import ones
 from phi_kernels.conformance.comparison import TOLERANCE
 
 pytestmark = pytest.mark.usefixtures("backend")
-
-
-def ones(*shape):
-    return np.ones(shape, np.float32)
 
 
 def floats(values):

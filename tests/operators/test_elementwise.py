@@ -9,16 +9,13 @@ from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import phi_kernels as phi
+from arrays import channels_last
 
 erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
 
 
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))
-
-
-def channels_last(x):
-    return np.ascontiguousarray(x.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
 
 
 # With the largest relative error, in units of float32's epsilon. Tails count as much as the middle.

@@ -10,12 +10,9 @@ from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import phi_kernels as phi
+from arrays import ones
 
 pytestmark = pytest.mark.usefixtures("backend")
-
-
-def ones(*shape, dtype=np.float32):
-    return np.ones(shape, dtype)
 
 
 @pytest.fixture

@@ -22,10 +22,8 @@ def exact(op, *arrays, **attrs):
 
 
 @pytest.fixture(params=[1, 2, 5])
-def threads(request):
-    phi.set_num_threads(request.param)
-    yield
-    phi.set_num_threads(None)
+def threads(request, set_threads):
+    set_threads(request.param)
 
 
 @pytest.mark.parametrize("algorithm", BOUNDS)

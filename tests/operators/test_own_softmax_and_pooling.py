@@ -47,10 +47,8 @@ POOLS = [
 
 
 @pytest.fixture(params=[1, 3])
-def threads(request):
-    phi.set_num_threads(request.param)
-    yield
-    phi.set_num_threads(None)
+def threads(request, set_threads):
+    set_threads(request.param)
 
 
 def assert_like_the_reference(op, x, *, rtol, atol, **attrs):

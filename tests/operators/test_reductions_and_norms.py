@@ -7,16 +7,9 @@ from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import phi_kernels as phi
+from arrays import channels_last, ones
 
 pytestmark = pytest.mark.usefixtures("backend")
-
-
-def ones(*shape):
-    return np.ones(shape, np.float32)
-
-
-def channels_last(x):
-    return np.ascontiguousarray(x.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
 
 
 @pytest.mark.parametrize(

@@ -24,12 +24,6 @@ def pushed(table, keys, grads, rate, optimizer="sgd", moment=None, padding_idx=N
     return table - rate * sums / (np.sqrt(moment + sums**2) + 1e-6), moment + sums**2
 
 
-@pytest.fixture
-def threads():
-    yield phi.set_num_threads
-    phi.set_num_threads(None)
-
-
 @OPTIMIZERS
 @pytest.mark.parametrize("padding_idx", [None, 0, 3])
 @pytest.mark.parametrize(
@@ -52,11 +46,11 @@ def test_zipf_keys_give_the_reference(normal, optimizer, padding_idx, rows, widt
 
 
 @OPTIMIZERS
-def test_the_bits_do_not_depend_on_the_threads(normal, threads, optimizer):
+def test_the_bits_do_not_depend_on_the_threads(normal, set_threads, optimizer):
     start, keys, grads = normal(3000, 16), zipf(150_000, 3000), normal(150_000, 16)
     results = set()
     for count in (1, 2, 3, 7):
-        threads(count)
+        set_threads(count)
         table = start.copy()
         push_sparse(table, keys, grads, 0.1, **state_for(optimizer, table), padding_idx=1)
         results.add(table.tobytes())

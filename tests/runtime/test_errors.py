@@ -4,11 +4,7 @@ import numpy as np
 import pytest
 
 import phi_kernels as phi
-
-
-def ones(*shape):
-    return np.ones(shape, np.float32)
-
+from arrays import ones
 
 X, W, V = ones(1, 4, 6, 6), ones(8, 4, 3, 3), ones(4)
 

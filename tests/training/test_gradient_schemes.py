@@ -36,12 +36,6 @@ def methods(*arrays, **attrs):
     return found.get("the input's gradient"), found.get("the filter's gradient")
 
 
-@pytest.fixture
-def set_threads():
-    yield phi.set_num_threads
-    phi.set_num_threads(None)
-
-
 CASES = [
     ("direct", (2, 64, 9, 11), (70, 64, 3, 3), dict(strides=2, paddings=1)),
     ("direct", (3, 80, 17, 19), (65, 80, 1, 1), {}),

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import phi_kernels as phi
+from arrays import channels_last
 
 DTYPES = [np.float32, np.float16, ml_dtypes.bfloat16]
 
@@ -16,10 +17,6 @@ DTYPES = [np.float32, np.float16, ml_dtypes.bfloat16]
 def native_kernels():
     with phi.extra_attrs(use_cudnn=False):
         yield
-
-
-def channels_last(image):
-    return np.moveaxis(np.ascontiguousarray(np.moveaxis(image, 1, -1)), -1, 1)
 
 
 LAYOUTS = pytest.mark.parametrize("layout", [np.asarray, channels_last])
