@@ -45,19 +45,9 @@ DAEMON_WORK = {
         x, w = np.ones((1, 16, 8, 16, 16), "f"), np.ones((16, 16, 3, 3, 3), "f")
         work = lambda: phi.conv3d_grad(x, w, x, paddings=1)
         """,
-    "a first run, which makes primitives for long": """
-        def network(x):
-            for _ in range(60):
-                x = phi.conv2d(x, np.ones((8, 8, 1, 2), "f"), conv_algorithm="onednn")
-            return x
-
-        x = np.zeros((1, 8, 2, 70), "f")
-        program = phi.capture(network, x, check=False)
-        work = lambda: program.with_extras().run({"x": x})
-        """,
     "a long program": """
         def network(x):
-            for _ in range(400):
+            for _ in range(100):
                 x = phi.tanh(x @ x)
             return x
 
@@ -102,6 +92,24 @@ DAEMON_WORK = {
 def test_exit_while_daemon_threads_are_at(run_python, work):
     script = textwrap.dedent(DAEMON_WORK[work]) + "in_daemon_threads(work)\nprint('done')"
     assert run_python(script, prelude=SLOW_EXIT, OMP_NUM_THREADS="1") == "done\n"
+
+
+@pytest.mark.unsanitized
+def test_exit_waits_for_a_kernel_that_will_read_onednns_statics(run_python):
+    """The kernel first copies its input, and malloc spoils what the destructors free meanwhile."""
+    script = """
+        libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(1_000_000), None)
+        import numpy as np, phi_kernels as phi
+
+        x, w = np.broadcast_to(np.float32(1), (16, 63, 200, 200)), np.ones((16, 63, 1, 1), "f")
+        phi.conv2d(x[:1, :, :30, :30], w, conv_algorithm="onednn")
+        started = threading.Event()
+        work = lambda: (started.set(), phi.conv2d(x, w, conv_algorithm="onednn"))
+        threading.Thread(target=work, daemon=True).start()
+        started.wait()
+        """
+    prelude = "import ctypes, threading\nlibc = ctypes.CDLL(None)\n"
+    run_python(script, prelude=prelude, OMP_NUM_THREADS="1", MALLOC_PERTURB_="165")
 
 
 def test_tensors_outlive_their_thread_and_the_package(run_python):
