@@ -48,6 +48,13 @@ std::string ThisCpu() {
   return name;
 }
 
+// Without the spaces or carriage return that an editor or a checkout may leave at its end.
+bool ReadLine(std::istream& file, std::string& line) {
+  if (!std::getline(file, line)) return false;
+  line.erase(line.find_last_not_of(" \t\r") + 1);
+  return true;
+}
+
 // False if the file is there and damaged.
 bool Read(const fs::path& path, Entries& entries) {
   std::error_code error;
@@ -55,9 +62,9 @@ bool Read(const fs::path& path, Entries& entries) {
   if (!fs::is_regular_file(path, error) || fs::file_size(path, error) > kLargestFile) return false;
   std::ifstream file(path);
   std::string line;
-  if (!std::getline(file, line) || line != kFirstLine) return false;
+  if (!ReadLine(file, line) || line != kFirstLine) return false;
   Entries found;
-  while (std::getline(file, line) && line != kLastLine) {
+  while (ReadLine(file, line) && line != kLastLine) {
     std::string cpu, problem, winner, more;
     std::istringstream words(line);
     if (!(words >> cpu >> problem >> winner) || words >> more) return false;

@@ -194,8 +194,8 @@ def test_a_search_is_kept_for_this_cpu(tmp_path, run_python):
     first, entry, last = cache.read_text().splitlines()
     cpu, problem, _ = entry.split()
     foreign = f"another_cpu {problem} winograd4"
-    for winner in ("direct", "winograd2"):
-        cache.write_text(f"{first}\n{foreign}\n{cpu} {problem} {winner}\n{last}\n")
+    for winner, newline in (("direct", "\n"), ("winograd2", " \r\n")):
+        cache.write_text(newline.join([first, foreign, f"{cpu} {problem} {winner}", last, ""]))
         assert f"our {winner} convolution" in search()
     cache.write_text(f"{first}\n{foreign}\n{last}\n")
     search()
