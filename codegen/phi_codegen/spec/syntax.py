@@ -13,6 +13,7 @@ from phi_codegen.spec.model import Argument, Forward, Output
 from phi_codegen.spec.types import TENSOR_CLASSES, TYPES, SpecType
 from phi_codegen.spec.yaml_nodes import Text
 
+# `*+` and `(?>` give nothing back, which would take time quadratic in a value's length.
 # `<` is no bracket here: `(2 << 12) - 1` is a default.
 _PUNCTUATION = re.compile(rf'{STRING_PATTERN}|[(){{}}\[\],"]', re.DOTALL)
 _CLOSER = {"(": ")", "{": "}", "[": "]"}
@@ -22,11 +23,11 @@ _ARGUMENT = re.compile(
     re.DOTALL,
 )
 _OUTPUT = re.compile(
-    r"(?P<type>\w+(?:\s*\[\s*\])?)\s*(?:\(\s*(?P<name>[^()@\s]*)(?:@(?P<class>\w+))?\s*\)\s*)?"
+    r"(?P<type>\w+(?:\s*\[\s*\])?)\s*(?:\(\s*+(?P<name>[^()@\s]*)(?:@(?P<class>\w+))?\s*\)\s*)?"
     r"(?:\{(?P<size>[^{}]*)\})?"
 )
 _KERNEL = re.compile(
-    r"[\s,]*(?P<name>[^\s,{}]+)\s*(?:\{(?P<inputs>[^{}]*?)->(?P<outputs>[^{}]*)\})?"
+    r"[\s,]*(?P<name>[^\s,{}]+)\s*(?:\{(?>(?P<inputs>[^{}]*?)->)(?P<outputs>[^{}]*)\})?"
 )
 _PAIR = re.compile(r"[\s,()]*(?P<left>\w+)\s*->\s*(?P<right>\w+)[\s,()]*")
 _FORWARD = re.compile(r"\s*(?P<name>[^\s(]+)\s*\((?P<args>.*)\)\s*->(?P<outputs>.*)", re.DOTALL)

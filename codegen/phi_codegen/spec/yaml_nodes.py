@@ -6,6 +6,7 @@ drops repeated keys. Scalars stay text: `on` and `1e-5` mean what the key that h
 
 from __future__ import annotations
 
+import bisect
 import codecs
 import re
 from dataclasses import dataclass, field
@@ -33,6 +34,10 @@ class Text:
     location: Location
     plain: bool  # written without quotes
     source_lines: list[str]  # the first starts at `location`
+    # By word: its offsets in the value, and its places in the file.
+    _occurrences: dict[str, tuple[list[int], list[Location]]] = field(
+        default_factory=dict, compare=False, repr=False
+    )
 
     @property
     def is_null(self) -> bool:
@@ -47,14 +52,29 @@ class Text:
         if self.plain and len(self.source_lines) == 1 and self.source_lines[0] == self.value:
             return Location(start.file, start.line, start.column + offset)
         # Folding and quoting shift offsets, but keep the order of a word's occurrences.
-        earlier = self.value.count(word, 0, offset)
-        for index, line in enumerate(self.source_lines if word else ()):
-            pieces = line.split(word, earlier + 1)
-            if len(pieces) > earlier + 1:
-                column = len(line) - len(pieces[-1]) - len(word) + (1 if index else start.column)
-                return Location(start.file, start.line + index, column)
-            earlier -= len(pieces) - 1
-        return start
+        if word and word not in self._occurrences:
+            self._occurrences[word] = _offsets(word, self.value), self._places_of(word)
+        offsets, places = self._occurrences.get(word, ((), ()))
+        earlier = bisect.bisect_right(offsets, offset - len(word))
+        return places[earlier] if earlier < len(places) else start
+
+    def _places_of(self, word: str) -> list[Location]:
+        start, source = self.location, "\n".join(self.source_lines)
+        places, line, line_start, scanned = [], start.line, 1 - start.column, 0
+        for at in _offsets(word, source):
+            if breaks := source.count("\n", scanned, at):
+                line, line_start = line + breaks, source.rindex("\n", scanned, at) + 1
+            places.append(Location(start.file, line, at - line_start + 1))
+            scanned = at
+        return places
+
+
+def _offsets(word: str, text: str) -> list[int]:
+    found, at = [], text.find(word)
+    while at >= 0:
+        found.append(at)
+        at = text.find(word, at + len(word))
+    return found
 
 
 @dataclass(slots=True)
