@@ -96,6 +96,16 @@ def test_an_option_may_stand_between_operands(call, in_readers_folder):
     assert "no operator is named '--json'" in call("list", "--", "--json")[1]
 
 
+def test_a_repeated_option_adds_to_the_first(call):
+    fixed = ("conform", "--cases", "1", "--dtypes", "float32")
+    assert call(*fixed, "--ops", "relu", "--ops", "exp,relu") == call(*fixed, "--ops", "relu,exp")
+
+
+def test_explain_takes_a_list_of_tensors(call):
+    assert "out: float32[2, 8]" in call("explain", "concat", "[2x3, 2x5]", "axis=1")[1]
+    assert call("explain", "relu", "[3,3]")[0] == 2
+
+
 def test_doc_prints_every_operator_or_the_named_ones(call):
     def headings(*names):
         return re.findall(r"(?m)^## (.*)", call("doc", *names)[1])

@@ -36,7 +36,7 @@ _LONGEST_TIMEOUT = 86400
 
 
 def _names(text: str) -> list[str]:
-    return list(dict.fromkeys(name.strip() for name in text.split(","))) if text else []
+    return [name.strip() for name in text.split(",")] if text else []
 
 
 def _case(text: str) -> tuple[int, tuple[int, ...] | None]:
@@ -54,15 +54,30 @@ def _seconds(text: str) -> float:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--ops", type=_names, default=[], metavar="A,B", help="the default is every operator")
+    add(
+        "--ops",
+        type=_names,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="the default is every operator",
+    )
     add(
         "--backend",
         type=_names,
+        action="extend",
         default=[],
         metavar="A,B",
         help="such as cpu, cuda or paddle:cpu; the default is every backend on the host",
     )
-    add("--dtypes", type=_names, default=[], metavar="A,B", help="the default is every dtype")
+    add(
+        "--dtypes",
+        type=_names,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="the default is every dtype",
+    )
     add(
         "--load",
         action="append",
@@ -93,9 +108,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 @errors_as_wrong_calls()
 def run(args: argparse.Namespace) -> int:
     settings = Settings(
-        args.ops,
-        args.backend,
-        args.dtypes,
+        list(dict.fromkeys(args.ops)),
+        list(dict.fromkeys(args.backend)),
+        list(dict.fromkeys(args.dtypes)),
         args.load,
         args.cases,
         args.seed,

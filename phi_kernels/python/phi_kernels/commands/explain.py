@@ -1,10 +1,12 @@
 """Show which kernel serves a call, and why. The call is run once.
 
 A tensor is a shape such as 1x3x224x224, with :DTYPE after it unless it is float32, or a .npy file.
-The shape of a 0-d tensor is (). Any other value is a Python literal or a bare word.
+The shape of a 0-d tensor is (), and a list of tensors stands in brackets. Any other value is a
+Python literal or a bare word.
 
   phi-kernels explain conv2d 1x3x224x224 64x3x7x7 strides=2 paddings=3 Bias=64
   phi-kernels explain pool2d 1x8x10x10 kernel_size=3 adaptive=True pooling_type=avg
+  phi-kernels explain concat "[2x3, 2x5]" axis=1
 """
 
 from __future__ import annotations
@@ -22,6 +24,7 @@ import phi_kernels as phi
 from phi_codegen.cli import EXIT_FINE, CommandError
 from phi_kernels import _native
 from phi_kernels.commands.options import add_backend_options, errors_as_wrong_calls
+from phi_kernels.registry import schema
 
 _SHAPE = re.compile(r"(?P<sizes>\(\)|\d+(?:[x,]\d+)*)(?::(?P<dtype>\w+))?")
 
@@ -40,19 +43,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     for plugin in args.load:
         phi.load_plugin(plugin)
-    tensor_names = _native.input_names(args.op)
+    types = {argument.name: argument.type for argument in schema(args.op).args}
+    in_order = iter(list(types.values()))
+    types |= dict.fromkeys(_native.input_names(args.op)["extras"], "Tensor")
     positional: list[Any] = []
     keywords: dict[str, Any] = {}
     for word in args.values:
         name, equals, text = word.partition("=")
         if not equals:
-            is_tensor = len(positional) < len(tensor_names["arguments"])
-            positional.append(_tensor(word) if is_tensor else _literal(word))
+            positional.append(_value(word, next(in_order, "")))
         elif name in keywords:
             raise CommandError(f"{name} is given twice")
         else:
-            is_tensor = any(name in names for names in tensor_names.values())
-            keywords[name] = _tensor(text) if is_tensor else _literal(text)
+            keywords[name] = _value(text, types.get(name, ""))
 
     with contextlib.ExitStack() as scopes:
         if args.backend or args.no_fallback:
@@ -65,6 +68,12 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(explanation)
     return EXIT_FINE
+
+
+def _value(text: str, spec_type: str) -> Any:
+    if spec_type == "Tensor[]" and text != "None":
+        return [_tensor(item.strip()) for item in text.strip("[]").split(",")]
+    return _tensor(text) if spec_type == "Tensor" else _literal(text)
 
 
 def _tensor(text: str) -> Any:
