@@ -1,0 +1,149 @@
+// Pooling of channels-last images.
+#pragma once
+
+#include "simd/loops/pool_folds.h"
+
+namespace phi::simd {
+namespace {
+
+// One row of a channels-last result. False if it must be computed again.
+template <Fold kFold>
+bool PixelRow(const Pooling& p, int64_t row, Range channels) {
+  const Span ys = p.rows[row % p.result_height];
+  const int64_t step = p.channels, row_step = p.width * step, rows = ys.end - ys.begin;
+  const float* top = p.image + (row / p.result_height * p.height + ys.begin) * row_step;
+  float* out = p.result + row * p.result_width * step;
+  Vector witness = {};
+  for (int64_t x = 0; x < p.result_width; ++x, out += step) {
+    const Span xs = p.columns[x];
+    const float* corner = top + xs.begin * step;
+    const float divisor = ys.divisor * xs.divisor;
+    ForEachGroup(channels, [&]<int kCount>(int64_t c) __attribute__((always_inline)) {
+      const Window<kFold, kCount> window(corner + c, rows, row_step, xs.end - xs.begin, step,
+                                         witness);
+      PHI_UNROLL for (int v = 0; v < kCount; ++v) {
+        Store(out + c + v * kLanes,
+              kFold == Fold::kSum ? window.totals[v] / divisor : window.totals[v]);
+      }
+    });
+  }
+  return !HasNaN(witness);
+}
+
+// The same for the usual square windows, where all their rows are in the image. Each column is
+// folded once for all the windows that hold it.
+template <Fold kFold, int kTaps, int kStride>
+bool SlidingRow(const Pooling& given, int64_t row, Range channels) {
+  const Pooling p = given;  // A copy, which no store can be taken to change.
+  const Span ys = p.rows[row % p.result_height];
+  const int64_t step = p.channels, row_step = p.width * step;
+  const float* top = p.image + (row / p.result_height * p.height + ys.begin) * row_step;
+  float* const out = p.result + row * p.result_width * step;
+  Vector witnesses[2] = {};
+  ForEachGroup(channels, [&]<int kCount>(int64_t c) __attribute__((always_inline)) {
+    Vector columns[kTaps][kCount];
+    int64_t x = -p.pad_left;
+    const auto fold_column = [&](Vector(&column)[kCount]) __attribute__((always_inline)) {
+      if (x >= 0 && x < p.width) [[likely]] {
+        const float* from = top + x * step + c;
+        PHI_UNROLL for (int v = 0; v < kCount; ++v) {
+          Vector sum = column[v] = LoadOnce(from + v * kLanes);
+          PHI_UNROLL for (int y = 1; y < kTaps; ++y) {
+            const Vector value = LoadOnce(from + y * row_step + v * kLanes);
+            column[v] = Combine<kFold>(column[v], value);
+            sum += value;
+          }
+          if (kFold == Fold::kQuickMax) witnesses[v % 2] += sum;
+        }
+      } else {
+        PHI_UNROLL for (int v = 0; v < kCount; ++v) column[v] = Splat(kIdentity<kFold>);
+      }
+      ++x;
+    };
+    PHI_UNROLL for (int tap = 0; tap < kTaps - kStride; ++tap) fold_column(columns[tap]);
+    for (int64_t index = 0; index < p.result_width; ++index) {
+      PHI_UNROLL for (int tap = kTaps - kStride; tap < kTaps; ++tap) fold_column(columns[tap]);
+      const float divisor = ys.divisor * p.columns[index].divisor;
+      PHI_UNROLL for (int v = 0; v < kCount; ++v) {
+        Vector total = columns[0][v];
+        PHI_UNROLL for (int tap = 1; tap < kTaps; ++tap) {
+          total = Combine<kFold>(total, columns[tap][v]);
+          if (tap >= kStride) columns[tap - kStride][v] = columns[tap][v];
+        }
+        Store(out + index * step + c + v * kLanes, kFold == Fold::kSum ? total / divisor : total);
+      }
+    }
+  });
+  return !HasNaN(witnesses[0] + witnesses[1]);
+}
+
+template <Fold kFold>
+bool BestRow(const Pooling& p, int64_t row, Range channels) {
+  const Span ys = p.rows[row % p.result_height];
+  if (ys.end - ys.begin != p.window_width) return PixelRow<kFold>(p, row, channels);
+  if (p.window_width == 3 && p.stride_x == 1) return SlidingRow<kFold, 3, 1>(p, row, channels);
+  if (p.window_width == 3 && p.stride_x == 2) return SlidingRow<kFold, 3, 2>(p, row, channels);
+  if (p.window_width == 2 && p.stride_x == 1) return SlidingRow<kFold, 2, 1>(p, row, channels);
+  return PixelRow<kFold>(p, row, channels);
+}
+
+// The same for a result row of one average, as in global pooling, and whole vectors of channels.
+// It adds up one image row at a time, and so reads memory nearly in order.
+void LoneAverage(const Pooling& p, int64_t row, Range channels) {
+  const Span ys = p.rows[row % p.result_height], xs = p.columns[0];
+  const int64_t step = p.channels;
+  float* out = p.result + row * step;
+  Vector unused;
+  for (int64_t y = ys.begin; y < ys.end; ++y) {
+    const float* first =
+        p.image + ((row / p.result_height * p.height + y) * p.width + xs.begin) * step;
+    ForEachGroup(channels, [&]<int kCount>(int64_t c) __attribute__((always_inline)) {
+      const Window<Fold::kSum, kCount> window(first + c, 1, 0, xs.end - xs.begin, step, unused);
+      PHI_UNROLL for (int v = 0; v < kCount; ++v) {
+        float* at = out + c + v * kLanes;
+        Store(at, y == ys.begin ? window.totals[v] : window.totals[v] + Load(at));
+      }
+    });
+  }
+  const float divisor = ys.divisor * xs.divisor;
+  for (int64_t c = channels.begin; c < channels.end; c += kLanes) {
+    Store(out + c, Load(out + c) / divisor);
+  }
+}
+
+// The same for fewer channels than a vector holds.
+template <Fold kFold>
+void NarrowPixelRow(const Pooling& p, int64_t row, Range channels) {
+  const Span ys = p.rows[row % p.result_height];
+  const float* image = p.image + row / p.result_height * p.height * p.width * p.channels;
+  for (int64_t column = 0; column < p.result_width; ++column) {
+    const Span xs = p.columns[column];
+    for (int64_t c = channels.begin; c < channels.end; ++c) {
+      float total = kIdentity<kFold>;
+      for (int64_t y = ys.begin; y < ys.end; ++y) {
+        for (int64_t x = xs.begin; x < xs.end; ++x) {
+          total = Combine<kFold>(total, image[(y * p.width + x) * p.channels + c]);
+        }
+      }
+      p.result[(row * p.result_width + column) * p.channels + c] =
+          kFold == Fold::kSum ? total / (ys.divisor * xs.divisor) : total;
+    }
+  }
+}
+
+void Pixels(const Pooling& p, Range rows, Range channels) {
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    if (channels.end - channels.begin < kLanes) {
+      (p.is_max ? NarrowPixelRow<Fold::kExactMax> : NarrowPixelRow<Fold::kSum>)(p, row, channels);
+    } else if (!p.is_max && p.result_width == 1 && (channels.end - channels.begin) % kLanes == 0) {
+      LoneAverage(p, row, channels);
+    } else if (!p.is_max) {
+      BestRow<Fold::kSum>(p, row, channels);
+    } else if (!BestRow<Fold::kQuickMax>(p, row, channels)) {
+      PixelRow<Fold::kExactMax>(p, row, channels);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace phi::simd
