@@ -87,6 +87,10 @@ def test_an_affinity_that_changes_later_unless_a_count_is_chosen(run):
     assert run(script) == [cpus, "1", "3", cpus]
 
 
+def test_openmps_own_pinning_of_the_caller_is_no_limit(run):
+    assert run("print(threads_used())", OMP_PROC_BIND="true") == [str(len(os.sched_getaffinity(0)))]
+
+
 def test_a_running_kernel_keeps_its_count(run):
     script = """
         @phi.register_kernel("relu")
