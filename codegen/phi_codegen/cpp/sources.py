@@ -147,8 +147,9 @@ class SourceSet:
         queue, seen = [file], {file}
         for current in queue:
             yield current
+            folder = os.path.dirname(os.path.abspath(current.path))
             for include in tuple(current.includes):
-                header = self._header(os.path.dirname(os.path.abspath(current.path)), include)
+                header = self._header(folder, include)
                 if header and header not in seen:
                     seen.add(header)
                     queue.append(header)
