@@ -1,6 +1,5 @@
 // The kernel of conv2d_grad named "simd", which is tried before oneDNN's.
 #include "phi/ops/conv2d_grad.h"
-#include "phi/ops/extras.h"
 #include "simd/conv_choice.h"
 #include "simd/filter_grad.h"
 #include "simd/run_scheme.h"
@@ -37,20 +36,18 @@ bool IsReversible(const ConvGeometry& g) {
          Supports(Algorithm::kDirect, Reversed(g));
 }
 
-// Nothing if the reversed convolution does better, or is to be searched for.
+// Nothing if the reversed convolution does better.
 std::optional<Method> InputGradMethod(const Extras& extras, const ConvGeometry& g) {
   const auto method = ChooseMethod(extras, Unknown::kInputGrad, g);
   if (!method || !IsReversible(g)) return method;
-  if (extras.Get(extra::exhaustive_search) || Supports(Algorithm::kWinograd4, g)) {
-    return std::nullopt;
-  }
+  if (Supports(Algorithm::kWinograd4, g)) return std::nullopt;
   return method != Method::kDirect || g.filter[2] * g.filter[3] == 1 ? method : std::nullopt;
 }
 
 DenseTensor InputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                       const DenseTensor& filter, const DenseTensor& out_grad) {
   if (const auto method = InputGradMethod(dev_ctx.extras(), g)) {
-    const auto result = ImageByScheme(dev_ctx, *method, Unknown::kInputGrad, g, out_grad, filter);
+    const auto result = InputGradByScheme(dev_ctx, *method, g, filter, out_grad);
     if (result) return *result;
   } else if (IsReversible(g)) {
     const ConvGeometry reversed = Reversed(g);
@@ -77,6 +74,7 @@ void Conv2dGrad(const Context& dev_ctx, const DenseTensor& input, const DenseTen
       ResolveConv(input.dims(), filter.dims(),
                   {2, strides, paddings, padding_algorithm, dilations, groups, data_format});
   const DenseTensor dy = InOrder(dev_ctx, g.format.ToChannelsFirst(out_grad), ChannelsLastOrder(4));
+
   if (input_grad) *input_grad = g.format.ToCall(InputGrad(dev_ctx, g, filter, dy));
   if (filter_grad) *filter_grad = FilterGrad(dev_ctx, g, g.format.ToChannelsFirst(input), dy);
 }

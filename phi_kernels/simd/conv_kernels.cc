@@ -3,6 +3,8 @@
 
 #include "impl/conv_kernels.h"
 #include "simd/conv_choice.h"
+#include "simd/run_scheme.h"
+#include "simd/scheme_choice.h"
 #include "simd/tuning_cache.h"
 
 namespace phi::simd {
@@ -74,7 +76,10 @@ Algorithm Searched(const OneDNNContext& dev_ctx, const ConvGeometry& g, const De
 
 template <typename Op>
 std::string WhyNotForward(const Call& call) {
-  return WhyNotFor(call, GeometryOf<Op>(call));
+  const ConvGeometry g = GeometryOf<Op>(call);
+  const std::string reason = WhyNotFor(call, g);
+  if (reason.empty()) return reason;
+  return ChooseForwardMethod(call.options.extras, g, IsKept(*call.tensor(1))) ? "" : reason;
 }
 
 void RunForward(const OneDNNContext& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
@@ -82,7 +87,11 @@ void RunForward(const OneDNNContext& dev_ctx, const DenseTensor& input, const De
   const ConvGeometry g = ResolveConv(input.dims(), filter.dims(), attrs);
   DenseTensor residual;
   const Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
-  *out = g.format.ToCall(Forward(dev_ctx, g, g.format.ToChannelsFirst(input), filter, epilogue));
+  const DenseTensor image = g.format.ToChannelsFirst(input);
+  const auto method = ChooseForwardMethod(dev_ctx.extras(), g, IsKept(filter));
+  const auto result =
+      method ? ResultByScheme(dev_ctx, *method, g, image, filter, epilogue) : std::nullopt;
+  *out = g.format.ToCall(result ? *result : Forward(dev_ctx, g, image, filter, epilogue));
 }
 
 template <typename T, typename Context>

@@ -5,6 +5,7 @@
 
 #include "onednn/backend.h"
 #include "phi/ops/extras.h"
+#include "simd/conv_setup.h"
 #include "simd/filter_grad_loops.h"
 #include "simd/run_scheme.h"
 #include "simd/scheme_choice.h"
@@ -16,8 +17,6 @@ constexpr int kTile = FilterGradLoops::kTile, kPoints = FilterGradLoops::kPoints
               kTaps = FilterGradLoops::kTaps;
 // The tiles that are transformed at once. A panel of them stays in the second-level cache.
 constexpr int64_t kMostTiles = 64;
-
-int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 int64_t TileCount(const ConvGeometry& g) {
   return g.output[0] * CeilDiv(g.output[2], kTile) * CeilDiv(g.output[3], kTile);

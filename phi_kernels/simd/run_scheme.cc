@@ -2,22 +2,20 @@
 
 #include <atomic>
 #include <cstring>
+#include <numeric>
 
 #include "onednn/backend.h"
-#include "phi/core/strided.h"
+#include "onednn/packing.h"
+#include "simd/conv_setup.h"
 
 namespace phi::simd {
 namespace {
-
-int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // Part `index` of [0, count), cut at multiples of `unit` into nearly equal parts.
 Range Part(int64_t count, int64_t unit, int64_t parts, int64_t index) {
   const int64_t units = CeilDiv(count, unit);
   return {units * index / parts * unit, std::min(count, units * (index + 1) / parts * unit)};
 }
-
-float* Data(const DenseTensor& tensor) { return static_cast<float*>(tensor.raw_data()); }
 
 // A scheme, with the two channels-last images that it works on.
 class Bound {
@@ -26,8 +24,8 @@ class Bound {
         const DenseTensor& source, const DenseTensor& target)
       : zeros_(Full(dev_ctx, {source.dtype(), {std::max(given.filter[0], given.filter[1])}}, 0)) {
     const ConvGeometry g = Flattened(given);
-    const StateKey key(static_cast<int>(method), static_cast<int>(unknown), g.input.Slice(1, 4),
-                       g.filter, g.strides, g.dilations, g.pad_before, g.pad_after);
+    const StateKey key(method, unknown, g.input.Slice(1, 4), g.filter, g.strides, g.dilations,
+                       g.pad_before, g.pad_after);
     scheme = dev_ctx.State(key, [&] { return MakeScheme(method, unknown, g); });
     const auto [down, across] = scheme->axes;
     const DDim& from = unknown == Unknown::kInputGrad ? g.output : g.input;
@@ -54,9 +52,10 @@ class Bound {
     const DenseTensor scratch = dev_ctx.Empty({DataType::FLOAT32, {workers, size}});
     const int64_t cost = call.tiles * call.product_count * call.source_run * call.target_run / 16;
     std::atomic<bool> is_finite = true;
-    ParallelFor(workers, cost / workers, [&](int64_t begin, int64_t end) {
-      for (int64_t index = count * begin / workers; index < count * end / workers; ++index) {
-        if (!job(index, Data(scratch) + begin * size)) is_finite = false;
+    std::atomic<int64_t> next = 0;
+    ParallelFor(workers, cost / workers, [&](int64_t worker, int64_t) {
+      for (int64_t index; (index = next++) < count;) {
+        if (!job(index, Data(scratch) + worker * size)) is_finite = false;
       }
     });
     return is_finite;
@@ -86,61 +85,93 @@ DenseTensor PackedMatrices(const OneDNNContext& dev_ctx, const Bound& bound,
                            const DenseTensor& filter) {
   const SchemeLoops& loops = PHI_SIMD_LOOPS(kSchemeLoops);
   const SchemeCall& call = bound.call;
-  const DenseTensor taps = RowMajor(dev_ctx, filter);
-  const DDim& dims = taps.dims();
+  constexpr int64_t kSquare = SchemeLoops::kSquare;
+  const DDim &dims = filter.dims(), order = DDim::Axes(4);
+  const bool transposes = dims[0] * dims[1] == 1 && filter.IsDenseIn({0, 1, 3, 2}) &&
+                          call.source_run % kSquare == 0 && call.target_run % kSquare == 0;
+  const DenseTensor taps =
+      transposes || filter.IsDenseIn(order) ? filter : Copy(dev_ctx, filter, filter.dtype(), order);
   const Tiled image{Data(taps), dims[0] * dims[1], dims[2], dims[3], 1, 1};
   const int64_t width = CeilDiv(call.target_run, loops.panel_width) * loops.panel_width;
-  const int64_t count = bound.scheme->matrix_count, size = call.source_run * width;
+  const int64_t count = std::ssize(bound.scheme->matrices), size = call.source_run * width;
   const DenseTensor matrices = dev_ctx.Empty({filter.dtype(), {count, size}});
-  ParallelFor(call.source_run, count * width / 4, [&](int64_t begin, int64_t end) {
-    int64_t done = 0;
-    for (const Product& product : bound.scheme->products) {
-      if (product.matrix < done) continue;
-      loops.pack(call, image, product.filter, {begin, end}, Data(matrices) + done++ * size);
-    }
-  });
+  ParallelFor(CeilDiv(call.source_run, kSquare), count * width * 4,
+              [&](int64_t begin, int64_t end) {
+                const Range rows{begin * kSquare, std::min(end * kSquare, call.source_run)};
+                float* to = Data(matrices);
+                for (const Sum& sum : bound.scheme->matrices) {
+                  transposes ? loops.pack_transposed(call, image.data, sum, rows, to)
+                             : loops.pack(call, image, sum, rows, to);
+                  to += size;
+                }
+              });
   return matrices;
 }
 
 // Into how many shares the threads cut the tiles, each of at least `least`; they cut the channels
 // for the rest.
-int64_t TileShares(int64_t tiles, int64_t least) {
-  const int64_t threads = NumThreads();
+int64_t TileShares(int64_t tiles, int64_t least, int64_t threads) {
   int64_t shares = std::clamp<int64_t>(tiles / least, 1, threads);
   while (threads % shares) --shares;
   return shares;
 }
 
-}  // namespace
-
 std::optional<DenseTensor> ImageByScheme(const OneDNNContext& dev_ctx, Method method,
                                          Unknown unknown, const ConvGeometry& g,
-                                         const DenseTensor& source, const DenseTensor& filter) {
+                                         const DenseTensor& source, const DenseTensor& filter,
+                                         const Finish& finish) {
   const SchemeLoops& loops = PHI_SIMD_LOOPS(kSchemeLoops);
   const bool is_backward = unknown == Unknown::kInputGrad;
   const DDim order = ChannelsLastOrder(4);
   const DenseTensor image = InOrder(dev_ctx, source, order);
   const DenseTensor target =
       dev_ctx.Empty({source.dtype(), is_backward ? g.input : g.output}, order);
-  const Bound bound(dev_ctx, method, unknown, g, image, target);
+  Bound bound(dev_ctx, method, unknown, g, image, target);
+  bound.call.finish = finish;
   const SchemeCall& call = bound.call;
-  const DenseTensor matrices = PackedMatrices(
-      dev_ctx, bound, filter.Permuted(is_backward ? DDim{2, 3, 0, 1} : DDim{2, 3, 1, 0}));
+  const DenseTensor view = filter.Permuted(is_backward ? DDim{2, 3, 0, 1} : DDim{2, 3, 1, 0});
+  // The steps tell along which axes taps are paired.
+  const StateKey key(method, unknown, view.dims(), view.strides(), g.strides, g.dilations,
+                     g.pad_before, call.target.step_y, call.target.step_x);
+  const DenseTensor matrices = onednn::KeptOrPacked(
+      dev_ctx, filter, key, [&] { return PackedMatrices(dev_ctx, bound, view); });
   if (!bound.scheme->fills_target) {
     ParallelFor(target.numel(), 1, [&](int64_t begin, int64_t end) {
       std::memset(Data(target) + begin, 0, (end - begin) * sizeof(float));
     });
   }
   // Each share reads the whole filter, which takes as long as a few tiles do.
-  const int64_t shares = TileShares(call.tiles, 8 * kRows);
+  const int64_t shares = TileShares(call.tiles, 8 * kRows, NumThreads());
   const int64_t parts =
       std::min(NumThreads() / shares, CeilDiv(call.target_run, loops.panel_width));
   const bool is_finite = bound.RunJobs(dev_ctx, shares * parts, [&](int64_t job, float* scratch) {
-    return loops.multiply(call, Data(matrices), Part(call.tiles, kRows, shares, job / parts),
-                          Part(call.target_run, loops.panel_width, parts, job % parts), scratch);
+    return loops.multiply(call, Data(matrices), Part(call.tiles, kRows, shares, job % shares),
+                          Part(call.target_run, loops.panel_width, parts, job / shares), scratch);
   });
   Note(dev_ctx, method, unknown, is_finite);
   return is_finite ? std::optional(target) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<DenseTensor> ResultByScheme(const OneDNNContext& dev_ctx, Method method,
+                                          const ConvGeometry& g, const DenseTensor& input,
+                                          const DenseTensor& filter, const Epilogue& epilogue) {
+  Epilogue rest;
+  Finish finish = FinishFor(epilogue.activation, &rest.activation);
+  DenseTensor bias, residual;
+  if (epilogue.bias) finish.bias = Data(bias = RowMajor(dev_ctx, *epilogue.bias));
+  if (epilogue.residual) {
+    finish.residual = Data(residual = InOrder(dev_ctx, *epilogue.residual, ChannelsLastOrder(4)));
+  }
+  const auto result = ImageByScheme(dev_ctx, method, Unknown::kResult, g, input, filter, finish);
+  return result ? std::optional(ApplyEpilogue(dev_ctx, *result, rest)) : std::nullopt;
+}
+
+std::optional<DenseTensor> InputGradByScheme(const OneDNNContext& dev_ctx, Method method,
+                                             const ConvGeometry& g, const DenseTensor& filter,
+                                             const DenseTensor& out_grad) {
+  return ImageByScheme(dev_ctx, method, Unknown::kInputGrad, g, out_grad, filter, {});
 }
 
 std::optional<DenseTensor> FilterGradByScheme(const OneDNNContext& dev_ctx, Method method,
@@ -152,13 +183,16 @@ std::optional<DenseTensor> FilterGradByScheme(const OneDNNContext& dev_ctx, Meth
   const Bound bound(dev_ctx, method, Unknown::kFilterGrad, g, x, dy);
   const SchemeCall& call = bound.call;
 
-  // Each share sums into a filter of its own, and adding those up takes as long as a few tiles do.
-  const int64_t shares = TileShares(call.tiles, 256), threads = NumThreads() / shares;
+  // Threads take blocks of the filter if there are enough. A share of the tiles needs a filter of
+  // its own, to be added at the end.
+  const int64_t least_rows = CeilDiv(call.target_run, SchemeLoops::kMostChannels);
   const int64_t columns = CeilDiv(call.source_run, SchemeLoops::kMostChannels);
+  const int64_t by_blocks = std::gcd<int64_t>(least_rows * columns, NumThreads());
+  const int64_t shares = TileShares(call.tiles, 256, NumThreads() / by_blocks);
+  const int64_t threads = NumThreads() / shares / std::gcd(columns, NumThreads() / shares);
   constexpr int64_t kRowUnit = 16;
   const int64_t rows =
-      std::min(CeilDiv(CeilDiv(call.target_run, SchemeLoops::kMostChannels), threads) * threads,
-               CeilDiv(call.target_run, kRowUnit));
+      std::min(CeilDiv(least_rows, threads) * threads, CeilDiv(call.target_run, kRowUnit));
   const DDim dims{g.filter[2], g.filter[3], g.filter[0], g.filter[1]};
   const DenseTensor sums = dev_ctx.Empty({x.dtype(), dims});
   const int64_t size = sums.numel(), blocks = rows * columns;

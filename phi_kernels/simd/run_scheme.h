@@ -10,10 +10,13 @@
 
 namespace phi::simd {
 
-// The result from the input, or the input's gradient from the result's.
-std::optional<DenseTensor> ImageByScheme(const OneDNNContext& dev_ctx, Method method,
-                                         Unknown unknown, const ConvGeometry& g,
-                                         const DenseTensor& source, const DenseTensor& filter);
+std::optional<DenseTensor> ResultByScheme(const OneDNNContext& dev_ctx, Method method,
+                                          const ConvGeometry& g, const DenseTensor& input,
+                                          const DenseTensor& filter, const Epilogue& epilogue);
+
+std::optional<DenseTensor> InputGradByScheme(const OneDNNContext& dev_ctx, Method method,
+                                             const ConvGeometry& g, const DenseTensor& filter,
+                                             const DenseTensor& out_grad);
 
 std::optional<DenseTensor> FilterGradByScheme(const OneDNNContext& dev_ctx, Method method,
                                               const ConvGeometry& g, const DenseTensor& input,

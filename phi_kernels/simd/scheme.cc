@@ -136,14 +136,15 @@ void MarkRepeats(Scheme& scheme) {
   };
   const Product* last = nullptr;
   for (Product& product : scheme.products) {
-    product.matrix = matrices.try_emplace(KeyOf(product.filter), matrices.size()).first->second;
+    const auto [known, is_new] = matrices.try_emplace(KeyOf(product.filter), matrices.size());
+    if (is_new) scheme.matrices.push_back(product.filter);
+    product.matrix = known->second;
     product.repeats_source = last && KeyOf(last->source) == KeyOf(product.source);
     product.repeats_target = last && KeyOf(last->target) == KeyOf(product.target);
     mark_first(product.target, targets);
     mark_first(product.filter, taps);
     last = &product;
   }
-  scheme.matrix_count = std::ssize(matrices);
   scheme.fills_target =
       std::ssize(targets) / scheme.runs / scheme.axes[0].target_step == scheme.axes[1].target_step;
 }

@@ -36,7 +36,8 @@ struct Scheme {
   std::array<Axis, 2> axes;
   // Into how many runs a pixel's channels are cut.
   int64_t runs = 1;
-  int64_t matrix_count = 0;
+  // The different sums of the filter.
+  std::vector<Sum> matrices = {};
   // False if some pixels of the target are in no product, and so are 0.
   bool fills_target = true;
 };

@@ -6,6 +6,9 @@
 namespace phi::simd {
 namespace {
 
+// From here on, pairing taps pays.
+constexpr int64_t kManyChannels = 64;
+
 // Vectors run along the input's channels, or for the result along its own. A partial one is slow.
 bool FillsVectors(Unknown unknown, const ConvGeometry& g) {
   const bool is_wide = BestIsa() == Isa::kAvx512;
@@ -21,7 +24,8 @@ std::optional<Method> Saving(Unknown unknown, const ConvGeometry& g) {
   const int64_t channels = std::min(g.filter[0], g.filter[1]);
   const int64_t pixels = g.output[0] * g.output[2] * g.output[3];
   if (g.filter[2] * g.filter[3] > 1) {
-    const bool pays = channels >= 64 && pixels >= 256 && ShareWithTapPairs(unknown, g) < 0.85;
+    const bool pays =
+        channels >= kManyChannels && pixels >= 256 && ShareWithTapPairs(unknown, g) < 0.85;
     return pays ? std::optional(Method::kTapPairs) : std::nullopt;
   }
   // Pixels are paired along a row, so an odd one wastes half a tile.
@@ -47,6 +51,17 @@ std::optional<Method> ChooseMethod(const Extras& extras, Unknown unknown, const 
   if (!FillsVectors(unknown, g)) return std::nullopt;
   if (name == "auto") return Saving(unknown, g).value_or(Method::kDirect);
   return name == NameOf(Method::kDirect) ? std::optional(Method::kDirect) : std::nullopt;
+}
+
+std::optional<Method> ChooseForwardMethod(const Extras& extras, const ConvGeometry& g,
+                                          bool keeps_filter) {
+  // Small calls leave at once.
+  if (g.filter[1] < kManyChannels && !extras.Find(extra::conv_algorithm)) return std::nullopt;
+  if (Supports(Algorithm::kWinograd4, g)) return std::nullopt;
+  // Inside a network, Strassen's larger weights arrive cold, which takes back what they save.
+  if (keeps_filter && g.filter[2] * g.filter[3] == 1) return std::nullopt;
+  const auto method = ChooseMethod(extras, Unknown::kResult, g);
+  return method == Method::kDirect ? std::nullopt : method;
 }
 
 }  // namespace phi::simd

@@ -46,11 +46,14 @@ struct SchemeCall {
   int64_t tiles, tiles_down, tiles_across;
   // As many as either image has channels.
   const float* zeros;
+  // For `multiply`.
+  Finish finish = {};
 };
 
 struct SchemeLoops {
   // The most channels of each image that one call of `sum_over_tiles` takes.
   static constexpr int64_t kMostChannels = 256;
+  static constexpr int64_t kSquare = 16;
 
   int panel_width;
   // For either of the last two, in floats.
@@ -58,6 +61,10 @@ struct SchemeLoops {
   // Writes the `rows` of the matrix [panel, source_run, panel width].
   void (*pack)(const SchemeCall& call, const Tiled& filter, const Sum& sum, Range rows,
                float* matrix);
+  // The same from a 1x1 filter that is [target channel, source channel]. Both runs and both ends of
+  // `rows` are multiples of kSquare.
+  void (*pack_transposed)(const SchemeCall& call, const float* filter, const Sum& sum, Range rows,
+                          float* matrix);
   // Computes `channels` of each run of the target. False if a value is not finite.
   bool (*multiply)(const SchemeCall& call, const float* matrices, Range tiles, Range channels,
                    float* scratch);

@@ -1,14 +1,13 @@
-#include "simd/loops/vector.h"
+#include "simd/loops/lanes.h"
+#include "simd/loops/product.h"
 #include "simd/scheme_loops.h"
 
 namespace phi::simd {
 namespace {
 
-// With kRows rows, the sums fill three quarters of the registers.
-constexpr int kVectors = kLanes / 4, kWidth = kVectors * kLanes;
 constexpr int kLineSize = 16;  // In floats.
 // The longest sum that is made in registers, and the most tiles that are taken at once.
-constexpr int64_t kMostDepth = 256, kMostTiles = 256;
+constexpr int64_t kMostDepth = 256, kMostTiles = 16 * kLanes;
 // An odd number of cache lines, so that rows do not compete for the same cache sets.
 constexpr int64_t kRowSize = SchemeLoops::kMostChannels + 16;
 static_assert(kMostDepth <= SchemeLoops::kMostChannels);
@@ -43,7 +42,7 @@ PHI_INLINE float* Locate(const Tiled& image, const Corner& at, const Term& term,
   return image.data + pixel * image.channels + term.channel + channel;
 }
 
-// Rows that lie `row_step` apart, cut into panels of kWidth that lie `panel_step` apart.
+// Rows that lie `row_step` apart, cut into panels of kPanelWidth that lie `panel_step` apart.
 struct Packed {
   float* data;
   int64_t row_step, panel_step;
@@ -72,8 +71,8 @@ void AddTerms(const Tiled image, const Sum& sum, const Corner* corners, int64_t 
     };
     float* panel = to.data + i * to.row_step;
     int64_t c = 0;
-    for (; c + kWidth <= length; c += kWidth, panel += to.panel_step) {
-      PHI_UNROLL for (int j = 0; j < kWidth; j += kLanes) {
+    for (; c + kPanelWidth <= length; c += kPanelWidth, panel += to.panel_step) {
+      PHI_UNROLL for (int j = 0; j < kPanelWidth; j += kLanes) {
         Store(panel + j, add([&](const float* run) { return Load(run + c + j); }));
       }
     }
@@ -91,6 +90,57 @@ void Add(const Tiled& image, const Sum& sum, const Corner* corners, int64_t coun
   const auto add = sum.count == 1 ? AddTerms<1> : sum.count == 2 ? AddTerms<2> : AddTerms<4>;
   add(image, sum, corners, count, channels, zeros, to);
 }
+
+// The sums that the next product reads. Adding them waits for memory, so Block does it on the side,
+// a vector in each step, while the multipliers are busy.
+struct Backlog {
+  struct Row {
+    const float *first, *second;
+    float* to;
+    int32_t vectors, sign_bit;
+    // From a term to the same in a later row.
+    int64_t ahead;
+
+    PHI_INLINE void AddVector() {
+      Store(to, Load(first) + Vector(Integers(Load(second)) ^ sign_bit));
+      first += kLanes, second += kLanes, to += kLanes;
+    }
+  };
+
+  // As Add, to rows that lie kRowSize apart.
+  void Put(const Tiled& image, const Sum& sum, const Corner* corners, int64_t tiles, Range channels,
+           const float* zeros, float* to) {
+    const int64_t length = channels.end - channels.begin;
+    if (sum.count > 2 || length % kLanes) {
+      return Add(image, sum, corners, tiles, channels, zeros, {to, kRowSize, kPanelWidth});
+    }
+    const auto run = [&](int64_t i, int t) -> const float* {
+      const float* found =
+          t < sum.count ? Locate(image, corners[i], sum.terms[t], channels.begin) : nullptr;
+      return found ? found : zeros;
+    };
+    constexpr int64_t kRowsAhead = 6;
+    const int32_t sign_bit = sum.terms[sum.count - 1].is_negative ? INT32_MIN : 0;
+    for (int64_t i = 0; i < tiles; ++i) {
+      *end++ = {run(i, 0),         run(i, 1),
+                to + i * kRowSize, static_cast<int32_t>(length / kLanes),
+                sign_bit,          kRowsAhead * image.step_x * image.channels};
+    }
+  }
+
+  void ShareAmong(int64_t blocks) { share = CeilDiv(end - next, blocks); }
+
+  // Adds what no block had the time for.
+  void Clear() {
+    for (; next < end; ++next) {
+      for (Row row = *next; row.vectors > 0; --row.vectors) row.AddVector();
+    }
+    next = end = rows;
+  }
+
+  Row rows[2 * kMostTiles], *next = rows, *end = rows;
+  int64_t share = 0;
+};
 
 // Memory that will be needed soon, and is asked for bit by bit while the multipliers are busy.
 struct Stream {
@@ -126,10 +176,11 @@ struct Work {
   int outlet_count;
   Outlet outlets[Sum::kMostTerms];
   // They sum the squares of all products. If that is finite, adding products cannot overflow.
-  Vector alarms[kVectors];
-  // Of the source and, if that is read too, the target, which blocks then serve in turn.
+  Vector alarms[kPanelVectors];
+  // Of the source and of the target, which blocks serve in turn.
   Stream streams[2];
   int turn = 0;
+  Backlog backlog;
 
   Work() {
     for (Vector& alarm : alarms) alarm = Splat(1);  // Not 0, since subnormal sums are slow.
@@ -153,7 +204,7 @@ struct Work {
       for (int64_t c = 0; c < work.width; c += kLanes) {
         float* to = outlet.rows[i] + c;
         const int64_t count = work.width - c;
-        Vector value = Load(sums + i * kWidth + c);
+        Vector value = Load(sums + i * kPanelWidth + c);
         if (outlet.mode == Outlet::kSubtract) value = -value;
         if (outlet.mode != Outlet::kSet) value += count < kLanes ? LoadSome(to, count) : Load(to);
         count < kLanes ? StoreSome(to, value, count) : Store(to, value);
@@ -164,7 +215,9 @@ struct Work {
 
 template <bool kIsTransposed, int kHeight, int kCount>
 [[gnu::noinline]] void Block(Work& work) {
+  // Only a first write is likely to miss the cache.
   for (int o = 0; o < work.outlet_count; ++o) {
+    if (work.outlets[o].mode != Outlet::kSet) continue;
     PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
       PHI_UNROLL for (int c = 0; c < kCount * kLanes; c += kLineSize) {
         __builtin_prefetch(work.outlets[o].rows[i] + c, 0, 2);
@@ -177,21 +230,38 @@ template <bool kIsTransposed, int kHeight, int kCount>
     rows[i] = kIsTransposed ? work.rows[0] + i : work.rows[i];
   }
   const float* panel = work.panel;
-  Stream& stream = work.streams[work.turn ^= kIsTransposed];
-  const int64_t depth = work.depth, step = stream.step;
-  uintptr_t ahead = stream.address;
-  stream.address += depth * step;
+  const int64_t depth = work.depth;
   int64_t k = 0;
-  do {
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+  const auto step = [&]() __attribute__((always_inline)) {
     Vector right[kCount];
     PHI_UNROLL for (int j = 0; j < kCount; ++j) right[j] = Load(panel + j * kLanes);
     PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
       const Vector left = Splat(rows[i][kIsTransposed ? k * kRowSize : k]);
       PHI_UNROLL for (int j = 0; j < kCount; ++j) sums[i][j] += left * right[j];
     }
-    panel += kWidth, ahead += step;
-  } while (++k < depth);
+    panel += kIsTransposed ? kRowSize : kPanelWidth;
+    ++k;
+  };
+  Backlog& backlog = work.backlog;
+  for (int64_t share = Least(backlog.share, backlog.end - backlog.next);
+       share > 0 && k + backlog.next->vectors <= depth; --share) {
+    Backlog::Row row = *backlog.next++;
+    const int64_t end = k + row.vectors;
+    do {
+      Prefetch(row.first, row.ahead);
+      Prefetch(row.second, row.ahead);
+      row.AddVector();
+      step();
+    } while (k < end);
+  }
+  Stream& stream = work.streams[work.turn ^= 1];
+  const int64_t stride = stream.step;
+  uintptr_t ahead = stream.address;
+  stream.address += (depth - k) * stride;
+  for (; k < depth; ahead += stride) {
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+    step();
+  }
 
   PHI_UNROLL for (int j = 0; j < kCount; ++j) {
     Vector alarm = work.alarms[j];
@@ -199,10 +269,10 @@ template <bool kIsTransposed, int kHeight, int kCount>
     work.alarms[j] = alarm;
   }
   if (work.width < kCount * kLanes) [[unlikely]] {
-    float spilled[kHeight * kWidth];
+    float spilled[kHeight * kPanelWidth];
     PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
       PHI_UNROLL for (int j = 0; j < kCount; ++j) {
-        Store(spilled + i * kWidth + j * kLanes, sums[i][j]);
+        Store(spilled + i * kPanelWidth + j * kLanes, sums[i][j]);
       }
     }
     return StoreNarrow(work, spilled, kHeight);
@@ -227,7 +297,7 @@ template <bool kIsTransposed, int kHeight, int kCount>
   } while (++outlet < end);
 }
 
-template <bool kIsTransposed, int kHeight, int kCount = kVectors>
+template <bool kIsTransposed, int kHeight, int kCount = kPanelVectors>
 PHI_INLINE void RunBlock(Work& work) {
   if constexpr (kCount > 1) {
     if (work.width <= (kCount - 1) * kLanes) {
@@ -248,31 +318,111 @@ void Pack(const SchemeCall& call, const Tiled& filter, const Sum& sum, Range row
     Corner corners[kAtOnce];
     for (int64_t i = 0; i < kAtOnce; ++i) corners[i] = {0, 0, first + i};
     Add(filter, sum, corners, Least(kAtOnce, rows.end - first), {0, call.target_run}, call.zeros,
-        {matrix + first * kWidth, kWidth, call.source_run * kWidth});
+        {matrix + first * kPanelWidth, kPanelWidth, call.source_run * kPanelWidth});
+  }
+}
+
+void PackTransposed(const SchemeCall& call, const float* filter, const Sum& sum, Range rows,
+                    float* matrix) {
+  const int64_t row_size = call.source.channels;
+  for (int64_t c = 0; c < call.target_run; c += kLanes) {
+    float* const to = matrix + c / kPanelWidth * call.source_run * kPanelWidth + c % kPanelWidth;
+    for (int64_t k = rows.begin; k < rows.end; k += kLanes) {
+      Vector square[kLanes] = {};
+      for (const Term* term = sum.terms; term < sum.terms + sum.count; ++term) {
+        const Vector sign = Splat(term->is_negative ? -1 : 1);
+        int64_t at = (term->channel + c) * row_size + term->column + k;
+        PHI_UNROLL for (int i = 0; i < kLanes; ++i, Advance(at, row_size)) {
+          square[i] += sign * Load(filter + at);
+        }
+      }
+      Transpose(square);
+      PHI_UNROLL for (int i = 0; i < kLanes; ++i) Store(to + (k + i) * kPanelWidth, square[i]);
+    }
+  }
+}
+
+// One holds sums that are being multiplied, while the next ones are written to the other.
+struct Buffers {
+  static constexpr int64_t kSize = 2 * kMostTiles * kRowSize;
+
+  explicit Buffers(float* memory) : latest(memory), other(memory + kSize / 2) {}
+
+  float* Fresh() {
+    float* const fresh = other;
+    other = latest;
+    return latest = fresh;
+  }
+
+  float *latest, *other;
+};
+
+// Adds the bias and the residual to tiles that are complete, and activates them.
+void FinishTiles(const SchemeCall& call, const Corner* corners, int64_t count, Range channels) {
+  Convolution conv{};
+  conv.result = call.target.data;
+  conv.finish = call.finish;
+  for (int64_t p = 0; p < call.product_count; ++p) {
+    const Sum& target = call.products[p].target;
+    for (const Term* term = target.terms; term < target.terms + target.count; ++term) {
+      const int64_t end = term->channel + channels.end;
+      for (int64_t i = 0; term->is_first && i < count; ++i) {
+        const float* pixel = Locate(call.target, corners[i], *term, -term->channel);
+        if (!pixel) continue;
+        int64_t c = term->channel + channels.begin;
+        for (; c + kPanelWidth <= end; c += kPanelWidth) {
+          Vector values[1][kPanelVectors];
+          PHI_UNROLL for (int j = 0; j < kPanelVectors; ++j) {
+            values[0][j] = Load(pixel + c + j * kLanes);
+          }
+          FinishBlock(conv, values, pixel - conv.result, 0, 0,
+                      [c](int j) { return c + j * kLanes; });
+        }
+        for (; c < end; c += kLanes) {
+          const int64_t lanes = Least(kLanes, end - c);
+          const Vector value = lanes < kLanes ? LoadSome(pixel + c, lanes) : Load(pixel + c);
+          FinishSome(conv, value, pixel - conv.result + c, c, lanes);
+        }
+      }
+    }
   }
 }
 
 bool Multiply(const SchemeCall& call, const float* matrices, Range tiles, Range channels,
               float* scratch) {
   // Their source and target stay in the second-level cache while the weights stream by.
-  constexpr int64_t kTilesAtOnce = 8 * kRows;
-  const int64_t panel_size = call.source_run * kWidth;
-  const int64_t matrix_size = CeilDiv(call.target_run, kWidth) * panel_size;
-  const int64_t panels = CeilDiv(channels.end - channels.begin, kWidth);
+  constexpr int64_t kTilesAtOnce = 6 * kRows;
+  const int64_t panel_size = call.source_run * kPanelWidth;
+  const int64_t matrix_size = CeilDiv(call.target_run, kPanelWidth) * panel_size;
+  const int64_t panels = CeilDiv(channels.end - channels.begin, kPanelWidth);
   const int64_t most_tiles = EvenPart(tiles.end - tiles.begin, kTilesAtOnce, kRows);
   const int64_t most_depth = EvenPart(call.source_run, kMostDepth, kLanes);
   // It takes the rows that lie outside the target.
-  alignas(64) float waste[kWidth] = {};
-  Corner corners[kTilesAtOnce];
+  alignas(64) float waste[kPanelWidth] = {};
+  Corner corners[2 * kTilesAtOnce];
   const float* sources[kTilesAtOnce];
   float* targets[Sum::kMostTerms][kTilesAtOnce];
   Work work;
+  Buffers sums(scratch);
+  // Orders the sum of the product `p`, from its channel `k` on.
+  const auto order = [&](int64_t p, int64_t k, const Corner* first, int64_t count) {
+    const Product& product = call.products[p];
+    if (product.source.count == 1 || (product.repeats_source && most_depth >= call.source_run)) {
+      return;
+    }
+    work.backlog.Put(call.source, product.source, first, count,
+                     {k, Least(k + most_depth, call.source_run)}, call.zeros, sums.Fresh());
+  };
 
   for (int64_t first = tiles.begin; first < tiles.end; first += most_tiles) {
     const int64_t count = Least(most_tiles, tiles.end - first), groups = CeilDiv(count, kRows);
-    FindCorners(call, first, count, corners);
-    work.streams[0] = Following(call, call.source, {first + count, first + 2 * count},
-                                call.product_count * panels * groups * call.source_run);
+    const int64_t next_count = Least(most_tiles, tiles.end - first - count);
+    FindCorners(call, first, count + next_count, corners);
+    if (first == tiles.begin) order(0, 0, corners, count);
+    const Range next{first + count, first + 2 * count};
+    const int64_t steps = CeilDiv(call.product_count * panels * groups * call.source_run, 2);
+    work.streams[0] = Following(call, call.source, next, steps);
+    work.streams[1] = Following(call, call.target, next, steps);
     for (int64_t p = 0; p < call.product_count; ++p) {
       const Product& product = call.products[p];
       work.outlet_count = product.target.count;
@@ -283,25 +433,30 @@ bool Multiply(const SchemeCall& call, const float* matrices, Range tiles, Range 
         }
       }
       for (int64_t k = 0; k < call.source_run; k += most_depth) {
-        work.depth = Least(most_depth, call.source_run - k);
-        if (product.source.count == 1) {
-          for (int64_t i = 0; i < count; ++i) {
-            const float* run = Locate(call.source, corners[i], product.source.terms[0], k);
-            sources[i] = run ? run : call.zeros;
-          }
-        } else if (!product.repeats_source || most_depth < call.source_run) {
-          Add(call.source, product.source, corners, count, {k, k + work.depth}, call.zeros,
-              {scratch, kRowSize, kWidth});
-          for (int64_t i = 0; i < count; ++i) sources[i] = scratch + i * kRowSize;
+        work.backlog.Clear();
+        for (int64_t i = 0; i < groups * kRows; ++i) {
+          const float* run = i >= count ? nullptr
+                             : product.source.count > 1
+                                 ? sums.latest + i * kRowSize
+                                 : Locate(call.source, corners[i], product.source.terms[0], k);
+          sources[i] = run ? run : call.zeros;
         }
-        for (int64_t i = count; i < groups * kRows; ++i) sources[i] = call.zeros;
+        if (k + most_depth < call.source_run) {
+          order(p, k + most_depth, corners, count);
+        } else if (p + 1 < call.product_count) {
+          order(p + 1, 0, corners, count);
+        } else {
+          order(0, 0, corners + count, next_count);
+        }
+        work.backlog.ShareAmong(panels * groups);
+        work.depth = Least(most_depth, call.source_run - k);
         for (int o = 0; o < work.outlet_count; ++o) {
           work.outlets[o].mode = ModeOf(product.target.terms[o], k == 0);
         }
-        for (int64_t c = channels.begin; c < channels.end; c += kWidth) {
-          work.panel =
-              matrices + product.matrix * matrix_size + c / kWidth * panel_size + k * kWidth;
-          work.width = Least(kWidth, channels.end - c);
+        for (int64_t c = channels.begin; c < channels.end; c += kPanelWidth) {
+          work.panel = matrices + product.matrix * matrix_size + c / kPanelWidth * panel_size +
+                       k * kPanelWidth;
+          work.width = Least(kPanelWidth, channels.end - c);
           for (int64_t row = 0; row < count; row += kRows) {
             PHI_UNROLL for (int i = 0; i < kRows; ++i) work.rows[i] = sources[row + i];
             for (int o = 0; o < work.outlet_count; ++o) {
@@ -314,6 +469,9 @@ bool Multiply(const SchemeCall& call, const float* matrices, Range tiles, Range 
         }
       }
     }
+    if (call.finish.bias || call.finish.residual || call.finish.kind != Finish::kNone) {
+      FinishTiles(call, corners, count, channels);
+    }
   }
   return work.IsFinite();
 }
@@ -323,35 +481,49 @@ bool SumOverTiles(const SchemeCall& call, Range tiles, Range columns, Range rows
   // Fewer sums than this many rows have would not keep the multipliers busy.
   constexpr int kFewerRows = 4;
   const int64_t width = columns.end - columns.begin, height = rows.end - rows.begin;
-  // Longer sums pay once the filter's block no longer stays in the cache between them.
-  const bool is_large = width * height >= 128 * 256;
-  const int64_t most_tiles = EvenPart(tiles.end - tiles.begin, kMostTiles / (is_large ? 1 : 2), 2);
-  const int64_t groups = CeilDiv(height, kRows), row_size = call.source.channels;
-  const Packed left{scratch, kRowSize, kWidth};
-  const Packed right{scratch + kMostTiles * kRowSize, kWidth, (most_tiles + 1) * kWidth};
-  // The last group may read a few more channels than there are.
+  const int64_t most_tiles = EvenPart(tiles.end - tiles.begin, kMostTiles, 2);
+  const int64_t blocks = CeilDiv(height, kRows) * CeilDiv(width, kPanelWidth);
+  const int64_t row_size = call.source.channels;
+  Buffers lefts(scratch), rights(scratch + Buffers::kSize);
+  // The last block may read a few more channels than there are.
   for (int64_t i = 0; i < most_tiles; ++i) {
-    Store(left.data + i * kRowSize + height, Vector{});
+    Store(lefts.latest + i * kRowSize + height, Vector{});
+    Store(lefts.other + i * kRowSize + height, Vector{});
   }
-  alignas(64) float waste[kWidth] = {};
-  Corner corners[kMostTiles];
+  alignas(64) float waste[kPanelWidth] = {};
+  Corner corners[2 * kMostTiles];
   Work work;
+  const auto order = [&](const Product& product, const Corner* first, int64_t count) {
+    if (!product.repeats_source) {
+      work.backlog.Put(call.source, product.source, first, count, columns, call.zeros,
+                       rights.Fresh());
+    }
+    if (!product.repeats_target) {
+      work.backlog.Put(call.target, product.target, first, count, rows, call.zeros, lefts.Fresh());
+    }
+  };
 
   for (int64_t first = tiles.begin; first < tiles.end; first += most_tiles) {
     const int64_t count = work.depth = Least(most_tiles, tiles.end - first);
-    FindCorners(call, first, count, corners);
-    const Range next{first + count, first + 2 * count};
-    const int64_t steps = CeilDiv(call.product_count * CeilDiv(width, kWidth) * groups * count, 2);
+    const int64_t next_count = Least(most_tiles, tiles.end - first - count);
+    FindCorners(call, first, count + next_count, corners);
+    if (first == tiles.begin) order(call.products[0], corners, count);
+    // With one product, the backlog is already reading the next tiles.
+    const int64_t lead = call.product_count == 1 ? 2 : 1;
+    const Range next{first + lead * count, first + (lead + 1) * count};
+    const int64_t steps = CeilDiv(call.product_count * blocks * count, 2);
     work.streams[0] = Following(call, call.source, next, steps);
     work.streams[1] = Following(call, call.target, next, steps);
     for (int64_t p = 0; p < call.product_count; ++p) {
       const Product& product = call.products[p];
-      if (!product.repeats_source) {
-        Add(call.source, product.source, corners, count, columns, call.zeros, right);
+      work.backlog.Clear();
+      const float *const left = lefts.latest, *const right = rights.latest;
+      if (p + 1 < call.product_count) {
+        order(call.products[p + 1], corners, count);
+      } else {
+        order(call.products[0], corners + count, next_count);
       }
-      if (!product.repeats_target) {
-        Add(call.target, product.target, corners, count, rows, call.zeros, left);
-      }
+      work.backlog.ShareAmong(blocks);
       work.outlet_count = product.filter.count;
       float* corner[Sum::kMostTerms];
       for (int o = 0; o < work.outlet_count; ++o) {
@@ -360,11 +532,11 @@ bool SumOverTiles(const SchemeCall& call, Range tiles, Range columns, Range rows
         corner[o] = filter + term.column + columns.begin +
                     (term.row * call.target.channels + term.channel + rows.begin) * row_size;
       }
-      for (int64_t c = 0; c < width; c += kWidth) {
-        work.panel = right.data + c / kWidth * right.panel_step;
-        work.width = Least(kWidth, width - c);
+      for (int64_t c = 0; c < width; c += kPanelWidth) {
+        work.panel = right + c;
+        work.width = Least(kPanelWidth, width - c);
         for (int64_t row = 0; row < height;) {
-          work.rows[0] = left.data + row;
+          work.rows[0] = left + row;
           for (int o = 0; o < work.outlet_count; ++o) {
             PHI_UNROLL for (int i = 0; i < kRows; ++i) {
               work.outlets[o].rows[i] =
@@ -389,9 +561,10 @@ bool SumOverTiles(const SchemeCall& call, Range tiles, Range columns, Range rows
 }  // namespace
 
 const SchemeLoops PHI_SIMD_ISA::kSchemeLoops = {
-    .panel_width = kWidth,
-    .scratch_size = kMostTiles * kRowSize + (kMostTiles + 1) * SchemeLoops::kMostChannels,
+    .panel_width = kPanelWidth,
+    .scratch_size = 2 * Buffers::kSize,
     .pack = Pack,
+    .pack_transposed = PackTransposed,
     .multiply = Multiply,
     .sum_over_tiles = SumOverTiles,
 };

@@ -1,4 +1,4 @@
-"""The gradients of strided and 1x1 convolutions by our own loops, against float64."""
+"""Strided and 1x1 convolutions, and their gradients, by our own loops, against float64."""
 
 import numpy as np
 import pytest
@@ -68,6 +68,37 @@ def test_the_error_bound(set_threads, method, image, weights, attrs):
         np.testing.assert_array_equal(phi.conv2d_grad(*arrays, **attrs)[1], grads[1])
 
 
+@pytest.mark.parametrize("activation", ["relu", "swish", "tanh"])
+@pytest.mark.parametrize(
+    ("method", "image", "weights", "attrs"), [case for case in CASES if case[0] != "direct"]
+)
+def test_the_result(set_threads, method, image, weights, attrs, activation):
+    x, w, residual = operands(image, weights, attrs)
+    w /= np.float32(w[0].size ** 0.5)
+    added = dict(Bias=np.linspace(-1, 1, len(w), dtype="f"), ResidualData=residual)
+    attrs = dict(attrs, fuse_activation=activation)
+    assert f"the result by {method}" in str(phi.explain(phi.conv2d, x, w, **attrs, **added))
+    with phi.backend("cpu"):
+        wide = {name: array.astype("d") for name, array in added.items()}
+        expected = phi.conv2d(x.astype("d"), w.astype("d"), **attrs, **wide)
+    for threads, form in [(1, w), (2, phi.constant(w)), (3, np.asfortranarray(w))]:
+        set_threads(threads)
+        result = phi.conv2d(x, form, **attrs, **added)
+        np.testing.assert_allclose(result, expected, rtol=0, atol=BOUND)
+
+
+def test_a_constant_serves_images_whose_taps_pair_differently():
+    w = operands((1, 4, 9, 9), (5, 4, 3, 3), {})[1]
+    kept = phi.constant(w)
+    for size in [(8, 8), (8, 2), (2, 8), (9, 12)]:
+        for paddings in (1, 2):
+            attrs = dict(PAIRS, strides=2, paddings=paddings)
+            x, _, dy = operands((1, 4, *size), w.shape, attrs)
+            np.testing.assert_array_equal(phi.conv2d(x, kept, **attrs), phi.conv2d(x, w, **attrs))
+            grads = [phi.conv2d_grad(x, form, dy, **attrs)[0] for form in (kept, w)]
+            np.testing.assert_array_equal(*grads)
+
+
 SAVING = [CASES[7][1:], CASES[12][1:]]
 
 
@@ -76,6 +107,8 @@ def test_conv_algorithm_turns_the_savings_off(image, weights, attrs):
     arrays = operands(image, weights, attrs)
     assert methods(*arrays, **attrs, conv_algorithm="direct") == ("direct", "direct")
     assert methods(*arrays, **attrs, conv_algorithm="onednn") == (None, None)
+    notes = phi.explain(phi.conv2d, *arrays[:2], **attrs, conv_algorithm="direct").notes
+    assert any("our direct convolution" in note for note in notes)
     arrays[2][:, 5] = 0
     assert not np.any(phi.conv2d_grad(*arrays, **attrs, conv_algorithm="direct")[1].numpy()[5])
 
@@ -85,9 +118,15 @@ def test_conv_algorithm_turns_the_savings_off(image, weights, attrs):
 @pytest.mark.parametrize(("image", "weights", "attrs"), SAVING)
 def test_an_odd_value_reaches_only_what_depends_on_it(image, weights, attrs, which, value):
     arrays = [abs(array) / 8 for array in operands(image, weights, attrs)]
-    arrays[which][0, 3, 0, 0] = value
-    expected = phi.conv2d_grad(*arrays, **attrs, conv_algorithm="onednn")
-    for found, wanted in zip(phi.conv2d_grad(*arrays, **attrs), expected, strict=True):
+    # The middle tap meets no padding, which oneDNN skips and our direct loop multiplies as 0.
+    middle = weights[2] // 2
+    arrays[which][0, 3, middle, middle] = value
+
+    def everything(**extras):
+        result = phi.conv2d(*arrays[:2], **attrs, **extras)
+        return result, *phi.conv2d_grad(*arrays, **attrs, **extras)
+
+    for found, wanted in zip(everything(), everything(conv_algorithm="onednn"), strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-4)
 
 
