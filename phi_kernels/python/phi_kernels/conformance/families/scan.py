@@ -128,7 +128,7 @@ def _topk_grad_cases(draw: Draw) -> Arguments:
 @reference("topk_grad", _topk_grad_cases, exact=True, differs=_unordered)
 def topk_grad(x: Array, indices: Array, out_grad: Array, axis: int) -> Array:
     grad = np.zeros(np.atleast_1d(x).shape)
-    places = list(np.indices(np.atleast_1d(indices).shape))
+    places: list[Array] = list(np.indices(np.atleast_1d(indices).shape))
     places[axis] = np.atleast_1d(indices)
     np.add.at(grad, tuple(places), np.atleast_1d(out_grad))
     return grad.reshape(x.shape)
