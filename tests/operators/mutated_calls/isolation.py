@@ -89,7 +89,9 @@ class Child:
         self._connection.close()
         with self._output as output:
             output.seek(0)
-            words = output.read().decode(errors="replace").strip()[:_LAST_WORDS]
+            lines = output.read().decode(errors="replace").splitlines()
+        # AddressSanitizer also warns of each earlier allocation that was rightly refused.
+        words = "\n".join(line for line in lines if "failed to allocate" not in line)[:_LAST_WORDS]
         if status == -signal.SIGPROF:
             return "hang"
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
