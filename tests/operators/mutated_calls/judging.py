@@ -127,7 +127,7 @@ def _largest_output(op, call):
     return max(0, *sizes, 64 * len(sizes))
 
 
-def _largest_input(call):
+def _largest_of(call):
     return max((x.size for _, x in tensors_in(call)), default=0)
 
 
@@ -154,15 +154,18 @@ def _magnitudes(call):
     return np.abs(np.concatenate([_real_attributes(call), *tensors]))
 
 
-def _suits_differences(call):
-    """Whether a small step still moves the result, and leaves it as smooth as the slope says."""
-    return np.all(_magnitudes(call) <= 1000) and call.get("decimals", 0) < 3
+def _suits_differences(case):
+    """Whether a small step still moves the result, and meets no pole."""
+    call = {**case.origin, **case.arguments}
+    gradients = getattr(case.expectation, "gradients", {}).values()
+    is_finite = all(math.isfinite(probe.slope) for g in gradients for probe in g.probes)
+    return is_finite and np.all(_magnitudes(call) <= 1000) and call.get("decimals", 0) < 3
 
 
 def _has_open_values(op, dtype, call):
     """Whether the order of the arithmetic decides the result. docs/limits.md lists these."""
     attributes, sizes = np.abs(_real_attributes(call)), _magnitudes(call)
-    if dtype in ("int8", "uint8") and "Scale_in" in signature_of(op).extras:
+    if dtype in ("int8", "uint8"):
         sizes = attributes  # Its sums are exact, and what follows them is not.
     elif not is_float(as_dtype(dtype)):
         return False
@@ -222,7 +225,7 @@ class _Trial:
             largest = _largest_output(op, call)
         except phi.Error as error:
             return self._refusal(op, error)
-        if max(largest, _largest_input(call)) <= changes.MOST_STORED:
+        if max(largest, _largest_of(call)) <= changes.MOST_STORED:
             return None
         if largest < MEMORY:
             return Outcome(Verdict.NOT_RUN)
@@ -251,7 +254,7 @@ class _Trial:
             except Exception:  # The forward operator's own examples report what the oracle lacks.
                 continue
             self._described = describe(self._op, case.arguments)[:2000]
-            suits = _suits_differences({**case.origin, **case.arguments})
+            suits = _suits_differences(case)
             return self._direct(case.arguments, case if suits else None)
         return Outcome(Verdict.NOT_RUN)
 
@@ -282,6 +285,8 @@ class _Trial:
         self._enter(None)
         dtype = _kernel_dtype(self._op, call, self._example.dtype)
         cases, excuse = ([case], "") if case else self._cases_of(dtype, call)
+        if call.get("onednn_data_type") == "int8" and not _largest_of(results["cpu"]):
+            cases = []  # An empty result needs no kernel, so there may be no int8 reference.
         verdict = Verdict.RIGHT if cases else Verdict.AGREED
         if not cases:
             cases = [self._like(next(iter(results.values())), dtype, call)]
