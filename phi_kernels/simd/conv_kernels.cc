@@ -1,5 +1,6 @@
 // The convolution kernels named "simd", which are tried before oneDNN's.
 #include <chrono>
+#include <set>
 
 #include "impl/conv_kernels.h"
 #include "simd/conv_choice.h"
@@ -22,18 +23,42 @@ std::optional<Algorithm> Named(std::string_view name, const ConvGeometry& g) {
 
 bool IsKept(const DenseTensor& filter) { return filter.storage()->packed_forms(); }
 
-// Nothing if the call asks for a search.
-std::optional<Algorithm> Chosen(const Extras& extras, const ConvGeometry& g,
-                                const DenseTensor& filter) {
+bool AsksForSearch(const Extras& extras, const ConvGeometry& g) {
+  const double work = static_cast<double>(product(g.output)) * product(g.filter.Slice(1, 4));
+  return extras.Get(extra::exhaustive_search) && extras.Get(extra::conv_algorithm) == "auto" &&
+         work >= kWorthSearching;
+}
+
+Algorithm Chosen(const Extras& extras, const ConvGeometry& g, const DenseTensor& filter) {
   if (const std::string* name = extras.Find(extra::conv_algorithm); name && *name != "auto") {
     return Named(*name, g).value_or(Algorithm::kOneDNN);
   }
-  const double work = static_cast<double>(product(g.output)) * product(g.filter.Slice(1, 4));
-  if (extras.Get(extra::exhaustive_search) && work >= kWorthSearching) return std::nullopt;
   return DefaultAlgorithm(g, IsKept(filter));
 }
 
-std::string_view Fastest(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+// The method if there is one; the algorithm if there is none, or it meets a value that it declines.
+struct Choice {
+  DenseTensor Run(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
+                  const DenseTensor& filter, const Epilogue& epilogue) const {
+    if (method) {
+      if (auto result = ResultByScheme(dev_ctx, *method, g, input, filter, epilogue))
+        return *result;
+    }
+    return Convolve(dev_ctx, algorithm, g, input, filter, epilogue);
+  }
+
+  // A search weighs the usual method against every algorithm.
+  std::optional<Choice> Rival(std::string_view name, const ConvGeometry& g) const {
+    if (method && name == NameOf(*method)) return *this;
+    const auto named = Named(name, g);
+    return named ? std::optional(Choice{*named, std::nullopt}) : std::nullopt;
+  }
+
+  Algorithm algorithm;
+  std::optional<Method> method;
+};
+
+std::string_view Fastest(const OneDNNContext& dev_ctx, const Choice& usual, const ConvGeometry& g,
                          const DenseTensor& input, const DenseTensor& filter,
                          const Epilogue& epilogue) {
   using Clock = std::chrono::steady_clock;
@@ -43,15 +68,17 @@ std::string_view Fastest(const OneDNNContext& dev_ctx, const ConvGeometry& g,
   const DeviceContext::CallScope scope(OneDNNContext::ForThisThread(), apart);
   std::string_view fastest;
   auto shortest = Clock::duration::max();
-  for (const std::string_view name : kAlgorithmNames) {
-    const auto algorithm = Named(name, g);
-    if (!algorithm) continue;
+  std::set<std::string_view> names(kAlgorithmNames.begin(), kAlgorithmNames.end());
+  if (usual.method) names.insert(NameOf(*usual.method));
+  for (const std::string_view name : names) {
+    const auto rival = usual.Rival(name, g);
+    if (!rival) continue;
     // A copy, so that the caller's constant does not keep the losers' packed forms.
     const DenseTensor copy = Copy(dev_ctx, filter, filter.dtype(), DDim::Axes(4));
     if (IsKept(filter)) copy.storage()->Freeze();
     for (int round = 0; round < kRounds; ++round) {
       const auto start = Clock::now();
-      Convolve(dev_ctx, *algorithm, g, input, copy, epilogue);
+      rival->Run(dev_ctx, g, input, copy, epilogue);
       const auto taken = Clock::now() - start;
       if (taken < shortest) shortest = taken, fastest = name;
     }
@@ -59,8 +86,8 @@ std::string_view Fastest(const OneDNNContext& dev_ctx, const ConvGeometry& g,
   return fastest;
 }
 
-Algorithm Searched(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
-                   const DenseTensor& filter, const Epilogue& epilogue) {
+Choice Searched(const OneDNNContext& dev_ctx, const Choice& usual, const ConvGeometry& g,
+                const DenseTensor& input, const DenseTensor& filter, const Epilogue& epilogue) {
   const StateKey key(g.input, g.filter, g.groups, g.strides, g.dilations, g.pad_before, g.pad_after,
                      IsKept(filter));
   return *dev_ctx.State(key, [&] {
@@ -68,9 +95,9 @@ Algorithm Searched(const OneDNNContext& dev_ctx, const ConvGeometry& g, const De
     for (const int64_t word : key) problem += StrCat(",", word);
     std::string winner = FindTuned(problem);
     if (winner.empty()) {
-      winner = KeepTuned(problem, std::string(Fastest(dev_ctx, g, input, filter, epilogue)));
+      winner = KeepTuned(problem, std::string(Fastest(dev_ctx, usual, g, input, filter, epilogue)));
     }
-    return Named(winner, g).value_or(DefaultAlgorithm(g, IsKept(filter)));
+    return usual.Rival(winner, g).value_or(usual);
   });
 }
 
@@ -87,11 +114,9 @@ void RunForward(const OneDNNContext& dev_ctx, const DenseTensor& input, const De
   const ConvGeometry g = ResolveConv(input.dims(), filter.dims(), attrs);
   DenseTensor residual;
   const Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
-  const DenseTensor image = g.format.ToChannelsFirst(input);
   const auto method = ChooseForwardMethod(dev_ctx.extras(), g, IsKept(filter));
-  const auto result =
-      method ? ResultByScheme(dev_ctx, *method, g, image, filter, epilogue) : std::nullopt;
-  *out = g.format.ToCall(result ? *result : Forward(dev_ctx, g, image, filter, epilogue));
+  *out = g.format.ToCall(
+      Forward(dev_ctx, g, g.format.ToChannelsFirst(input), filter, epilogue, method));
 }
 
 template <typename T, typename Context>
@@ -115,15 +140,19 @@ void Depthwise(const Context& dev_ctx, const DenseTensor& input, const DenseTens
 }  // namespace
 
 DenseTensor Forward(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
-                    const DenseTensor& filter, const Epilogue& epilogue) {
-  const auto chosen = Chosen(dev_ctx.extras(), g, filter);
-  const Algorithm algorithm = chosen ? *chosen : Searched(dev_ctx, g, input, filter, epilogue);
-  return Convolve(dev_ctx, algorithm, g, input, filter, epilogue);
+                    const DenseTensor& filter, const Epilogue& epilogue,
+                    std::optional<Method> method) {
+  Choice choice{Chosen(dev_ctx.extras(), g, filter), method};
+  if (AsksForSearch(dev_ctx.extras(), g))
+    choice = Searched(dev_ctx, choice, g, input, filter, epilogue);
+  return choice.Run(dev_ctx, g, input, filter, epilogue);
 }
 
 std::string WhyNotFor(const Call& call, const ConvGeometry& g) {
   if (BestIsa() == Isa::kNone) return kNeedsAvx2;
-  const bool is_ours = Chosen(call.options.extras, g, *call.tensor(1)) != Algorithm::kOneDNN;
+  const Extras& extras = call.options.extras;
+  const bool is_ours =
+      AsksForSearch(extras, g) || Chosen(extras, g, *call.tensor(1)) != Algorithm::kOneDNN;
   return is_ours ? "" : "left to oneDNN";
 }
 

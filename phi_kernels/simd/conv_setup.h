@@ -2,10 +2,9 @@
 #pragma once
 
 #include "simd/convolve.h"
+#include "simd/jobs.h"
 
 namespace phi::simd {
-
-inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 inline DenseTensor Floats(const OneDNNContext& dev_ctx, int64_t count) {
   return dev_ctx.Empty({DataType::FLOAT32, {count}});

@@ -13,12 +13,6 @@ namespace {
 // Below this many input channels, a single filter position is too short a sum.
 constexpr int64_t kFewChannels = 16;
 
-// Part `index` of [0, count), cut at multiples of `unit` into nearly equal parts.
-Range Part(int64_t count, int64_t unit, int64_t parts, int64_t index) {
-  const int64_t units = CeilDiv(count, unit);
-  return {units * index / parts * unit, std::min(count, units * (index + 1) / parts * unit)};
-}
-
 bool IsDepthwise(const ConvGeometry& g) {
   return g.groups > 1 && g.groups == g.input[1] && g.groups == g.output[1];
 }
@@ -87,14 +81,12 @@ void RunDirect(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
     return;
   }
   // The image is read once for each chunk of the filter, so a block of it has to stay in the cache.
-  constexpr int64_t kGroupsPerBlock = 64;
-  ParallelFor(CeilDiv(pixels, kRows), kRows * panels * panel_cost, [&](int64_t begin, int64_t end) {
-    const int64_t first = begin * kRows, count = std::min(end * kRows, pixels) - first;
-    const int64_t blocks = CeilDiv(end - begin, kGroupsPerBlock);
-    for (int64_t block = 0; block < blocks; ++block) {
-      const Range part = Part(count, kRows, blocks, block);
-      loops.run_direct(conv, {first + part.begin, first + part.end}, {0, panels});
-    }
+  constexpr int64_t kGroupsPerBlock = 64, kWorthSharing = 1 << 15;
+  const int64_t groups = CeilDiv(pixels, kRows), cost = pixels * panels * panel_cost;
+  const int64_t workers = cost < kWorthSharing ? 1 : WorkersFor(groups);
+  const int64_t blocks = CeilDiv(groups, kGroupsPerBlock * workers) * workers;
+  ForEachJob(blocks, cost, [&](int64_t block, int64_t) {
+    loops.run_direct(conv, Part(pixels, kRows, blocks, block), {0, panels});
   });
 }
 
@@ -116,19 +108,17 @@ bool RunWinograd(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGe
   const int64_t shares = std::min(panels, blocks < threads ? threads / blocks : 1);
   if (blocks > threads)
     blocks = std::min(CeilDiv(blocks, threads) * threads, CeilDiv(tiles, kRows));
-  const int64_t jobs = blocks * shares, workers = std::min(jobs, threads);
+  const int64_t jobs = blocks * shares, workers = WorkersFor(jobs);
   const int64_t unit = blocks > 4 ? kRows : 1;
   const int64_t largest_block = CeilDiv(CeilDiv(tiles, unit), blocks) * unit;
   const int64_t scratch_size = loops.scratch_size(largest_block, conv.channels);
   const DenseTensor scratch = Floats(dev_ctx, workers * scratch_size);
 
   std::atomic<bool> is_finite = true;
-  ParallelFor(workers, tiles * filter_size / workers, [&](int64_t begin, int64_t end) {
-    for (int64_t job = jobs * begin / workers; job < jobs * end / workers; ++job) {
-      if (!loops.run(conv, Part(tiles, unit, blocks, job / shares),
-                     Part(panels, 1, shares, job % shares), Data(scratch) + begin * scratch_size)) {
-        is_finite = false;
-      }
+  ForEachJob(jobs, tiles * filter_size, [&](int64_t job, int64_t worker) {
+    if (!loops.run(conv, Part(tiles, unit, blocks, job / shares),
+                   Part(panels, 1, shares, job % shares), Data(scratch) + worker * scratch_size)) {
+      is_finite = false;
     }
   });
   return is_finite;

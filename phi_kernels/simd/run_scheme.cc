@@ -11,12 +11,6 @@
 namespace phi::simd {
 namespace {
 
-// Part `index` of [0, count), cut at multiples of `unit` into nearly equal parts.
-Range Part(int64_t count, int64_t unit, int64_t parts, int64_t index) {
-  const int64_t units = CeilDiv(count, unit);
-  return {units * index / parts * unit, std::min(count, units * (index + 1) / parts * unit)};
-}
-
 // A scheme, with the two channels-last images that it works on.
 class Bound {
  public:
@@ -47,16 +41,13 @@ class Bound {
   // Runs job(index, scratch) for each index below `count`. False if one of them was.
   template <typename Job>
   bool RunJobs(const OneDNNContext& dev_ctx, int64_t count, Job&& job) const {
-    const int64_t workers = std::min<int64_t>(NumThreads(), count);
+    const int64_t workers = WorkersFor(count);
     const int64_t size = PHI_SIMD_LOOPS(kSchemeLoops).scratch_size;
     const DenseTensor scratch = dev_ctx.Empty({DataType::FLOAT32, {workers, size}});
     const int64_t cost = call.tiles * call.product_count * call.source_run * call.target_run / 16;
     std::atomic<bool> is_finite = true;
-    std::atomic<int64_t> next = 0;
-    ParallelFor(workers, cost / workers, [&](int64_t worker, int64_t) {
-      for (int64_t index; (index = next++) < count;) {
-        if (!job(index, Data(scratch) + worker * size)) is_finite = false;
-      }
+    ForEachJob(count, cost, [&](int64_t index, int64_t worker) {
+      if (!job(index, Data(scratch) + worker * size)) is_finite = false;
     });
     return is_finite;
   }

@@ -202,6 +202,22 @@ def test_a_search_is_kept_for_this_cpu(tmp_path, run_python):
     assert foreign in cache.read_text() and cpu in cache.read_text()
 
 
+def test_a_search_also_decides_whether_taps_are_paired(tmp_path, run_python):
+    def search():
+        code = """
+            x, w = np.ones((1, 64, 41, 41), "f"), np.ones((64, 64, 3, 3), "f")
+            print(phi.explain(phi.conv2d, x, w, 2, exhaustive_search=True))
+            """
+        return run_python(code, PHI_KERNELS_CACHE_DIR=str(tmp_path))
+
+    search()
+    cache = tmp_path / "tuning-1.txt"
+    first, entry, last = cache.read_text().splitlines()
+    for winner, told in [("direct", "our direct"), ("winograd2", "the result by winograd2")]:
+        cache.write_text(f"{first}\n{entry.rsplit(maxsplit=1)[0]} {winner}\n{last}\n")
+        assert told in search()
+
+
 @pytest.mark.parametrize(
     "damage", [b"", b"\xff\0" * 99, b"phi-kernels tuning cache, version 1\ncut short"]
 )
