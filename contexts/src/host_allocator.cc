@@ -38,7 +38,7 @@ void* ObtainSmall(size_t bytes) {
   return data;
 }
 
-// A system that always overcommits would grant such a block, and kill the process as it is filled.
+// The system grants blocks that together exceed it, and kills the process as they are filled.
 bool ExceedsTheMachine(size_t bytes) {
   struct sysinfo machine;
   return sysinfo(&machine) == 0 && bytes / machine.mem_unit > machine.totalram + machine.totalswap;
@@ -77,7 +77,7 @@ class PoolingAllocator final : public Allocator {
         return data;
       }
       MakeRoomFor(bytes);
-    } else if (ExceedsTheMachine(bytes)) {
+    } else if (ExceedsTheMachine(counters().live_bytes + bytes)) {
       return nullptr;
     }
     if (IsMapped(bytes)) return Map(bytes);

@@ -45,10 +45,36 @@ def test_an_impossible_size_is_refused_and_never_wraps_round(call):
     assert phi.matmul(X, X).tolist() == [[2, 2], [2, 2]]
 
 
-def test_more_than_the_machine_has_is_a_memory_error():
+def machine_bytes():
     sizes = re.findall(r"(?:Mem|Swap)Total: +(\d+)", Path("/proc/meminfo").read_text())
+    return sum(map(int, sizes)) << 10
+
+
+def test_more_than_the_machine_has_is_a_memory_error():
     with pytest.raises(MemoryError, match="full: cannot allocate"):
-        phi.full([2, sum(map(int, sizes)), 1024], 0, "uint8")
+        phi.full([2, machine_bytes()], 0, "uint8")
+
+
+@pytest.mark.unsanitized
+def test_blocks_that_each_fit_the_machine_but_not_together(run_python):
+    """A Python kernel's output is allocated before it runs, and this one never touches it."""
+    script = """
+        import sys
+        x, depth = np.broadcast_to(np.float32(1), (int(sys.argv[1]),)), 0
+
+        @phi.register_kernel("relu")
+        def calls_itself(x):
+            global depth
+            depth += 1
+            assert depth < 3
+            return phi.relu(x)
+
+        try:
+            phi.relu(x)
+        except phi.Error as error:
+            print(depth < 2, "cannot allocate" in str(error))
+        """
+    assert run_python(script, int(0.6 * machine_bytes()) // 4).split() == ["True", "True"]
 
 
 @pytest.mark.parametrize("axis", range(4))

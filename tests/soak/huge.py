@@ -66,10 +66,12 @@ def check_rows(function, row_shape, dtype, power):
     x = np.zeros((count, *row_shape), dtype)
     x[marked] = values((len(marked), *row_shape), dtype)
     rows = [*marked, 1, count - 2]
-    with phi.backend("cpu"):
+    with phi.backend("cpu"), phi.profile() as reference:
         expected = function(x[rows]).numpy()
-    if count * expected[0].nbytes > 0.7 * available_bytes():
-        return "skipped, for lack of memory"
+    # From 2^31 elements on, `cpu` serves, and it works on float64 copies.
+    row_bytes = reference.peak_bytes / len(rows) if power >= 31 else 2 * expected[0].nbytes
+    if count * row_bytes > 0.7 * available_bytes():
+        return f"skipped, as it needs {count * row_bytes / 2**30:.0f} GiB"
     np.testing.assert_allclose(function(x).numpy()[rows], expected, rtol=1e-4, atol=1e-3)
     return "right"
 
