@@ -229,6 +229,8 @@ def _draw_int8_matmul(draw: Draw) -> Arguments:
 
 def _int8_matmul(**call: Any) -> Array:
     x, y = _operands(call)
+    if call["residual_data"] is not None:
+        call["residual_data"] = call["residual_data"] / call.get("Scale_in_eltwise", 1.0)
     product = _int8_product(x, y, call, call["matmul_alpha"])
     return _store(np.asarray(_finish_matmul(product, call)), call)
 

@@ -79,7 +79,11 @@ def _round_cases(draw: Draw) -> Arguments:
     return {"x": draw.cast(x / 2), "decimals": draw.pick((0, 1, 2, -1))}
 
 
-reference("round", _round_cases)(lambda x, decimals: np.round(x, decimals))
+@reference("round", _round_cases)
+def _round(x: Array, decimals: int) -> Array:
+    """NumPy gives NaN once its power of ten overflows."""
+    rounded = np.round(x, max(decimals, -308))
+    return np.where(np.isfinite(rounded), rounded, x)
 
 
 def _clip_cases(draw: Draw) -> Arguments:
