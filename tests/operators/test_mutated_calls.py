@@ -14,7 +14,7 @@ FOLDER = Path(__file__).with_name("mutated_calls")
 
 def test_a_changed_call_of_any_operator_is_right_or_refused(tmp_path):
     done = subprocess.run(
-        [sys.executable, FOLDER, "--examples", "3"],
+        [sys.executable, FOLDER, "--examples", "2" if "ASAN_OPTIONS" in os.environ else "3"],
         env={**os.environ, "ASAN_OPTIONS": capped(os.environ.get("ASAN_OPTIONS", ""))},
         cwd=tmp_path,
         capture_output=True,

@@ -158,6 +158,9 @@ def _suits_differences(case):
     """Whether a small step still moves the result, and meets no pole."""
     call = {**case.origin, **case.arguments}
     gradients = getattr(case.expectation, "gradients", {}).values()
+    has_floats = any(is_float(x.dtype) for _, x in tensors_in(case.arguments))
+    if has_floats and not all(map(is_float, case.expectation.dtypes.values())):
+        return False  # The gradient of an integer tensor is truncated.
     is_finite = all(math.isfinite(probe.slope) for g in gradients for probe in g.probes)
     return is_finite and np.all(_magnitudes(call) <= 1000) and call.get("decimals", 0) < 3
 

@@ -82,7 +82,7 @@ def pool_grad(out_grad: Array, **call: Any) -> Array:
         if call["pooling_type"] == "max":
             flat = window.reshape(*x.shape[:2], -1)
             first_largest = np.arange(flat.shape[-1]) == flat.argmax(-1)[..., None]
-            result[inside] += share * first_largest.reshape(window.shape)
+            result[inside] += np.where(first_largest.reshape(window.shape), share, 0)
         else:
             result[inside] += share / math.prod(divisor for _, _, divisor in box)
     return in_format(result, call["data_format"])
