@@ -185,18 +185,15 @@ def test_a_wrong_call_says_what_is_wrong(call, message):
 
 @pytest.mark.parametrize("axis", [0, 1, 2])
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
-def test_take_along_axis_where_threads_start_inside_a_row(axis, dtype):
+def test_take_along_axis_where_threads_start_inside_a_row(set_threads, axis, dtype):
     rng = np.random.default_rng(0)
     arr = rng.integers(0, 200, (9, 103, 131)).astype(dtype)
     indices = rng.integers(-arr.shape[axis], arr.shape[axis], (7, 101, 127))
     part = arr[tuple(slice(None if i == axis else n) for i, n in enumerate(indices.shape))]
-    phi.set_num_threads(3)
-    try:
-        got = phi.take_along_axis(arr, indices, axis)
-        assert np.array_equal(got, np.take_along_axis(part, indices, axis))
-        for wrong in arr.shape[axis], -arr.shape[axis] - 1, -(2**63):
-            indices[-1, -1, -1] = wrong
-            with pytest.raises(phi.ArgumentValueError, match=f"indices holds {wrong}; expected"):
-                phi.take_along_axis(arr, indices, axis)
-    finally:
-        phi.set_num_threads(None)
+    set_threads(3)
+    got = phi.take_along_axis(arr, indices, axis)
+    assert np.array_equal(got, np.take_along_axis(part, indices, axis))
+    for wrong in arr.shape[axis], -arr.shape[axis] - 1, -(2**63):
+        indices[-1, -1, -1] = wrong
+        with pytest.raises(phi.ArgumentValueError, match=f"indices holds {wrong}; expected"):
+            phi.take_along_axis(arr, indices, axis)
