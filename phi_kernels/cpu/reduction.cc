@@ -28,6 +28,15 @@ Wide Combine(ReduceOp op, Wide total, Wide value) {
   }
 }
 
+template <typename Wide>
+Wide Mean(const Wide* row, int64_t length) {
+  // A sum of integers may not fit them, though their mean does.
+  using Total = std::conditional_t<std::is_integral_v<Wide>, __int128, Wide>;
+  Total total = length > 0 ? row[0] : 0;
+  for (int64_t i = 1; i < length; ++i) total += row[i];
+  return static_cast<Wide>(total / static_cast<Total>(length));
+}
+
 // `x` as row-major `dtype`, with the reduced axes moved to the end: a row for each result.
 class ReducedRows {
  public:
@@ -54,9 +63,13 @@ DenseTensor ReduceAs(const CPUContext& dev_ctx, ReduceOp op, const Reduction& r,
   DenseTensor result = dev_ctx.Empty({wide.dtype(), r.kept});
   for (int64_t i = 0; i < rows.count; ++i) {
     const Wide* row = wide.data<Wide>() + i * rows.length;
+    if (op == ReduceOp::kMean) {
+      result.data<Wide>()[i] = Mean(row, rows.length);
+      continue;
+    }
     Wide total = rows.length > 0 ? row[0] : op == ReduceOp::kProd;
     for (int64_t j = 1; j < rows.length; ++j) total = Combine(op, total, row[j]);
-    result.data<Wide>()[i] = op == ReduceOp::kMean ? total / static_cast<Wide>(r.count) : total;
+    result.data<Wide>()[i] = total;
   }
   return Copy(dev_ctx, result, x.dtype(), DDim::Axes(x.rank()));
 }

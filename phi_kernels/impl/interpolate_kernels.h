@@ -28,6 +28,8 @@ DenseTensor Resample(const Context& dev_ctx, const Resampling& r, const DenseTen
                      bool backward) {
   const DDim order = x.AxisOrder(), &target = backward ? r.input : r.output;
   if (x.numel() == 0) return Full(dev_ctx, {x.dtype(), target}, 0);
+  // An impossible size should fail before its tables of taps have filled the memory.
+  if (product(target) > 1 << 26) dev_ctx.Empty({x.dtype(), target});
   DenseTensor values = InOrder(dev_ctx, x, order).Permuted(order);
   const auto resample = [&](int place) {
     const int axis = order[place];

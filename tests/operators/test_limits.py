@@ -126,6 +126,16 @@ def test_a_limit_of_calls(run_python, limit):
     run_python(script, prelude=HELPERS + CAPS)
 
 
+def test_an_impossible_resize_is_refused_for_its_result_before_any_table_is_built(run_python):
+    script = """
+        try:
+            phi.resize(wide(2, 2), [2**22, 2**30])
+        except MemoryError as error:
+            print(error)
+        """
+    assert str(4 * 2**52) in run_python(script, prelude=HELPERS + CAPS)
+
+
 @pytest.mark.parametrize("limit", OF_FILES)
 def test_a_limit_of_files(run_python, tmp_path, limit):
     for name, text, message in OF_FILES[limit]:

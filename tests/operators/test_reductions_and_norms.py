@@ -42,6 +42,11 @@ def test_a_mean_survives_a_sum_that_float32_cannot_hold():
     assert_array_equal(phi.mean(np.full((40, 40), 3e38, np.float32)), np.float32(3e38))
 
 
+def test_a_mean_survives_a_sum_that_int64_cannot_hold():
+    x = np.array([[2**63 - 1, 2**63 - 2], [-(2**63), 1 - 2**63]])
+    assert phi.mean(x, 1).tolist() == [2**63 - 2, 1 - 2**63]
+
+
 def test_integer_reductions_are_exact_beyond_float64():
     x = np.array([2**62 + 1, 2, -1])
     assert_array_equal(phi.sum(x), 2**62 + 2)

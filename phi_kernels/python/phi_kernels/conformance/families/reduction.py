@@ -60,9 +60,12 @@ def total(x: Array, dtype: Any, **call: Any) -> Array:
 
 @reference("mean", lambda draw: _cases(draw, empty=is_float(draw.dtype)), terms=_count)
 def mean(x: Array, **call: Any) -> Array:
-    total, count = x.sum(**_over(x, call)), _count({"x": x, **call})
-    # Integers are truncated, and kept out of floats, which hold only 53 bits.
-    quotient = total / count if is_float(x.dtype) else (total - np.fmod(total, count)) // count
+    count = _count({"x": x, **call})
+    if is_float(x.dtype):
+        quotient = x.sum(**_over(x, call)) / count
+    else:  # Python's integers, since a float holds only 53 bits and an int64 sum may wrap.
+        total = np.asarray(x.astype(object).sum(**_over(x, call)), object)
+        quotient = np.frompyfunc(lambda n: abs(n) // count * (1 if n >= 0 else -1), 1, 1)(total)
     return np.asarray(quotient).astype(x.dtype)
 
 
