@@ -255,6 +255,11 @@ def test_a_long_axis_of_an_empty_tensor_is_not_unrolled():
         run_node("paddle.unbind", shapes, x=Ref("x"))
 
 
+def test_a_saved_operator_that_its_opset_lacks():
+    with pytest.raises(phi.UnsupportedError, match=r"HannWindow.*opset 14 does not define it"):
+        run_node("onnx.HannWindow", {"x": ()}, Ref("x"))
+
+
 def test_more_recurrent_layers_than_weights():
     x, w = Ref("x"), Ref("w")
     given = dict(x=x, pre_state=[x], weight_list=[w, w], hidden_size=1, num_layers=1 << 31)

@@ -124,6 +124,8 @@ def test_a_second_operator_of_one_name_is_refused(built, copied, run_python):
         (lambda record: json.dumps({**record, "version": 99}), "format version 99"),
         (lambda record: json.dumps(record)[:30], "plugin.json is damaged"),
         (lambda record: "[]", "plugin.json is damaged"),
+        (lambda record: json.dumps({**record, "inputs": [[1, ""]]}), "plugin.json is damaged"),
+        (lambda record: json.dumps({**record, "library": "\0"}), "plugin.json is damaged"),
     ],
 )
 def test_a_build_that_does_not_fit_is_refused(copied, change, message):

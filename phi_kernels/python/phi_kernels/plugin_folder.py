@@ -86,9 +86,11 @@ class PluginFolder:
         try:
             record = json.loads(self.record.read_bytes())
             if record["version"] != RECORD_VERSION:
-                raise self._refusal(f"its build has format version {record['version']}")
-            abi, built_from = record["abi"], dict(record["inputs"])
+                raise self._refusal(f"its build has format version {record['version']!r}")
+            abi, built_from = record["abi"], {**record["inputs"]}
             library = self.build / Path(record["library"]).name
+            if not library.name.isprintable():
+                raise ValueError(library)
         except (ValueError, KeyError, TypeError, RecursionError, OSError) as error:
             raise self._refusal(f"{self.record.name} is damaged") from error
         if abi != _native.ABI:

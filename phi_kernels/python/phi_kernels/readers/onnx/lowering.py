@@ -88,8 +88,11 @@ def function(at: Site, *inputs: Operand | None, **attributes: Any) -> Operands:
         wide = [each.cast(np.float32) if each and not each.is_integer else each for each in inputs]
         results = function(at, *wide, **attributes)
         return [each.cast(np.float16) if each and not each.is_integer else each for each in results]
-    schema = onnx.defs.get_schema(at.op_type, at.opset)
-    definition = _definition(at, schema, inputs, attributes)
+    try:
+        schema = onnx.defs.get_schema(at.op_type, at.opset)
+        definition = _definition(at, schema, inputs, attributes)
+    except (onnx.defs.SchemaError, onnx.checker.ValidationError, RuntimeError) as error:
+        raise UnsupportedError(f"opset {at.opset} does not define it: {error}") from error
     values = {name: each.default_value for name, each in schema.attributes.items()}
     values |= {name: _attribute(schema, name, value) for name, value in attributes.items()}
     _bind_attributes(definition.node, values)
