@@ -147,8 +147,11 @@ void BindTensor(py::module_& module) {
             return py::make_tuple(kPickleVersion, ToNumpy(self), IsConstant(self));
           },
           [](const py::tuple& state) {
+            const char* damaged = "this Tensor's pickle is damaged";
+            PHI_CHECK(!state.empty() && py::isinstance<py::int_>(state[0]), damaged);
             PHI_CHECK(py::int_(kPickleVersion).equal(state[0]),
                       "this Tensor was pickled by a later release");
+            PHI_CHECK(state.size() == 3 && py::isinstance<py::bool_>(state[2]), damaged);
             const auto values = FromPython<DenseTensor>(state[1].ptr(), {"Tensor", "data"});
             return state[2].cast<bool>() ? Constant(values) : RowMajorCopy(values);
           }));

@@ -45,3 +45,9 @@ def test_a_program_from_paddle(checkout):
     outputs = phi.load(SAVED / "paddle-1.phi").run(dict(np.load(f"{case}.in.npz")))
     for got, want in zip(outputs.values(), np.load(f"{case}.out.npz").values(), strict=True):
         np.testing.assert_allclose(got.numpy(), want, 1e-4, 1e-5, strict=True)
+
+
+@pytest.mark.parametrize("state", [(), (1,), (np.ones(2), [1.0], True), (1, [1.0], "yes")])
+def test_a_damaged_tensor_pickle(state):
+    with pytest.raises(phi.ArgumentValueError, match="pickle is damaged"):
+        phi.Tensor.__new__(phi.Tensor).__setstate__(state)
