@@ -17,7 +17,7 @@ from phi_kernels.benchmarks.process import Failure, Process
 from phi_kernels.benchmarks.results import Row, Time
 
 # Unless a number is given, a case's rounds end once they reach one of these counts and times.
-_ENOUGH = ((2, 8.0), (3, 0.8), (9, 0.0))
+_ENOUGH = ((5, 8.0), (9, 2.0), (15, 0.0))
 # A peer's form that is this much slower than another at its best cannot decide the ratio.
 _HOPELESS = 1.5
 _LONG_SAMPLE_SECONDS = 0.5
