@@ -96,9 +96,9 @@ def test_an_option_may_stand_between_operands(call, in_readers_folder):
     assert "no operator is named '--json'" in call("list", "--", "--json")[1]
 
 
-def test_a_repeated_option_adds_to_the_first(call):
+def test_a_repeated_option_replaces_the_first(call):
     fixed = ("conform", "--cases", "1", "--dtypes", "float32")
-    assert call(*fixed, "--ops", "relu", "--ops", "exp,relu") == call(*fixed, "--ops", "relu,exp")
+    assert call(*fixed, "--ops", "relu", "--ops", "exp") == call(*fixed, "--ops", "exp")
 
 
 def test_explain_takes_a_list_of_tensors(call):

@@ -36,7 +36,7 @@ _LONGEST_TIMEOUT = 86400
 
 
 def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")] if text else []
+    return list(dict.fromkeys(name.strip() for name in text.split(","))) if text else []
 
 
 def _case(text: str) -> tuple[int, tuple[int, ...] | None]:
@@ -57,7 +57,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--ops",
         type=_names,
-        action="extend",
         default=[],
         metavar="A,B",
         help="the default is every operator",
@@ -65,7 +64,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--backend",
         type=_names,
-        action="extend",
         default=[],
         metavar="A,B",
         help="such as cpu, cuda or paddle:cpu; the default is every backend on the host",
@@ -73,7 +71,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--dtypes",
         type=_names,
-        action="extend",
         default=[],
         metavar="A,B",
         help="the default is every dtype",
@@ -108,9 +105,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 @errors_as_wrong_calls()
 def run(args: argparse.Namespace) -> int:
     settings = Settings(
-        list(dict.fromkeys(args.ops)),
-        list(dict.fromkeys(args.backend)),
-        list(dict.fromkeys(args.dtypes)),
+        args.ops,
+        args.backend,
+        args.dtypes,
         args.load,
         args.cases,
         args.seed,
