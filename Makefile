@@ -71,7 +71,7 @@ soak: build
 	$(BIN)/pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir=build/dev --wheel-dir build/soak .
 	$(BIN)/python -m venv build/soak/venv
 	build/soak/venv/bin/pip install --quiet build/soak/*.whl pytest
-	timeout 540 build/soak/venv/bin/pytest --capture=no tests/soak
+	timeout 1500 build/soak/venv/bin/pytest --capture=no tests/soak
 
 test-docs: build .venv/has-test
 	$(BIN)/pytest tests/docs

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-LONGEST_SECONDS = 240
+LONGEST_SECONDS = 600
 
 
 @pytest.mark.parametrize(
