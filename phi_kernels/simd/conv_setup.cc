@@ -19,28 +19,7 @@ DenseTensor Packed(const OneDNNContext& dev_ctx, const DenseTensor& filter, int 
                               });
 }
 
-}  // namespace
-
-Convolution ShapesOf(const ConvGeometry& g) {
-  return {
-      .height = g.input[2],
-      .width = g.input[3],
-      .channels = g.input[1],
-      .result_height = g.output[2],
-      .result_width = g.output[3],
-      .result_channels = g.output[1],
-      .filter_height = g.filter[2],
-      .filter_width = g.filter[3],
-      .stride_y = g.strides[0],
-      .stride_x = g.strides[1],
-      .dilation_y = g.dilations[0],
-      .dilation_x = g.dilations[1],
-      .pad_top = g.pad_before[0],
-      .pad_left = g.pad_before[1],
-      .finish = {},
-  };
-}
-
+// The activation if the loops have it; what they lack is left in `rest`.
 Finish FinishFor(const Activation& activation, Activation* rest) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const auto a = static_cast<float>(activation.alpha), b = static_cast<float>(activation.beta);
@@ -65,6 +44,36 @@ Finish FinishFor(const Activation& activation, Activation* rest) {
     default:
       *rest = activation;
       return {};
+  }
+}
+
+}  // namespace
+
+Convolution ShapesOf(const ConvGeometry& g) {
+  return {
+      .height = g.input[2],
+      .width = g.input[3],
+      .channels = g.input[1],
+      .result_height = g.output[2],
+      .result_width = g.output[3],
+      .result_channels = g.output[1],
+      .filter_height = g.filter[2],
+      .filter_width = g.filter[3],
+      .stride_y = g.strides[0],
+      .stride_x = g.strides[1],
+      .dilation_y = g.dilations[0],
+      .dilation_x = g.dilations[1],
+      .pad_top = g.pad_before[0],
+      .pad_left = g.pad_before[1],
+      .finish = {},
+  };
+}
+
+LoopEpilogue::LoopEpilogue(const OneDNNContext& dev_ctx, const Epilogue& epilogue)
+    : finish(FinishFor(epilogue.activation, &rest.activation)) {
+  if (epilogue.bias) finish.bias = Data(bias = RowMajor(dev_ctx, *epilogue.bias));
+  if (epilogue.residual) {
+    finish.residual = Data(residual = InOrder(dev_ctx, *epilogue.residual, ChannelsLastOrder(4)));
   }
 }
 

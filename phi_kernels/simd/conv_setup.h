@@ -22,8 +22,14 @@ inline const ConvLoops& LoopsFor(int64_t result_channels) {
 // Without any memory.
 Convolution ShapesOf(const ConvGeometry& g);
 
-// The activation if the loops have it; what they lack is left in `rest`.
-Finish FinishFor(const Activation& activation, Activation* rest);
+// An epilogue as the loops apply it. It holds the copies that `finish` points into.
+struct LoopEpilogue {
+  LoopEpilogue(const OneDNNContext& dev_ctx, const Epilogue& epilogue);
+
+  Epilogue rest;  // An activation that the loops lack.
+  DenseTensor bias, residual;
+  Finish finish;
+};
 
 // `points` values for each pair of channels. A constant keeps this form, which serves every image.
 DenseTensor PackedPanels(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t points,

@@ -162,9 +162,7 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
                      const DenseTensor& input, const DenseTensor& filter,
                      const Epilogue& epilogue) {
   if (algorithm == Algorithm::kOneDNN) return ConvForward(dev_ctx, g, input, filter, epilogue);
-  Epilogue rest;
   Convolution conv = ShapesOf(g);
-  conv.finish = FinishFor(epilogue.activation, &rest.activation);
   const DDim order = ChannelsLastOrder(4);
   const int64_t padding = std::max(std::ranges::max(g.pad_before), std::ranges::max(g.pad_after));
   const bool writes_padding = algorithm == Algorithm::kDirect && g.groups == 1 &&
@@ -173,11 +171,9 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
   const DenseTensor image =
       writes_padding ? WithPadding(dev_ctx, g, input, conv) : InOrder(dev_ctx, input, order);
   const DenseTensor result = dev_ctx.Empty({input.dtype(), g.output}, order);
-  DenseTensor bias, residual, many_zeros;
-  if (epilogue.bias) conv.finish.bias = Data(bias = RowMajor(dev_ctx, *epilogue.bias));
-  if (epilogue.residual) {
-    conv.finish.residual = Data(residual = InOrder(dev_ctx, *epilogue.residual, order));
-  }
+  const LoopEpilogue fused(dev_ctx, epilogue);
+  conv.finish = fused.finish;
+  DenseTensor many_zeros;
   static constinit float zeros[4096] = {};
   const bool has_many = conv.channels > std::ssize(zeros);
   if (has_many) many_zeros = Full(dev_ctx, {input.dtype(), {conv.channels}}, 0);
@@ -200,7 +196,7 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
     if (trace) trace->notes.push_back("done again directly, since a value was not finite");
     RunDirect(dev_ctx, conv, g.input[0], filter);
   }
-  return ApplyEpilogue(dev_ctx, result, rest);
+  return ApplyEpilogue(dev_ctx, result, fused.rest);
 }
 
 std::optional<DenseTensor> MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,

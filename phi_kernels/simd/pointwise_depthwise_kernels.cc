@@ -40,26 +40,18 @@ void ThroughRing(Convolution first, Convolution second, Range rows, float* ring)
   }
 }
 
-// `bias` keeps a copy of the layer's alive.
-Convolution LoopArguments(const OneDNNContext& dev_ctx, const ConvLayer& layer,
-                          const DenseTensor& packed, DenseTensor& bias) {
-  Convolution conv = ShapesOf(layer.g);
-  Activation none;  // The loops have every activation that the operator takes.
-  conv.finish = FinishFor(layer.epilogue.activation, &none);
-  if (layer.epilogue.bias) conv.finish.bias = Data(bias = RowMajor(dev_ctx, *layer.epilogue.bias));
-  conv.packed_filter = Data(packed);
-  return conv;
-}
-
 DenseTensor Together(const OneDNNContext& dev_ctx, const DenseTensor& input,
                      const ConvLayer& pointwise, const ConvLayer& depthwise) {
   const ConvGeometry& g = depthwise.g;
   const DenseTensor first_filter = PackedPanels(dev_ctx, pointwise.filter, 1, Algorithm::kDirect,
                                                 LoopsFor(g.groups).pack_direct);
   const DenseTensor second_filter = PackedDepthwise(dev_ctx, depthwise.filter);
-  DenseTensor first_bias, second_bias;
-  Convolution first = LoopArguments(dev_ctx, pointwise, first_filter, first_bias);
-  Convolution second = LoopArguments(dev_ctx, depthwise, second_filter, second_bias);
+  // The loops have every activation that the operator takes, so these leave no rest.
+  const LoopEpilogue first_end(dev_ctx, pointwise.epilogue),
+      second_end(dev_ctx, depthwise.epilogue);
+  Convolution first = ShapesOf(pointwise.g), second = ShapesOf(g);
+  first.finish = first_end.finish, first.packed_filter = Data(first_filter);
+  second.finish = second_end.finish, second.packed_filter = Data(second_filter);
   const DenseTensor image = InOrder(dev_ctx, input, ChannelsLastOrder(4));
   const DenseTensor result = dev_ctx.Empty({input.dtype(), g.output}, ChannelsLastOrder(4));
   first.image = Data(image);

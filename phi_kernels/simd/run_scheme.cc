@@ -148,15 +148,10 @@ std::optional<DenseTensor> ImageByScheme(const OneDNNContext& dev_ctx, Method me
 std::optional<DenseTensor> ResultByScheme(const OneDNNContext& dev_ctx, Method method,
                                           const ConvGeometry& g, const DenseTensor& input,
                                           const DenseTensor& filter, const Epilogue& epilogue) {
-  Epilogue rest;
-  Finish finish = FinishFor(epilogue.activation, &rest.activation);
-  DenseTensor bias, residual;
-  if (epilogue.bias) finish.bias = Data(bias = RowMajor(dev_ctx, *epilogue.bias));
-  if (epilogue.residual) {
-    finish.residual = Data(residual = InOrder(dev_ctx, *epilogue.residual, ChannelsLastOrder(4)));
-  }
-  const auto result = ImageByScheme(dev_ctx, method, Unknown::kResult, g, input, filter, finish);
-  return result ? std::optional(ApplyEpilogue(dev_ctx, *result, rest)) : std::nullopt;
+  const LoopEpilogue fused(dev_ctx, epilogue);
+  const auto result =
+      ImageByScheme(dev_ctx, method, Unknown::kResult, g, input, filter, fused.finish);
+  return result ? std::optional(ApplyEpilogue(dev_ctx, *result, fused.rest)) : std::nullopt;
 }
 
 std::optional<DenseTensor> InputGradByScheme(const OneDNNContext& dev_ctx, Method method,
