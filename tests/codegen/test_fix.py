@@ -7,12 +7,13 @@ END = (
     " {\n  Use(x,  bias);  // as it was\n}\n}\n"
     "PD_REGISTER_KERNEL(scale, CPU, ALL_LAYOUT, mine::Scale, float) {}\n"
 )
+MARK = "/* added by check --fix */"
 STALE = (
     "(const Context& c, const phi::DenseTensor& x, float scale, float bias, phi::DenseTensor* y)"
 )
 MENDED = (
     "(const Context& c, const phi::DenseTensor& x, const phi::Scalar& scale, float bias, "
-    "bool bias_after_scale, phi::DenseTensor* y)"
+    f"bool bias_after_scale {MARK}, phi::DenseTensor* y)"
 )
 REWRITES = {
     "one line": (STALE, MENDED),
@@ -42,7 +43,7 @@ REWRITES = {
     "hanging indent": (
         "(\n    const Context& c,\n    const Tensor& x,\n    float bias,\n    bool scale)",
         "(\n    const Context& c,\n    const Tensor& x,\n    const phi::Scalar& scale,\n"
-        "    float bias,\n    bool bias_after_scale,\n    phi::DenseTensor* out)",
+        f"    float bias,\n    bool bias_after_scale {MARK},\n    phi::DenseTensor* out {MARK})",
     ),
 }
 ENCODINGS = {
@@ -51,6 +52,10 @@ ENCODINGS = {
     "latin-1": lambda text: text.encode("latin-1"),
     "utf-16": lambda text: text.encode("utf-16"),
 }
+
+
+def codes(run):
+    return [found["code"] for found in run.json]
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -66,9 +71,11 @@ def test_only_the_parameter_list_changes(
     path.write_bytes(before)
     path.chmod(0o640)
     run = phi_kernels_command("check", "--yaml", small_specs, path, "--fix", "--json")
-    assert (run.status, [found["code"] for found in run.json]) == (0, ["fixed"])
+    unread = ["parameter-unread"] * REWRITES[case][1].count(MARK)
+    assert (run.status, codes(run)) == (int(bool(unread)), ["fixed", *unread])
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (after, 0o640)
-    assert phi_kernels_command("check", "--yaml", small_specs, path, "--fix", "--json").json == []
+    again = phi_kernels_command("check", "--yaml", small_specs, path, "--fix", "--json")
+    assert (codes(again), path.read_bytes()) == (unread, after)
 
 
 def test_a_type_that_is_not_known_to_be_wrong_stays(phi_kernels_command, small_specs, write_tree):
@@ -79,7 +86,7 @@ def test_a_type_that_is_not_known_to_be_wrong_stays(phi_kernels_command, small_s
         return f"{START}{params}{END}"
 
     folder = write_tree("src", {"scale.cc": text(STALE)})
-    assert phi_kernels_command("check", "--yaml", small_specs, folder, "--fix").status == 0
+    phi_kernels_command("check", "--yaml", small_specs, folder, "--fix")
     assert (folder / "scale.cc").read_text() == text(MENDED)
 
 
@@ -92,9 +99,9 @@ def test_a_declaration_changes_with_its_definition(phi_kernels_command, small_sp
     run = phi_kernels_command("check", "--yaml", small_specs, folder / "scale.cc", "--fix")
     assert run.status == 1
     assert "scale.h declares it and is not among the sources" in run.out
-    assert phi_kernels_command("check", "--yaml", small_specs, folder, "--fix").status == 0
-    for name, text in files.items():
-        assert (folder / name).read_text() == text.replace(STALE, MENDED)
+    phi_kernels_command("check", "--yaml", small_specs, folder, "--fix")
+    for name, mended in {"scale.cc": MENDED, "scale.h": MENDED.replace(f" {MARK}", "")}.items():
+        assert (folder / name).read_text() == files[name].replace(STALE, mended)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,8 @@ SPEC = """
   kernel :
     func : {}
 """
-HEAD = "template <typename T, typename Context>\nvoid Ramp(const Context& c, DenseTensor* out)"
+HEAD = """template <typename T, typename Context>
+void Ramp(const Context& c, const DenseTensor& x, double slope, DenseTensor* out)"""
 LEGACY = """
 template <typename T>
 class Old : public framework::OpKernel<T> {

@@ -26,7 +26,7 @@ from phi_codegen.cpp import SourceSet, find_sources
 from phi_codegen.diagnostics import Diagnostic, Severity, has_errors
 from phi_codegen.drift import Verdict, check_sources, findings
 from phi_codegen.drift.coverage import backend_table, kernel_table
-from phi_codegen.drift.fix import apply_repair, plan_repair
+from phi_codegen.drift.fix import apply_fixes, plan_fixes
 from phi_codegen.drift.formats import as_json, as_sarif
 from phi_codegen.drift.headers import reference_from_headers, require_include_root
 from phi_codegen.drift.reference import Reference, reference_from_specs
@@ -56,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"list every kernel's dtypes, even if there are over {_SHORT_TABLE}",
     )
     parser.add_argument(
-        "--fix", action="store_true", help="rewrite drifted parameter lists in place"
+        "--fix", action="store_true", help="rewrite drifted parameter lists, where that is safe"
     )
     parser.add_argument("--renames", action="store_true", help="also note renamed parameters")
     parser.add_argument("--strict", action="store_true", help="exit with status 1 on warnings too")
@@ -113,10 +113,10 @@ def _check_kernels(
     if args.fix and has_errors(found):
         print("nothing is rewritten while the specs have errors", file=sys.stderr)
     elif args.fix:
-        repair = plan_repair(sources, verdicts)
-        apply_repair(repair)
-        found += repair.notes
-        if repair.edits:
+        fixes = plan_fixes(sources, verdicts)
+        apply_fixes(fixes)
+        found += fixes.notes
+        if fixes.edits:
             sources = SourceSet(paths)
             verdicts = check_sources(sources, reference)
     found += findings(sources, verdicts, renames=args.renames)

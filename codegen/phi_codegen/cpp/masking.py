@@ -16,6 +16,7 @@ _COMMENT_OR_LITERAL = re.compile(
 )
 _BLANK = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
 _BRACKET_OR_COMMA = re.compile(rb"[(),]")
+_BRACKET = re.compile(rb"[(){}]")
 DIRECTIVE = re.compile(rb"^[ \t]*#(?:[^\n\\]+|\\\r?\n|\\)*+", re.MULTILINE)
 
 
@@ -51,4 +52,24 @@ def split_call(masked: bytes, opening: int) -> tuple[list[bytes], int] | None:
             start = match.end()
         if depth == 0:
             return arguments, start
+    return None
+
+
+def closing_bracket(masked: bytes, offset: int) -> int:
+    """Where the parenthesis or brace that is open at `offset` closes, or else the text's end."""
+    depth = 0
+    for match in _BRACKET.finditer(masked, offset):
+        depth += 1 if match[0] in b"({" else -1
+        if depth < 0:
+            return match.start()
+    return len(masked)
+
+
+def opening_bracket(masked: bytes, offset: int) -> int | None:
+    """Where the parenthesis or brace that is open at `offset` opens."""
+    depth = 0
+    for match in _BRACKET.finditer(masked[:offset][::-1]):
+        depth += 1 if match[0] in b")}" else -1
+        if depth < 0:
+            return offset - match.end()
     return None

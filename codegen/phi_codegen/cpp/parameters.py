@@ -39,15 +39,12 @@ def cpp_parser() -> tree_sitter.Parser:
 
 def read_parameters(head: FunctionHead) -> tuple[Parameter, ...] | None:
     """All of them, the context too; None if they do not parse."""
-    text = _ATTRIBUTE.sub(lambda match: blank(match[0]), head.parameters)
-    root = cpp_parser().parse(_PREFIX + text + b";").root_node
-    opening = root.descendant_for_byte_range(len(_PREFIX), len(_PREFIX) + 1)
-    if root.has_error or opening is None or opening.parent is None:
-        return None
-    if opening.parent.type != "parameter_list":
+    text = _without_attributes(head.parameters)
+    nodes = _parse(text)
+    if nodes is None:
         return None
     parameters = []
-    for node in opening.parent.named_children:
+    for node in nodes:
         before, after = node.prev_sibling, node.next_sibling
         assert before is not None and after is not None  # A comma or a parenthesis.
         left, right = before.end_byte - len(_PREFIX), after.start_byte - len(_PREFIX)
@@ -69,6 +66,25 @@ def read_parameters(head: FunctionHead) -> tuple[Parameter, ...] | None:
             )
         )
     return tuple(parameter for parameter in parameters if parameter.type != "void")
+
+
+def declared_name(declaration: bytes) -> str:
+    """The name in one parameter's masked text; empty if it has none."""
+    nodes = _parse(b"(%b)" % _without_attributes(declaration))
+    name = _name_of(nodes[0]) if nodes else None
+    return (name.text or b"").decode(errors="replace") if name else ""
+
+
+def _without_attributes(text: bytes) -> bytes:
+    return _ATTRIBUTE.sub(lambda match: blank(match[0]), text)
+
+
+def _parse(parameter_list: bytes) -> list[tree_sitter.Node] | None:
+    root = cpp_parser().parse(_PREFIX + parameter_list + b";").root_node
+    opening = root.descendant_for_byte_range(len(_PREFIX), len(_PREFIX) + 1)
+    if root.has_error or opening is None or opening.parent is None:
+        return None
+    return opening.parent.named_children if opening.parent.type == "parameter_list" else None
 
 
 def _name_of(parameter: tree_sitter.Node) -> tree_sitter.Node | None:

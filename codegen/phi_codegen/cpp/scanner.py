@@ -46,7 +46,7 @@ _MAX_NAMESPACE_DEPTH = 64
 
 def scan(file: SourceFile, find_included_macro: MacroFinder) -> None:
     """Fills in `file`."""
-    masked = _blank_disabled(mask(file.data))
+    masked = file.code = _blank_disabled(mask(file.data))
     scanner = _Scanner(file, find_included_macro)
     try:
         scanner.walk(masked, None)

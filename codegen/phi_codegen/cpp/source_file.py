@@ -8,7 +8,8 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from phi_codegen.cpp.macros import Macro
+from phi_codegen.cpp.macros import Macro, parse_define
+from phi_codegen.cpp.masking import DIRECTIVE
 from phi_codegen.cpp.registrations import Registration
 from phi_codegen.diagnostics import Diagnostic, Location
 
@@ -37,6 +38,7 @@ class SourceFile:
     path: str
     data: bytes  # UTF-16 is held as UTF-8; any other encoding as it is
     utf16: str | None = None
+    code: bytes = b""  # `data` masked, and without what `#if 0` turns off
     functions: dict[str, list[FunctionHead]] = field(default_factory=dict)
     registrations: list[Registration] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)  # using and typedef
@@ -65,6 +67,17 @@ class SourceFile:
         line = bisect.bisect_right(self._line_starts, offset)
         before = self.data[self._line_starts[line - 1] : offset]
         return Location(self.path, line, len(before.decode("utf-8-sig", "replace")) + 1)
+
+    def offset_of(self, location: Location) -> int:
+        start = self._line_starts[location.line - 1]
+        offsets = range(start, len(self.data))
+        return start + bisect.bisect_left(offsets, location, key=self.locate)
+
+    @cached_property
+    def every_macro(self) -> list[Macro]:
+        """Unlike `macros`, with those that are undefined or redefined further down."""
+        directives = DIRECTIVE.finditer(self.code)
+        return [macro for directive in directives if (macro := parse_define(directive[0]))]
 
     @cached_property
     def _line_starts(self) -> list[int]:

@@ -84,6 +84,19 @@ class SourceSet:
     def files(self, containing: tuple[bytes, ...] = (b"",)) -> Iterator[SourceFile]:
         return self._files_among(self.paths, containing)
 
+    def files_beside(
+        self, files: Iterable[SourceFile], containing: tuple[bytes, ...]
+    ) -> Iterator[SourceFile]:
+        """The readable C++ files in the same folders, whether they were given or not."""
+        folders = {os.path.dirname(os.path.realpath(file.path)) for file in files}
+        paths = sorted(
+            os.path.realpath(path)
+            for folder in folders
+            for path in Path(folder).glob("*")
+            if path.name.endswith(SUFFIXES) and path.is_file() and os.access(path, os.R_OK)
+        )
+        return self._files_among(paths, containing)
+
     def _files_among(
         self, real_paths: Iterable[str], containing: tuple[bytes, ...]
     ) -> Iterator[SourceFile]:
@@ -141,6 +154,14 @@ class SourceSet:
         return next(
             (seen.aliases[name] for seen in self.visible_from(file) if name in seen.aliases), None
         )
+
+    def macros_of(self, file: SourceFile) -> dict[bytes, Macro]:
+        """Every definition in the file and its headers; those of one name are alternatives."""
+        macros: dict[bytes, Macro] = {}
+        for seen in self.visible_from(file):
+            for macro in seen.every_macro:
+                macros[macro.name] = macro.or_else(macros.get(macro.name))
+        return macros
 
     def visible_from(self, file: SourceFile) -> Iterator[SourceFile]:
         """The file, and then what it includes, the nearest first."""

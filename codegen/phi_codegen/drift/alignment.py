@@ -119,11 +119,18 @@ def _likeness(have: Param, want: Param, shared_names: set[str]) -> float:
         return 1  # An alias that was not found can stand for anything.
     if role_of(have.type) is not role_of(want.type):
         return -1
-    ours, theirs = _fragments(have.name), _fragments(want.name)
-    overlap = len(ours & theirs) / (len(ours | theirs) or 1)
+    overlap = resemblance(have.name, want.name)
     if same_type:
         return 2 + 2 * overlap
-    return 0.5 + 3 * overlap if overlap > 0.3 or _family(have.type) == _family(want.type) else -1
+    return (
+        0.5 + 3 * overlap if overlap > 0.3 or family_of(have.type) == family_of(want.type) else -1
+    )
+
+
+def resemblance(one: str, other: str) -> float:
+    """The share of their pairs of letters that two names have in common."""
+    ours, theirs = _fragments(one), _fragments(other)
+    return len(ours & theirs) / (len(ours | theirs) or 1)
 
 
 def _fragments(name: str) -> set[str]:
@@ -131,7 +138,7 @@ def _fragments(name: str) -> set[str]:
     return {letters[index : index + 2] for index in range(len(letters))}
 
 
-def _family(cpp_type: str) -> str:
+def family_of(cpp_type: str) -> str:
     """Types that one attribute moves between over the years."""
     if re.search(r"IntArray|vector<(?!const)(?!\w+\*)", cpp_type):
         return "list"

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from phi_codegen.cpp import Registration, SourceFile, SourceSet
 from phi_codegen.cpp.type_names import OTHER_TENSOR_CLASSES, role_of, unknown_name
 from phi_codegen.diagnostics import Diagnostic, Location, Severity, closest, in_file_order
 from phi_codegen.drift.alignment import Alignment, Difference, Kind, align
+from phi_codegen.drift.ambiguity import find_doubts
+from phi_codegen.drift.marks import MARK_WORD, Unread, unread_parameters
 from phi_codegen.drift.reference import (
     KernelFunction,
     Param,
@@ -35,6 +37,7 @@ class Verdict:
     function: KernelFunction | None = None
     signature: Signature | None = None
     alignment: Alignment | None = None
+    alternatives: tuple[Signature, ...] = ()  # what else the reference has, of other types
 
     @property
     def drifts(self) -> bool:
@@ -64,6 +67,14 @@ def findings(
 ) -> tuple[Diagnostic, ...]:
     problems = [problem for file in sources.registering_files() for problem in file.problems]
     found = [diagnostic for verdict in verdicts for diagnostic in verdict.diagnostics]
+    # A marked function need not be registered in the files that were given.
+    reported = {item.location for item in found if item.code == "parameter-unread"}
+    found += [
+        unread.finding(None)
+        for file in sources.files((MARK_WORD,))
+        for unread in unread_parameters(file, sources)
+        if unread.location not in reported
+    ]
     return in_file_order(
         item for item in problems + found if renames or item.code != "parameter-renamed"
     )
@@ -72,10 +83,18 @@ def findings(
 def check_sources(sources: SourceSet, reference: Reference) -> list[Verdict]:
     verdicts = []
     advice: dict[str, str] = {}
+    unread: dict[SourceFile, list[Unread]] = {}
     for file, registration in sources.registrations():
         name = registration.kernel
         if reference.find(name):
-            verdicts.append(_judge(sources, file, registration, reference))
+            verdict = _judge(sources, file, registration, reference)
+            if verdict.function:
+                head = verdict.function.head
+                if head.file not in unread:
+                    unread[head.file] = list(unread_parameters(head.file, sources))
+                own = (u.finding(name) for u in unread[head.file] if u.function == head.name)
+                verdict = replace(verdict, diagnostics=(*verdict.diagnostics, *own))
+            verdicts.append(verdict)
             continue
         if name not in advice:
             meant = (
@@ -127,8 +146,9 @@ def _judge(
         return _unchecked(file, registration, heads[0].location, "unread-source", message)
     # Overloads, and the branches of an #if, give several functions. The best match is meant.
     verdicts = []
+    signatures = reference.find(registration.kernel)
     for function in functions:
-        for signature in reference.find(registration.kernel):
+        for signature in signatures:
             alignment = align(function.params, signature.params)
             comparison = _Comparison(registration.kernel, function, signature)
             verdicts.append(
@@ -139,6 +159,7 @@ def _judge(
                     function,
                     signature,
                     alignment,
+                    tuple(other for other in signatures if other.types != signature.types),
                 )
             )
     return min(
@@ -181,13 +202,28 @@ class _Comparison:
                 "does; confirm it with --paddle"
             )
             yield self._diagnostic(head.location, Severity.WARNING, "spec-outlier", message)
+        actual, expected = self.function.params, self.signature.params
+        doubts = (
+            find_doubts(actual, expected, alignment.partners, self.signature.extras)
+            if alignment.drift
+            else []
+        )
         for difference in alignment.differences:
             location = (
                 head.location
                 if difference.actual is None
                 else self.function.written[difference.actual].location
             )
-            yield self._diagnostic(location, *self._describe(difference))
+            severity, code, message = self._describe(difference)
+            # Advice that rests on a guess would have the author make the mistake by hand.
+            guesses = [
+                doubt.describe(actual, expected)
+                for doubt in doubts
+                if doubt.actual == difference.actual or difference.expected in doubt.candidates
+            ]
+            if guesses and severity is Severity.ERROR:
+                message = f"{message.rpartition('; ')[0]}; this is a guess, since {guesses[0]}"
+            yield self._diagnostic(location, severity, code, message)
 
     def _diagnostic(
         self, location: Location, severity: Severity, code: str, message: str

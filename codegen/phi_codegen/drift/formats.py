@@ -15,6 +15,7 @@ RULES = {
     "parameter-moved": "A kernel takes a parameter in another place than its reference.",
     "parameter-retyped": "A kernel takes a parameter with another type than its reference.",
     "parameter-renamed": "A parameter has another name than in the reference.",
+    "parameter-unread": "A kernel never reads a parameter that --fix added.",
     "context-missing": "A kernel does not take a device context first.",
     "unknown-kernel": "The reference has no kernel of this name.",
     "function-not-found": "The registered function is in none of the files that were read.",

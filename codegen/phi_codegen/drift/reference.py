@@ -75,6 +75,10 @@ class KernelFunction:
     params: tuple[Param, ...]  # the same, with canonical types
 
     @property
+    def types(self) -> tuple[str, ...]:
+        return tuple(param.type for param in self.params)
+
+    @property
     def unknown_macro(self) -> str | None:
         """`NAME` or `NAME(...)` in a parameter's place, where it may stand for any number."""
         typed = [(each, param.type) for each, param in zip(self.written, self.params, strict=True)]
