@@ -121,3 +121,10 @@ def test_a_kernel_passes_on_its_extra_only_unchanged(project, before, is_same):
     )
     rows = {row["kernel"]: row["status"] for row in project.migrate("--json").rows}
     assert rows["blur_grad"] == ("migrated" if is_same else "partial")
+
+
+def test_renamed_parameters_of_one_type_are_not_guessed(project):
+    head = OLD.replace("& x, const DenseTensor& dout", "& dout_grad, const DenseTensor& input")
+    registration = "PD_REGISTER_KERNEL(blur_grad, GPU, ALL_LAYOUT, BlurGradKernel, float) {}"
+    project.write("old.cc", f"{head} {{}}\n{registration}\n")
+    assert "dout_grad' could be 'x' or 'out_grad'" in project.refused()

@@ -63,6 +63,45 @@ def test_name_and_position_that_disagree_are_not_guessed(project):
     assert "by name it is 'x', by position 'y'" in project.refused()
 
 
+def test_an_op_makers_order_does_not_tell_names_of_one_type_apart(project):
+    calls = 'AddInput("Right", ""); AddInput("Left", ""); AddOutput("Out", "");'
+    project.write("plus_op.cc", MAKER.format(op="plus", calls=calls))
+    project.kernel('Use(ctx.Input<Tensor>("Left"));', ops=["plus"])
+    assert "'Left' is ambiguous: it could be 'x' or 'y'" in project.refused()
+    with (project.specs / "op_compat.yaml").open("a") as compat:
+        compat.write("- op : plus\n  inputs : {x : Left, y : Right}\n")
+    assert "{ Use(&x); }" in project.migrated()
+
+
+def test_an_op_makers_order_does_not_outweigh_its_marks(project):
+    calls = 'AddInput("Stencil", "").AsDispensable(); AddInput("Image", "");'
+    project.write("blur_op.cc", MAKER.format(op="blur", calls=calls))
+    project.kernel('Use(ctx.Input<Tensor>("Image"));')
+    assert "it could be 'x' or 'mask'" in project.refused()
+
+
+@pytest.mark.parametrize(
+    ("attributes", "name", "reason"),
+    [
+        ('"the_strides", "window", "gain", "axis", "mode"', "window", "'kernel_size' or 'strides'"),
+        ('"window", "steps", "axis", "gain", "mode"', "window", "'kernel_size' or 'strides'"),
+        (
+            '"kernel_size", "strides", "gain", "workspace_size_MB", "mode"',
+            "workspace_size_MB",
+            "'axis' or the extra",
+        ),
+    ],
+    ids=["a name points elsewhere", "the order has changed", "an extra"],
+)
+def test_a_mapping_of_another_year_is_not_trusted(project, attributes, name, reason):
+    project.mapping(
+        "blur", f'return KernelSignature("blur", {{"X"}}, {{{attributes}}}, {{"Out"}});'
+    )
+    cpp_type = "std::vector<int>" if name == "window" else "int"
+    project.kernel(f'Use(ctx.Attr<{cpp_type}>("{name}"));')
+    assert f"it could be {reason}" in project.refused()
+
+
 def test_an_operator_whose_name_a_later_one_took(project):
     project.kernel('Use(ctx.Output<Tensor>("Out"));', ops=["join"])
     assert "the name join belongs to join_v2" in project.refused()

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from phi_codegen.cpp import Registration, SourceSet, canonical_type
+from phi_codegen.drift.ambiguity import find_doubts
+from phi_codegen.drift.reference import Param
 from phi_codegen.migrate.binding.binder import forward_name
 from phi_codegen.migrate.binding.cpp_types import canonical
 from phi_codegen.migrate.binding.values import SUBJECT, Kind, Read, context_attribute
@@ -379,6 +381,16 @@ def _new_order(functions: list[Function], removed: dict[int, Extra], kernel: Ker
         if types != [canonical_type(parameter.type) for parameter in kernel.params]:
             raise UnprovenError(
                 "the parameter types differ from the specs; run `phi-kernels check` on it"
+            )
+        actual = [
+            Param(canonical_type(function.parameters[p].type), function.parameters[p].name or "")
+            for p in kept
+        ]
+        expected = [Param(*pair) for pair in zip(types, wanted, strict=True)]
+        doubts = find_doubts(actual, expected, dict(enumerate(map(kept.index, order))))
+        if doubts and function.body:
+            raise UnprovenError(
+                f"{doubts[0].describe(actual, expected)}; give it the name that it has in the specs"
             )
         orders.add((0, *order))
     if len(orders) > 1:

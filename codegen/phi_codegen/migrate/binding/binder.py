@@ -125,8 +125,9 @@ class Binder:
         else:
             for role in Role:
                 ordinary = [d for d in declared if d.role is role and "AsExtra" not in d.marks]
-                listed = tuple((d.name,) for d in ordinary if d.name not in binding.extras)
-                pair_in_order(binding, role, listed, (), renamed)
+                ordinary = [d for d in ordinary if d.name not in binding.extras]
+                listed = tuple((d.name,) for d in ordinary)
+                pair_in_order(binding, role, listed, (), renamed, ordinary)
         for (role, old), new in renamed.items():
             slot = same_spelling(new, (slot for slot in binding.slots if slot.role is role))
             if slot and slot not in binding.names.values():
