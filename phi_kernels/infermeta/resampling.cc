@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "phi/infermeta/batch_norm_geometry.h"
 
@@ -33,28 +34,61 @@ void CheckHasSamples(const Resampling& r) {
 enum Coordinates { kHalfPixel, kSymmetric, kPytorch, kAlignCorners, kAsymmetric };
 enum Rounding { kPreferFloor, kPreferCeil, kFloor, kCeil };
 
-template <typename Real>
-Real OnnxPosition(Coordinates coordinates, Real i, Real scale, Real in, Real out) {
-  const Real half = 0.5, centred = (i + half) / scale - half;
+__extension__ using Int128 = __int128;
+
+template <typename Number>
+struct Ratio {
+  Number numerator, denominator;
+};
+
+// The fraction that a stored scale stands for: 3/5 for float32's 0.60000002. That is the ratio of
+// the sizes if it rounds to the scale, and else the first convergent of the scale's continued
+// fraction that does.
+Ratio<Int128> FractionOf(double scale, int64_t in, int64_t out) {
+  const long double slack = scale * (static_cast<float>(scale) == scale ? 0x1p-24 : 0x1p-52);
+  const auto fits = [&](const Ratio<Int128>& f) {
+    return std::fabs(static_cast<long double>(f.numerator) / f.denominator - scale) <= slack;
+  };
+  if (fits({out, in})) return {out, in};
+  Ratio<Int128> before{0, 1}, last{1, 0};
+  for (long double rest = scale;; rest = 1 / (rest - std::floor(rest))) {
+    const auto term = static_cast<Int128>(rest);
+    before = std::exchange(last, {term * last.numerator + before.numerator,
+                                  term * last.denominator + before.denominator});
+    if (fits(last)) return last;
+  }
+}
+
+// Where element i of the result lies in the input. The division is left to the caller, so that with
+// whole numbers nothing is rounded.
+template <typename Number>
+Ratio<Number> OnnxPosition(Coordinates coordinates, Number i, Ratio<Number> scale, Number in,
+                           Number out) {
+  const auto [p, q] = scale;
+  const Ratio<Number> centred{(2 * i + 1) * q - p, 2 * p}, first{0, 1};
   switch (coordinates) {
     case kHalfPixel:
       break;
     case kSymmetric:
-      return in / 2 * (1 - out / (scale * in)) + centred;
+      return {centred.numerator + (in * p - out * q), centred.denominator};
     case kPytorch:
-      return out > 1 ? centred : 0;
+      return out > 1 ? centred : first;
     case kAlignCorners:
-      return out > 1 ? i * (in - 1) / (out - 1) : 0;
+      return out > 1 ? Ratio<Number>{i * (in - 1), out - 1} : first;
     case kAsymmetric:
-      return i / scale;
+      return {i * q, p};
   }
   return centred;
 }
 
-double Round(Rounding rounding, double position) {
-  if (rounding == kPreferFloor) return std::ceil(position - 0.5);
-  if (rounding == kPreferCeil) return std::floor(position + 0.5);
-  return rounding == kFloor ? std::floor(position) : std::ceil(position);
+// A position before the first element comes out as 0 or less, which both mean the first.
+double Round(Rounding rounding, Ratio<Int128> position) {
+  const auto [n, d] = position;
+  const Int128 rest = n % d;
+  const bool up = rounding == kPreferFloor  ? 2 * rest > d
+                  : rounding == kPreferCeil ? 2 * rest >= d
+                                            : rounding == kCeil && rest > 0;
+  return static_cast<int64_t>(n / d + up);
 }
 
 }  // namespace
@@ -179,11 +213,19 @@ Resampling ResolveResize(const DDim& x, const ResizeAttrs& attrs) {
               "scales is ", attrs.scales, ", which does not turn x ", x, " into sizes ", r.output);
     if (in == out && scale == 1) continue;
     if (attrs.antialias) r.widths[axis] = 1 / scale;
-    r.positions[axis] = [=, nearest = r.filter == kNearest](int64_t i) {
-      // In float32, as in ONNX Runtime, where the rounding decides which element is taken.
-      return nearest ? Round(rounding, OnnxPosition<float>(coordinates, i, scale, in, out))
-                     : OnnxPosition<double>(coordinates, i, scale, in, out);
-    };
+    if (r.filter == kNearest) {
+      // In whole numbers, since at a tie the last bit would decide which element is taken.
+      const int64_t from = x[axis], to = r.output[axis];
+      r.positions[axis] = [=, exact = FractionOf(scale, from, to)](int64_t i) {
+        return Round(rounding, OnnxPosition<Int128>(coordinates, i, exact, from, to));
+      };
+    } else {
+      const Ratio<double> ratio = attrs.scales.empty() ? Ratio{out, in} : Ratio{scale, 1.0};
+      r.positions[axis] = [=](int64_t i) {
+        const auto [n, d] = OnnxPosition<double>(coordinates, i, ratio, in, out);
+        return n / d;
+      };
+    }
   }
   return r;
 }

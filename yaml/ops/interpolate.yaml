@@ -87,4 +87,5 @@
   doc : >
     Resizes x to the shape sizes as ONNX's Resize does, with its attributes. mode is nearest, linear
     or cubic. scales holds one factor for each axis and places the samples; by default it is the
-    ratio of the shapes. tf_crop_and_resize is not among the coordinate modes.
+    ratio of the shapes. nearest rounds exact positions, and takes a scale for the simple fraction
+    that rounds to it, such as 3/5 for 0.6. tf_crop_and_resize is not among the coordinate modes.

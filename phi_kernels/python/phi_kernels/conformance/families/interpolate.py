@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -15,11 +16,12 @@ from phi_kernels.conformance.families.windows import FORMATS, image_shape
 
 _SIZES = ("out_d", "out_h", "out_w")
 _RANKS = {"linear": [1], "bilinear": [2], "bicubic": [2], "trilinear": [3], "nearest": [2, 3]}
-_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda at: np.ceil(at - 0.5),
-    "round_prefer_ceil": lambda at: np.floor(at + 0.5),
-    "floor": np.floor,
-    "ceil": np.ceil,
+_HALF = Fraction(1, 2)
+_ROUNDINGS: dict[str, Callable[[Fraction], int]] = {
+    "round_prefer_floor": lambda at: math.ceil(at - _HALF),
+    "round_prefer_ceil": lambda at: math.floor(at + _HALF),
+    "floor": math.floor,
+    "ceil": math.ceil,
 }
 _COORDINATES = (
     "half_pixel",
@@ -137,30 +139,40 @@ def _resize_cases(draw: Draw) -> Arguments:
     return call
 
 
-def _positions(mode: str, real: Any, side: int, size: int, factor: float) -> Array:
-    i, scale, before, after = np.arange(size, dtype=real), real(factor), real(side), real(size)
-    centred = (i + 0.5) / scale - 0.5
-    positions = {
-        "half_pixel": centred,
-        "half_pixel_symmetric": before / 2 * (1 - after / (scale * before)) + centred,
-        "pytorch_half_pixel": centred * (size > 1),
-        "align_corners": i * (before - 1) / real(max(size - 1, 1)),
-        "asymmetric": i / scale,
-    }
-    return np.asarray(positions[mode], float)
+def _positions(mode: str, side: int, size: int, scale: Fraction) -> list[Fraction]:
+    def position(i: int) -> Fraction:
+        centred = (i + _HALF) / scale - _HALF
+        return {
+            "half_pixel": centred,
+            "half_pixel_symmetric": side * _HALF * (1 - size / (scale * side)) + centred,
+            "pytorch_half_pixel": centred * (size > 1),
+            "align_corners": Fraction(i * (side - 1), max(size - 1, 1)),
+            "asymmetric": i / scale,
+        }[mode]
+
+    return list(map(position, range(size)))
+
+
+def _simple_fraction(scale: float, of_sizes: Fraction) -> Fraction:
+    """One that rounds to `scale`, in float32 if that holds it."""
+    exact = Fraction(scale)
+    slack = exact / 2 ** (24 if float(np.float32(scale)) == scale else 52)
+    candidates = (of_sizes, *(exact.limit_denominator(2**bits) for bits in range(64)), exact)
+    return next(each for each in candidates if abs(each - exact) <= slack)
 
 
 @reference("resize", _resize_cases, terms=lambda call: 64, paddle="it is ONNX's operator")
 def resize(x: Array, sizes: list[int], scales: list[float], mode: str, **call: Any) -> Array:
     coordinates = call["coordinate_transformation_mode"]
     for axis, (side, size) in enumerate(zip(x.shape, sizes, strict=True)):
-        factor = scales[axis] if scales else size / side
+        factor = Fraction(scales[axis]) if scales else Fraction(size, side)
         if mode == "nearest":
-            positions = _positions(coordinates, np.float32, side, size, factor)
-            x = _pick(x, axis, _ROUNDINGS[call["nearest_mode"]](positions))
+            factor = _simple_fraction(float(factor), Fraction(size, side))
+            exact = _positions(coordinates, side, size, factor)
+            x = _pick(x, axis, np.array(list(map(_ROUNDINGS[call["nearest_mode"]], exact))))
             continue
-        positions = _positions(coordinates, np.float64, side, size, factor)
+        positions = np.array(_positions(coordinates, side, size, factor), float)
         cubic = call["cubic_coeff_a"] if mode == "cubic" else None
-        width = max(1 / factor, 1) if call["antialias"] else 1
+        width = max(float(1 / factor), 1) if call["antialias"] else 1
         x = _mix(x, axis, positions, cubic, width, call["exclude_outside"])
     return x
