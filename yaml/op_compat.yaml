@@ -63,6 +63,32 @@
   backward : legacy_matmul_grad (matmul_grad)
   attrs : {transpose_x : transpose_X, transpose_y : transpose_Y}
 
+- op : fused_matmul
+  attrs : {fused_reshape_x : fused_reshape_X, fused_transpose_x : fused_transpose_X,
+           fused_reshape_y : fused_reshape_Y, fused_transpose_y : fused_transpose_Y,
+           fused_reshape_out : fused_reshape_Out, fused_transpose_out : fused_transpose_Out}
+
+- op : quantize
+  attrs : {scale : Scale, shift : Shift}
+
+- op : dequantize
+  attrs : {scale : Scale, shift : Shift}
+
+- op : requantize
+  attrs : {scale_in : Scale_in, scale_out : Scale_out, shift_in : Shift_in, shift_out : Shift_out}
+
+- op : cross_entropy_with_softmax (softmax_with_cross_entropy)
+  backward : cross_entropy_with_softmax_grad (softmax_with_cross_entropy_grad)
+  inputs : {input : Logits}
+
+- op : trunc
+  backward : trunc_grad
+  inputs : {input : X}
+
+- op : gaussian (gaussian_random)
+  int_array :
+    shape : {tensor_name : ShapeTensor, tensors_name : ShapeTensorList}
+
 - op : cast
   attrs : {dtype : out_dtype}
 
@@ -111,6 +137,7 @@
 - op : scale
   scalar :
     scale : {tensor_name : ScaleTensor}
+    bias : {tensor_name : BiasTensor}
 
 - op : clip
   scalar :
@@ -143,9 +170,13 @@
 
 - op : all (reduce_all)
   attrs : {axis : dim, keepdim : keep_dim}
+  int_array :
+    axis : {tensor_name : AxisTensor, tensors_name : AxisTensorList}
 
 - op : any (reduce_any)
   attrs : {axis : dim, keepdim : keep_dim}
+  int_array :
+    axis : {tensor_name : AxisTensor, tensors_name : AxisTensorList}
 
 - op : mean_all (mean)
   backward : mean_all_grad (mean_grad)
@@ -204,6 +235,10 @@
 - op : full_like (fill_any_like)
 
 - op : full_batch_size_like (fill_constant_batch_size_like)
+
+- op : assign_value
+  int_array :
+    values : {tensor_name : ValuesTensor}
 
 - op : arange (range)
 
@@ -298,9 +333,13 @@
 
 - op : amax (reduce_amax)
   attrs : {axis : dim, keepdim : keep_dim}
+  int_array :
+    axis : {tensor_name : AxisTensor, tensors_name : AxisTensorList}
 
 - op : amin (reduce_amin)
   attrs : {axis : dim, keepdim : keep_dim}
+  int_array :
+    axis : {tensor_name : AxisTensor, tensors_name : AxisTensorList}
 
 - op : max_pool2d_with_index
   attrs : {kernel_size : ksize}

@@ -26,7 +26,7 @@ def fuzz(work, *args, **environment):
 
 @pytest.mark.parametrize("target", ["specs", "paddle_weights", "programs"])
 def test_fixed_mutations_are_accepted_or_refused(tmp_path, target):
-    status, report = fuzz(tmp_path, target, "--blind", "60")
+    status, report = fuzz(tmp_path, target, "--blind", "200")
     assert (status, report["findings"]) == (0, [])
     assert report["accepted"] > 2 and report["refused"] > 2
 

@@ -59,3 +59,25 @@ def saved(tmp_path):
 def legacy_models():
     """What export_paddle.py wrote under Paddle 2.6.2, whose legacy exporter is whole."""
     return Path(__file__).parent / "legacy"
+
+
+@pytest.fixture
+def one_node(onnx_model, saved):
+    """Runs one ONNX node on fed arrays, and gives its first result. None is an absent input."""
+    from onnx import helper
+
+    import phi_kernels as phi
+
+    def run(op, *inputs, opset=21, peer=False, **attributes):
+        names = ["" if array is None else f"in{index}" for index, array in enumerate(inputs)]
+        feeds = {name: array for name, array in zip(names, inputs, strict=True) if name}
+        model = onnx_model([helper.make_node(op, names, ["y"], **attributes)], feeds, opset=opset)
+        if not peer:
+            return phi.load(saved(model)).run(feeds)["y"].numpy()
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level, options.intra_op_num_threads = 3, 1
+        return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)[0]
+
+    return run

@@ -134,6 +134,56 @@ class Recurrent(nn.Layer):
         ]
 
 
+class Assigning(nn.Layer):
+    """Every form of x[...] = value, and backward slices."""
+
+    inputs = (InputSpec([None, 3, 4], "float32", "x"),)
+
+    def forward(self, x):
+        a, b, c, d, e, f, g, h = (x * factor for factor in range(2, 10))
+        a[1, None, 0:2] = np.float32([[1, 2, 3, 4]])
+        a[0, 1, None, 0:2] = np.float32([[1, 2]])
+        b[:, None, 1, None, 0:2] = x[:, :1, :1].unsqueeze(1)
+        c[..., None, -1] = x[0, :, :1]
+        c[:, 1:1] = 5
+        d[:, ::-1] = x[0]
+        e[:, :, 3::-2] = x[0, 0, :2]
+        f[[0, 1], [2, -3]] = x[0, 0]
+        g[x > 0] = 0.5
+        h[:, paddle.to_tensor([True, False, True])] = x[:, :2]
+        return a, b, c, d, e, f, g, h, x[:, ::-1], x[:, :, -2::-2]
+
+    def examples(self, rng):
+        return [[rng.standard_normal([batch, 3, 4], np.float32)] for batch in (2, 3)]
+
+
+class Resized(nn.Layer):
+    """It is fed other sizes than it declares, some of them smaller than its windows."""
+
+    inputs = (InputSpec([None, 3, 32, 100], "float32", "x"),)
+
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2D(3, 2, 2, 2)
+
+    def forward(self, x):
+        return (
+            self.conv(x),
+            F.max_pool2d(x, 2, 2),
+            F.avg_pool2d(x, 2, 2),
+            F.avg_pool2d(x, [5, 2], [3, 2], [1, 0], exclusive=False),
+            F.adaptive_avg_pool2d(x, 1).flatten(1),
+            F.interpolate(x, scale_factor=[2, 0.7]),
+            F.interpolate(x, scale_factor=[1, 1.3], mode="bilinear"),
+            paddle.trunc(x * 3),
+            F.softmax_with_cross_entropy(x, x.argmin(-1, keepdim=True)),
+            (x.argmax(-1) + 2).log2(),
+        )
+
+    def examples(self, rng):
+        return [[rng.standard_normal(s, np.float32)] for s in ([2, 3, 1, 30], [1, 3, 6, 10])]
+
+
 def export(network, prefix):
     rng = np.random.default_rng(0)
     network.eval()
@@ -165,5 +215,5 @@ def drop_call_stacks(path):
 
 
 if __name__ == "__main__":
-    for kind in (Convolutional, Textual, Assorted, Recurrent):
+    for kind in (Convolutional, Textual, Assorted, Recurrent, Assigning, Resized):
         export(kind(), Path(sys.argv[1]) / kind.__name__.lower())

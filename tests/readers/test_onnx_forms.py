@@ -108,6 +108,11 @@ def windows():
         )
         yield form("AveragePool", x(1, 2, size, size), **ceil)
         yield form("AveragePool", x(1, 2, size, size), opset=19, count_include_pad=1, **ceil)
+    for op, kernel in itertools.product(["MaxPool", "AveragePool", "LpPool"], [2, 3]):
+        yield form(op, x(1, 2, 1, 5), kernel_shape=[kernel, 2], strides=[2, 2])  # over the input
+    yield form(
+        "MaxPool", x(1, 2, 2, 5), outputs=2, kernel_shape=[2, 2], strides=[2, 2], dilations=[2, 1]
+    )
     yield form("GlobalAveragePool", x(2, 3, 5))
     yield form("GlobalLpPool", x(2, 3, 4, 2), p=3)
 
@@ -168,6 +173,15 @@ def test_one_node(onnx_model, op, inputs, opset, outputs, attributes):
     feeds = {name: value["fed"] for name, value in named.items() if isinstance(value, dict)}
     stored = {name: value for name, value in named.items() if isinstance(value, np.ndarray)}
     assert_as_onnx_runtime(onnx_model([node], feeds, stored, opset=opset), feeds)
+
+
+def test_the_first_group_norm_has_a_scale_for_each_group(one_node):
+    image, scale, bias = w(2, 6, 3), w(3), w(3)
+    groups = image.reshape(2, 3, -1)
+    normal = (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 1e-5)
+    want = (normal * scale[:, None] + bias[:, None]).reshape(image.shape)
+    got = one_node("GroupNormalization", image, scale, bias, opset=18, num_groups=3)
+    np.testing.assert_allclose(got, want, atol=1e-5)
 
 
 def test_same_padding_keeps_the_dilation(onnx_model):

@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 
 import phi_kernels as phi
-from phi_kernels.readers import read_model
+from phi_kernels.readers import read_model, survey
 from phi_kernels.readers.paddle import messages
+from phi_kernels.readers.paddle.signatures import signature_of
 
-NETWORKS = ["convolutional", "textual", "assorted", "recurrent"]
-KINDS = {int: "int", float: "float", str: "string", bool: "bool", list: "ints"}
+NETWORKS = ["convolutional", "textual", "assorted", "recurrent", "assigning", "resized"]
+KINDS = {int: "long", float: "float", str: "string", bool: "bool"}
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +69,16 @@ def test_a_damaged_or_unsupported_pir_model(pir_models, tmp_path):
         phi.load(path)
 
 
+def test_feeds_are_not_held_to_declared_sizes_but_to_the_rank(legacy_models, tmp_path, normal):
+    loaded, feeds = phi.load(legacy_models / "resized"), {"x": normal(1, 3, 48, 192)}
+    loaded.save(tmp_path / "m.phi")
+    for program in (loaded, phi.load(tmp_path / "m.phi"), pickle.loads(pickle.dumps(loaded))):
+        assert program.inputs[0].shape == (None, 3, 32, 100)
+        assert next(iter(program.run(feeds).values())).shape == (1, 2, 24, 96)
+        with pytest.raises(phi.ArgumentValueError, match="the input 'x' is"):
+            program.run({"x": normal(3, 48, 192)})
+
+
 def test_paddle_is_not_imported(legacy_models, run_python):
     script = "import sys; phi.load(sys.argv[1]); print({'paddle', 'onnx'} & sys.modules.keys())"
     assert run_python(script, legacy_models / "textual.pdmodel") == "set()\n"
@@ -84,43 +95,45 @@ def test_a_pickled_model_runs_in_a_process_that_read_none(legacy_models, tmp_pat
     assert float(run_python(script, tmp_path / "program", legacy_models / "textual")) < 1e-5
 
 
+def write_legacy(folder, ops, weights):
+    """A model from `x` to `y`. An op is (type, inputs, outputs, attributes)."""
+    program = messages.Program()
+    block = program.blocks.add()
+    for name, shape in {
+        "x": [-1] * 4,
+        "y": [-1] * 4,
+        **{n: w.shape for n, w in weights.items()},
+    }.items():
+        tensor = {"dtype": 5, "dims": shape}
+        kind = {"kind": messages.DENSE_TENSOR, "dense": {"tensor": tensor}}
+        block.variables.add(name=name, persistable=name in weights, type=kind)
+    feed = ("feed", {}, {"Out": "x"}, {"col": 0})
+    for kind, inputs, outputs, attributes in [
+        feed,
+        *ops,
+        ("fetch", {"X": "y"}, {}, {"col": 0}),
+    ]:
+        op = block.ops.add(type=kind)
+        for slots, given in ((op.inputs, inputs), (op.outputs, outputs)):
+            for slot, variable in given.items():
+                slots.add(name=slot, variables=[variable])
+        for name, value in attributes.items():
+            is_list = isinstance(value, list)
+            field = KINDS[type(next(iter(value), 0))] + "s" if is_list else KINDS[type(value)]
+            op.attributes.add(
+                name=name, kind=messages.ATTRIBUTE_FIELDS.index(field), **{field: value}
+            )
+    (folder / "m.pdmodel").write_bytes(program.SerializeToString())
+    with (folder / "m.pdiparams").open("wb") as stream:
+        for _, array in sorted(weights.items()):
+            header = messages.Tensor(dtype=5, dims=array.shape).SerializeToString()
+            stream.write(bytes(16) + len(header).to_bytes(4, "little") + header + array.tobytes())
+
+
 @pytest.fixture
 def legacy_model(tmp_path):
-    """Writes and loads a model from `x` to `y`. An op is (type, inputs, outputs, attributes)."""
-
     def load(ops, weights):
-        program = messages.Program()
-        block = program.blocks.add()
-        for name, shape in {
-            "x": [-1] * 4,
-            "y": [-1] * 4,
-            **{n: w.shape for n, w in weights.items()},
-        }.items():
-            tensor = {"dtype": 5, "dims": shape}
-            kind = {"kind": messages.DENSE_TENSOR, "dense": {"tensor": tensor}}
-            block.variables.add(name=name, persistable=name in weights, type=kind)
-        feed = ("feed", {}, {"Out": "x"}, {"col": 0})
-        for kind, inputs, outputs, attributes in [
-            feed,
-            *ops,
-            ("fetch", {"X": "y"}, {}, {"col": 0}),
-        ]:
-            op = block.ops.add(type=kind)
-            for slots, given in ((op.inputs, inputs), (op.outputs, outputs)):
-                for slot, variable in given.items():
-                    slots.add(name=slot, variables=[variable])
-            for name, value in attributes.items():
-                field = KINDS[type(value)]
-                op.attributes.add(
-                    name=name, kind=messages.ATTRIBUTE_FIELDS.index(field), **{field: value}
-                )
-        (tmp_path / "m.pdmodel").write_bytes(program.SerializeToString())
-        with (tmp_path / "m.pdiparams").open("wb") as stream:
-            for _, array in sorted(weights.items()):
-                header = messages.Tensor(dtype=5, dims=array.shape).SerializeToString()
-                stream.write(
-                    bytes(16) + len(header).to_bytes(4, "little") + header + array.tobytes()
-                )
+        write_legacy(tmp_path, ops, weights)
         return phi.load(tmp_path / "m.pdmodel")
 
     return load
@@ -188,6 +201,65 @@ def test_extras_that_an_old_exporter_wrote_by_default_change_nothing(legacy_mode
         "use_onednn": True,
         "onednn_data_type": "bfloat16",
     }
+
+
+def test_attributes_that_builds_and_tools_left_behind(legacy_model, normal):
+    def matmul(**attributes):
+        return "matmul", {"X": "x", "Y": "w"}, {"Out": "y"}, attributes
+
+    weights, x = {"w": normal(4, 2)}, normal(1, 1, 3, 4)
+    notes = {"head_number": 1, "Scale_x": 1.0, "Out0_threshold": 2.5, "weight_bits": 8}
+    softmax = "softmax", {"X": "y"}, {"Out": "y"}, {"data_format": "NCHW"}
+    y = legacy_model([matmul(**notes), softmax], weights).run({"x": x})["y"]
+    np.testing.assert_allclose(y.numpy(), phi.softmax(x @ weights["w"]).numpy(), atol=1e-6)
+    with pytest.raises(phi.UnsupportedError, match="head_number=2"):
+        legacy_model([matmul(head_number=2)], weights)
+
+
+def test_set_value_with_a_new_axis_as_early_releases_stored_it(legacy_model):
+    index = {"axes": [0, 3], "starts": [1, 0], "ends": [2, 2], "steps": [1, 1]}
+    stored = index | {"decrease_axes": [0], "none_axes": [4], "dtype": 2}
+    stored |= {"int64_values": [1, 2], "shape": [2, 1]}
+    program = legacy_model([("set_value", {"Input": "x"}, {"Out": "y"}, stored)], {})
+    y = program.run({"x": np.zeros((2, 1, 1, 3), np.float32)})["y"]
+    assert y.numpy().ravel().tolist() == [0, 0, 0, 1, 2, 0]
+
+
+def test_parts_that_a_declared_size_counted_are_not_dropped(legacy_model, normal):
+    program = legacy_model([("unbind", {"X": "x"}, {"Out": "y"}, {"axis": 0})], {})
+    with pytest.raises(phi.ArgumentValueError, match="has 2 elements, but the model takes 1"):
+        program.run({"x": normal(2, 1, 1, 1)})
+
+
+@pytest.mark.unsanitized
+def test_op_compat_knows_each_of_our_operators_as_paddle_describes_it(run_python, tmp_path):
+    """Writes each with all its inputs and attributes, and those at Paddle's defaults."""
+    script = """
+        import json
+        from paddle.base import core, framework
+        print(json.dumps([
+            (op.type, core._get_phi_kernel_name(op.type), [slot.name for slot in op.inputs],
+             [slot.name for slot in op.outputs],
+             {each.name: 1 for each in op.attrs} | core.get_op_attrs_default_value(op.type.encode())
+             | core.get_op_extra_attrs(op.type))
+            for op in framework.get_all_op_protos()
+        ]))
+    """
+    described = json.loads(run_python(script, prelude=""))
+    training = {"adam", "momentum", "sgd"}
+    ours = [row for row in described if signature_of(row[1]) and row[1] not in training]
+    assert len(ours) > 170
+    faults = {}
+    for legacy, today, inputs, outputs, attributes in ours:
+        attributes |= {"is_test": True} if "is_test" in attributes else {}
+        slots = dict.fromkeys(inputs, "x"), {slot: f"{slot}_" for slot in outputs}
+        write_legacy(
+            tmp_path, [(legacy, *slots, attributes), ("assign", {"X": "x"}, {"Out": "y"}, {})], {}
+        )
+        reading = survey(tmp_path / "m.pdmodel")
+        if reading.unsupported or reading.graph.nodes[0].op != f"paddle.{today}":
+            faults[legacy] = today, reading.graph.nodes[0].op, list(reading.unsupported)
+    assert not faults
 
 
 def test_the_first_interpolation_operator_takes_one_scale(legacy_model, normal):

@@ -27,8 +27,9 @@ _RANDOM_OPERATORS = frozenset({"dropout", "gaussian"})
 
 
 class Builder:
-    def __init__(self, pool: ConstantPool) -> None:
+    def __init__(self, pool: ConstantPool, place: str = "cpu") -> None:
         self.pool = pool
+        self.place = place  # where the steps will run
         self.steps: list[Step] = []
         self.origin = ""  # goes on each new step
         self.inputs_read: set[str] = set()  # the steps hold only for these inputs' present values

@@ -9,7 +9,7 @@ import numpy as np
 
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Error, OutOfMemoryError
-from phi_kernels.programs.graph import TensorSpec
+from phi_kernels.programs.graph import Graph, TensorSpec
 from phi_kernels.programs.specialize import Feed
 
 
@@ -40,12 +40,14 @@ def feed_of(tensor: Tensor) -> Feed:
     return Feed(tensor.shape, tensor.dtype, tensor)
 
 
-def check(specs: Sequence[TensorSpec], feeds: Sequence[Feed]) -> None:
-    for spec, feed in zip(specs, feeds, strict=True):
+def check(graph: Graph, feeds: Sequence[Feed]) -> None:
+    # Paddle does not hold a feed to the declared sizes, and models are published that rely on it.
+    holds_sizes = not any(node.op.startswith("paddle.") for node in graph.nodes)
+    for spec, feed in zip(graph.inputs, feeds, strict=True):
         found = f"the input {spec.name!r} is {feed.dtype}{list(feed.shape)}; expected {spec}"
         if spec.dtype is not None and feed.dtype != spec.dtype:
             raise ArgumentTypeError(found)
-        if spec.shape is not None and not _fits(feed.shape, spec.shape):
+        if spec.shape is not None and not _fits(feed.shape, spec.shape, holds_sizes):
             raise ArgumentValueError(found)
     if len(places := {feed.tensor.place for feed in feeds if feed.tensor is not None}) > 1:
         raise ArgumentValueError(f"the inputs are on {' and '.join(sorted(places))}; expected one")
@@ -64,9 +66,9 @@ def stand_in(feed: Feed, place: str) -> Tensor:
     return Tensor(data).to(place)
 
 
-def _fits(shape: tuple[int, ...], declared: Sequence[object]) -> bool:
+def _fits(shape: tuple[int, ...], declared: Sequence[object], holds_sizes: bool) -> bool:
     return len(shape) == len(declared) and all(
-        size == wanted or not isinstance(wanted, int)
+        size == wanted or not (holds_sizes and isinstance(wanted, int))
         for size, wanted in zip(shape, declared, strict=True)
     )
 

@@ -161,7 +161,7 @@ class Program:
         return schedule, Plan(schedule), tensors
 
     def _schedule(self, given: list[Feed], place: str, pool: ConstantPool) -> Schedule:
-        feeds.check(self.graph.inputs, given)
+        feeds.check(self.graph, given)
         target = Target(place, *_native.launch_settings(place != "cpu"))
         return specialize(self._live_graph, given, pool, target, self.passes, self._extras)
 

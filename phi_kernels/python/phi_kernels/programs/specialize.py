@@ -48,7 +48,7 @@ def specialize(
 ) -> Schedule:
     def work() -> Schedule:
         with np.errstate(all="ignore"):
-            schedule = _lower(graph, feeds, Builder(pool), target)
+            schedule = _lower(graph, feeds, Builder(pool, target.place), target)
             schedule.remove_dead_code()
             for name in passes:
                 schedule.rewrite(PASSES[name])

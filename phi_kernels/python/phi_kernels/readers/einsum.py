@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phi_kernels.errors import ArgumentValueError
+from phi_kernels.readers.integers import matmul
 from phi_kernels.readers.operand import Operand
 
 _TERM = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
@@ -79,6 +80,6 @@ def _contract(x: _Term, y: _Term, needed: str) -> _Term:
         full = term.arranged(batch + own + inner).expand(*term.sizes(batch + own), *depth)
         return full.reshape(*term.sizes(batch), math.prod(term.sizes(own)), math.prod(depth))
 
-    product = matrices(x, rows).apply("matmul", matrices(y, columns), False, True)
+    product = matmul(matrices(x, rows), matrices(y, columns), False, True)
     shape = (*product.shape[:-2], *x.sizes(rows), *y.sizes(columns))
     return _Term(product.reshape(*shape), batch + rows + columns)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from phi_kernels import registry
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
+from phi_kernels.programs.graph import leaves
 
 if TYPE_CHECKING:
     from phi_kernels.programs.builder import Builder
@@ -20,20 +21,28 @@ if TYPE_CHECKING:
 
 MAX_UNROLLED = 65_536
 
+_HALVES = frozenset(map(np.dtype, ("float16", "bfloat16")))
 # Where an operator has no kernel for a dtype, the first of these that it has one for stands in.
+# Each holds every value of that dtype, so none stands in for int64.
 _STAND_INS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("bool", "uint8", "int8", "int16", "int32"), ("int32", "int64", "float64")),
     **dict.fromkeys(("float16", "bfloat16"), ("float32",)),
-    "int64": ("float64",),
 }
 _INDEX_OUTPUTS = {"argmax": 0, "argmin": 0, "topk": 1}
+# These move or pick their operands' values, and so round nothing.
+_EXACT_OPERATORS = frozenset({
+    "abs", "argmax", "argmin", "concat", "expand", "flip", "gather", "max", "maximum", "min",
+    "minimum", "pad", "reshape", "slice", "squeeze", "strided_slice", "take_along_axis", "tile",
+    "transpose", "tril", "triu", "where",
+})  # fmt: skip
 
 
 class Operand:
-    __slots__ = ("builder", "dtype", "shape", "value")
+    __slots__ = ("builder", "dtype", "roundings", "shape", "value")
 
-    def __init__(self, builder: Builder, value: Value) -> None:
+    def __init__(self, builder: Builder, value: Value, roundings: int = 0) -> None:
         self.builder, self.value = builder, value
+        self.roundings = roundings  # to 16 bits, within the present rule: see rounding.py
         self.shape: tuple[int, ...] = tuple(value.shape)
         self.dtype: np.dtype[Any] = value.dtype
 
@@ -48,6 +57,10 @@ class Operand:
     @property
     def is_integer(self) -> bool:
         return self.dtype.kind in "iub"
+
+    @property
+    def is_half(self) -> bool:
+        return self.dtype in _HALVES
 
     @property
     def is_constant(self) -> bool:
@@ -70,7 +83,11 @@ class Operand:
 
     def constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> Operand:
         """Of this operand's dtype, unless another is named."""
-        return constant(self.builder, np.asarray(values, self.dtype if dtype is None else dtype))
+        array = np.asarray(values, self.dtype if dtype is None else dtype)
+        result = constant(self.builder, array)
+        if result.is_half:
+            result.roundings = int(not np.array_equal(array.astype(float), values, equal_nan=True))
+        return result
 
     def apply(self, op: str, *args: Any, **kwargs: Any) -> Operand:
         """The first result of `op(self, ...)`."""
@@ -94,16 +111,15 @@ class Operand:
     def __truediv__(self, other: Operand | float) -> Operand:
         return self.binary("divide", other)
 
-    def __matmul__(self, other: Operand) -> Operand:
-        return self.apply("matmul", other)
-
     def scaled(self, factor: float) -> Operand:
         return self if factor == 1 else self * factor
 
     def cast(self, dtype: DTypeLike) -> Operand:
         if self.dtype == np.dtype(dtype):
             return self
-        return Operand(self.builder, self.builder.call("cast", self.value, np.dtype(dtype).name))
+        value = self.builder.call("cast", self.value, np.dtype(dtype).name)
+        rounds = value.dtype in _HALVES and self.dtype.itemsize > 1
+        return Operand(self.builder, value, self.roundings + rounds)
 
     def reshape(self, *shape: int) -> Operand:
         return self if shape == self.shape else self.apply("reshape", list(shape))
@@ -122,9 +138,11 @@ class Operand:
         aligned = self.reshape(*[1] * (len(shape) - self.rank), *self.shape)
         if aligned.shape == shape:
             return aligned
-        return (
-            aligned.apply("expand", list(shape)) if all(shape) else self.constant(np.empty(shape))
-        )
+        return aligned.apply("expand", list(shape)) if all(shape) else self.empty(*shape)
+
+    def empty(self, *shape: int) -> Operand:
+        """Of this dtype, for a shape without elements."""
+        return self.constant(np.empty(shape))
 
     def slice(self, axis: int, start: int, stop: int) -> Operand:
         if (start, stop) == (0, self.shape[axis]):
@@ -200,6 +218,10 @@ def call(builder: Builder, op: str, /, *args: Any, **kwargs: Any) -> list[Operan
         for index, result in enumerate(results):
             if result.dtype == wide and index != _INDEX_OUTPUTS.get(op):
                 results[index] = result.cast(narrow)
+    operands = list(leaves([args, kwargs], Operand))
+    rounds = op not in _EXACT_OPERATORS and any(each.is_half for each in operands)
+    for result in results:
+        result.roundings = max((each.roundings for each in operands), default=0) + rounds
     return results
 
 

@@ -76,4 +76,4 @@ def stack_states(finals: Sequence[Sequence[Operand]]) -> list[Operand]:
 
 
 def _linear(x: Operand, weight: Operand, bias: Operand) -> Operand:
-    return x @ weight.transpose(1, 0) + bias
+    return x.apply("matmul", weight.transpose(1, 0)) + bias

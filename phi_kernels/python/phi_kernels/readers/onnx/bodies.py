@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import graphlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
 from phi_kernels.errors import ModelError
+from phi_kernels.readers.onnx.functions import DEFAULT_DOMAINS, Bound, Functions, Scope
 from phi_kernels.readers.onnx.rules import DTYPES, RULES, dtype_name
 from phi_kernels.readers.onnx.tensors import StoredTensors
 
-DEFAULT_DOMAINS = ("", "ai.onnx")
 _LITERAL_DTYPES = {
     "value_float": np.float32,
     "value_floats": np.float32,
@@ -31,6 +32,7 @@ class Call(TypedDict):
     inputs: list[str]
     outputs: list[str]
     attributes: dict[str, Any]
+    opset: NotRequired[int]  # in a saved branch that lacks it, that of the `If`
 
 
 class Body(TypedDict):
@@ -40,35 +42,30 @@ class Body(TypedDict):
 
 
 class Translator:
-    def __init__(self, opset: int, model_file: Path | None = None) -> None:
-        self.opset, self._tensors = opset, StoredTensors(model_file)
+    def __init__(self, model_file: Path | None = None, functions: Functions | None = None) -> None:
+        self._tensors, self._functions = StoredTensors(model_file), functions or Functions()
         self.unsupported: Counter[str] = Counter()
-        self._checker = onnx.checker.C.CheckerContext()
-        self._checker.ir_version = onnx.IR_VERSION
-        self._checker.opset_imports = dict.fromkeys(DEFAULT_DOMAINS, opset)
 
-    def graph(self, graph: onnx.GraphProto) -> Body:
-        body = self.nodes(graph.node, [output.name for output in graph.output])
+    def graph(self, graph: onnx.GraphProto, scope: Scope) -> Body:
+        stored = [(scope.name(tensor.name), tensor) for tensor in graph.initializer]
+        body = self.nodes(graph.node, [output.name for output in graph.output], scope)
         used = free_names(body)
-        defined = Counter(tensor.name for tensor in graph.initializer)
-        defined.update(name for node in graph.node for name in node.output if name)
-        for name, count in defined.items():
-            if count > 1:
-                raise ModelError(f"the tensor {name!r} is defined twice")
-        for tensor in graph.initializer:
-            if tensor.name in used:
-                body["constants"][tensor.name] = self._array(tensor)
+        defined = [*(name for name, _ in stored), *body["constants"]]
+        _refuse_repeats([*defined, *(name for call in body["calls"] for name in call["outputs"])])
+        body["constants"] |= {name: self._array(tensor) for name, tensor in stored if name in used}
         self.unsupported.update("a sparse initializer" for _ in graph.sparse_initializer)
         return body
 
-    def nodes(self, nodes: Iterable[onnx.NodeProto], outputs: Sequence[str]) -> Body:
-        constants, calls = {}, []
-        for node in nodes:
+    def nodes(self, nodes: Iterable[onnx.NodeProto], outputs: Sequence[str], scope: Scope) -> Body:
+        constants, calls = [], []
+        for node, inner in self._functions.expand(nodes, scope):
             if node.op_type == "Constant" and node.domain in DEFAULT_DOMAINS:
-                constants[node.output[0]] = self._constant(node)
+                constants.append((inner.name(node.output[0]), self._constant(node, inner)))
             else:
-                calls.append(self._call(node))
-        return Body(constants=constants, calls=_in_running_order(calls), outputs=list(outputs))
+                calls.append(self._call(node, inner))
+        _refuse_repeats(name for name, _ in constants)
+        results = list(map(scope.name, outputs))
+        return Body(constants=dict(constants), calls=_in_running_order(calls), outputs=results)
 
     def _array(self, tensor: onnx.TensorProto) -> NDArray[Any]:
         if tensor.data_type in DTYPES:
@@ -76,38 +73,39 @@ class Translator:
         self.unsupported[f"a constant of dtype {dtype_name(tensor.data_type)}"] += 1
         return np.zeros(())
 
-    def _constant(self, node: onnx.NodeProto) -> NDArray[Any]:
-        (attribute,) = node.attribute
-        if attribute.name == "value":
-            return self._array(attribute.t)
-        if attribute.name not in _LITERAL_DTYPES:
-            self.unsupported[f"Constant with {attribute.name}"] += 1
+    def _constant(self, node: onnx.NodeProto, scope: Scope) -> NDArray[Any]:
+        ((name, bound),) = scope.attributes_of(node).items()
+        if name == "value":
+            return self._array(bound.attribute.t)
+        if name not in _LITERAL_DTYPES:
+            self.unsupported[f"Constant with {name}"] += 1
             return np.zeros(())
-        return np.array(self._attribute(attribute), _LITERAL_DTYPES[attribute.name])
+        return np.array(self._attribute(bound), _LITERAL_DTYPES[name])
 
-    def _attribute(self, attribute: onnx.AttributeProto) -> Any:
+    def _attribute(self, bound: Bound) -> Any:
+        attribute = bound.attribute
         if attribute.type == attribute.TENSOR:
             return self._array(attribute.t)
         if attribute.type == attribute.GRAPH:
-            return self.graph(attribute.g)
+            return self.graph(attribute.g, bound.scope)
         if attribute.type == attribute.STRING:
             return attribute.s.decode(errors="replace")
         if attribute.type == attribute.STRINGS:
             return [text.decode(errors="replace") for text in attribute.strings]
         return onnx.helper.get_attribute_value(attribute)
 
-    def _call(self, node: onnx.NodeProto) -> Call:
+    def _call(self, node: onnx.NodeProto, scope: Scope) -> Call:
         is_standard = node.domain in DEFAULT_DOMAINS
+        attributes, outputs = scope.attributes_of(node), list(map(scope.name, node.output))
         call = Call(
             op_type=node.op_type if is_standard else f"{node.domain}.{node.op_type}",
-            name=node.name,
-            inputs=_without_trailing_blanks(node.input),
-            outputs=list(node.output)
-            if node.op_type == "Split"
-            else _without_trailing_blanks(node.output),
-            attributes={attribute.name: self._attribute(attribute) for attribute in node.attribute},
+            name=scope.name(node.name),
+            inputs=_without_trailing_blanks(map(scope.name, node.input)),
+            outputs=outputs if node.op_type == "Split" else _without_trailing_blanks(outputs),
+            attributes={name: self._attribute(bound) for name, bound in attributes.items()},
+            opset=scope.opset,
         )
-        if objection := self._objection(call):
+        if objection := _objection(call, scope.opset):
             self.unsupported[objection] += 1
         elif node.op_type == "If":
             branches = [call["attributes"][name] for name in ("then_branch", "else_branch")]
@@ -115,29 +113,63 @@ class Translator:
             call["attributes"]["captured"] = captured
             call["inputs"] += captured
         else:
-            self._check(node, call)
+            _check(_as_called(node, scope), call, scope.opset)
         return call
 
-    def _objection(self, call: Call) -> str | None:
-        op_type, attributes = call["op_type"], call["attributes"]
-        rule = RULES.get(op_type)
-        if rule is None:
-            return op_type
-        if self.opset < rule.since and not _is_unchanged_until(op_type, self.opset, rule.since):
-            return f"{op_type} of opset {self.opset}"
-        if rule.max_outputs and len(call["outputs"]) > rule.max_outputs:
-            return f"{op_type} with {len(call['outputs'])} outputs"
-        if rule.attributes is not None and (unknown := attributes.keys() - rule.attributes):
-            return f"{op_type} with {', '.join(sorted(unknown))}"
-        reason = rule.objection and rule.objection(attributes)
-        return f"{op_type} with {reason}" if reason else None
 
-    def _check(self, node: onnx.NodeProto, call: Call) -> None:
-        try:
-            onnx.checker.check_node(node, self._checker)
-        except onnx.checker.ValidationError as error:
-            label = call["name"] or "".join(call["outputs"][:1])
-            raise ModelError(f"{node.op_type} {label!r}: {str(error).splitlines()[0]}") from error
+def _objection(call: Call, opset: int) -> str | None:
+    op_type, attributes = call["op_type"], call["attributes"]
+    rule = RULES.get(op_type)
+    if rule is None:
+        return op_type
+    if opset < rule.since and not _is_unchanged_until(op_type, opset, rule.since):
+        return f"{op_type} of opset {opset}"
+    if rule.max_outputs and len(call["outputs"]) > rule.max_outputs:
+        return f"{op_type} with {len(call['outputs'])} outputs"
+    if rule.attributes is not None and (unknown := attributes.keys() - rule.attributes):
+        return f"{op_type} with {', '.join(sorted(unknown))}"
+    reason = rule.objection and rule.objection(attributes)
+    return f"{op_type} with {reason}" if reason else None
+
+
+def _as_called(node: onnx.NodeProto, scope: Scope) -> onnx.NodeProto:
+    """With the values of the attributes that it refers to, and without absent inputs."""
+    if not (scope.prefix or scope.attributes):
+        return node
+    bound = onnx.NodeProto()
+    bound.CopyFrom(node)
+    del bound.attribute[:]
+    for name, (attribute, _) in scope.attributes_of(node).items():
+        bound.attribute.append(attribute)
+        bound.attribute[-1].name = name
+    for index, name in enumerate(node.input):
+        if not scope.name(name):
+            bound.input[index] = ""
+    return bound
+
+
+def _check(node: onnx.NodeProto, call: Call, opset: int) -> None:
+    if node.op_type == "GroupNormalization":
+        opset = max(opset, 21)  # The checker refuses the first form as deprecated.
+    try:
+        onnx.checker.check_node(node, _checker_context(opset))
+    except onnx.checker.ValidationError as error:
+        label = call["name"] or "".join(call["outputs"][:1])
+        raise ModelError(f"{node.op_type} {label!r}: {str(error).splitlines()[0]}") from error
+
+
+@functools.lru_cache
+def _checker_context(opset: int) -> Any:
+    context = onnx.checker.C.CheckerContext()
+    context.ir_version = onnx.IR_VERSION
+    context.opset_imports = dict.fromkeys(DEFAULT_DOMAINS, opset)
+    return context
+
+
+def _refuse_repeats(names: Iterable[str]) -> None:
+    for name, count in Counter(filter(None, names)).items():
+        if count > 1:
+            raise ModelError(f"the tensor {name!r} is defined twice")
 
 
 def free_names(body: Body) -> set[str]:

@@ -6,6 +6,7 @@ import functools
 
 import numpy as np
 
+from phi_kernels.readers import integers
 from phi_kernels.readers.onnx.rules import Site, dtype_of, only, only_our_dtypes, rule
 from phi_kernels.readers.operand import Operand
 
@@ -40,6 +41,8 @@ _VARIADIC = {"Sum": "add", "Mean": "add", "Max": "maximum", "Min": "minimum"}
 
 @rule(*_UNARY)
 def unary(at: Site, x: Operand) -> Operand:
+    if at.op_type == "Erf" and x.is_integer:  # Until opset 13.
+        return x.cast(np.float64).apply("erf").cast(x.dtype)
     return x.apply(_UNARY[at.op_type])
 
 
@@ -75,11 +78,18 @@ def modulo(at: Site, x: Operand, y: Operand, *, fmod: int = 0) -> Operand:
 
 @rule("Pow")
 def power(at: Site, x: Operand, y: Operand) -> Operand:
-    if x.is_integer and not y.is_integer:
-        return x.cast(np.float64).apply("elementwise_pow", y.cast(np.float64)).cast(x.dtype)
-    if y.is_constant and y.size == 1 and y.rank <= x.rank and not x.is_integer:
+    if x.is_integer:
+        exponent = y.cast(np.int64)
+        exact = x.cast(np.int64).apply("elementwise_pow", exponent).cast(x.dtype)
+        if y.is_integer:
+            return exact
+        rounded = x.cast(np.float64).apply("elementwise_pow", y.cast(np.float64)).cast(x.dtype)
+        return y.apply("equal", exponent.binary("maximum", 0).cast(y.dtype)).choose(exact, rounded)
+    if y.is_constant and y.size == 1 and y.rank <= x.rank:
         return x.apply("pow", float(y.item()))
-    return x.apply("elementwise_pow", y.cast(x.dtype))
+    # Rounding the exponent to the dtype of x could turn an odd one even.
+    wide = np.float64 if y.is_integer or y.dtype == np.float64 else x.dtype
+    return x.cast(wide).apply("elementwise_pow", y.cast(wide)).cast(x.dtype)
 
 
 @rule("IsInf")
@@ -129,6 +139,20 @@ def with_alpha(at: Site, x: Operand, *, alpha: float = 1.0) -> Operand:
     return x.apply({"Elu": "elu", "Celu": "celu"}.get(at.op_type, "thresholded_relu"), alpha)
 
 
+@rule("Shrink")
+def shrink(at: Site, x: Operand, *, bias: float = 0.0, lambd: float = 0.5) -> Operand:
+    if x.is_integer:
+        is_low, is_high = integers.is_below(x, -lambd), integers.is_above(x, lambd)
+        one = x.constant(1)
+        raised, lowered = (
+            integers.weighted_sum([(x, 1), (one, shift)]).cast(x.dtype) for shift in (bias, -bias)
+        )
+    else:
+        is_low, is_high = x.binary("less_than", -lambd), x.binary("greater_than", lambd)
+        raised, lowered = x + bias, x - bias
+    return is_low.choose(raised, is_high.choose(lowered, x.constant(0)))
+
+
 @rule("Selu")
 def selu(at: Site, x: Operand, *, alpha: float = 1.67326324, gamma: float = 1.05070098) -> Operand:
     return x.apply("selu", gamma, alpha)
@@ -172,7 +196,7 @@ def cast_like(
     return x.cast(like.dtype)
 
 
-@rule("QuantizeLinear", refuse=only_our_dtypes("output_dtype"))
+@rule("QuantizeLinear", refuse=only_our_dtypes("output_dtype", "precision"))
 def quantize(
     at: Site,
     x: Operand,
@@ -182,9 +206,13 @@ def quantize(
     axis: int = 1,
     block_size: int = 0,
     output_dtype: int = 0,
+    precision: int = 0,
     saturate: int = 1,
 ) -> Operand:
     dtype = zero_point.dtype if zero_point else dtype_of(output_dtype) if output_dtype else np.uint8
+    scale = scale.cast(dtype_of(precision)) if precision else scale
+    if scale.is_integer:  # The quotient is rounded to the nearest, not cut.
+        scale = scale.cast(np.float64)
     steps = (x.cast(scale.dtype) / _spread(scale, x, axis, block_size)).apply("round")
     steps = steps.cast(np.float32)
     if zero_point:

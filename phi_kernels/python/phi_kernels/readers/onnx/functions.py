@@ -1,62 +1,115 @@
-"""Expands a model's own functions, once it is known that the result is not too large."""
+"""What the names, attributes and opset in a function's body mean for one call of it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import onnx
-import onnx.inliner
 
 from phi_kernels.errors import ModelError
 from phi_kernels.readers.reading import MAX_MODEL_BYTES
 
+DEFAULT_DOMAINS = ("", "ai.onnx")
 MAX_NODES = 250_000
 MAX_DEPTH = 100
 
 
-def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:
-    if not model.functions:
-        return model
-    _Tally(model).add(model.graph.node, {}, 0)
-    try:
-        return onnx.inliner.inline_local_functions(model)
-    except (onnx.checker.ValidationError, RuntimeError) as error:
-        raise ModelError(f"its functions cannot be expanded: {error}") from error
-
-
-class _Bound(NamedTuple):
-    """A function's attribute, with the attributes that a graph in it may refer to."""
+class Bound(NamedTuple):
+    """An attribute's value, and the scope that it was written in, which a graph in it reads."""
 
     attribute: onnx.AttributeProto
-    scope: dict[str, _Bound]
+    scope: Scope
 
 
-class _Tally:
-    """Thirty functions that each call the next twice are a billion nodes."""
+class Scope(NamedTuple):
+    """The model's graph, or one call of a function."""
 
-    def __init__(self, model: onnx.ModelProto) -> None:
-        self._functions = {_key(f.domain, f.name, f.overload): f for f in model.functions}
+    opset: int
+    attributes: Mapping[str, Bound] = {}
+    # The model's names for the function's inputs and outputs; "" for an absent input.
+    names: Mapping[str, str] = {}
+    prefix: str = ""  # sets its other names apart from those of other calls
+
+    def name(self, local: str) -> str:
+        return self.names.get(local, f"{self.prefix}{local}") if self.prefix and local else local
+
+    def attributes_of(self, node: onnx.NodeProto) -> dict[str, Bound]:
+        """A reference to an attribute that the call lacks leaves the node without it."""
+        found = {}
+        for attribute in node.attribute:
+            if not attribute.ref_attr_name:
+                found[attribute.name] = Bound(attribute, self)
+            elif bound := self.attributes.get(attribute.ref_attr_name):
+                found[attribute.name] = bound
+        return found
+
+
+def opset_of(owner: onnx.ModelProto | onnx.FunctionProto, default: int) -> int:
+    versions = (each.version for each in owner.opset_import if each.domain in DEFAULT_DOMAINS)
+    return int(max(versions, default=default))
+
+
+class Functions:
+    """A model's own. `onnx.inliner` ignores their defaults, and refuses those of another opset."""
+
+    def __init__(self, functions: Iterable[onnx.FunctionProto] = ()) -> None:
+        self._functions = {_key(f.domain, f.name, f.overload): f for f in functions}
+        self._call_numbers = itertools.count()
         self._nodes = self._bytes = 0
 
-    def add(self, nodes: Iterable[onnx.NodeProto], scope: dict[str, _Bound], depth: int) -> None:
+    def expand(
+        self, nodes: Iterable[onnx.NodeProto], scope: Scope
+    ) -> Iterator[tuple[onnx.NodeProto, Scope]]:
+        """The nodes, with a function's body in place of each call. `check_size` comes first."""
+        for node in nodes:
+            if function := self._called_by(node):
+                inner, copies = self._enter(function, node, scope)
+                yield from self.expand([*function.node, *copies], inner)
+            else:
+                yield node, scope
+
+    def check_size(self, nodes: Iterable[onnx.NodeProto], scope: Scope, depth: int = 0) -> None:
+        """Thirty functions that each call the next twice are a billion nodes."""
         if depth > MAX_DEPTH:
             raise ModelError(f"its functions call themselves, or nest over {MAX_DEPTH} levels deep")
-        for node in nodes:
+        for node in nodes if self._functions else ():
             self._count(1, node.ByteSize() if depth else 0)
-            given = {}
-            for attribute in node.attribute:
-                if not attribute.ref_attr_name:
-                    given[attribute.name] = _Bound(attribute, scope)
-                elif bound := scope.get(attribute.ref_attr_name):
-                    given[attribute.name] = bound
-                    self._count(0, bound.attribute.ByteSize())
-            for attribute, outer in given.values():
+            for attribute, outer in scope.attributes_of(node).values():
+                self._count(0, 0 if outer is scope else attribute.ByteSize())
                 for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                    self.add(graph.node, outer, depth + 1)
-            if function := self._functions.get(_key(node.domain, node.op_type, node.overload)):
-                defaults = {each.name: _Bound(each, {}) for each in function.attribute_proto}
-                self.add(function.node, defaults | given, depth + 1)
+                    self.check_size(graph.node, outer, depth + 1)
+            if function := self._called_by(node):
+                self.check_size(function.node, self._enter(function, node, scope)[0], depth + 1)
+
+    def _called_by(self, node: onnx.NodeProto) -> onnx.FunctionProto | None:
+        return self._functions.get(_key(node.domain, node.op_type, node.overload))
+
+    def _enter(
+        self, function: onnx.FunctionProto, call: onnx.NodeProto, caller: Scope
+    ) -> tuple[Scope, list[onnx.NodeProto]]:
+        """The scope of the body, and nodes for outputs that repeat an input or another output."""
+        if len(call.input) > len(function.input) or len(call.output) > len(function.output):
+            raise ModelError(
+                f"a call of {function.name} has {len(call.input)} inputs and {len(call.output)} "
+                f"outputs; expected at most {len(function.input)} and {len(function.output)}"
+            )
+        prefix = f"{function.name[:40]}#{next(self._call_numbers)}/"
+        names = dict(
+            itertools.zip_longest(function.input, _names(call.input, caller), fillvalue="")
+        )
+        copies: list[onnx.NodeProto] = []
+        for local, outer in zip(function.output, _names(call.output, caller), strict=False):
+            if outer and local in names:
+                copy = f"{prefix}{len(copies)}"
+                copies.append(onnx.helper.make_node("Identity", [local], [copy]))
+                names[copy] = outer
+            elif outer:
+                names[local] = outer
+        bare = Scope(opset_of(function, caller.opset), {}, names, prefix)
+        defaults = {each.name: Bound(each, bare) for each in function.attribute_proto}
+        return bare._replace(attributes=defaults | caller.attributes_of(call)), copies
 
     def _count(self, nodes: int, size: int) -> None:
         self._nodes += nodes
@@ -65,6 +118,10 @@ class _Tally:
             raise ModelError(
                 f"its functions expand beyond the limit of {MAX_NODES:,} nodes or 2 GiB"
             )
+
+
+def _names(local: Sequence[str], scope: Scope) -> list[str]:
+    return list(map(scope.name, local))
 
 
 def _key(domain: str, name: str, overload: str) -> tuple[str, str, str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import onnx
 from onnx import helper
 
@@ -21,9 +20,11 @@ from phi_kernels.readers.onnx import (  # noqa: F401  They fill the table of rul
     windows,
 )
 from phi_kernels.readers.onnx.bodies import Body, Translator
+from phi_kernels.readers.onnx.functions import Bound, Scope, opset_of
 from phi_kernels.readers.onnx.rules import RULES, Site, rule
 from phi_kernels.readers.operand import Operand, constant
 from phi_kernels.readers.reading import errors_showing_operands
+from phi_kernels.readers.rounding import rounded_once
 
 if TYPE_CHECKING:
     from phi_kernels.programs.builder import Builder
@@ -45,15 +46,20 @@ def lower_node(builder: Builder, node: Node) -> list[Value | None]:
 
 
 def _lower(at: Site, inputs: Operands, attributes: Mapping[str, Any]) -> Operands:
-    results = RULES[at.op_type].lower(at, *inputs, **attributes)
-    return ([results] if isinstance(results, Operand) else results)[: at.output_count]
+    def lower(operands: Operands) -> Operands:
+        results = RULES[at.op_type].lower(at, *operands, **attributes)
+        return ([results] if isinstance(results, Operand) else results)[: at.output_count]
+
+    return lower(inputs) if at.is_in_definition else rounded_once(lower, inputs)
 
 
-def _lower_body(builder: Builder, opset: int, body: Body, given: Mapping[str, Operand]) -> Operands:
+def _lower_body(outer: Site, body: Body, given: Mapping[str, Operand]) -> Operands:
+    builder = outer.builder
     known: dict[str, Operand | None] = {**given}
     known.update({name: constant(builder, array) for name, array in body["constants"].items()})
     for call in body["calls"]:
-        at = Site(builder, call["op_type"], opset, call["outputs"])
+        opset = call.get("opset", outer.opset)
+        at = Site(builder, call["op_type"], opset, call["outputs"], outer.is_in_definition)
         results = _lower(at, [known.get(name) for name in call["inputs"]], call["attributes"])
         known.update(
             (name, result) for name, result in zip(at.outputs, results, strict=True) if name
@@ -73,21 +79,16 @@ def branch(
     body = then_branch if condition.item() else else_branch
     if len(body["outputs"]) < at.output_count:
         raise ModelError(f"a branch has {len(body['outputs'])} outputs; expected {at.output_count}")
-    return _lower_body(at.builder, at.opset, body, dict(zip(captured, outer, strict=True)))
+    return _lower_body(at, body, dict(zip(captured, outer, strict=True)))
 
 
 @rule(
     "AffineGrid", "Attention", "BlackmanWindow", "CenterCropPad", "DynamicQuantizeLinear", "GeGLU",
-    "HammingWindow", "HannWindow", "MeanVarianceNormalization", "NegativeLogLikelihoodLoss",
-    "RMSNormalization", "RotaryEmbedding", "Shrink", "SoftmaxCrossEntropyLoss", "SwiGLU", "Swish",
+    "HammingWindow", "HannWindow", "NegativeLogLikelihoodLoss",
+    "RMSNormalization", "RotaryEmbedding", "SoftmaxCrossEntropyLoss", "SwiGLU", "Swish",
 )  # fmt: skip
 def function(at: Site, *inputs: Operand | None, **attributes: Any) -> Operands:
     """For an operator that the standard defines in terms of others."""
-    if {each.dtype.name for each in inputs if each and not each.is_integer} == {"float16"}:
-        # Rounded once, as one operator is, and not after each step of its definition.
-        wide = [each.cast(np.float32) if each and not each.is_integer else each for each in inputs]
-        results = function(at, *wide, **attributes)
-        return [each.cast(np.float16) if each and not each.is_integer else each for each in results]
     try:
         schema = onnx.defs.get_schema(at.op_type, at.opset)
         definition = _definition(at, schema, inputs, attributes)
@@ -95,15 +96,15 @@ def function(at: Site, *inputs: Operand | None, **attributes: Any) -> Operands:
         raise UnsupportedError(f"opset {at.opset} does not define it: {error}") from error
     values = {name: each.default_value for name, each in schema.attributes.items()}
     values |= {name: _attribute(schema, name, value) for name, value in attributes.items()}
-    _bind_attributes(definition.node, values)
+    bare = Scope(opset_of(definition, at.opset))
+    bound = {name: Bound(value, bare) for name, value in values.items() if value.type}
 
-    opset = next(each.version for each in definition.opset_import if not each.domain)
-    translator = Translator(opset)
-    body = translator.nodes(definition.node, definition.output)
+    translator = Translator()
+    body = translator.nodes(definition.node, definition.output, bare._replace(attributes=bound))
     if translator.unsupported:
         raise UnsupportedError(f"its definition needs {', '.join(translator.unsupported)}")
     given = {name: each for name, each in zip(definition.input, inputs, strict=False) if each}
-    results = _lower_body(at.builder, opset, body, given)
+    results = _lower_body(at._replace(is_in_definition=True), body, given)
     # A definition made for this node may leave out the outputs that the node skips.
     remaining = iter(results)
     is_compact = len(results) < at.output_count
@@ -142,16 +143,3 @@ def _type_of(operand: Operand | None) -> onnx.TypeProto:
     return helper.make_tensor_type_proto(
         helper.np_dtype_to_tensor_dtype(operand.dtype), operand.shape
     )
-
-
-def _bind_attributes(nodes: Sequence[onnx.NodeProto], values: Mapping[str, Any]) -> None:
-    """Replaces references to the function's attributes, and drops those to absent ones."""
-    for node in nodes:
-        for attribute in list(node.attribute):
-            name, source = attribute.name, attribute.ref_attr_name
-            _bind_attributes(attribute.g.node, values)
-            if source and values[source].type:
-                attribute.CopyFrom(values[source])
-                attribute.name = name
-            elif source:
-                node.attribute.remove(attribute)

@@ -11,8 +11,8 @@ from google.protobuf.message import DecodeError
 from phi_kernels.errors import ModelError
 from phi_kernels.programs.graph import Dimension, Graph, Node, Ref, TensorSpec
 from phi_kernels.readers.onnx import lowering  # noqa: F401  It fills the table of rules.
-from phi_kernels.readers.onnx.bodies import DEFAULT_DOMAINS, Translator
-from phi_kernels.readers.onnx.functions import with_functions_expanded
+from phi_kernels.readers.onnx.bodies import Translator
+from phi_kernels.readers.onnx.functions import Functions, Scope, opset_of
 from phi_kernels.readers.onnx.rules import DTYPES, dtype_name
 from phi_kernels.readers.reading import Reading, contents
 
@@ -30,15 +30,17 @@ def from_proto(model: onnx.ModelProto, file: Path | None = None) -> Reading:
         raise ModelError(
             "the file is truncated, or is not an ONNX model: it has no outputs or opset"
         )
-    model = with_functions_expanded(model)
-    versions = (each.version for each in model.opset_import if each.domain in DEFAULT_DOMAINS)
-    opset = max(versions, default=onnx.defs.onnx_opset_version())
-    translator = Translator(opset, file)
+    newest = onnx.defs.onnx_opset_version()
+    opset = opset_of(model, newest)
+    functions = Functions(model.functions)
+    functions.check_size(model.graph.node, Scope(opset))
+    translator = Translator(file, functions)
     unsupported = translator.unsupported
-    if opset > onnx.defs.onnx_opset_version():
-        unsupported[f"opset {opset}, which the installed onnx package does not know"] += 1
+    body = translator.graph(model.graph, Scope(opset))
+    for each in {opset, *(opset_of(function, opset) for function in model.functions)}:
+        if each > newest:
+            unsupported[f"opset {each}, which the installed onnx package does not know"] += 1
 
-    body = translator.graph(model.graph)
     stored = {tensor.name for tensor in model.graph.initializer}
     graph = Graph(
         inputs=[_spec(each, unsupported) for each in model.graph.input if each.name not in stored],
@@ -50,7 +52,7 @@ def from_proto(model: onnx.ModelProto, file: Path | None = None) -> Reading:
                 call["attributes"],
                 tuple(call["outputs"]),
                 call["name"],
-                opset,
+                call.get("opset", opset),
             )
             for call in body["calls"]
         ],

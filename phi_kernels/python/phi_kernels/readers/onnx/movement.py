@@ -142,7 +142,7 @@ def tile(at: Site, x: Operand, repeats: Operand) -> Operand:
     shape = [size * count for size, count in zip(x.shape, repeats.ints(), strict=True)]
     if tuple(shape) == x.shape:
         return x
-    return x.apply("tile", repeats.ints()) if all(shape) else x.constant(np.empty(shape))
+    return x.apply("tile", repeats.ints()) if all(shape) else x.empty(*shape)
 
 
 @rule("Concat")
@@ -312,9 +312,12 @@ def scatter_elements(
 
 
 def _put(x: Operand, rows: Operand, updates: Operand, reduction: str) -> Operand:
-    wide = np.float64 if reduction == "mean" and x.is_integer else x.dtype
-    put = x.cast(wide).apply("put_along_axis", rows, updates.cast(wide), 0, _REDUCTIONS[reduction])
-    return put if put.dtype == x.dtype else put.apply("floor").cast(x.dtype)
+    if reduction != "mean" or not x.is_integer:
+        return x.apply("put_along_axis", rows, updates, 0, _REDUCTIONS[reduction])
+    one = x.constant(1, np.int64)
+    sums = _put(x.cast(np.int64), rows, updates.cast(np.int64), "add")
+    counts = _put(one.expand(*x.shape), rows, one.expand(*updates.shape), "add")
+    return sums.apply("floor_divide", counts).cast(x.dtype)
 
 
 def _rows(x: Operand, leading: int) -> tuple[int, ...]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from phi_kernels.readers.onnx.rules import Site, dtype_of, only, only_our_dtypes, rule
@@ -43,7 +45,7 @@ def instance_norm(
     return x.apply("instance_norm", scale, bias, epsilon)
 
 
-@rule("GroupNormalization", since=21)
+@rule("GroupNormalization", since=18)
 def group_norm(
     at: Site,
     x: Operand,
@@ -54,6 +56,9 @@ def group_norm(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> Operand:
+    if at.opset < 21:  # They hold a value for each group, not for each channel.
+        groups = np.arange(num_groups).repeat(x.shape[1] // num_groups)
+        scale, bias = (e.take(groups, 0) if e.size == num_groups else e for e in (scale, bias))
     return x.apply("group_norm", scale, bias, epsilon, num_groups)
 
 
@@ -80,6 +85,16 @@ def layer_norm(
     mean = stashed.reduce("mean", axes, keepdim=True)
     variance = (stashed - mean).apply("square").reduce("mean", axes, keepdim=True)
     return [y, mean, (variance + epsilon).apply("rsqrt")]
+
+
+@rule("MeanVarianceNormalization")
+def mean_variance_norm(
+    at: Site, x: Operand, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9
+) -> Operand:
+    """The standard's first definition holds a float32 constant, and so fits no other dtype."""
+    axes = sorted({x.axis(axis) for axis in axes or range(x.rank)})
+    centred = x - x.reduce("mean", axes, keepdim=True)
+    return centred / (centred.apply("square").reduce("mean", axes, True).apply("sqrt") + epsilon)
 
 
 @rule("LpNormalization", refuse=only(p=(1, 2)))

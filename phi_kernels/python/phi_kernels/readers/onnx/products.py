@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from phi_kernels.readers import integers
 from phi_kernels.readers.einsum import einsum
 from phi_kernels.readers.onnx.rules import Site, rule
 from phi_kernels.readers.operand import Operand
@@ -11,7 +12,7 @@ from phi_kernels.readers.operand import Operand
 
 @rule("MatMul")
 def matmul(at: Site, x: Operand, y: Operand) -> Operand:
-    return x @ y
+    return integers.matmul(x, y)
 
 
 @rule("Gemm")
@@ -26,21 +27,30 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Operand:
-    dtype = a.dtype
-    if a.is_integer:  # alpha and beta may be fractions.
-        a, b, c = a.cast(np.float64), b.cast(np.float64), c and c.cast(np.float64)
-    product = a.apply("matmul", b, bool(transA), bool(transB)).scaled(alpha)
-    return (product + c.scaled(beta) if c and beta else product).cast(dtype)
+    c = c if beta else None
+    is_dense_layer = b.is_constant and alpha == beta == 1 and not transA and a.size and b.size
+    # As one kernel, a 16-bit layer is rounded once without being widened. Only the host has `fc`.
+    if c and a.is_half and is_dense_layer and at.builder.place == "cpu":
+        b, transB = b.transpose(1, 0) if transB else b, 0
+        if c.shape in (b.shape[1:], (1, *b.shape[1:])):
+            return a.apply("fc", b, c)
+    product = integers.matmul(a, b, bool(transA), bool(transB))
+    if a.is_integer:
+        return integers.weighted_sum([(product, alpha), *([(c, beta)] if c else [])]).cast(a.dtype)
+    return product.scaled(alpha) + c.scaled(beta) if c else product.scaled(alpha)
 
 
 @rule("MatMulInteger")
 def matmul_integer(
     at: Site, a: Operand, b: Operand, a_zero: Operand | None = None, b_zero: Operand | None = None
 ) -> Operand:
-    a, b = a.cast(np.int32), b.cast(np.int32)
+    # Sums of products of 9 bits are exact in float64.
+    a, b = a.cast(np.float64), b.cast(np.float64)
     if a_zero:
-        a -= a_zero.cast(np.int32).along(0, 2) if a_zero.size > 1 else a_zero.cast(np.int32)
-    return a @ (b - b_zero.cast(np.int32) if b_zero else b)
+        a -= (a_zero.along(0, 2) if a_zero.size > 1 else a_zero).cast(np.float64)
+    if b_zero:
+        b -= b_zero.cast(np.float64)
+    return a.apply("matmul", b).cast(np.int64).cast(np.int32)
 
 
 @rule("Einsum")

@@ -30,17 +30,39 @@ def _extreme(op: str) -> Reduce:
     return reduce
 
 
+def _real_valued(reduce: Reduce) -> Reduce:
+    """For a root or a logarithm, which for integers is taken in float64 and then cut."""
+    return lambda x, axes, keep: (
+        reduce(x.cast(np.float64), axes, keep).cast(x.dtype)
+        if x.is_integer
+        else reduce(x, axes, keep)
+    )
+
+
+def _log_sum_exp(x: Operand, axes: Sequence[int], keep: bool) -> Operand:
+    if not (x.is_integer and x.size):
+        return _extreme("max" if x.is_integer else "logsumexp")(x, axes, keep)
+    # The maximum stays an integer. A gap that wraps around is too wide to count.
+    top = x.reduce("max", axes, keepdim=True).cast(np.int64)
+    gaps = (x.cast(np.int64) - top).cast(np.float64)
+    gaps = gaps.binary("greater_than", 0).choose(gaps.constant(-np.inf), gaps)
+    excess = gaps.reduce("logsumexp", axes, keep)
+    top = top.reshape(*excess.shape)
+    below, above = (top + excess.apply(op).cast(np.int64) for op in ("floor", "ceil"))
+    return below.binary("less_than", 0).choose(above, below).cast(x.dtype)
+
+
 _REDUCE: dict[str, Reduce] = {
     "ReduceSum": lambda x, axes, keep: x.reduce("sum", axes, keep),
     "ReduceMean": lambda x, axes, keep: x.reduce("mean", axes, keep),
     "ReduceProd": lambda x, axes, keep: x.reduce("prod", axes, keep),
     "ReduceMax": _extreme("max"),
     "ReduceMin": _extreme("min"),
-    "ReduceLogSumExp": _extreme("logsumexp"),
+    "ReduceLogSumExp": _log_sum_exp,
     "ReduceL1": lambda x, axes, keep: x.apply("abs").reduce("sum", axes, keep),
-    "ReduceL2": lambda x, axes, keep: (x * x).reduce("sum", axes, keep).apply("sqrt"),
+    "ReduceL2": _real_valued(lambda x, axes, keep: (x * x).reduce("sum", axes, keep).apply("sqrt")),
     "ReduceSumSquare": lambda x, axes, keep: (x * x).reduce("sum", axes, keep),
-    "ReduceLogSum": lambda x, axes, keep: x.reduce("sum", axes, keep).apply("log"),
+    "ReduceLogSum": _real_valued(lambda x, axes, keep: x.reduce("sum", axes, keep).apply("log")),
 }
 
 
@@ -97,21 +119,10 @@ def softmax(at: Site, x: Operand, *, axis: int | None = None) -> Operand:
     if at.op_type == "Hardmax":
         result = _is_first_maximum(x, axis).cast(x.dtype)
     else:
-        result = x.apply("softmax", axis) if at.op_type == "Softmax" else _log_softmax(x, axis)
+        result = x.apply("softmax" if at.op_type == "Softmax" else "log_softmax", axis)
     return result.reshape(*shape)
 
 
 def _is_first_maximum(x: Operand, axis: int) -> Operand:
     positions = x.constant(np.arange(x.shape[axis]), np.int64).along(axis, x.rank)
     return x.apply("argmax", axis, True).apply("equal", positions)
-
-
-def _log_softmax(x: Operand, axis: int) -> Operand:
-    """ONNX wants a result near 0 to full relative precision, which log(1 + small) would lose."""
-    if not x.size:
-        return x
-    wide = x.cast(np.float64 if x.dtype == np.float64 else np.float32)
-    shifted = wide - wide.reduce("max", [axis], keepdim=True)
-    # shifted is 0 at a finite maximum, and NaN at any other.
-    others = _is_first_maximum(wide, axis).choose(shifted, shifted.apply("exp"))
-    return (shifted - others.reduce("sum", [axis], keepdim=True).apply("log1p")).cast(x.dtype)

@@ -36,6 +36,7 @@ class Site(NamedTuple):
     op_type: str
     opset: int
     outputs: Sequence[str]  # "" for one that is not wanted
+    is_in_definition: bool = False  # of a standard operator, whose nodes are rounded as one
 
     @property
     def output_count(self) -> int:
@@ -86,10 +87,10 @@ def only(**choices: Sequence[object]) -> Objection:
     return objection
 
 
-def only_our_dtypes(attribute: str) -> Objection:
+def only_our_dtypes(*names: str) -> Objection:
     def objection(attributes: Mapping[str, Any]) -> str | None:
-        code = attributes.get(attribute)
-        return f"dtype {dtype_name(code)}" if code and code not in DTYPES else None
+        codes = (code for name in names if (code := attributes.get(name)) and code not in DTYPES)
+        return next((f"dtype {dtype_name(code)}" for code in codes), None)
 
     return objection
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from phi_kernels.errors import ArgumentValueError
 from phi_kernels.readers.onnx.rules import Site, only, rule
 from phi_kernels.readers.operand import Operand
+from phi_kernels.readers.windows import window_count
 
 Ints = Sequence[int]
 _AUTO_PADS = ("", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
@@ -31,10 +32,14 @@ class _Axis(NamedTuple):
     def span(self) -> int:
         return (self.kernel - 1) * self.dilation + 1
 
+    @property
+    def padded(self) -> int:
+        return self.before + self.size + self.after
+
     def count(self, ceil_mode: int) -> int:
         """The number of windows. Unlike Paddle, ONNX drops one that starts after the input."""
-        room = self.before + self.size + self.after - self.span
-        count = (room + (self.stride - 1 if ceil_mode else 0)) // self.stride + 1
+        room = self.padded - self.span + (self.stride - 1 if ceil_mode else 0)
+        count = window_count(room, self.stride)
         return count - bool(ceil_mode and (count - 1) * self.stride >= self.before + self.size)
 
     def padded_by(self, total: int, auto_pad: str) -> _Axis:
@@ -191,6 +196,12 @@ def pool(
     strides: Ints = (),
 ) -> Operand | list[Operand]:
     axes = _auto_padded(_axes(x, kernel_shape, strides, dilations, pads), auto_pad)
+    counts = [axis.count(ceil_mode) for axis in axes]
+    if min(counts) < 0:
+        raise ArgumentValueError(f"kernel_shape is {kernel_shape}, too large for {x.shape}")
+    if 0 in counts:
+        nothing = x.empty(*x.shape[:2], *counts)
+        return [nothing, nothing.cast(np.int64)]
     if at.op_type == "LpPool":
         powers = x.apply("abs").apply("pow", p)
         return _reduce_windows(powers, axes, ceil_mode, "sum").apply("pow", 1 / p)
@@ -216,7 +227,7 @@ def _pool(
         x, axes = _with_height(x), [_FLAT_AXIS, *axes]
     y = x.apply(
         f"pool{len(axes)}d",
-        [axis.kernel for axis in axes],
+        [min(axis.kernel, axis.padded) for axis in axes],
         **_geometry(axes),
         ceil_mode=bool(ceil_mode),
         exclusive=not counts_padding,
@@ -236,7 +247,7 @@ def _reduce_windows(x: Operand, axes: list[_Axis], ceil_mode: int, op: str) -> O
     neutral = 0 if op == "sum" else np.iinfo(x.dtype).min if x.is_integer else -np.inf
     for index, axis in enumerate(axes, start=2):
         taps = window_taps(axis.count(ceil_mode), axis.kernel, axis.stride, axis.dilation)
-        widths = (axis.before, axis.after + axis.stride)
+        widths = (axis.before, axis.after + 2 * axis.stride)
         x = x.pad([widths if a == index else (0, 0) for a in range(x.rank)], neutral)
         x = x.take(taps, index).reduce(op, [index + 1])
     return x

@@ -19,26 +19,10 @@ from phi_codegen.spec.model import Extra, Specs
 from phi_kernels.errors import ModelError
 from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec, map_leaves
 from phi_kernels.readers.paddle import lowering  # noqa: F401  It fills the table of rules.
+from phi_kernels.readers.paddle.idle import is_bookkeeping, is_neutral
 from phi_kernels.readers.paddle.signatures import Signature
 from phi_kernels.readers.paddle.weights import read_weights
 from phi_kernels.readers.reading import Reading
-
-# Notes on where an operator came from or runs, and on training and calibration.
-_BOOKKEEPING = frozenset({
-    "entry", "force_cpu", "in_dtype", "is_distributed", "op_callstack", "op_device", "op_namescope",
-    "op_role", "op_role_var", "out_threshold", "overwrite", "persistable", "place", "place_type",
-    "skip_quant", "stop_gradient", "struct_name", "table_class", "with_quant_attr",
-})  # fmt: skip
-# Attributes that are gone from today's operators, with the one value that matches them.
-_FIXED = {
-    ("hardswish", "offset"): 3,
-    ("hardswish", "scale"): 6,
-    ("hardswish", "threshold"): 6,
-    ("relu6", "threshold"): 6,
-    ("swish", "beta"): 1,
-    ("conv2d", "fuse_brelu_threshold"): 6,
-    ("depthwise_conv2d", "fuse_brelu_threshold"): 6,
-}
 
 
 @functools.cache
@@ -52,8 +36,8 @@ def _extras_by_spelling() -> dict[str, Extra]:
 
 
 class Assembler:
-    def __init__(self, file: Path) -> None:
-        self.file = file
+    def __init__(self, file: Path, version: int = 0) -> None:
+        self.file, self._version = file, version
         self.graph = Graph()
         self.weights: list[TensorSpec] = []
         self.unsupported: Counter[str] = Counter()
@@ -90,7 +74,9 @@ class Assembler:
                 continue
             if name in signature.types:
                 arguments[name] = value
-            elif name not in _BOOKKEEPING and not self._take(op, signature, name, value, arguments):
+            elif not (
+                is_bookkeeping(op, name) or self._take(op, signature, name, value, arguments)
+            ):
                 shown = name if isinstance(value, Ref) else f"{name}={value}"
                 self.unsupported[f"{op} with {shown}"] += 1
         if (op == "dropout" or arguments.get("dropout_prob")) and not arguments.get(
@@ -98,15 +84,16 @@ class Assembler:
         ):
             self.unsupported[f"{op} in training mode; call eval() before saving"] += 1
         _drop_idle_fusions(arguments, stored)
-        self.graph.nodes.append(Node(f"paddle.{op}", (), arguments, tuple(outputs), label))
+        self.graph.nodes.append(
+            Node(f"paddle.{op}", (), arguments, tuple(outputs), label, self._version)
+        )
 
     @staticmethod
     def _take(op: str, signature: Signature, name: str, value: Any, into: dict[str, Any]) -> bool:
         """Whether `name` is an extra of the operator, which goes `into`, or has no effect."""
         extra = _extras_by_spelling().get(name)
         if extra is None:
-            is_unit_scale = name.lower().startswith("scale_") and value in (1, [1])
-            return not value or is_unit_scale or _FIXED.get((op, name)) == value
+            return is_neutral(op, name, value)
         default = extra.default and extra.default.value
         is_default = value == (list(default) if isinstance(default, tuple) else default)
         # Old exporters wrote use_mkldnn=False on everything, and left the choice to the predictor.

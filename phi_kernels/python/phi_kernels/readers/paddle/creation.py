@@ -85,8 +85,11 @@ def assign_value(
 
 @rule("arange")
 def arange(at: Site, start: Operand, end: Operand, step: Operand, dtype: DType = None) -> Operand:
-    values = np.arange(start.item(), end.item(), step.item())
-    return start.constant(values, dtype)
+    numbers = [start.item(), end.item(), step.item()]
+    # PIR stores the bounds of an integer range as floats.
+    if np.dtype(dtype or start.dtype).kind == "i" and not any(each % 1 for each in numbers):
+        numbers = list(map(int, numbers))
+    return start.constant(np.arange(*numbers), dtype)
 
 
 @rule("linspace")

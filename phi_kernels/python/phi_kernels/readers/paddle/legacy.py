@@ -19,6 +19,8 @@ from phi_kernels.readers.reading import Reading, contents
 
 _USUAL_OUTPUT_SLOTS = ("Out", "Output", "Y")
 _NO_DTYPE = -1
+# The second form of each adds only an output for the gradient.
+_FIRST_FORMS = ("flatten", "reshape", "squeeze", "transpose", "unsqueeze")
 
 
 def read(file: Path) -> Reading:
@@ -45,6 +47,7 @@ def _compat_by_legacy_name() -> dict[str, OpCompat]:
 
 
 def _operator(legacy_name: str) -> tuple[str, Signature, OpCompat | None] | None:
+    legacy_name += "2" if legacy_name in _FIRST_FORMS else ""
     compat = _compat_by_legacy_name().get(legacy_name)
     # An old operator whose name another has taken, such as the first `expand`, is not that one.
     if compat is None and specs().compat_of(legacy_name):

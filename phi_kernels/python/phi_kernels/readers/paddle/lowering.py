@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from phi_kernels.errors import UnsupportedError
+from phi_kernels.errors import ArgumentValueError, UnsupportedError
 from phi_kernels.programs.graph import map_leaves
 from phi_kernels.programs.steps import Value
 from phi_kernels.readers.operand import Operand
-from phi_kernels.readers.paddle import creation, maths, movement, recurrent  # noqa: F401  Rules.
-from phi_kernels.readers.paddle.signatures import Site, signature_of
+from phi_kernels.readers.paddle import (  # noqa: F401  They fill the table of rules.
+    creation,
+    maths,
+    movement,
+    recurrent,
+    windows,
+)
+from phi_kernels.readers.paddle.signatures import PIR, Site, signature_of
 from phi_kernels.readers.reading import errors_showing_operands
+from phi_kernels.readers.rounding import Results, rounded_once
 
 if TYPE_CHECKING:
     from phi_kernels.programs.builder import Builder
@@ -21,19 +28,28 @@ def has_rule(op: str) -> bool:
     return signature_of(op) is not None
 
 
-def lower_node(builder: Builder, node: Node) -> list[Value]:
-    at = Site(builder, node.op.removeprefix("paddle."))
+def lower_node(builder: Builder, node: Node) -> list[Value | None]:
+    at = Site(builder, node.op.removeprefix("paddle."), node.version == PIR)
     signature = signature_of(at.op)
     if signature is None:
         raise UnsupportedError(f"there is no operator {at.op}")
+
+    def lower(arguments: dict[str, Any]) -> Results:
+        results = signature.lower(at, **arguments)
+        return [results] if isinstance(results, Operand) else results
+
     with errors_showing_operands(node):
         arguments = map_leaves(node.kwargs, Value, lambda value: Operand(builder, value))
         for name, kind in signature.types.items():
             if name in arguments and not kind.startswith("Tensor"):
                 arguments[name] = _attribute(arguments[name], kind)
-        results = signature.lower(at, **arguments)
-    listed = [results] if isinstance(results, Operand) else results
-    return [result.value for result in listed[: len(node.outputs)]]
+        results = rounded_once(lower, arguments)
+    # A list's length was fixed by a size that the model declared, and a feed need not have it.
+    if at.op in ("unbind", "unstack") and len(results) != len(node.outputs):
+        raise ArgumentValueError(
+            f"the axis has {len(results)} elements, but the model takes {len(node.outputs)} parts"
+        )
+    return [result.value if result else None for result in results[: len(node.outputs)]]
 
 
 def _attribute(given: Any, kind: str) -> Any:

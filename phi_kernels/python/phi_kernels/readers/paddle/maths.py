@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from phi_kernels.readers import integers
 from phi_kernels.readers.einsum import einsum
-from phi_kernels.readers.operand import Operand, call
+from phi_kernels.readers.operand import Operand
 from phi_kernels.readers.paddle.signatures import Ints, Site, rule
 
 
@@ -68,19 +69,21 @@ def p_norm(
     return x.apply("abs").apply("pow", porder).reduce("sum", axes, keepdim).apply("pow", 1 / porder)
 
 
+@rule("matmul")
+def matmul(at: Site, x: Operand, y: Operand, **rest: Any) -> Operand:
+    if x.dtype in (np.int32, np.int64):
+        return integers.matmul(x, y, rest.get("transpose_x", False), rest.get("transpose_y", False))
+    return at.call(x=x, y=y, **rest)[0]
+
+
 @rule("bmm")
 def batched_matmul(at: Site, x: Operand, y: Operand) -> Operand:
-    return x @ y
+    return integers.matmul(x, y)
 
 
 @rule("einsum")
 def einstein_sum(at: Site, x: Sequence[Operand], equation: str) -> Operand:
     return einsum(equation, x)
-
-
-@rule("depthwise_conv2d_transpose", like="conv2d_transpose")
-def depthwise_conv_transpose(at: Site, **rest: Any) -> list[Operand]:
-    return call(at.builder, "conv2d_transpose", **rest)
 
 
 @rule("nearest_interp", "linear_interp", "bilinear_interp", "trilinear_interp", "bicubic_interp")
@@ -96,8 +99,30 @@ def interpolate(
     if sizes:
         rest |= dict(zip(("out_d", "out_h", "out_w")[-len(sizes) :], sizes, strict=True), scale=[])
     elif scale_tensor:
-        factors = scale_tensor.array().ravel().tolist()
-        rest["scale"] = factors * (x.rank - 2) if len(factors) == 1 else factors
+        rest["scale"] = scale_tensor.array().ravel().tolist()
+    scales = list(rest.get("scale", ()))
+    scales *= x.rank - 2 if len(scales) == 1 else 1
+    first = 1 if rest.get("data_format", "").endswith("C") else 2
+    lengths = x.shape[first : first + x.rank - 2]
+    is_float32 = all(float(np.float32(each)) == each for each in scales)
+    if len(scales) != len(lengths) or not is_float32 or (scale_tensor and at.is_pir):
+        return at.call(x=x, **rest)
+
+    # The releases that stored a float32 multiplied in float32, where 10 times 0.7 is 7, not 6.
+    pairs = list(zip(lengths, scales, strict=True))
+    sizes = [int(np.float32(length * scale)) for length, scale in pairs]
+    if sizes == [int(length * scale) for length, scale in pairs]:
+        return at.call(x=x, **rest)
+    if at.op == "nearest_interp" and not rest.get("align_corners", True):
+        # The larger scale below would break ties in another way.
+        for axis, (size, scale) in enumerate(zip(sizes, scales, strict=True), start=first):
+            places = np.float32(1 / scale) * np.arange(size, dtype=np.float32)
+            x = x.take(places.clip(0, x.shape[axis] - 1), axis)
+        return [x]
+    rest["scale"] = [
+        max(scale, math.nextafter(size / length, math.inf))
+        for size, (length, scale) in zip(sizes, pairs, strict=True)
+    ]
     return at.call(x=x, **rest)
 
 
@@ -126,12 +151,23 @@ def extreme(at: Site, axis: Ints = (), reduce_all: bool = False, **rest: Any) ->
     return reduction(at._replace(op=at.op.removeprefix("a")), axis, reduce_all, **rest)
 
 
+@rule(
+    "acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh", "erf", "exp", "expm1", "log",
+    "log1p", "reciprocal", "rsqrt", "sigmoid", "sin", "sinh", "sqrt", "tan", "tanh",
+)  # fmt: skip
+def real_function(at: Site, x: Operand, **rest: Any) -> list[Operand]:
+    return at.call(x=_as_real(x), **rest)
+
+
+def _as_real(x: Operand) -> Operand:
+    return x.cast(np.float32) if x.is_integer else x
+
+
+@rule("round")
+def nearest_whole(at: Site, x: Operand, decimals: int = 0, **rest: Any) -> list[Operand]:
+    return [x] if x.is_integer and decimals >= 0 else at.call(x=x, decimals=decimals, **rest)
+
+
 @rule("log2", "log10")
 def logarithm(at: Site, x: Operand) -> Operand:
-    return x.apply("log") / math.log(int(at.op.removeprefix("log")))
-
-
-@rule("max_pool2d_with_index", like="pool2d")
-def max_pool(at: Site, **rest: Any) -> list[Operand]:
-    """Without the index. Paddle stores every adaptive max pool so."""
-    return call(at.builder, "pool2d", pooling_type="max", **rest)
+    return _as_real(x).apply("log") / math.log(int(at.op.removeprefix("log")))

@@ -7,8 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phi_kernels.errors import ArgumentValueError
 from phi_kernels.readers.operand import Operand, unrolled
 from phi_kernels.readers.paddle.signatures import DType, Ints, LegacyOperand, Site, rule
+
+_FAR_BEFORE = -(2**62)
 
 
 @rule("assign", "share_data")
@@ -37,8 +40,14 @@ def strided_slice(
     infer_flags: Ints = (),
     decrease_axis: Ints = (),
 ) -> Operand:
-    y = x.apply("strided_slice", axes, starts, ends, strides)
+    y = x.apply("strided_slice", axes, starts, _python_ends(at, ends, strides), strides)
     return y.apply("squeeze", decrease_axis) if decrease_axis else y
+
+
+def _python_ends(at: Site, ends: Ints, steps: Ints) -> Ints:
+    """In a legacy file, a backward slice that ends at -1 includes the first element."""
+    pairs = zip(ends, steps, strict=True)
+    return ends if at.is_pir else [_FAR_BEFORE if e == -1 and step < 0 else e for e, step in pairs]
 
 
 @rule("flatten2")
@@ -93,13 +102,21 @@ def set_slice(
     none_axes: Ints = (),
 ) -> Operand:
     """x[...] = values."""
-    slices = [slice(None)] * x.rank
+    slices, ends = [slice(None)] * x.rank, _python_ends(at, ends, steps)
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         # An index of -1 is stored as the slice from -1 to 0.
         slices[axis] = slice(start, end or None if axis in decrease_axes else end, step)
-    places = np.arange(x.size).reshape(x.shape)[tuple(slices)].squeeze(tuple(decrease_axes))
-    shape = np.expand_dims(places, tuple(none_axes)).shape
-    shape = (1,) * (values.rank - len(shape)) + shape
+    places = np.arange(x.size).reshape(x.shape)[tuple(slices)]
+    if any(places.shape[axis] != 1 for axis in decrease_axes):
+        raise ArgumentValueError(f"the indices {list(starts)} are out of range for {x.shape}")
+    if not places.size:
+        return x
+    # The shape that the values broadcast to. A new axis is numbered by the axis of x after it.
+    shape: list[int] = []
+    for axis, size in enumerate(places.shape):
+        shape += [1] * list(none_axes).count(axis) + [size] * (axis not in decrease_axes)
+    shape += [1] * sum(axis >= x.rank for axis in none_axes)
+    shape = [1] * (values.rank - len(shape)) + shape
     spread = values.cast(x.dtype).expand(*shape).reshape(places.size)
     flat = x.reshape(x.size).apply(
         "put_along_axis", x.constant(places.ravel(), np.int64), spread, 0
@@ -121,6 +138,48 @@ def set_value(
     values: Sequence[float] = (),
     value_tensor: LegacyOperand = None,
     dtype: DType = None,
+    bool_values: Sequence[float] = (),
+    int32_values: Sequence[float] = (),
+    int64_values: Sequence[float] = (),
+    fp16_values: Sequence[float] = (),
+    fp32_values: Sequence[float] = (),
+    fp64_values: Sequence[float] = (),
 ) -> Operand:
+    """Until Paddle 2.5, each dtype had a list of its own."""
+    values = values or bool_values or int32_values or int64_values
+    values = values or fp16_values or fp32_values or fp64_values
     given = value_tensor or x.constant(np.reshape(values, shape))
     return set_slice(at, x, given, starts, ends, steps, axes, decrease_axes, none_axes)
+
+
+@rule("index_put")
+def index_put(
+    at: Site, x: Operand, indices: Sequence[Operand], value: Operand, accumulate: bool = False
+) -> Operand:
+    """x[indices] = value, for arrays of positions and masks over the leading axes."""
+    value, first = value.cast(x.dtype), indices[0]
+    is_mask = len(indices) == 1 and first.dtype == bool and first.shape == x.shape[: first.rank]
+    if is_mask and value.size == 1:
+        filler = x + value.reshape() if accumulate else value.reshape()
+        return first.along(0, x.rank).choose(filler, x)
+    positions: list[Operand] = []
+    for index in indices:
+        if index.dtype != bool:
+            positions.append(index)
+        elif index.shape == x.shape[len(positions) :][: index.rank]:
+            positions += [x.constant(each, np.int64) for each in np.nonzero(index.array())]
+        else:
+            raise ArgumentValueError(f"a mask of shape {index.shape} does not fit {x.shape}")
+    leading, row = x.shape[: len(positions)], x.shape[len(positions) :]
+    numbers = x.constant(0, np.int64)
+    for size, position in zip(leading, positions, strict=True):
+        # The look-up checks the range, and counts a negative position from the end.
+        numbers = numbers * size + x.constant(np.arange(size), np.int64).take(position, 0)
+    shape = (*numbers.shape, *row)
+    updates = value.expand(*[1] * (value.rank - len(shape)), *shape).reshape(numbers.size, *row)
+    if not updates.size:
+        return x
+    numbers = numbers.reshape(numbers.size).along(0, updates.rank).expand(*updates.shape)
+    rows = x.reshape(math.prod(leading), *row)
+    reduction = "add" if accumulate else "assign"
+    return rows.apply("put_along_axis", numbers, updates, 0, reduction).reshape(*x.shape)

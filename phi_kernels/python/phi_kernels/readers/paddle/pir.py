@@ -10,7 +10,7 @@ from phi_kernels.errors import ModelError
 from phi_kernels.programs.graph import Ref, TensorSpec, leaves
 from phi_kernels.readers.paddle.assembly import Assembler
 from phi_kernels.readers.paddle.messages import DTYPES
-from phi_kernels.readers.paddle.signatures import Signature, signature_of
+from phi_kernels.readers.paddle.signatures import PIR, Signature, signature_of
 from phi_kernels.readers.reading import Reading, contents
 
 Json = dict[str, Any]
@@ -34,7 +34,7 @@ def read(file: Path) -> Reading:
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
         raise ModelError("the file is JSON, but not a Paddle program")
-    reader = _Reader(Assembler(file))
+    reader = _Reader(Assembler(file, PIR))
     for op in document["program"]["regions"][0]["blocks"][0]["ops"]:
         reader.add(op)
     return reader.assembler.finish(f"Paddle PIR, version {header['version']}")

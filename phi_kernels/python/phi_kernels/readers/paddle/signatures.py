@@ -23,6 +23,8 @@ Ints = Sequence[int]
 DType = str | None
 LegacyOperand = Operand | None  # an input that PIR's form of the operator lacks
 
+PIR = 3  # the `version` of a node from that format, which came with Paddle 3
+
 _TYPES = {
     "Operand": "Tensor",
     "Sequence[Operand]": "Tensor[]",
@@ -37,6 +39,7 @@ class Site(NamedTuple):
 
     builder: Builder
     op: str
+    is_pir: bool  # A few operators changed their meaning with the format.
 
     def call(self, **arguments: Any) -> list[Operand]:
         """Our operator of the same name."""
