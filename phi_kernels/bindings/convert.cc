@@ -6,8 +6,10 @@
 #include <cmath>
 #include <limits>
 
+#include "bindings/capture.h"
 #include "bindings/errors.h"
 #include "bindings/numpy.h"
+#include "bindings/tensor_object.h"
 
 namespace py = pybind11;
 
@@ -23,11 +25,21 @@ bool IsBool(PyObject* value) {
   return type == "numpy.bool" || type == "numpy.bool_";
 }
 
+// An attribute is a plain number, which neither a tape nor a capture follows.
+void RefuseRecordedAttribute(PyObject* value, const Source& source) {
+  if (!IsTensor(value)) [[likely]]
+    return;
+  RefuseIfCaptured(TensorOf(value), "an attribute");
+  RefuseIfTracked(TensorOf(value),
+                  StrCat(source.function, ": the attribute ", source.name).c_str());
+}
+
 // Nothing if `value` is not a number of that kind.
 template <typename T>
 std::optional<T> ToNumber(PyObject* value, PyObject* whole, const Source& source) {
   using Limits = std::numeric_limits<T>;
   if (!PyLong_CheckExact(value) && IsBool(value)) return std::nullopt;
+  RefuseRecordedAttribute(value, source);
   bool fits;
   T number;
   if constexpr (std::is_integral_v<T>) {
@@ -62,6 +74,7 @@ template <typename T>
 std::vector<T> ToList(PyObject* value, const Source& source) {
   const char* expected =
       std::is_integral_v<T> ? "an int or a list of ints" : "a number or a list of numbers";
+  RefuseRecordedAttribute(value, source);
   const bool is_text = PyUnicode_Check(value) || PyBytes_Check(value);
   const Py_ssize_t size = PySequence_Check(value) && !is_text ? PySequence_Size(value) : -1;
   if (size < 0) {

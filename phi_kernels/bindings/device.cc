@@ -1,5 +1,6 @@
 #include "bindings/device.h"
 
+#include "bindings/capture.h"
 #include "bindings/function.h"
 #include "bindings/numpy.h"
 
@@ -36,6 +37,7 @@ DenseTensor MoveTo(const DenseTensor& tensor, Place place) {
 py::dict CudaArrayInterface(const DenseTensor& tensor) {
   // Consumers probe for it with hasattr.
   if (!IsOnDevice(tensor)) throw py::attribute_error("a tensor on the CPU is not a CUDA array");
+  RefuseIfRecorded(tensor, "__cuda_array_interface__");
   py::tuple shape(tensor.rank()), strides(tensor.rank());
   for (int axis = 0; axis < tensor.rank(); ++axis) {
     shape[axis] = tensor.dims()[axis];

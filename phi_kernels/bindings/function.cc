@@ -64,7 +64,7 @@ PyObject* Vectorcall(PyObject* self, PyObject* const* args, Py_ssize_t count, Py
   }
   std::vector<std::vector<DenseTensor>> lists(function.has_list_output ? op.outputs.size() : 0);
   Call call{op, given.boxed(), outputs, given.Options(), lists.data()};
-  if (open_training_modes > 0) [[unlikely]] {
+  if (call_interceptors > 0) [[unlikely]] {
     RunInTrainingMode(call);
   } else {
     RunObserved(call);

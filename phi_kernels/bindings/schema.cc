@@ -1,4 +1,5 @@
 // What an operator takes and gives, without running it.
+#include "bindings/capture.h"
 #include "bindings/function.h"
 #include "bindings/introspection.h"
 #include "phi/core/dispatch.h"
@@ -35,6 +36,9 @@ py::tuple Describe(const MetaTensor& meta) {
 py::list Infer(py::handle name, const py::tuple& args, const py::dict& kwargs) {
   ParsedCall parsed = ParseCall(OperatorNamed(name), args, kwargs);
   Call call = parsed.Boxed();
+  call.ForEachInput([](auto&, const DenseTensor& input) {
+    if (IsCaptured(input)) CapturedArrayOf(input).attr("fixed_shape")();
+  });
   InferMeta(call);
   py::list metas;
   for (size_t i = 0; i < parsed.outputs.size(); ++i) {
@@ -43,6 +47,13 @@ py::list Infer(py::handle name, const py::tuple& args, const py::dict& kwargs) {
     metas.append(call.outputs[i] ? py::object(Describe(*call.outputs[i])) : members);
   }
   return metas;
+}
+
+// InferMeta's errors alone. It tells nothing of sizes, so it takes any captured tensor.
+void CheckCall(py::handle name, const py::dict& arguments) {
+  ParsedCall parsed = ParseCall(OperatorNamed(name), py::tuple(), arguments);
+  Call call = parsed.Boxed();
+  InferMeta(call);
 }
 
 // A tensor without data, which only InferMeta may see.
@@ -59,6 +70,7 @@ DenseTensor Shaped(py::handle shape, py::handle dtype) {
 PHI_BINDINGS(module) {
   module.def("schema", Schema);
   module.def("infer_meta", Infer);
+  module.def("check_call", CheckCall);
   module.def("tensor_without_data", Shaped);
 }
 

@@ -45,7 +45,7 @@ class Scope {
     scope.thread_ = PyThread_get_thread_ident();
     scope.settings_ = std::move(settings);
     ++open_scopes;
-    open_training_modes += scope.settings_->autocast.has_value();
+    call_interceptors += scope.settings_->autocast.has_value();
     return self;
   }
 
@@ -53,7 +53,7 @@ class Scope {
   void Close() {
     if (!settings_) return;
     --open_scopes;
-    open_training_modes -= settings_->autocast.has_value();
+    call_interceptors -= settings_->autocast.has_value();
     settings_ = nullptr;
     context_ = task_ = py::none();
     outer_ = FirstOpen(outer_);
@@ -180,6 +180,50 @@ std::shared_ptr<Settings> RecordingSettings(bool records) {
   return settings;
 }
 
+bool IsHint(const ExtraInfo& info) {
+  // This one is a claim about one call's ResidualData.
+  return !info.changes_result && !(info.properties & kDeprecated) &&
+         info.name != "fuse_residual_connection";
+}
+
+std::shared_ptr<Settings> OpenHintSettings() {
+  CallOptions open = ResolveHints();
+  auto settings = std::make_shared<Settings>();
+  settings->extras.values = std::move(open.extras);
+  settings->backend = open.backend;
+  settings->allow_fallback = open.allow_fallback;
+  return settings;
+}
+
+// Under their own names, whatever aliases were given.
+py::dict ExtrasOf(const Settings& settings) {
+  py::dict extras;
+  for (const ExtraInfo* info : settings.extras.unset) extras[py::str(info->name)] = py::none();
+  for (const auto& [info, value] : settings.extras.values) {
+    if (!(info->properties & kDeprecated)) extras[py::str(info->name)] = ToPython(value);
+  }
+  return extras;
+}
+
+template <typename Filter>
+CallOptions Resolve(GivenExtras&& given, Filter&& takes) {
+  CallOptions options;
+  if (open_scopes > 0) {
+    Scope::ForEachOwned([&](const Settings& scope) {
+      if (scope.backend && !options.backend) {
+        options.backend = scope.backend;
+        options.allow_fallback = scope.allow_fallback;
+      }
+      for (const auto& [info, value] : scope.extras.values) {
+        if (takes(*info) && !given.Decides(*info)) given.values.Set(*info, value);
+      }
+      given.unset.insert(given.unset.end(), scope.extras.unset.begin(), scope.extras.unset.end());
+    });
+  }
+  options.extras = std::move(given.values);
+  return options;
+}
+
 }  // namespace
 
 TrainingScopes ResolveTrainingScopes() {
@@ -194,22 +238,10 @@ TrainingScopes ResolveTrainingScopes() {
 }
 
 CallOptions ResolveOptions(const Operator& op, GivenExtras given) {
-  CallOptions options;
-  if (open_scopes > 0) {
-    Scope::ForEachOwned([&](const Settings& scope) {
-      if (scope.backend && !options.backend) {
-        options.backend = scope.backend;
-        options.allow_fallback = scope.allow_fallback;
-      }
-      for (const auto& [info, value] : scope.extras.values) {
-        if (op.Lists(*info) && !given.Decides(*info)) given.values.Set(*info, value);
-      }
-      given.unset.insert(given.unset.end(), scope.extras.unset.begin(), scope.extras.unset.end());
-    });
-  }
-  options.extras = std::move(given.values);
-  return options;
+  return Resolve(std::move(given), [&](const ExtraInfo& info) { return op.Lists(info); });
 }
+
+CallOptions ResolveHints() { return Resolve({}, IsHint); }
 
 void BindScopes(py::module_& module) {
   innermost_variable = PyContextVar_New("phi_kernels_scope", nullptr);
@@ -219,7 +251,9 @@ void BindScopes(py::module_& module) {
       .def_static("of_backend", BackendSettings, "name"_a, "fallback"_a)
       .def_static("of_extras", ExtraSettings, "extras"_a)
       .def_static("of_autocast", AutocastSettings, "dtype"_a, "enabled"_a)
-      .def_static("of_recording", RecordingSettings, "records"_a);
+      .def_static("of_recording", RecordingSettings, "records"_a)
+      .def_static("of_open_hints", OpenHintSettings)
+      .def_property_readonly("extras", ExtrasOf);
   py::class_<ScopeManager>(module, "Scope",
                            "May be entered again, also while it is open and from several threads.")
       .def(py::init<std::shared_ptr<Settings>>())

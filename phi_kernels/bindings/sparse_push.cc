@@ -1,6 +1,13 @@
 // Runs a sparse optimiser's kernel on the caller's own table.
 #include <pybind11/numpy.h>
 
+#include <pthread.h>
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "bindings/capture.h"
 #include "bindings/function.h"
 #include "bindings/tensor.h"
 #include "phi/core/device.h"
@@ -44,17 +51,19 @@ bool AreNested(std::vector<Axis> axes, int64_t span) {
   return true;
 }
 
+// From the first byte to past the last.
+std::pair<intptr_t, intptr_t> RangeOf(const DenseTensor& tensor) {
+  intptr_t low = AddressOf(tensor), high = low + SizeOf(tensor.dtype());
+  for (const Axis& axis : AxesOf(tensor)) {
+    (axis.stride < 0 ? low : high) += axis.stride * (axis.size - 1);
+  }
+  return {low, high};
+}
+
 // Blocks of columns of one matrix are apart, although their ranges of addresses meet.
 bool MayOverlap(const DenseTensor& a, const DenseTensor& b) {
   if (a.numel() == 0 || b.numel() == 0 || a.opaque_layout() || b.opaque_layout()) return false;
-  const auto range = [](const DenseTensor& tensor) {
-    intptr_t low = AddressOf(tensor), high = low + SizeOf(tensor.dtype());
-    for (const Axis& axis : AxesOf(tensor)) {
-      (axis.stride < 0 ? low : high) += axis.stride * (axis.size - 1);
-    }
-    return std::pair(low, high);
-  };
-  if (range(a).second <= range(b).first || range(b).second <= range(a).first) return false;
+  if (RangeOf(a).second <= RangeOf(b).first || RangeOf(b).second <= RangeOf(a).first) return false;
   std::vector<Axis> axes = AxesOf(a);
   if (a.dtype() != b.dtype() || axes != AxesOf(b)) return true;
   axes.push_back({AddressOf(b) - AddressOf(a), 2});
@@ -78,8 +87,49 @@ void CheckUpdatable(const char* name, const DenseTensor& tensor, py::handle give
             ", so its elements may share memory; pass a copy");
 }
 
-void ExecuteWithoutGil(const Call& call) {
+// Waits until no other push writes to the same memory, and keeps later ones waiting while it lives.
+// Pushes to other tables go on beside it.
+class TableLock {
+ public:
+  explicit TableLock(const std::vector<DenseTensor*>& targets) : all_(*Pushes::current) {
+    std::vector<DenseTensor> own;
+    for (const DenseTensor* target : targets) own.push_back(*target);
+    const auto meets = [&](const DenseTensor& busy) {
+      return std::ranges::any_of(own, [&](const DenseTensor& x) { return MayOverlap(x, busy); });
+    };
+    std::unique_lock lock(all_.mutex);
+    all_.ended.wait(lock, [&] {
+      return std::ranges::none_of(all_.running,
+                                  [&](auto& other) { return std::ranges::any_of(other, meets); });
+    });
+    entry_ = all_.running.insert(all_.running.end(), std::move(own));
+  }
+  TableLock(const TableLock&) = delete;
+
+  ~TableLock() {
+    const std::lock_guard lock(all_.mutex);
+    all_.running.erase(entry_);
+    all_.ended.notify_all();
+  }
+
+  // Also in a forked child, which inherits none of the threads that were pushing.
+  static void StartAfresh() { Pushes::current = new Pushes; }
+
+ private:
+  struct Pushes {
+    static inline Pushes* current = nullptr;
+    std::mutex mutex;
+    std::condition_variable ended;
+    std::list<std::vector<DenseTensor>> running;
+  };
+
+  Pushes& all_;
+  std::list<std::vector<DenseTensor>>::iterator entry_;
+};
+
+void ExecuteWithoutGil(const Call& call, const std::vector<DenseTensor*>& targets) {
   const py::gil_scoped_release unlocked;
+  const TableLock lock(targets);
   Execute(call);
   // Other streams wait only for the one that made a tensor, and would not see a later write.
   if (call.outputs[0]->place() != CPUPlace()) GpuDevice()->Synchronize();
@@ -87,13 +137,15 @@ void ExecuteWithoutGil(const Call& call) {
 
 // `args` are those of sparse_adagrad, or else of sparse_sgd.
 void PushSparse(bool adagrad, const py::tuple& args) {
-  // capture would push its trial values to the real table, and record nothing.
+  ParsedCall parsed = ParseCall(adagrad ? schema::sparse_adagrad : schema::sparse_sgd, args, {});
+  Call call = parsed.Boxed();
+  call.ForEachInput(
+      [](auto&, const DenseTensor& input) { RefuseIfRecorded(input, "push_sparse"); });
+  // A capture would change the real table now, and its program never.
   if (HasCallHook()) {
     Throw(ErrorCode::kUnsupported, "push_sparse works in place, so it cannot be captured or ",
           "explained; use sparse_sgd or sparse_adagrad, which return a new table");
   }
-  ParsedCall parsed = ParseCall(adagrad ? schema::sparse_adagrad : schema::sparse_sgd, args, {});
-  Call call = parsed.Boxed();
   InferMeta(call);
   const auto tensor = [&](Argument which) { return &std::get<DenseTensor>(parsed.args[which]); };
   std::vector<DenseTensor*> targets{tensor(kTable)};
@@ -114,7 +166,7 @@ void PushSparse(bool adagrad, const py::tuple& args) {
   // A kernel whose output is its input works in place.
   std::ranges::copy(targets, parsed.output_pointers.begin());
   if (!call.HasWork()) return;
-  ExecuteWithoutGil(call);
+  ExecuteWithoutGil(call, targets);
   if (addresses() != before) {
     Throw(ErrorCode::kUnsupported, "push_sparse: the chosen kernel of ", call.op.name,
           " returned a new table instead of updating the given one");
@@ -123,6 +175,10 @@ void PushSparse(bool adagrad, const py::tuple& args) {
 
 }  // namespace
 
-PHI_BINDINGS(module) { module.def("push_sparse", PushSparse); }
+PHI_BINDINGS(module) {
+  TableLock::StartAfresh();
+  pthread_atfork(nullptr, nullptr, TableLock::StartAfresh);
+  module.def("push_sparse", PushSparse);
+}
 
 }  // namespace phi::python

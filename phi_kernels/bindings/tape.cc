@@ -7,6 +7,7 @@
 #include <bit>
 #include <unordered_set>
 
+#include "bindings/capture.h"
 #include "bindings/function.h"
 #include "bindings/training.h"
 #include "phi/core/device.h"
@@ -19,10 +20,10 @@ namespace phi::python {
 namespace {
 
 struct Tape {
-  explicit Tape(py::object record) : record(std::move(record)) { ++open_training_modes; }
+  explicit Tape(py::object record) : record(std::move(record)) { ++call_interceptors; }
 
   void Close() {
-    if (record) --open_training_modes;
+    if (record) --call_interceptors;
     record = py::object();
   }
 
@@ -61,7 +62,7 @@ bool IsSealed(const DenseTensor& tensor) {
     if (!alias->tape) return true;
     storage = &alias->owner;
   }
-  return (*storage)->packed_forms();
+  return (*storage)->packed_forms() || IsCaptured(tensor);
 }
 
 DenseTensor Over(std::shared_ptr<Storage> storage, const DenseTensor& tensor) {
@@ -80,20 +81,9 @@ DenseTensor Detach(DenseTensor tensor) {
   return tensor;
 }
 
-// A call like any other, so that captures and outer tapes see it. It keeps the layout.
-DenseTensor Copy(const DenseTensor& tensor) {
-  static const Operator& assign = Registry::Current().GetOperator("assign");
-  const void* const args[] = {&tensor};
-  DenseTensor copy;
-  DenseTensor* const outputs[] = {&copy};
-  Call call{assign, args, outputs, {}};
-  RunRecorded(call, true);
-  return copy;
-}
-
 // The values as they are now, whatever is written to `tensor` later.
 DenseTensor Snapshot(const DenseTensor& tensor) {
-  return IsSealed(tensor) ? tensor : Seal(Copy(tensor));
+  return IsSealed(tensor) ? tensor : Seal(RecordedCopy(tensor));
 }
 
 // The same values, in tensors that can each be written to without changing another.
@@ -103,7 +93,8 @@ py::list Separate(const py::list& tensors) {
   for (const py::handle item : tensors) {
     const auto& tensor = item.cast<const DenseTensor&>();
     const bool is_own = tensor.storage()->writable() && seen.insert(tensor.storage().get()).second;
-    results.append(is_own || Tracking(tensor) ? tensor : Copy(tensor));
+    results.append(is_own || Tracking(tensor) || IsCaptured(tensor) ? tensor
+                                                                    : RecordedCopy(tensor));
   }
   return results;
 }
@@ -129,37 +120,12 @@ struct ZeroPages final : Storage {
 // The shape, dtype and place of `tensor`, and on the host its layout, without its memory.
 DenseTensor Hollow(const DenseTensor& given) {
   const DenseTensor tensor = WithStrides(Detach(given));
-  // A capture knows tensors by their addresses.
-  if (tensor.numel() == 0 || HasCallHook()) return tensor;
+  // A capture would keep the zeros as a constant: of the example's shape, or beside the weight.
+  if (tensor.numel() == 0 || IsCaptured(tensor) || HasCallHook()) return tensor;
   if (tensor.place() != CPUPlace()) return Clone(tensor.View({}, {})).BroadcastTo(tensor.dims());
   const auto zeros = ZeroPages::AtLeast(tensor.numel() * SizeOf(tensor.dtype()));
   if (!zeros) return tensor;
   return Seal({tensor, zeros, zeros->data(), DenseStrides(tensor.dims(), tensor.AxisOrder())});
-}
-
-void Record(Call& call, const py::object& record) {
-  const Operator& op = call.op;
-  py::dict arguments, extras;
-  for (size_t i = 0; i < op.args.size(); ++i) {
-    arguments[py::str(op.args[i].name)] = ToPython(CopyArgument(call, i));
-  }
-  for (const auto& [info, value] : call.options.extras) {
-    if (!(info->properties & kDeprecated)) extras[py::str(info->name)] = ToPython(value);
-  }
-  const Backend* backend = call.options.backend;
-  const py::list results =
-      record(op.name, arguments, extras,
-             py::make_tuple(backend ? backend->name : std::string(), call.options.allow_fallback));
-  for (size_t i = 0; i < op.outputs.size(); ++i) {
-    if (call.outputs[i]) {
-      *call.outputs[i] = results[i].cast<DenseTensor>();
-    } else if (op.outputs[i].is_list) {
-      call.list_outputs[i].clear();
-      for (const py::handle member : results[i]) {
-        call.list_outputs[i].push_back(member.cast<DenseTensor>());
-      }
-    }
-  }
 }
 
 // Returns every output, intermediate ones too. A gradient operator skips the `unwanted` ones.
@@ -198,20 +164,62 @@ py::list RunOperator(const std::string& name, const py::dict& arguments, const p
 
 }  // namespace
 
+void RunThrough(Call& call, const py::object& record) {
+  const Operator& op = call.op;
+  py::dict arguments, extras;
+  for (size_t i = 0; i < op.args.size(); ++i) {
+    arguments[py::str(op.args[i].name)] = ToPython(CopyArgument(call, i));
+  }
+  for (const auto& [info, value] : call.options.extras) {
+    if (!(info->properties & kDeprecated)) extras[py::str(info->name)] = ToPython(value);
+  }
+  const Backend* backend = call.options.backend;
+  const py::list results =
+      record(op.name, arguments, extras,
+             py::make_tuple(backend ? backend->name : std::string(), call.options.allow_fallback));
+  for (size_t i = 0; i < op.outputs.size(); ++i) {
+    if (call.outputs[i]) {
+      *call.outputs[i] = results[i].cast<DenseTensor>();
+    } else if (op.outputs[i].is_list) {
+      call.list_outputs[i].clear();
+      for (const py::handle member : results[i]) {
+        call.list_outputs[i].push_back(member.cast<DenseTensor>());
+      }
+    }
+  }
+}
+
+bool IsTracked(const DenseTensor& tensor) { return tensor.initialized() && Tracking(tensor); }
+
+const Storage& StorageBelowTapes(const DenseTensor& tensor) {
+  const std::shared_ptr<Storage>* storage = &tensor.storage();
+  while (const Alias* alias = AsAlias(*storage)) storage = &alias->owner;
+  return **storage;
+}
+
+DenseTensor RecordedCopy(const DenseTensor& tensor, bool records) {
+  static const Operator& assign = Registry::Current().GetOperator("assign");
+  const void* const args[] = {&tensor};
+  DenseTensor copy;
+  DenseTensor* const outputs[] = {&copy};
+  Call call{assign, args, outputs, {}};
+  RunRecorded(call, records);
+  return copy;
+}
+
 void RunRecorded(Call& call, bool records) {
   const Tape* newest = nullptr;
   call.ForEachInput([&](auto&, const DenseTensor& input) {
     const Alias* alias = input.initialized() ? Tracking(input) : nullptr;
     if (alias && (!newest || alias->tape->level > newest->level)) newest = alias->tape.get();
   });
-  if (newest && records) return Record(call, py::object(newest->record));
-  RunObserved(call);
+  if (newest && records) return RunThrough(call, py::object(newest->record));
+  if (!RunIfCaptured(call)) RunObserved(call);
   if (newest) call.ForEachOutput([](auto&, DenseTensor& out) { out = Detach(out); });
 }
 
 void RefuseIfTracked(const DenseTensor& tensor, const char* how) {
-  if (open_training_modes == 0 || !tensor.initialized()) return;
-  if (!Tracking(tensor) || !ResolveTrainingScopes().records) return;
+  if (call_interceptors == 0 || !IsTracked(tensor) || !ResolveTrainingScopes().records) return;
   Throw(ErrorCode::kWrongType, how, " would lose the gradient of this tensor; use an operator, ",
         "or take its values with phi.stop_gradient(tensor) or under phi.no_grad()");
 }
@@ -236,10 +244,12 @@ PHI_BINDINGS(module) {
   module.def("separate", Separate);
   module.def("hollow", Hollow);
   module.def("detach", Detach);
-  module.def("is_tracked", [](const DenseTensor& tensor) { return Tracking(tensor) != nullptr; });
-  module.def("refuse_tracked_inputs", [](const py::list& tensors) {
-    if (open_training_modes == 0) return;
-    for (const py::handle x : tensors) RefuseIfTracked(x.cast<const DenseTensor&>(), "Program.run");
+  module.def("is_tracked", IsTracked);
+  module.def("refuse_if_tracked", RefuseIfTracked);
+  module.def("refuse_recorded_inputs", [](const py::list& tensors) {
+    if (call_interceptors == 0) return;
+    for (const py::handle x : tensors)
+      RefuseIfRecorded(x.cast<const DenseTensor&>(), "Program.run");
   });
   module.def("records_gradients", [] { return ResolveTrainingScopes().records; });
 }

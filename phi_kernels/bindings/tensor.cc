@@ -1,9 +1,9 @@
 #include "bindings/tensor.h"
 
+#include "bindings/capture.h"
 #include "bindings/device.h"
 #include "bindings/dlpack.h"
 #include "bindings/numpy.h"
-#include "bindings/training.h"
 #include "phi/core/strided.h"
 
 namespace py = pybind11;
@@ -16,7 +16,7 @@ namespace {
 constexpr int kPickleVersion = 1;
 
 DenseTensor Constant(const DenseTensor& tensor) {
-  RefuseIfTracked(tensor, "phi.constant");
+  RefuseIfRecorded(tensor, "phi.constant");
   DenseTensor copy = Clone(tensor);
   copy.storage()->Freeze();
   return copy;
@@ -25,13 +25,48 @@ DenseTensor Constant(const DenseTensor& tensor) {
 bool IsConstant(const DenseTensor& tensor) { return tensor.storage()->packed_forms(); }
 
 py::tuple Shape(const DenseTensor& tensor) {
+  if (IsCaptured(tensor)) return CapturedArrayOf(tensor).attr("shape");
   py::tuple shape(tensor.rank());
   for (int axis = 0; axis < tensor.rank(); ++axis) shape[axis] = tensor.dims()[axis];
   return shape;
 }
 
+py::object Rank(const DenseTensor& tensor) {
+  if (IsCaptured(tensor)) return CapturedArrayOf(tensor).attr("ndim");
+  return py::int_(tensor.rank());
+}
+
+py::object Size(const DenseTensor& tensor) {
+  if (IsCaptured(tensor)) return CapturedArrayOf(tensor).attr("size");
+  return py::int_(tensor.numel());
+}
+
+py::tuple Pickle(const DenseTensor& tensor) {
+  RefuseIfRecorded(tensor, "pickle");
+  if (IsOnDevice(tensor)) {
+    Throw(ErrorCode::kWrongType, "a tensor on ", tensor.place(),
+          " is not pickled; pickle its .to('cpu')");
+  }
+  return py::make_tuple(kPickleVersion, ToNumpy(tensor), IsConstant(tensor));
+}
+
+DenseTensor Unpickle(const py::tuple& state) {
+  const char* damaged = "this Tensor's pickle is damaged";
+  PHI_CHECK(!state.empty() && py::isinstance<py::int_>(state[0]), damaged);
+  PHI_CHECK(py::int_(kPickleVersion).equal(state[0]), "this Tensor was pickled by a later release");
+  PHI_CHECK(state.size() == 3 && py::isinstance<py::bool_>(state[2]), damaged);
+  const auto values = FromPython<DenseTensor>(state[1].ptr(), {"Tensor", "data"});
+  return state[2].cast<bool>() ? Constant(values) : RowMajorCopy(values);
+}
+
+// For copy.copy and copy.deepcopy.
+DenseTensor Duplicate(const DenseTensor& tensor) {
+  if (!IsTracked(tensor) && !IsCaptured(tensor)) return Unpickle(Pickle(tensor));
+  return RecordedCopy(tensor, ResolveTrainingScopes().records);
+}
+
 py::object AsArray(const DenseTensor& tensor, py::handle dtype, py::handle copy) {
-  RefuseIfTracked(tensor, "NumPy");
+  RefuseIfRecorded(tensor, "NumPy");
   const py::array view = ToNumpy(tensor);
   const bool converts = !dtype.is_none() && !view.dtype().equal(dtype);
   if (copy.is(py::bool_(false)) && (converts || tensor.opaque_layout() || IsOnDevice(tensor))) {
@@ -42,6 +77,7 @@ py::object AsArray(const DenseTensor& tensor, py::handle dtype, py::handle copy)
 }
 
 py::str Repr(const DenseTensor& tensor) {
+  if (IsCaptured(tensor)) return py::repr(CapturedArrayOf(tensor));
   const py::object values = py::module_::import("numpy").attr("array2string")(
       ToNumpy(tensor), "separator"_a = ", ", "prefix"_a = "Tensor(");
   return py::str("Tensor({}, shape={}, dtype={}{}{})")
@@ -85,10 +121,15 @@ void BindThroughNumpy(py::class_<DenseTensor>& tensor) {
        {"__len__", "__iter__", "__getitem__", "__bool__", "__int__", "__float__", "__eq__",
         "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "item", "tolist"}) {
     const bool gives_arrays = name == "__iter__"sv || name == "__getitem__"sv;
-    tensor.def(name, [name, gives_arrays](const DenseTensor& self, const py::args& args) {
-      if (gives_arrays) RefuseIfTracked(self, "indexing");
-      return ToNumpy(self).attr(name)(*args);
-    });
+    tensor.def(name,
+               [name, gives_arrays](const DenseTensor& self, const py::args& args) -> py::object {
+                 if (gives_arrays) RefuseIfTracked(self, "indexing");
+                 if (IsCaptured(self)) return CapturedArrayOf(self).attr(name)(*args);
+                 if (IsCapturing() && name == "__getitem__"sv && args.size() == 1) {
+                   return IndexDuringCapture(self, py::object(args[0]));
+                 }
+                 return ToNumpy(self).attr(name)(*args);
+               });
   }
 }
 
@@ -106,13 +147,13 @@ void BindTensor(py::module_& module) {
            "data"_a)
       .def_property_readonly("shape", Shape)
       .def_property_readonly("dtype", [](const DenseTensor& self) { return ToNumpy(self.dtype()); })
-      .def_property_readonly("ndim", &DenseTensor::rank)
-      .def_property_readonly("size", &DenseTensor::numel)
+      .def_property_readonly("ndim", Rank)
+      .def_property_readonly("size", Size)
       .def_property_readonly("place", [](const DenseTensor& self) { return StrCat(self.place()); })
       .def(
           "numpy",
           [](const DenseTensor& self) {
-            RefuseIfTracked(self, "NumPy");
+            RefuseIfRecorded(self, "NumPy");
             return ToNumpy(self);
           },
           "The values as an array, which shares the memory wherever strides can express the "
@@ -121,7 +162,7 @@ void BindTensor(py::module_& module) {
           "to",
           [](const DenseTensor& self, py::handle place) {
             const Place target = PlaceNamed(place, {"to", "place"});
-            if (target != self.place()) RefuseIfTracked(self, "a move to another place");
+            if (target != self.place()) RefuseIfRecorded(self, "a move to another place");
             return MoveTo(self, target);
           },
           "place"_a, "The tensor on 'cpu' or 'cuda'. It shares the memory if it is there already.")
@@ -131,30 +172,17 @@ void BindTensor(py::module_& module) {
           "__dlpack__",
           [](const DenseTensor& self, py::handle stream, py::handle max_version, py::handle device,
              py::handle copy) {
-            RefuseIfTracked(self, "DLPack");
+            RefuseIfRecorded(self, "DLPack");
             return ToDLPack(self, stream, max_version, device, copy);
           },
           py::kw_only(), "stream"_a = py::none(), "max_version"_a = py::none(),
           "dl_device"_a = py::none(), "copy"_a = py::none())
       .def("__dlpack_device__", DLPackDevice)
       .def("__repr__", Repr)
-      .def(py::pickle(
-          [](const DenseTensor& self) {
-            if (IsOnDevice(self)) {
-              Throw(ErrorCode::kWrongType, "a tensor on ", self.place(),
-                    " is not pickled; pickle its .to('cpu')");
-            }
-            return py::make_tuple(kPickleVersion, ToNumpy(self), IsConstant(self));
-          },
-          [](const py::tuple& state) {
-            const char* damaged = "this Tensor's pickle is damaged";
-            PHI_CHECK(!state.empty() && py::isinstance<py::int_>(state[0]), damaged);
-            PHI_CHECK(py::int_(kPickleVersion).equal(state[0]),
-                      "this Tensor was pickled by a later release");
-            PHI_CHECK(state.size() == 3 && py::isinstance<py::bool_>(state[2]), damaged);
-            const auto values = FromPython<DenseTensor>(state[1].ptr(), {"Tensor", "data"});
-            return state[2].cast<bool>() ? Constant(values) : RowMajorCopy(values);
-          }));
+      .def("__copy__", Duplicate)
+      .def("__deepcopy__",
+           [](const DenseTensor& self, py::handle /*memo*/) { return Duplicate(self); })
+      .def(py::pickle(&Pickle, &Unpickle));
   BindArithmetic(tensor, module);
   BindThroughNumpy(tensor);
 

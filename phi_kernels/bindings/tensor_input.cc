@@ -1,4 +1,5 @@
 // Everything that can stand for a tensor.
+#include "bindings/capture.h"
 #include "bindings/device.h"
 #include "bindings/dlpack.h"
 #include "bindings/errors.h"
@@ -59,6 +60,7 @@ DenseTensor FromPlainData(PyObject* value, const Source& source) {
 
 DenseTensor FromOther(py::handle value, const Source& source) {
   if (IsPlainData(value.ptr())) return FromPlainData(value.ptr(), source);
+  if (IsCapturedArray(value)) return TensorOf(value.attr("tensor").ptr());
   if (py::hasattr(value, "__dlpack__")) {
     // PyTorch negates some views lazily, and exports their memory without the sign.
     PHI_CHECK(!py::hasattr(value, "resolve_neg") || !value.attr("is_neg")().cast<bool>(),

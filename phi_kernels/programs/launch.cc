@@ -139,14 +139,9 @@ class Launch {
   std::vector<std::unique_ptr<Frame>> idle_;
 };
 
-// What the open scopes say of the backend.
-CallOptions ScopeOptions() {
-  return python::ResolveOptions(*Registry::Current().operators().front(), {});
-}
-
 // Equal for calls that one plan serves.
 py::bytes LaunchKey(const py::list& tensors) {
-  const CallOptions scope = ScopeOptions();
+  const CallOptions scope = python::ResolveHints();
   std::vector<int64_t> words{reinterpret_cast<intptr_t>(&Registry::Current()),
                              reinterpret_cast<intptr_t>(scope.backend), scope.allow_fallback,
                              NumThreads()};
@@ -156,11 +151,15 @@ py::bytes LaunchKey(const py::list& tensors) {
                                static_cast<int>(tensor.place().type), tensor.place().device});
     words.insert(words.end(), tensor.dims().begin(), tensor.dims().end());
   }
+  for (const Extras::Entry& hint : scope.extras) {
+    const std::string text = StrCat(hint, ";");
+    words.insert(words.end(), text.begin(), text.end());
+  }
   return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof(int64_t)};
 }
 
 py::tuple LaunchSettings(bool on_gpu) {
-  const CallOptions scope = ScopeOptions();
+  const CallOptions scope = python::ResolveHints();
   const AllocationType place = on_gpu ? AllocationType::GPU : AllocationType::CPU;
   const Registry& registry = Registry::Current();
   const Backend* chosen = scope.backend && scope.backend->place == place ? scope.backend : nullptr;

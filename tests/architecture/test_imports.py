@@ -22,6 +22,7 @@ BREACHES = [
     ("package", f"{PACKAGE}/in_no_layer.py", "os"),
     ("programs", f"{PACKAGE}/readers/einsum.py", "phi_kernels.programs.plans"),
     ("graph", f"{PACKAGE}/programs/builder.py", "phi_kernels.readers"),
+    ("capture", f"{PACKAGE}/programs/recording.py", "phi_kernels.programs.dynamic_sizes"),
     ("cycles", f"{PACKAGE}/conformance/findings.py", "phi_kernels.conformance.checks"),
 ]
 

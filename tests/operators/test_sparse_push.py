@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -174,11 +176,19 @@ def test_a_wrong_call_is_refused(change, message):
     assert not WHOLE.any()
 
 
-def test_a_capture_does_not_push_its_trial_values():
+def test_a_capture_does_not_push_its_examples():
     table = np.zeros((2, 2), np.float32)
     with pytest.raises(phi.UnsupportedError, match="cannot be captured"):
         phi.capture(lambda g: push_sparse(table, [1], g) or g, np.ones((1, 2), np.float32))
     assert not table.any()
+
+
+def test_threads_that_push_to_one_table_lose_no_update():
+    table, keys = np.zeros((2000, 64), np.float32), np.arange(2000)
+    grads = np.ones_like(table)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: push_sparse(table[:], keys, grads, -1), range(1000)))
+    assert (table == 1000).all()
 
 
 @pytest.mark.parametrize("count, width", [(0, 2), (2, 0)])

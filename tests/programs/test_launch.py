@@ -194,11 +194,11 @@ def test_threads_share_one_program(small_network, normal):
     close(np.array(results), np.array(expected * 8))
 
 
-def test_scopes_choose_the_backend_and_nothing_else(normal):
+def test_no_scope_changes_what_a_program_computes(normal):
     x, w = normal(1, 2, 4, 4), normal(2, 2, 1, 1)
     function = lambda x: phi.conv2d(x, w) + phi.conv2d(w, w).numpy().sum()  # noqa: E731
     program = phi.capture(function, x)
-    with phi.backend("cpu"), phi.extra_attrs(fuse_activation="relu"):
+    with phi.backend("cpu"), phi.extra_attrs(fuse_activation="relu"), phi.autocast():
         found = program.run({"x": x})["out"]
     close(found, function(x))
     close(program.run({"x": x})["out"], found)
@@ -207,6 +207,39 @@ def test_scopes_choose_the_backend_and_nothing_else(normal):
     wide = phi.capture(phi.softmax, np.ones(3))
     with phi.backend("onednn", fallback=False), pytest.raises(phi.Error, match="fallback=False"):
         wide.run({"x": np.ones(3)})
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_hints_in_a_scope_reach_a_program_and_its_cached_plans(normal, tmp_path, is_loaded):
+    x, w = normal(1, 16, 16, 16), normal(16, 16, 3, 3)
+    program = phi.capture(lambda x: phi.conv2d(x, w), x)
+    if is_loaded:
+        program.save(tmp_path / "net.phi")
+        program = phi.load(tmp_path / "net.phi")
+
+    def bits(program):
+        return program.run({"x": x})["out"].numpy().tobytes()
+
+    names = ("direct", "winograd2")
+    wanted = {name: bits(program.with_extras(conv_algorithm=name)) for name in names}
+    assert wanted["direct"] != wanted["winograd2"]
+    for name in names * 2:
+        with phi.extra_attrs(conv_algorithm=name, fuse_residual_connection=True):
+            assert bits(program) == wanted[name]
+            assert name in str(program.explain())
+            assert bits(program.with_extras(conv_algorithm="direct")) == wanted["direct"]
+    assert program.cache_info().plans == 2
+    with phi.extra_attrs(use_onednn=False):
+        assert program.explain().steps[0].kernel.startswith("cpu")
+        with phi.extra_attrs(use_onednn=None):
+            assert program.explain().steps[0].kernel.startswith("onednn")
+
+
+def test_with_extras_takes_aliases(normal):
+    x = normal(1, 2, 4, 4)
+    program = phi.capture(lambda x: phi.conv2d(x, np.ones((1, 2, 1, 1), np.float32)), x)
+    found = program.with_extras(fuse_relu=True).run({"x": x})["out"]
+    close(found, np.maximum(x.sum(1, keepdims=True), 0))
 
 
 def test_ctrl_c_stops_a_run_between_operators(run_python):

@@ -44,28 +44,6 @@ def test_views_that_coincide_on_the_example_stay_apart(normal):
     assert [t.shape for t in program.run({"x": normal(4, 3)}).values()] == [(2, 6), (4, 3)]
 
 
-def in_place(x):
-    y = phi.relu(x)
-    y.numpy()[0] = 7
-    return y + 1
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x: phi.relu(np.sin(x)),
-        lambda x: np.asarray(phi.tanh(x)) + 1,
-        lambda x: x + x[0],
-        lambda x: phi.scale(x, float(x[0])),
-        in_place,
-    ],
-)
-def test_capture_refuses_work_that_it_cannot_see(normal, function):
-    with pytest.raises(phi.UnsupportedError, match="Only calls of phi's operators"):
-        phi.capture(function, normal(4))
-    assert phi.relu([-1.0]).tolist() == [0]
-
-
 @pytest.mark.parametrize(
     ("feeds", "error", "message"),
     [

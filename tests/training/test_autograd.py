@@ -1,4 +1,6 @@
+import copy
 import gc
+import pickle
 import threading
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
@@ -203,6 +205,10 @@ def test_an_error_leaves_nothing_behind():
 @pytest.mark.parametrize(
     "escape",
     [np.asarray, np.from_dlpack, phi.constant, list, lambda x: x[0], lambda x: x.numpy(),
+     pickle.dumps, lambda x: phi.scale(x, phi.sum(x)), lambda x: phi.full([2], phi.sum(x)),
+     lambda x: phi.resize(np.ones((2, 2)), [4, 4], x),
+     lambda x: phi.extra_attrs(fuse_alpha=phi.sum(x)),
+     lambda x: phi.push_sparse(np.ones((2, 2)), [0], phi.reshape(x, [1, 2])),
      lambda x: phi.capture(phi.relu, np.ones(2)).run({"x": x})],
 )  # fmt: skip
 def test_a_way_around_the_operators_is_refused(escape):
@@ -242,6 +248,40 @@ def test_a_way_around_the_operators_is_refused(escape):
 def test_what_has_no_gradient_is_an_error(call, message):
     with pytest.raises(phi.Error, match=message):
         call()
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda x: copy.deepcopy([x])[0]])
+def test_a_copy_keeps_its_gradient(duplicate):
+    assert phi.grad(lambda x: phi.sum(duplicate(x)))(np.zeros(2)).tolist() == [1, 1]
+    assert phi.grad(phi.grad(lambda x: duplicate(x) * x))(3.0).item() == 2
+
+    def with_a_frozen_twin(x):
+        with phi.no_grad():
+            twin = duplicate(x)
+        return twin * x * pickle.loads(pickle.dumps(phi.stop_gradient(x)))
+
+    assert phi.grad(with_a_frozen_twin)(3.0).item() == 9
+
+
+def test_an_output_without_a_gradient_is_not_a_constant_to_an_input_without_one():
+    def distilled(x):
+        teacher = phi.cross_entropy_with_softmax(x, [0, 1, 0]).softmax
+        return phi.sum(phi.cross_entropy_with_softmax(random(3, 2), teacher, True).loss)
+
+    def normalized_twice(x, is_test, statistics=lambda tensors: tensors):
+        ones = np.ones(2, np.float32)
+        first = phi.batch_norm(x, ones, ones, ones, ones)
+        second = phi.batch_norm(x * x, *statistics(first[1:3]), ones, ones, is_test)
+        return phi.sum(second.out * random(3, 2, seed=1))
+
+    with pytest.raises(phi.UnsupportedError, match="for its input label"):
+        phi.grad(distilled)(random(3, 2))
+    gradient = phi.grad(normalized_twice)
+    with pytest.raises(phi.UnsupportedError, match="for its input mean"):
+        gradient(random(3, 2), True)
+    # In training, the result does not depend on the running statistics.
+    wanted = gradient(random(3, 2), False, phi.stop_gradient)
+    assert_array_equal(gradient(random(3, 2), False), wanted)
 
 
 def test_a_sparse_embedding_gives_rows_and_never_copies_its_table():

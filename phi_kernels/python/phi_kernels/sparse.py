@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from phi_kernels import _native, _ops, registry
+from phi_kernels import _native, _ops
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError
 
@@ -62,7 +63,9 @@ def embedding_sparse_grad(
     x: TensorLike, weight: TensorLike, out_grad: TensorLike, padding_idx: int = -1
 ) -> SelectedRows:
     """The gradient of `embedding` by weight. It shares the memory of row-major x and out_grad."""
-    [(shape, _)] = registry.infer_meta("embedding_grad", x, weight, out_grad, padding_idx)
+    call = {"x": x, "weight": weight, "out_grad": out_grad, "padding_idx": padding_idx}
+    _native.check_call("embedding_grad", call)
+    shape = Tensor(weight).shape
     rows = _ops.reshape(x, [-1])
     if shape[1] == 0:  # reshape would read that size as "keep".
         value = Tensor(np.zeros((rows.size, 0), Tensor(out_grad).dtype)).to(rows.place)
@@ -109,6 +112,15 @@ def push_sparse(
         step = moment, learning_rate, epsilon
     arguments = table, _as_signed(keys), grads, *step, _as_attribute(padding_idx)
     _native.push_sparse(moment is not None, arguments)
+    _tell_torch_of_writes(table, moment)
+
+
+def _tell_torch_of_writes(*targets: object) -> None:
+    """So that a backward pass that saved the old rows fails, as after PyTorch's own writes."""
+    if torch := sys.modules.get("torch"):
+        for target in targets:
+            if isinstance(target, torch.Tensor) and not target.is_inference():
+                torch.autograd.graph.increment_version(target)
 
 
 def _as_attribute(padding_idx: int | None) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import phi_kernels as phi
-from phi_kernels import Tensor
+from phi_kernels import Tensor, _native
 
 
 def _relu6(x: Tensor, alpha: float, beta: float) -> Tensor:
@@ -75,7 +75,7 @@ def align(x: Tensor, other: Tensor, axis: int) -> Tensor:
     trailing = other.ndim - x.ndim - axis
     if axis == -1 or x.ndim >= other.ndim or trailing <= 0:
         return x
-    return phi.reshape(x, [*x.shape, *[1] * trailing])
+    return phi.unsqueeze(x, list(range(x.ndim, x.ndim + trailing)))
 
 
 def insert_axes(x: Tensor, axes: Sequence[int]) -> Tensor:
@@ -91,7 +91,8 @@ def _swap_heads_and_rows(x: Tensor) -> Tensor:
 def split_heads(x: Tensor, heads: int) -> Tensor:
     if not heads:
         return x
-    return _swap_heads_and_rows(phi.reshape(x, [*x.shape[:-1], heads, x.shape[-1] // heads]))
+    kept = [0] * (x.ndim - 1)
+    return _swap_heads_and_rows(phi.reshape(x, [*kept, heads, x.shape[-1] // heads]))
 
 
 def merge_heads(x: Tensor, heads: int) -> Tensor:
@@ -103,11 +104,13 @@ def reshape_like(x: Tensor, like: Tensor) -> Tensor:
 
 
 def broadcast_like(x: Tensor, like: Tensor) -> Tensor:
-    return phi.expand(x, like.shape)
+    return x * phi.full_like(phi.stop_gradient(like), 1, x.dtype)
 
 
 def sum_like(x: Tensor, like: Tensor) -> Tensor:
     """Undoes the broadcasting of `like` to x."""
+    if _native.is_captured(x):  # Its sizes may be dynamic.
+        return phi.add_grad(like, x, x).x_grad
     return x if x.shape == like.shape else phi.expand_grad(like, x, x.shape)
 
 
@@ -127,9 +130,9 @@ def pool_like(values: Tensor, x: Tensor, attrs: Mapping[str, Any]) -> Tensor:
     count = pixels.shape[first_axis]
     order = phi.topk(pixels, count, first_axis).indices
     ranks = phi.topk(phi.cast(order, "float64"), count, first_axis, largest=False).indices
-    best = -pool(phi.reshape(-phi.cast(ranks, "float64"), x.shape), **attrs)
+    best = -pool(reshape_like(-phi.cast(ranks, "float64"), phi.stop_gradient(x)), **attrs)
     is_real = phi.less_than(best, count)  # ceil_mode can leave a window without elements.
     winners = phi.cast(flat(phi.where(is_real, best, 0)), "int64")
     by_rank = phi.take_along_axis(flat(values), order, first_axis)
-    picked = phi.reshape(phi.take_along_axis(by_rank, winners, first_axis), best.shape)
+    picked = reshape_like(phi.take_along_axis(by_rank, winners, first_axis), best)
     return phi.where(is_real, picked, 0)

@@ -23,13 +23,19 @@ class Slot(NamedTuple):
     """A tracked tensor, without its data."""
 
     number: int
-    shape: tuple[int, ...]
+    extent: tuple[int, ...] | Tensor  # the shape; or a captured tensor, whose shape may be dynamic
     dtype: np.dtype[Any]
     place: str
     has_gradient: bool  # False for an output such as a running mean
     is_leaf: bool
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.extent.shape if isinstance(self.extent, Tensor) else self.extent
+
     def zeros(self) -> Tensor:
+        if isinstance(self.extent, Tensor):
+            return phi.full_like(self.extent, 0)
         with phi.backend("cuda") if self.place != "cpu" else nullcontext():
             return phi.full(self.shape, 0, self.dtype)
 
@@ -188,12 +194,20 @@ class Node:
         return found
 
     def _check_complete(self, found: Mapping[str, Any]) -> None:
-        for name, slots in self.inputs.items():
-            if name not in found and any(slot.has_gradient for slot in _members(slots)):
+        for name in self.inputs:
+            if name not in found and not self._only_passes_on(name):
                 raise phi.UnsupportedError(
                     f"{self.rule.forward.name}: no gradient is defined for its input {name}; "
                     "to treat that as a constant, use phi.stop_gradient"
                 )
+
+    def _only_passes_on(self, name: str) -> bool:
+        """While it trains, batch_norm updates the running statistics, and `out` ignores them."""
+        if self.rule.forward.name != "batch_norm" or name not in ("mean", "variance"):
+            return False
+        given = self.saved
+        is_inference = given["is_test"] and not given["trainable_statistics"]
+        return not (is_inference or given["use_global_stats"])
 
 
 def _members(slots: Slots) -> list[Slot]:

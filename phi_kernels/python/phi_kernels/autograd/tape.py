@@ -12,7 +12,6 @@ from phi_kernels import Tensor, _native
 from phi_kernels.autograd import helpers
 from phi_kernels.autograd.nodes import Backend, Node, Slot, Slots, evaluate, settings_of
 from phi_kernels.autograd.specs import Rule, result_changing, rule_for
-from phi_kernels.registry import infer_meta
 from phi_kernels.sparse import SelectedRows
 
 _ACTIVATION = ("fuse_activation", "fuse_alpha", "fuse_beta")
@@ -43,8 +42,9 @@ class Tape:
         self, tensor: Tensor, has_gradient: bool = True, is_leaf: bool = False
     ) -> tuple[Slot, Tensor]:
         number = next(self._numbers)
+        extent = _native.detach(tensor) if _native.is_captured(tensor) else tensor.shape
         slot = self._slots[number] = Slot(
-            number, tensor.shape, tensor.dtype, tensor.place, has_gradient, is_leaf
+            number, extent, tensor.dtype, tensor.place, has_gradient, is_leaf
         )
         return slot, self._native.track(tensor, number)
 
@@ -84,7 +84,7 @@ class Tape:
             _check_extras(rule, extras)
         if rule.formula is None and not extras.get("fuse_activation"):
             return self._add_node(rule, arguments, extras, backend)
-        infer_meta(op, **arguments, **extras)
+        _native.check_call(op, arguments | extras)
         if rule.formula is not None:
             with settings_of(op, extras, backend):
                 results: list[Any] = evaluate(rule.formula, rule, arguments, extras)

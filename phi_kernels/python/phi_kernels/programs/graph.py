@@ -51,7 +51,8 @@ class Node:
     op: str
     args: tuple[Any, ...] = ()
     kwargs: dict[str, Any] = field(default_factory=dict)
-    # One for each tensor of the result, with lists flattened. "" or a shorter tuple drops some.
+    # One for each tensor of the result, with lists flattened, and then for the intermediate ones.
+    # "" or a shorter tuple drops some.
     outputs: tuple[str, ...] = ()
     name: str = ""  # for messages
     version: int = 0  # of a model format's operator, such as ONNX's opset

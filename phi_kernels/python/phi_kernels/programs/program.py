@@ -62,9 +62,9 @@ class Program:
         return self.graph.metadata
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Tensor]:
-        """The outputs by name. The first run for a set of shapes builds its plan."""
+        """The outputs by name. The first run for a set of shapes and hints builds its plan."""
         tensors = feeds.tensors_for(self.graph.inputs, inputs)
-        _native.refuse_tracked_inputs(tensors)
+        _native.refuse_recorded_inputs(tensors)
         plan = self._cache.find(self._key(tensors, self._inputs_read)) or self._new_plan(tensors)
         results = plan.launch.run(tensors)
         if plan.launch.arena_bytes != plan.counted_bytes:
@@ -93,10 +93,10 @@ class Program:
 
     def with_extras(self, **extras: Any) -> Program:
         """This program, with these extras on each operator that lists them and has not set them."""
-        _native.ScopeSettings.of_extras(extras)  # Refuses unknown names and wrong values.
+        settings = _native.ScopeSettings.of_extras(extras)  # Refuses unknown names, wrong values.
         if tensors := [name for name, value in extras.items() if hasattr(value, "shape")]:
             raise ArgumentTypeError(f"with_extras: {tensors[0]} is an array; expected an attribute")
-        return _restore(self.graph, self._settings() | {"extras": self._extras | extras})
+        return _restore(self.graph, self._settings() | {"extras": self._extras | settings.extras})
 
     def set_cache_limit(self, plans: int | None = None, bytes: int | None = None) -> None:
         """Bounds the number of cached plans, and the total size of their arenas."""
@@ -163,7 +163,8 @@ class Program:
     def _schedule(self, given: list[Feed], place: str, pool: ConstantPool) -> Schedule:
         feeds.check(self.graph, given)
         target = Target(place, *_native.launch_settings(place != "cpu"))
-        return specialize(self._live_graph, given, pool, target, self.passes, self._extras)
+        extras = _native.ScopeSettings.of_open_hints().extras | self._extras
+        return specialize(self._live_graph, given, pool, target, self.passes, extras)
 
     def _likely_shapes(self) -> dict[str, Any]:
         """Those of the newest plan, or else the declared ones with a batch of 1."""

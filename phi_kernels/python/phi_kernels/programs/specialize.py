@@ -16,6 +16,7 @@ from phi_kernels.programs.constants import ConstantPool
 from phi_kernels.programs.graph import Graph, Node, Ref, leaves, map_leaves
 from phi_kernels.programs.passes import PASSES
 from phi_kernels.programs.schedule import Schedule, Target
+from phi_kernels.programs.size_checks import CHECKS
 from phi_kernels.programs.steps import Value, signature
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ def check_operators(graph: Graph) -> None:
     """Raises ModelError with every operator that we cannot run."""
     ours = set(registry.operators())
     ops = {node.op for node in graph.nodes}
-    if missing := sorted(op for op in ops - ours if "." not in op or not _foreign_lowering(op)):
+    if missing := sorted(op for op in ops - ours if "." not in op or not _lowering(op)):
         raise ModelError(f"the program needs operators that are not here: {', '.join(missing)}")
 
 
@@ -93,10 +94,12 @@ def _lower(graph: Graph, feeds: Sequence[Feed], builder: Builder, target: Target
 
 def _call(builder: Builder, node: Node) -> Sequence[Value | None]:
     try:
-        if "." in node.op and (lowering := _foreign_lowering(node.op)):
+        if "." in node.op and (lowering := _lowering(node.op)):
             results = lowering(builder, node)
             return [results] if isinstance(results, Value) else results
-        return list(leaves(builder.call(node.op, *node.args, **node.kwargs), Value))
+        shown = list(leaves(builder.call(node.op, *node.args, **node.kwargs), Value))
+        step = shown[0].producer if shown else None
+        return shown + [value for value in (step.outputs if step else ()) if value not in shown]
     except Error as error:
         raise type(error)(f"{node}: {error}") from None
     except _SIGNS_OF_A_BAD_NODE as error:
@@ -106,13 +109,16 @@ def _call(builder: Builder, node: Node) -> Sequence[Value | None]:
 def without_dead_nodes(graph: Graph) -> Graph:
     wanted, needed = {spec.name for spec in graph.outputs}, []
     for node in reversed(graph.nodes):
-        if not wanted.isdisjoint(node.outputs):
+        if node.op in CHECKS or not wanted.isdisjoint(node.outputs):
             needed.append(node)
             wanted.update(ref.name for ref in node.refs())
     return dataclasses.replace(graph, nodes=needed[::-1])
 
 
-def _foreign_lowering(op: str) -> Lowering | None:
+def _lowering(op: str) -> Lowering | None:
+    if op in CHECKS:
+        return CHECKS[op]
+
     from phi_kernels import readers
 
     return readers.lowering_of(op)

@@ -1,0 +1,34 @@
+// Captured tensors: those whose values depend on the inputs of a function that phi.capture records.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include "bindings/training.h"
+
+namespace phi::python {
+
+// Also after its capture has ended, and under any tapes.
+bool IsCaptured(const DenseTensor& tensor);
+
+// A captured tensor has no NumPy array. This CapturedArray answers in its place, and records or
+// refuses whatever is asked of it.
+pybind11::object CapturedArrayOf(const DenseTensor& tensor);
+bool IsCapturedArray(pybind11::handle value);
+
+// `tensor[index]` for a tensor that is not captured, while its index may be.
+pybind11::object IndexDuringCapture(const DenseTensor& tensor, pybind11::handle index);
+
+// Records and runs the call, if one of its inputs is captured.
+bool RunIfCaptured(Call& call);
+bool IsCapturing();
+
+// Throws if `how` would take the tensor's values out of a capture's sight.
+void RefuseIfCaptured(const DenseTensor& tensor, const char* how);
+
+// For each way in which values leave a tensor other than through an operator.
+inline void RefuseIfRecorded(const DenseTensor& tensor, const char* how) {
+  RefuseIfCaptured(tensor, how);
+  RefuseIfTracked(tensor, how);
+}
+
+}  // namespace phi::python
