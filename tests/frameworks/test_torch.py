@@ -199,6 +199,32 @@ def test_a_scope_may_not_change_the_result(torch, ops):
         ops.conv2d(x, x)
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_scopes_around_a_backward_pass_do_not_change_the_gradient(torch, ops, compiled):
+    x, w = torch.full((1, 2), -1.001, requires_grad=True), torch.full((2, 1), 1.001)
+    layer = lambda x: ops.fc(x, w, None)  # noqa: E731
+    out = (torch.compile(layer, backend="aot_eager") if compiled else layer)(x)
+    with phi.extra_attrs(fuse_activation="relu"), phi.autocast():
+        out.backward()
+    assert torch.equal(x.grad, w.T)
+
+
+def test_a_backward_pass_has_the_backend_of_its_forward_call(torch, ops):
+    x = torch.ones(3, dtype=torch.float64, requires_grad=True)  # Only cpu has float64.
+    out = ops.tanh(x).sum()
+    with phi.backend("onednn", fallback=False):
+        out.backward()
+    torch.testing.assert_close(x.grad, 1 - x.detach().tanh() ** 2)
+
+
+def test_pytorch_notices_a_push_to_a_table_that_it_saved(torch):
+    table = torch.ones(3, 2, requires_grad=True)
+    loss = table.square().sum()
+    phi.push_sparse(table.detach(), [1], [[1.0, 1.0]])
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
 def test_push_sparse_follows_pytorchs_adagrad(torch, normal):
     from phi_kernels.sparse import push_sparse
 

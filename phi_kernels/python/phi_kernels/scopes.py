@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from contextvars import Context
+from typing import Any, TypeVar
 
 from phi_kernels import cuda
 from phi_kernels._native import Scope as Scope
 from phi_kernels._native import ScopeSettings
+
+T = TypeVar("T")
 
 
 def backend(name: str, fallback: bool = True) -> Scope:
@@ -22,3 +26,13 @@ def extra_attrs(**extras: Any) -> Scope:
     None hides what an outer scope has set.
     """
     return Scope(ScopeSettings.of_extras(extras))
+
+
+def call_with_only(settings: ScopeSettings, function: Callable[..., T], *args: Any) -> T:
+    """Calls `function` under these settings, in place of the scopes that are open."""
+
+    def call() -> T:
+        with Scope(settings):
+            return function(*args)
+
+    return Context().run(call)

@@ -10,9 +10,11 @@ from typing import Any
 
 import torch
 
+from phi_kernels import _native
 from phi_kernels.autograd.specs import Rule
 from phi_kernels.errors import UnsupportedError
 from phi_kernels.registry import Schema
+from phi_kernels.scopes import call_with_only
 from phi_kernels.torch.kernels import flattened, tensors_in
 from phi_kernels.torch.schemas import with_defaults
 
@@ -48,7 +50,7 @@ class FromOperator:
                 _for_torch(values.get(source, arg.default), arg.type)
                 for source, arg in zip(rule.sources, rule.backward.args, strict=True)
             )
-            result = self._operator(*arguments)
+            result = call_with_only(ctx.hints, self._operator, *arguments)
             found = dict(
                 zip(rule.targets, result if len(rule.targets) > 1 else [result], strict=True)
             )
@@ -83,7 +85,8 @@ class FromComposite:
         ]
         outputs = [i for i, grad in enumerate(flattened(out_grads)) if grad is not None]
         leaves = [i for i, want in enumerate(inputs) if want]
-        found = iter(self._pull_back(tensors_in(out_grads), outputs, leaves, *args))
+        selection = tensors_in(out_grads), outputs, leaves
+        found = iter(call_with_only(ctx.hints, self._pull_back, *selection, *args))
 
         def take(want: Any) -> Any:
             return (
@@ -101,7 +104,7 @@ def _by_name(forward: Schema, inputs: tuple[Any, ...]) -> dict[str, Any]:
 
 def _save(ctx: Any, values: Mapping[str, Any], reads: Mapping[str, bool]) -> None:
     saved: list[torch.Tensor] = []
-    ctx.places, ctx.attributes = {}, {}
+    ctx.places, ctx.attributes, ctx.hints = {}, {}, _native.ScopeSettings.of_open_hints()
     for name, needs_data in reads.items():
         if tensors := tensors_in([values.get(name)]):
             start = len(saved)

@@ -11,6 +11,7 @@ from torch.utils.dlpack import from_dlpack
 import phi_kernels as phi
 from phi_kernels import _native, registry
 from phi_kernels.registry import Meta, Schema
+from phi_kernels.scopes import call_with_only
 from phi_kernels.torch.schemas import with_defaults
 
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
@@ -50,7 +51,9 @@ def run_vjp(
         results = flattened(result if isinstance(result, tuple) else [result])
         return [results[i] for i in outputs]
 
-    _, pull_back = phi.vjp(forward, *(inputs[i] for i in leaves))
+    # The forward call refused or ignored the other scopes, and this one must compute the same.
+    hints = _native.ScopeSettings.of_open_hints()
+    _, pull_back = call_with_only(hints, phi.vjp, forward, *(inputs[i] for i in leaves))
     return list(map(_Adopter(inputs + out_grads), pull_back(list(map(_detached, out_grads)))))
 
 
