@@ -225,6 +225,17 @@ def test_set_value_with_a_new_axis_as_early_releases_stored_it(legacy_model):
     assert y.numpy().ravel().tolist() == [0, 0, 0, 1, 2, 0]
 
 
+@pytest.mark.parametrize(("release", "want"), [(2_006_002, [2, 1, 0]), (3_003_001, [])])
+def test_a_backward_slice_to_minus_one_follows_the_files_release(tmp_path, release, want):
+    index = {"axes": [3], "starts": [2], "ends": [-1], "strides": [-1]}
+    write_legacy(tmp_path, [("strided_slice", {"Input": "x"}, {"Out": "y"}, index)], {})
+    path = tmp_path / "m.pdmodel"
+    path.write_bytes(
+        path.read_bytes() + messages.Program(version={"number": release}).SerializeToString()
+    )
+    assert phi.load(path).run({"x": [[[[0, 1, 2]]]]})["y"].numpy().ravel().tolist() == want
+
+
 def test_parts_that_a_declared_size_counted_are_not_dropped(legacy_model, normal):
     program = legacy_model([("unbind", {"X": "x"}, {"Out": "y"}, {"axis": 0})], {})
     with pytest.raises(phi.ArgumentValueError, match="has 2 elements, but the model takes 1"):

@@ -14,7 +14,7 @@ from phi_kernels.errors import ModelError
 from phi_kernels.programs.graph import Ref, TensorSpec
 from phi_kernels.readers.paddle import messages
 from phi_kernels.readers.paddle.assembly import Assembler, specs
-from phi_kernels.readers.paddle.signatures import Signature, signature_of
+from phi_kernels.readers.paddle.signatures import PADDLE_3, Signature, signature_of
 from phi_kernels.readers.reading import Reading, contents
 
 _USUAL_OUTPUT_SLOTS = ("Out", "Output", "Y")
@@ -31,7 +31,8 @@ def read(file: Path) -> Reading:
     if not program.blocks:
         raise ModelError("the file is truncated, or is not a Paddle program: it has no operators")
     main, *nested = program.blocks
-    reader = _Reader(Assembler(file), main.variables)
+    version = PADDLE_3 if program.version.number > 3_000_000 else 0
+    reader = _Reader(Assembler(file, version), main.variables)
     for op in main.ops:
         reader.add(op)
     for op in (op for block in nested for op in block.ops):

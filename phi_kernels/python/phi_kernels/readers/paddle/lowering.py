@@ -15,7 +15,7 @@ from phi_kernels.readers.paddle import (  # noqa: F401  They fill the table of r
     recurrent,
     windows,
 )
-from phi_kernels.readers.paddle.signatures import PIR, Site, signature_of
+from phi_kernels.readers.paddle.signatures import PADDLE_3, Site, signature_of
 from phi_kernels.readers.reading import errors_showing_operands
 from phi_kernels.readers.rounding import Results, rounded_once
 
@@ -29,7 +29,7 @@ def has_rule(op: str) -> bool:
 
 
 def lower_node(builder: Builder, node: Node) -> list[Value | None]:
-    at = Site(builder, node.op.removeprefix("paddle."), node.version == PIR)
+    at = Site(builder, node.op.removeprefix("paddle."), node.version == PADDLE_3)
     signature = signature_of(at.op)
     if signature is None:
         raise UnsupportedError(f"there is no operator {at.op}")

@@ -105,7 +105,7 @@ def interpolate(
     first = 1 if rest.get("data_format", "").endswith("C") else 2
     lengths = x.shape[first : first + x.rank - 2]
     is_float32 = all(float(np.float32(each)) == each for each in scales)
-    if len(scales) != len(lengths) or not is_float32 or (scale_tensor and at.is_pir):
+    if len(scales) != len(lengths) or not is_float32 or (scale_tensor and at.is_paddle_3):
         return at.call(x=x, **rest)
 
     # The releases that stored a float32 multiplied in float32, where 10 times 0.7 is 7, not 6.

@@ -24,7 +24,8 @@ DENSE_TENSOR = 7
 
 # Each field is (number, type); "[]" marks a repeated one. Enumerations are read as int32.
 _MESSAGES = {
-    "Program": {"blocks": (1, "Block[]")},
+    "Program": {"blocks": (1, "Block[]"), "version": (4, "Version")},
+    "Version": {"number": (1, "int64")},  # 2006002 for 2.6.2
     "Block": {"variables": (3, "Variable[]"), "ops": (4, "Op[]")},
     "Variable": {"name": (1, "string"), "type": (2, "Type"), "persistable": (3, "bool")},
     "Type": {"kind": (1, "int32"), "dense": (3, "Dense")},

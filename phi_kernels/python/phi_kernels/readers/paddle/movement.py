@@ -45,9 +45,13 @@ def strided_slice(
 
 
 def _python_ends(at: Site, ends: Ints, steps: Ints) -> Ints:
-    """In a legacy file, a backward slice that ends at -1 includes the first element."""
+    """Before Paddle 3, a backward slice that ends at -1 includes the first element."""
     pairs = zip(ends, steps, strict=True)
-    return ends if at.is_pir else [_FAR_BEFORE if e == -1 and step < 0 else e for e, step in pairs]
+    return (
+        ends
+        if at.is_paddle_3
+        else [_FAR_BEFORE if e == -1 and step < 0 else e for e, step in pairs]
+    )
 
 
 @rule("flatten2")

@@ -10,7 +10,7 @@ from phi_kernels.errors import ModelError
 from phi_kernels.programs.graph import Ref, TensorSpec, leaves
 from phi_kernels.readers.paddle.assembly import Assembler
 from phi_kernels.readers.paddle.messages import DTYPES
-from phi_kernels.readers.paddle.signatures import PIR, Signature, signature_of
+from phi_kernels.readers.paddle.signatures import PADDLE_3, Signature, signature_of
 from phi_kernels.readers.reading import Reading, contents
 
 Json = dict[str, Any]
@@ -34,10 +34,10 @@ def read(file: Path) -> Reading:
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
         raise ModelError("the file is JSON, but not a Paddle program")
-    reader = _Reader(Assembler(file, PIR))
+    reader = _Reader(Assembler(file, PADDLE_3))
     for op in document["program"]["regions"][0]["blocks"][0]["ops"]:
         reader.add(op)
-    return reader.assembler.finish(f"Paddle PIR, version {header['version']}")
+    return reader.assembler.finish(f"Paddle PADDLE_3, version {header['version']}")
 
 
 class _Reader:

@@ -23,7 +23,7 @@ Ints = Sequence[int]
 DType = str | None
 LegacyOperand = Operand | None  # an input that PIR's form of the operator lacks
 
-PIR = 3  # the `version` of a node from that format, which came with Paddle 3
+PADDLE_3 = 3  # the `version` of a node that Paddle 3 wrote, in either format
 
 _TYPES = {
     "Operand": "Tensor",
@@ -39,7 +39,7 @@ class Site(NamedTuple):
 
     builder: Builder
     op: str
-    is_pir: bool  # A few operators changed their meaning with the format.
+    is_paddle_3: bool  # A few operators changed their meaning with that release.
 
     def call(self, **arguments: Any) -> list[Operand]:
         """Our operator of the same name."""
