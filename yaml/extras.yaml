@@ -58,7 +58,7 @@
   choices : ["", abs, clip, gelu, gelu_erf, gelu_tanh, hard_sigmoid, hard_swish, leaky_relu, mish,
              relu, relu6, sigmoid, sqrt, swish, tanh]
   flag_aliases : {fuse_relu : relu}
-  doc : The activation applied last. It may turn a NaN into a number.
+  doc : The activation applied last.
 
 - extra : fuse_alpha
   type : double

@@ -95,7 +95,6 @@ class Steps {
     if (!name.empty()) Add(StepOf(ActivationFromAttributes(name, alpha, beta)));
   }
 
- private:
   static Step StepOf(const Activation& activation) {
     const double alpha = activation.alpha, beta = activation.beta;
     switch (activation.kind) {
@@ -129,6 +128,7 @@ class Steps {
     Throw(ErrorCode::kInternal, "the activation has no step");
   }
 
+ private:
   Step steps_[6];
   size_t count_ = 0;
 };

@@ -169,7 +169,7 @@ DenseTensor ConvForward(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                                  {DNNL_ARG_WEIGHTS, &weights},
                                  {DNNL_ARG_BIAS, epilogue.bias ? &bias : nullptr},
                                  {DNNL_ARG_DST, &result}});
-  return result;
+  return onednn::Activated(dev_ctx, result, epilogue.activation);
 }
 
 template <>

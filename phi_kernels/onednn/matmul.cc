@@ -1,10 +1,15 @@
 #include "backend.h"
 #include "epilogue.h"
 #include "impl/matmul_variants.h"
+#include "impl/view_blocks.h"
 #include "low_precision.h"
 #include "simd/convolve.h"
 
 namespace phi {
+
+template <>
+DenseTensor MatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b);
+
 namespace {
 
 // oneDNN reads row-major matrices, or a row-major batch of transposed ones.
@@ -51,11 +56,37 @@ std::shared_ptr<const MatMulState> GetState(const OneDNNContext& dev_ctx, const 
   });
 }
 
+// A product adds its terms one after another in float32, and so loses more the deeper it is.
+// Beyond kDeepest, pieces of it are added in pairs.
+constexpr int64_t kDeepest = 1 << 15, kDeepestPiece = 1 << 12;
+
+DenseTensor MultiplyInHalves(const OneDNNContext& dev_ctx, const DenseTensor& a,
+                             const DenseTensor& b) {
+  const int last = a.rank() - 1;
+  const int64_t depth = a.dims()[last], half = depth / 2;
+  if (depth <= kDeepestPiece) return MatMul(dev_ctx, a, b);
+  const auto part = [&](int64_t first, int64_t count) {
+    return MultiplyInHalves(dev_ctx, SliceAxis(a, last, first, count),
+                            SliceAxis(b, last - 1, first, count));
+  };
+  return Binary(dev_ctx, BinaryOp::kAdd, part(0, half), part(half, depth - half));
+}
+
+DenseTensor DeepProduct(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b,
+                        const Epilogue& epilogue) {
+  DenseTensor sums = MultiplyInHalves(dev_ctx, a, b);
+  for (const DenseTensor* term : {epilogue.bias, epilogue.residual}) {
+    if (term) sums = Binary(dev_ctx, BinaryOp::kAdd, sums, *term);
+  }
+  return onednn::Activated(dev_ctx, RowMajor(dev_ctx, sums), epilogue.activation);
+}
+
 }  // namespace
 
 template <>
 DenseTensor FusedMatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b,
                         const Epilogue& epilogue) {
+  if (a.dims()[a.rank() - 1] > kDeepest) return DeepProduct(dev_ctx, a, b, epilogue);
   if (auto product = simd::MultiplyByConstant(dev_ctx, a, b, epilogue)) return *product;
   const auto state = GetState(dev_ctx, a, a.dtype(), b, epilogue);
   const DenseTensor left = InOrder(dev_ctx, a, OperandOrder(a)), right = state->Weights(dev_ctx, b);
@@ -67,7 +98,7 @@ DenseTensor FusedMatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, cons
                                  {DNNL_ARG_WEIGHTS, &right},
                                  {DNNL_ARG_BIAS, epilogue.bias},
                                  {DNNL_ARG_DST, &result}});
-  return result;
+  return onednn::Activated(dev_ctx, result, epilogue.activation);
 }
 
 template <>

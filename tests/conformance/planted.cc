@@ -217,6 +217,15 @@ void Pool(const Context& dev_ctx, const DenseTensor& x, const phi::IntArray& ker
   }
 }
 
+template <typename T>
+DenseTensor WithoutNaN(const DenseTensor& x) {
+  DenseTensor copy;
+  phi::api::cast(x, x.dtype(), &copy, OnCpu());
+  T* values = copy.data<T>();
+  std::replace_if(values, values + copy.numel(), [](T value) { return value != value; }, T{0});
+  return copy;
+}
+
 template <typename T, typename Context>
 void Conv(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& given_filter,
           const Ints& strides, const Ints& paddings, const std::string& padding_algorithm,
@@ -225,6 +234,11 @@ void Conv(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& g
   phi::CallOptions options = OnCpu();
   options.extras = dev_ctx.extras();
   if (Bug("extra_ignored")) options.extras.Set(extra::fuse_activation, std::string());
+  if (Bug("activation_swallows_nan") && dev_ctx.HasDnnAttr(extra::fuse_activation)) {
+    for (auto& [info, value] : options.extras) {
+      if (auto* terms = std::get_if<DenseTensor>(&value)) *terms = WithoutNaN<T>(*terms);
+    }
+  }
   if (Bug("hint_changes_the_result") && dev_ctx.GetDnnAttr(extra::is_test)) {
     options.extras.Set(extra::fuse_activation, std::string("relu"));
   }

@@ -51,6 +51,7 @@ BUGS = {
     "nan_dropped": ("pool2d", Fault.VALUES, 1, "expected nan"),
     "max_starts_at_zero": ("pool2d", Fault.VALUES, 8, "is 0"),
     "extra_ignored": ("conv2d", Fault.VALUES, 8, "fuse_activation="),
+    "activation_swallows_nan": ("conv2d", Fault.VALUES, 8, "expected nan"),
     "hint_changes_the_result": ("conv2d", Fault.VALUES, 8, "is_test=True"),
     "extra_outlives_its_call": ("conv2d", Fault.VALUES, 8, "after calls with other extras"),
     "weights_cached_by_address": ("conv2d", Fault.VALUES, 4, "after calls with other values"),

@@ -43,7 +43,7 @@ std::string Answer(std::string_view kind, std::istream& text) {
                                            false,
                                            flags[2] != 0,
                                            padding});
-    const PoolPlan plan = PlanPool(g, false, flags[3]);
+    const PoolPlan plan = PlanPool(g, false);
     return StrCat(plan.output.dims, " ", plan.window, plan.pads, plan.strides);
   }
   if (kind == "softmax") return Show(PlanSoftmax(a));

@@ -48,8 +48,9 @@ def test_uneven_padding_reaches_cudnn_only_if_the_windows_are_the_same(plan):
 
 
 def test_sizes_that_cudnn_cannot_count(plan):
-    assert plan("softmax", [2, 10**9]) == f"[2, {10**9}, 1, 1][{10**9}, 1, 1, 1]"
-    assert plan("softmax", [2, 10**9 + 1]).startswith("native: cuDNN takes at most")
+    assert plan("softmax", [10**9, 2]) == f"[{10**9}, 2, 1, 1][2, 1, 1, 1]"
+    assert "long row" in plan("softmax", [2, 8193])
+    assert plan("softmax", [10**9 + 1, 2]).startswith("native: cuDNN takes at most")
     small_input = [1, 1, 2**14, 2**14], [8, 1, 1, 1], [1, 1], [0, 0], [False]
     assert plan("conv", *small_input).startswith("native: cuDNN takes at most")
     assert "empty" in plan("conv", [0, 1, 4], [1, 1, 1], [1], [0], [False])
@@ -57,19 +58,19 @@ def test_sizes_that_cudnn_cannot_count(plan):
 
 
 def test_pooling_routes(plan):
-    def pool(kind, size, pads, ceil=False, exclusive=True, adaptive=False, gradient=False):
-        flags = ceil, exclusive, adaptive, gradient
-        return plan(kind, [1, 2, size, size], [3, 3], [2, 2], pads, flags)
+    def pool(size, pads, kind="avg", window=3, ceil=False, exclusive=True, adaptive=False):
+        flags = ceil, exclusive, adaptive
+        return plan(kind, [1, 2, size, size], [window] * 2, [2, 2], pads, flags)
 
-    assert pool("max", 8, [1, 1]) == "[1, 2, 4, 4] [3, 3][1, 1][2, 2]"
-    assert pool("avg", 8, [1, 1], gradient=True) == "[1, 2, 4, 4] [3, 3][1, 1][2, 2]"
-    assert pool("max", 7, [0, 0], ceil=True) == "[1, 2, 3, 3] [3, 3][0, 0][2, 2]"
-    assert "rounds down" in pool("max", 8, [0, 0], ceil=True)
-    assert pool("avg", 7, [1, 0, 1, 0], ceil=True) == "[1, 2, 4, 4] [3, 3][1, 1][2, 2]"
-    assert "overhang" in pool("avg", 7, [1, 0, 1, 0], ceil=True, exclusive=False)
-    assert "padding alone" in pool("max", 8, [3, 3])
-    assert "unequal size" in pool("avg", 8, [0, 0], adaptive=True)
-    assert "equal maxima" in pool("max", 8, [1, 1], gradient=True)
+    assert pool(8, [1, 1]) == "[1, 2, 4, 4] [3, 3][1, 1][2, 2]"
+    assert pool(7, [0, 0], ceil=True) == "[1, 2, 3, 3] [3, 3][0, 0][2, 2]"
+    assert "rounds down" in pool(8, [0, 0], ceil=True)
+    assert pool(7, [1, 0, 1, 0], ceil=True) == "[1, 2, 4, 4] [3, 3][1, 1][2, 2]"
+    assert "overhang" in pool(7, [1, 0, 1, 0], ceil=True, exclusive=False)
+    assert "padding alone" in pool(8, [3, 3])
+    assert "unequal size" in pool(8, [0, 0], adaptive=True)
+    assert "window of -inf" in pool(8, [1, 1], "max")
+    assert "large window" in pool(9, [0, 0], window=9)
 
 
 @pytest.mark.parametrize(

@@ -71,15 +71,18 @@ __global__ void __launch_bounds__(kThreads) Pool(const __grid_constant__ Plan pl
     const bool empty = d.begin == d.end || h.begin == h.end || w.begin == w.end;
     const int64_t plane = args.x.Plane(p.sample, p.channel);
     Winner winner;
-    float sum = 0;
+    double sum = 0;  // In float32, a large window would round its terms away.
     for (int64_t z = d.begin, y = h.begin, x = w.begin + lane; !empty; x += plan.lanes) {
       for (; x >= w.end; x -= w.end - w.begin) {
         if (++y == h.end) y = h.begin, ++z;
       }
       if (z >= d.end) break;
       const float value = Load<T>(args.x.data, plane + args.x.Pixel(z, y, x));
-      if (windows.is_max) winner.Meet(value, PlaceInPlane(windows, z, y, x));
-      sum += value;
+      if (windows.is_max) {
+        winner.Meet(value, PlaceInPlane(windows, z, y, x));
+      } else {
+        sum += value;
+      }
     }
     float result;
     if (windows.is_max) {
@@ -89,8 +92,8 @@ __global__ void __launch_bounds__(kThreads) Pool(const __grid_constant__ Plan pl
       }
       result = empty ? args.lowest : winner.value;
     } else {
-      sum = WarpReduce(sum, plan.lanes, Sum{});
-      result = empty ? 0 : sum / (static_cast<float>(d.divisor) * (h.divisor * w.divisor));
+      const float total = WarpReduce(static_cast<float>(sum), plan.lanes, Sum{});
+      result = empty ? 0 : total / (static_cast<float>(d.divisor) * (h.divisor * w.divisor));
     }
     if (!wanted || lane != 0) return;
     if (args.winners) {
@@ -112,7 +115,7 @@ __global__ void __launch_bounds__(kThreads) PoolGrad(const __grid_constant__ Poo
     const int64_t place = PlaceInPlane(windows, p.at[0], p.at[1], p.at[2]);
     const int64_t grad_plane = args.out_grad.Plane(p.sample, p.channel);
     const int64_t winner_plane = args.winners.Plane(p.sample, p.channel);
-    float sum = 0;
+    double sum = 0;
     for (int64_t z = d.begin; z < d.end; ++z) {
       for (int64_t y = h.begin; y < h.end; ++y) {
         const float area = windows.is_max ? 1
@@ -128,7 +131,7 @@ __global__ void __launch_bounds__(kThreads) PoolGrad(const __grid_constant__ Poo
         }
       }
     }
-    Store<T>(args.x_grad.data, index, sum);
+    Store<T>(args.x_grad.data, index, static_cast<float>(sum));
   });
 }
 

@@ -85,16 +85,19 @@ __global__ void __launch_bounds__(kMostThreads) SoftmaxOnline(const __grid_const
   const SoftmaxArgs& args = plan.args;
   ForEachGroup(args.rows, plan.lanes, [&](int64_t row, int lane, bool) {
     const int64_t start = row * args.length;
-    float own_largest = Largest::kIdentity, sum = 0;
+    float own_largest = Largest::kIdentity;
+    double own_sum = 0;  // In float32, a long row would round its terms away.
     ForEachStreamed<kWidth>(plan, lane, [&](int64_t column) {
       const auto x = Pack<T, kWidth>::At(args.x, start + column);
       const float before = own_largest;
       for (int i = 0; i < kWidth; ++i) own_largest = fmaxf(own_largest, x[i]);
-      sum *= expf(before - own_largest);
-      for (int i = 0; i < kWidth; ++i) sum += expf(x[i] - own_largest);
+      float terms = 0;
+      for (int i = 0; i < kWidth; ++i) terms += expf(x[i] - own_largest);
+      own_sum = own_sum * expf(before - own_largest) + terms;
     });
     const float largest = RowReduce(own_largest, plan.lanes, Largest{});
-    sum = RowReduce(sum * expf(own_largest - largest), plan.lanes, Sum{});
+    const float sum =
+        RowReduce(static_cast<float>(own_sum) * expf(own_largest - largest), plan.lanes, Sum{});
     const float inverse = 1 / sum, log_sum = logf(sum);
     ForEachStreamed<kWidth>(plan, lane, [&](int64_t column) {
       auto x = Pack<T, kWidth>::At(args.x, start + column);
@@ -152,11 +155,11 @@ __global__ void __launch_bounds__(kMostThreads)
   const SoftmaxArgs& args = plan.args;
   ForEachGroup(args.rows, plan.lanes, [&](int64_t row, int lane, bool) {
     const int64_t start = row * args.length;
-    float total = 0;
+    double own_total = 0;
     ForEachStreamed<kWidth>(plan, lane, [&](int64_t column) {
-      total += GradientTerms<T, kWidth>::At(args, start + column).Total(args.logarithm);
+      own_total += GradientTerms<T, kWidth>::At(args, start + column).Total(args.logarithm);
     });
-    total = RowReduce(total, plan.lanes, Sum{});
+    const float total = RowReduce(static_cast<float>(own_total), plan.lanes, Sum{});
     ForEachStreamed<kWidth>(plan, lane, [&](int64_t column) {
       GradientTerms<T, kWidth>::At(args, start + column).StoreGradient(args, start + column, total);
     });

@@ -106,20 +106,16 @@ Product Choose(const Operands& operands, cublasLtMatmulDesc_t operation, uint64_
   return product;
 }
 
-// Whether cuBLASLt's own epilogue does all of this one.
+// Whether cuBLASLt's own epilogue can add the bias and the residual.
 bool FitsCublas(const Epilogue& epilogue, DataType dtype) {
-  const Activation& activation = epilogue.activation;
   const DenseTensor *bias = epilogue.bias, *residual = epilogue.residual;
-  return (!activation.kind || (activation.kind == Activation::kRelu && activation.alpha == 0)) &&
-         (!residual || (residual->dtype() == dtype && residual->is_contiguous())) &&
+  return (!residual || (residual->dtype() == dtype && residual->is_contiguous())) &&
          (!bias || (bias->dtype() == dtype && bias->is_contiguous() &&
                     reinterpret_cast<uintptr_t>(bias->raw_data()) % kBiasAlignment == 0));
 }
 
 cublasLtEpilogue_t CodeOf(const Epilogue& epilogue) {
-  const bool relu = epilogue.activation.kind == Activation::kRelu;
-  if (epilogue.bias) return relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
-  return relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
+  return epilogue.bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
 }
 
 }  // namespace
@@ -128,6 +124,12 @@ DenseTensor CublasProduct(const GPUContext& dev_ctx, const DenseTensor& a, const
                           const Epilogue& epilogue) {
   if (!FitsCublas(epilogue, a.dtype())) {
     return ApplyEpilogue(dev_ctx, CublasProduct(dev_ctx, a, b, {}), epilogue);
+  }
+  // Not even relu is left to cuBLASLt, which turns NaN into 0.
+  if (epilogue.activation.kind) {
+    const Epilogue terms{epilogue.bias, epilogue.residual, {}};
+    return ApplyEpilogue(dev_ctx, CublasProduct(dev_ctx, a, b, terms),
+                         {nullptr, nullptr, epilogue.activation});
   }
   const DDim dims = ProductDims(a.dims(), b.dims());
   RequireUnwidened(dev_ctx, a.dtype());

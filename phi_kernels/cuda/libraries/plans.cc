@@ -8,6 +8,8 @@ namespace {
 // NVIDIA says "2 Giga-elements"; this is the smaller way to read that.
 constexpr int64_t kMostElements = 2'000'000'000;
 constexpr int64_t kMostMatrices = 65535;
+// Longer sums go to the native kernels, which keep them in float64.
+constexpr int64_t kLargestWindow = 64, kLongestRow = 8192;
 constexpr uintptr_t kBestAlignment = 256;
 
 template <typename... Parts>
@@ -66,21 +68,28 @@ bool IsPointwise(const ConvGeometry& g) {
   return g.groups == 1;
 }
 
-PoolPlan PlanPool(const PoolGeometry& g, bool channels_last, bool gradient) {
+PoolPlan PlanPool(const PoolGeometry& g, bool channels_last) {
   Require(!g.adaptive, "cuDNN has no windows of unequal size");
-  Require(!(gradient && g.is_max), "cuDNN does not say which of equal maxima gets the gradient");
+  Require(!g.is_max, "cuDNN starts a maximum at a finite number, which hides a window of -inf");
+  double terms = 1;
   for (int axis = 0; axis < g.spatial_rank(); ++axis) {
     RequireSameWindows(g.input[axis + 2], g.output[axis + 2], g.kernel[axis], g.strides[axis],
                        g.pad_before[axis]);
     Require(g.pad_before[axis] < g.kernel[axis], "cuDNN takes no window of padding alone");
-    Require(g.is_max || g.exclusive || g.Overhang(axis) == 0,
+    terms *= g.kernel[axis];
+    Require(g.exclusive || g.Overhang(axis) == 0,
             "cuDNN would count the overhang of ceil_mode in an average");
   }
+  Require(terms <= kLargestWindow, "cuDNN would add up a large window in float32");
   return {PlanTensor(g.input, channels_last), PlanTensor(g.output, channels_last),
           Spatial(g.kernel, 1), Spatial(g.pad_before, 0), Spatial(g.strides, 1)};
 }
 
-TensorPlan PlanSoftmax(const DDim& matrix) { return PlanTensor(matrix, false); }
+TensorPlan PlanSoftmax(const DDim& matrix) {
+  const TensorPlan plan = PlanTensor(matrix, false);
+  Require(matrix[1] <= kLongestRow, "cuDNN would add up a long row in float32");
+  return plan;
+}
 
 std::optional<OperandPlan> PlanOperand(const DDim& dims, const DDim& strides) {
   const int batch_rank = dims.size() - 2;

@@ -36,7 +36,7 @@ struct PoolPlan {
   std::vector<int> window, pads, strides;
 };
 
-PoolPlan PlanPool(const PoolGeometry& g, bool channels_last, bool gradient);
+PoolPlan PlanPool(const PoolGeometry& g, bool channels_last);
 
 // [rows, length, 1, 1].
 TensorPlan PlanSoftmax(const DDim& matrix);

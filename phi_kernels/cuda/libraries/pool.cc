@@ -5,9 +5,8 @@ namespace phi {
 namespace {
 
 struct Pooling {
-  Pooling(const PoolGeometry& g, const DenseTensor& x, bool gradient)
-      : order(cuda::ImageOrderLike(x)) {
-    const cuda::PoolPlan plan = cuda::PlanPool(g, order[1] != 1, gradient);
+  Pooling(const PoolGeometry& g, const DenseTensor& x) : order(cuda::ImageOrderLike(x)) {
+    const cuda::PoolPlan plan = cuda::PlanPool(g, order[1] != 1);
     input = cuda::Describe(plan.input, x.dtype());
     output = cuda::Describe(plan.output, x.dtype());
     cudnnPoolingDescriptor_t made;
@@ -15,9 +14,9 @@ struct Pooling {
     windows = {made, cudnnDestroyPoolingDescriptor};
     const cudnnPoolingMode_t average = g.exclusive ? CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING
                                                    : CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING;
-    PHI_CUDA_CHECK(cudnnSetPoolingNdDescriptor(
-        made, g.is_max ? CUDNN_POOLING_MAX : average, CUDNN_PROPAGATE_NAN, plan.window.size(),
-        plan.window.data(), plan.pads.data(), plan.strides.data()));
+    PHI_CUDA_CHECK(cudnnSetPoolingNdDescriptor(made, average, CUDNN_PROPAGATE_NAN,
+                                               plan.window.size(), plan.window.data(),
+                                               plan.pads.data(), plan.strides.data()));
   }
 
   DDim order;
@@ -29,7 +28,7 @@ struct Pooling {
 
 template <>
 DenseTensor PoolForward(const GPUDNNContext& dev_ctx, const PoolGeometry& g, const DenseTensor& x) {
-  const Pooling pooling(g, x, /*gradient=*/false);
+  const Pooling pooling(g, x);
   const DenseTensor input = cuda::ForCudnn(dev_ctx, x, pooling.order);
   DenseTensor result = dev_ctx.Empty({x.dtype(), g.output}, pooling.order);
   PHI_CUDA_CHECK(cudnnPoolingForward(cuda::CudnnHandle(dev_ctx), pooling.windows.get(), &cuda::kOne,
@@ -41,7 +40,7 @@ DenseTensor PoolForward(const GPUDNNContext& dev_ctx, const PoolGeometry& g, con
 template <>
 DenseTensor PoolBackward(const GPUDNNContext& dev_ctx, const PoolGeometry& g, const DenseTensor& x,
                          const DenseTensor& out_grad) {
-  const Pooling pooling(g, x, /*gradient=*/true);
+  const Pooling pooling(g, x);
   const DenseTensor dy = cuda::ForCudnn(dev_ctx, out_grad, pooling.order);
   DenseTensor dx = dev_ctx.Empty(x, pooling.order);
   // An average's gradient reads neither x nor y, so dx and dy stand in for them.

@@ -20,7 +20,8 @@ PHI_INLINE Vector Gelu(Vector x) {
   const Vector high = 0.00782351525f + t * (-0.000689346773f + t * 2.38624968e-05f);
   const Vector log2_tail =
       -1 + t * (-1.15112185f + t * (-0.459041515f + t * (-0.0530276739f + t * high)));
-  return Larger(Vector{}, x) - t * Exp2(log2_tail);
+  // A product in place of the maximum makes NaN of -inf, as the gelu operator does.
+  return x * (x > 0 ? Splat(1) : Vector{}) - t * Exp2(log2_tail);
 }
 
 // These are short enough to be applied in registers.

@@ -79,6 +79,28 @@ def test_a_nan_reaches_only_the_results_that_depend_on_it(
     agrees(phi.conv2d_grad, x, w, dy, terms=4096, **attrs)
 
 
+@DTYPES
+@pytest.mark.parametrize("use_cudnn", [True, False])
+@pytest.mark.parametrize("activation", ["relu", "relu6", "hard_swish"])
+def test_a_fused_activation_keeps_nan(agrees, normal, activation, use_cudnn, dtype):
+    x, w, bias = (normal(*s, dtype=dtype) for s in ((2, 8, 3, 3), (8, 8, 1, 1), (8,)))
+    x[0, 0, 0, 0], x[1, 1, 1, 1] = np.nan, np.inf
+    extras = dict(terms=8, fuse_activation=activation, use_cudnn=use_cudnn)
+    for last in False, True:
+        agrees(phi.conv2d, laid_out(x, last), w, Bias=bias, **extras)
+    agrees(phi.fc, laid_out(x, True).transpose(0, 2, 3, 1), w[..., 0, 0], bias, 3, **extras)
+
+
+def test_long_sums_of_equal_terms(cuda):
+    x = np.full((1, 1, 512, 512), np.float32(0.1))
+    average = phi.pool2d(cuda(x), 1, pooling_type="avg", global_pooling=True)
+    np.testing.assert_allclose(average.numpy(), 0.1, rtol=1e-6)
+    row = np.zeros((1, 1 << 18), np.float32)
+    row[0, :2048] = 2.3
+    powers = np.exp(row.astype(float))
+    np.testing.assert_allclose(phi.softmax(cuda(row)).numpy(), powers / powers.sum(), rtol=1e-6)
+
+
 @LAYOUTS
 @SEARCHES
 @pytest.mark.parametrize("window", [1, 3])

@@ -10,7 +10,8 @@ def test_use_cudnn_chooses_the_kernel_set(agrees, normal):
     x = normal(2, 4, 6, 6)
     calls = [
         (phi.conv2d, (x, normal(3, 4, 3, 3)), "cudnn"),
-        (phi.pool2d, (x, 2), "cudnn"),
+        (phi.pool2d, (x, 2, 2, 0, False, True, "NCHW", "avg"), "cudnn"),
+        (phi.pool2d, (x, 2), "native"),
         (phi.softmax, (x,), "cudnn"),
         (phi.matmul, (x, x), "cublaslt"),
         (phi.relu, (x,), "native"),
@@ -24,7 +25,7 @@ def test_what_cudnn_cannot_do_goes_to_a_native_kernel(agrees, normal):
     x = normal(2, 4, 6, 6)
     for op, args, attrs, reason in [
         (phi.conv2d, [normal(3, 4, 3, 3)], dict(strides=2, padding_algorithm="SAME"), "both ends"),
-        (phi.pool2d, [3, 2], dict(ceil_mode=True), "rounds down"),
+        (phi.pool2d, [3, 2], dict(ceil_mode=True, pooling_type="avg"), "rounds down"),
         (phi.pool2d, [4], dict(adaptive=True), "unequal size"),
     ]:
         explanation = agrees(op, x, *args, terms=36, **attrs)
@@ -43,7 +44,7 @@ def test_fused_extras(agrees, normal, activation, window, use_addto):
         **dict(use_addto=use_addto, exhaustive_search=use_addto, terms=72),
     )
     [note] = explanation.notes
-    assert ("with its epilogue" in note) == (window == 1 and activation in ("", "relu"))
+    assert ("with its epilogue" in note) == (window == 1)
     assert ("adding to the residual" in note) == (window == 3 and use_addto)
 
 
@@ -51,7 +52,7 @@ def test_fused_extras(agrees, normal, activation, window, use_addto):
 def test_fc_uses_the_epilogue_of_cublaslt(agrees, normal, activation):
     tensors = normal(2, 3, 20), normal(20, 7), normal(7)
     [note] = agrees(phi.fc, *tensors, 2, activation, terms=20).notes
-    assert ("with its epilogue" in note) == (activation != "gelu")
+    assert "with its epilogue" in note
 
 
 @pytest.mark.parametrize("op", [phi.conv2d, phi.matmul])

@@ -452,7 +452,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
       }
       sum = by.alpha * sum + (by.beta == 0 ? 0 : by.beta * c.memory[c.At(m, i, j)]);
       if (epilogue & CUBLASLT_EPILOGUE_BIAS) sum += bias[i];
-      d.memory.Set(d.At(m, i, j), epilogue & CUBLASLT_EPILOGUE_RELU && sum < 0 ? 0 : sum);
+      // As in the real library, relu turns NaN into 0.
+      d.memory.Set(d.At(m, i, j), epilogue & CUBLASLT_EPILOGUE_RELU ? std::fmax(sum, 0) : sum);
     }
   });
   return CUBLAS_STATUS_SUCCESS;

@@ -174,11 +174,10 @@ def _has_open_values(op, dtype, call):
         return False
     is_cubic = op.startswith("bicubic") or call.get("mode") == "cubic"
     is_conv_grad = "filter" in call and op.endswith("_grad")
-    is_fused = call.get("fuse_activation") or call.get("activation_type")
     return (
         np.any(np.isfinite(sizes) & (sizes > 0) & ((sizes > 1e9) | (sizes < 1e-25)))
         or np.any(np.isinf(attributes))
-        or ((is_cubic or is_fused or is_conv_grad) and not np.all(np.isfinite(_magnitudes(call))))
+        or ((is_cubic or is_conv_grad) and not np.all(np.isfinite(_magnitudes(call))))
         or not np.all(np.isfinite(np.asarray(call.get("filter", 0), float)))
         or (op == "batch_norm_grad" and not np.all(call["saved_variance"] > 0))
     )

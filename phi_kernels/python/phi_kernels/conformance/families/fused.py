@@ -11,7 +11,7 @@ import numpy as np
 
 from phi_kernels.conformance import FLOATS, Arguments, Array, Draw, reference
 from phi_kernels.conformance.families import conv, low_precision, matmul
-from phi_kernels.conformance.families.epilogue import ACTIVATIONS, activate
+from phi_kernels.conformance.families.epilogue import ACTIVATIONS, activate, spoil
 
 _PADDING = 4
 # Near zero, sqrt would magnify a rounding error beyond any tolerance.
@@ -28,11 +28,11 @@ def _draw_activation(draw: Draw) -> Arguments:
 def _draw_fc(draw: Draw) -> Arguments:
     rows, inner, columns = draw.shape(1, 2), draw.shape(1, 2), draw.size()
     padding = _PADDING * draw.chance(0.2)
-    depth = math.prod(inner)
+    depth, bias = math.prod(inner), draw.tensor([1] * draw.chance(0.3) + [columns])
     call = {
         "input": draw.tensor(rows + inner),
         "w": draw.tensor([depth + padding, columns + padding], scale=max(depth, 1) ** -0.5),
-        "bias": None if draw.chance(0.2) else draw.tensor([1] * draw.chance(0.3) + [columns]),
+        "bias": None if draw.chance(0.2) else spoil(draw, bias),
         "in_num_col_dims": len(rows),
         "padding_weights": bool(padding),
     }
@@ -97,9 +97,10 @@ def _draw_fused_matmul(draw: Draw) -> Arguments:
         call["fused_transpose_out"] = draw.permutation(len(shape))
     if math.prod(shape) and draw.chance(0.3):
         call["fused_reshape_out"] = [0, -1] if shape else [-1]
+    residual = spoil(draw, draw.tensor(draw.broadcastable(shape)))
     return {
         **call,
-        "residual_data": draw.tensor(draw.broadcastable(shape)) if draw.chance(0.5) else None,
+        "residual_data": residual if draw.chance(0.5) else None,
         "matmul_alpha": draw.pick((1.0, 0.125, -0.5)),
         "fused_output_scale": draw.pick((1.0, 1.0, -0.5)),
         **_draw_activation(draw),

@@ -8,6 +8,7 @@ from typing import Any
 
 from phi_kernels.conformance import Arguments, Array, Draw, reference
 from phi_kernels.conformance.families.conv import conv
+from phi_kernels.conformance.families.epilogue import spoil
 from phi_kernels.conformance.families.windows import FORMATS, draw_padding, image_shape
 
 _ACTIVATIONS = ("", "relu", "relu6", "hard_swish", "swish", "gelu")
@@ -25,7 +26,7 @@ def _cases(draw: Draw) -> Arguments:
         "pointwise_filter": draw.tensor([channels, inputs, 1, 1], scale=inputs**-0.5),
         "pointwise_bias": draw.tensor([channels]) if draw.chance(0.7) else None,
         "filter": draw.tensor([channels, 1, *window], scale=math.prod(window) ** -0.5),
-        "bias": draw.tensor([channels]) if draw.chance(0.7) else None,
+        "bias": spoil(draw, draw.tensor([channels])) if draw.chance(0.7) else None,
         "strides": draw.integers(2, 1, draw.pick((1, 2, 3))),
         "data_format": data_format,
         "pointwise_activation": draw.pick(_ACTIVATIONS),

@@ -9,6 +9,7 @@ import numpy as np
 
 from phi_kernels.conformance import FLOATS, Arguments, Array, Draw, reference
 from phi_kernels.conformance.families import conv, matmul
+from phi_kernels.conformance.families.epilogue import spoil
 
 
 def _draw_conv_transpose_bias(draw: Draw) -> Arguments:
@@ -17,7 +18,8 @@ def _draw_conv_transpose_bias(draw: Draw) -> Arguments:
     call.pop("ResidualData", None)
     # Near zero, sqrt would magnify a rounding error beyond any tolerance.
     bounds = (28, 32) if call.get("fuse_activation") == "sqrt" else (None, None)
-    return {**call, "bias": draw.tensor([call["filter"].shape[1] * call["groups"]], *bounds)}
+    bias = draw.tensor([call["filter"].shape[1] * call["groups"]], *bounds)
+    return {**call, "bias": spoil(draw, bias)}
 
 
 def _conv_transpose_bias_in_paddle(paddle: Any, call: Arguments) -> Any:
