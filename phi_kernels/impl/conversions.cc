@@ -1,7 +1,6 @@
 #include "conversions.h"
 
 #include <bit>
-#include <cfloat>
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -10,20 +9,17 @@
 namespace phi::inline rt {
 namespace {
 
-constexpr float kLargestFloat16 = 65504;
-
 constexpr auto kWidenBfloat16 = [](const uint16_t* from, float* to, int64_t count) {
   for (int64_t i = 0; i < count; ++i) to[i] = std::bit_cast<float>(uint32_t{from[i]} << 16);
 };
 
 constexpr auto kNarrowToBfloat16 = [](const float* from, uint16_t* to, int64_t count) {
-  constexpr int32_t kLargest = 0x7f7fffff, kInfinity = 0x7f800000, kQuiet = 0x400000;
+  constexpr int32_t kInfinity = 0x7f800000, kQuiet = 0x400000;
   for (int64_t i = 0; i < count; ++i) {
     const auto bits = std::bit_cast<uint32_t>(from[i]);
     const auto magnitude = static_cast<int32_t>(bits & 0x7fffffff);
     const uint32_t rounded = bits + 0x7fff + (bits >> 16 & 1);
-    const uint32_t truncated = bits | (magnitude > kInfinity ? kQuiet : 0);
-    to[i] = (magnitude < kLargest ? rounded : truncated) >> 16;
+    to[i] = (magnitude > kInfinity ? bits | kQuiet : rounded) >> 16;
   }
 };
 
@@ -39,17 +35,10 @@ constexpr auto kNarrowToBfloat16 = [](const float* from, uint16_t* to, int64_t c
 }
 
 [[gnu::target("avx2,f16c")]] int64_t NarrowWithF16C(const float* from, float16* to, int64_t count) {
-  const __m256 sign = _mm256_set1_ps(-0.0f);
   int64_t i = 0;
   for (; i + 8 <= count; i += 8) {
-    __m256 values = _mm256_loadu_ps(from + i);
-    const __m256 is_largest =
-        _mm256_cmp_ps(_mm256_andnot_ps(sign, values), _mm256_set1_ps(FLT_MAX), _CMP_EQ_OQ);
-    const __m256 largest =
-        _mm256_or_ps(_mm256_and_ps(sign, values), _mm256_set1_ps(kLargestFloat16));
-    values = _mm256_blendv_ps(values, largest, is_largest);
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
-                     _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+                     _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
   }
   return i;
 }
@@ -71,10 +60,7 @@ void NarrowToFloat16(const float* from, float16* to, int64_t count) {
 #ifdef __x86_64__
   if (HasF16C()) i = NarrowWithF16C(from, to, count);
 #endif
-  for (; i < count; ++i) {
-    const bool is_largest = std::fabs(from[i]) == FLT_MAX;
-    to[i] = float16(is_largest ? std::copysign(kLargestFloat16, from[i]) : from[i]);
-  }
+  for (; i < count; ++i) to[i] = float16(from[i]);
 }
 
 void ConvertAllFloats(const DenseTensor& from, DenseTensor& to) {

@@ -36,8 +36,7 @@ using Converter = std::function<void(const DenseTensor& from, DenseTensor& to)>;
 PHI_API DenseTensor Converted(const DeviceContext& dev_ctx, const DenseTensor& x, DataType dtype,
                               size_t variant, const Converter& convert);
 
-// Between float32 and a 16-bit float, or `x` itself if it has that dtype. The largest finite
-// float32, which kernels give for "no value", becomes the largest finite value and not infinity.
+// Between float32 and a 16-bit float, or `x` itself if it has that dtype.
 PHI_API DenseTensor ConvertFloats(const DeviceContext& dev_ctx, const DenseTensor& x,
                                   DataType dtype);
 

@@ -1,5 +1,6 @@
 // Derives from each float32 kernel on the host, a plug-in's too, the kernels for bfloat16 and
 // float16, and the one that serves onednn_data_type.
+#include <cfloat>
 #include <list>
 
 #include "conversions.h"
@@ -57,6 +58,16 @@ class ConvertedCall {
   Call call_;
 };
 
+// A max pooling window without elements gives the lowest finite value of the dtype. That of float32
+// would round to -inf, and no widened input holds it.
+void LowerEmptyWindows(DenseTensor& maxima, DataType half) {
+  const auto replace = [](float* values, int64_t count, float lowest) {
+    for (int64_t i = 0; i < count; ++i) values[i] = values[i] == -FLT_MAX ? lowest : values[i];
+  };
+  RunVectorized(replace, maxima.data<float>(), maxima.numel(),
+                half == FLOAT16 ? -0x1.ffcp15f : -0x1.fep127f);
+}
+
 // Runs `kernel`, which gives the outputs of dtype `wanted` as `computed`, and converts those.
 // Throws kUnsupported if it declines.
 void RunConverting(const Kernel& kernel, const Call& call, DataType wanted, DataType computed) {
@@ -84,7 +95,12 @@ void RunConverting(const Kernel& kernel, const Call& call, DataType wanted, Data
     if (meta.dtype() != wanted || !out->initialized() || out->dtype() != computed) continue;
     // A result is the caller's to change, even if the kernel passed on a constant.
     const bool is_constant = out->storage()->packed_forms() != nullptr;
-    *out = ConvertFloats(dev_ctx, is_constant ? dev_ctx.ToRowMajor(*out) : *out, wanted);
+    const bool is_pool =
+        computed == FLOAT32 && (call.op.name == "pool2d" || call.op.name == "pool3d");
+    if (is_constant || (is_pool && (out->opaque_layout() || !out->is_dense())))
+      *out = dev_ctx.ToRowMajor(*out);
+    if (is_pool) LowerEmptyWindows(*out, wanted);
+    *out = ConvertFloats(dev_ctx, *out, wanted);
   }
 }
 

@@ -68,6 +68,14 @@ def test_a_max_of_nothing_is_the_lowest_finite_value(backend, half):
 
 
 @halves
+@pytest.mark.parametrize("count", [3, 40])
+def test_the_largest_float32_rounds_to_infinity_like_its_neighbours(backend, half, count):
+    largest = float(np.finfo(np.float32).max)
+    scaled = phi.scale(np.resize([1, -1], count).astype(half), largest)
+    assert_same(scaled, np.resize([np.inf, -np.inf], count).astype(half))
+
+
+@halves
 def test_gradients_and_strided_inputs(backend, half):
     x, y, dz = whole(5, 12)[:, ::2], whole(4, 6).T, whole(5, 4)[::-1]
     got = phi.matmul_grad(whole(5, 12, dtype=half)[:, ::2], y.astype(half), dz.astype(half))
