@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <unordered_map>
 
 #include "impl/blocks.h"
 #include "impl/untyped_kernels.h"
@@ -170,6 +171,38 @@ void TakeElements(const DenseTensor& arr, const DenseTensor& indices, int axis, 
   });
 }
 
+// The rows that so many indices name that a float32 sum would round their terms away, such as
+// that of a padding token. They are added up in float64.
+class CrowdedRows {
+ public:
+  static constexpr uint8_t kFewestTerms = 64;
+
+  CrowdedRows() = default;
+  explicit CrowdedRows(const Rows& rows) : width_(rows.width), hits_(rows.height) {
+    for (int64_t row : std::span(rows.positions.data<int64_t>(), rows.positions.numel())) {
+      if (row == kNoRow || hits_[row] == kFewestTerms) continue;
+      if (++hits_[row] == kFewestTerms) sums_[row].resize(width_);
+    }
+  }
+
+  // Null for any other row.
+  double* SumsOf(int64_t row) {
+    return !sums_.empty() && hits_[row] == kFewestTerms ? sums_[row].data() : nullptr;
+  }
+
+  template <typename T>
+  void MoveInto(T* table) {
+    for (auto& [row, sums] : sums_) {
+      for (int64_t i = 0; i < width_; ++i) table[row * width_ + i] += std::exchange(sums[i], 0);
+    }
+  }
+
+ private:
+  int64_t width_ = 0;
+  std::vector<uint8_t> hits_;
+  std::unordered_map<int64_t, std::vector<double>> sums_;
+};
+
 // In the order of the indices, so that the result does not depend on the thread count.
 template <typename T>
 void AddToRows(const DenseTensor& terms, const Rows& rows, DenseTensor* sums) {
@@ -177,14 +210,22 @@ void AddToRows(const DenseTensor& terms, const Rows& rows, DenseTensor* sums) {
   const int64_t* positions = rows.positions.data<int64_t>();
   const T* from = terms.data<T>();
   T* table = sums->data<T>();
+  const bool may_crowd = std::is_same_v<T, float> && sums->numel() > 0 &&
+                         rows.positions.numel() >= CrowdedRows::kFewestTerms;
+  CrowdedRows crowded = may_crowd ? CrowdedRows(rows) : CrowdedRows();
   for (int64_t t = 0; t < rows.tables; ++t, table += rows.height * rows.width) {
     for (int64_t i = 0; i < rows.positions.numel(); ++i, from += rows.width) {
       if (positions[i] == kNoRow) continue;
+      if (double* wide = crowded.SumsOf(positions[i])) {
+        for (int64_t column = 0; column < rows.width; ++column) wide[column] += from[column];
+        continue;
+      }
       T* to = table + positions[i] * rows.width;
       for (int64_t column = 0; column < rows.width; ++column) {
         to[column] += static_cast<Wrapping>(from[column]);
       }
     }
+    crowded.MoveInto(table);
   }
 }
 

@@ -28,10 +28,15 @@ DenseTensor SoftmaxRows(const CPUContext& dev_ctx, SoftmaxKind kind, const Dense
   const DenseTensor wide = Widen(dev_ctx, x);
   return MapRows(dev_ctx, x, [&](int64_t offset, int64_t length, double* out) {
     const double* row = wide.data<double>() + offset;
-    const double largest = *std::max_element(row, row + length);
-    double sum = 0;
-    for (int64_t i = 0; i < length; ++i) sum += out[i] = std::exp(row[i] - largest);
-    const double log_sum = std::log(sum);
+    const int64_t top = std::max_element(row, row + length) - row;
+    const double largest = row[top];
+    // The sum less the largest term, which is 1, keeps the digits of a logarithm near 0.
+    double excess = 0;
+    for (int64_t i = 0; i < length; ++i) {
+      out[i] = std::exp(row[i] - largest);
+      excess += i == top ? out[i] - 1 : out[i];
+    }
+    const double sum = 1 + excess, log_sum = std::log1p(excess);
     for (int64_t i = 0; i < length; ++i) {
       out[i] = kind == SoftmaxKind::kLog ? row[i] - largest - log_sum : out[i] / sum;
     }

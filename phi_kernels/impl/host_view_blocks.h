@@ -24,16 +24,28 @@ void Fill(const Context&, const Scalar& value, DenseTensor target) {
 }
 
 template <typename Context>
-void Accumulate(const Context&, const DenseTensor& source, DenseTensor target) {
-  const DDim order = source.AxisOrder();
-  const auto add = [&]<typename T>(T* to) {
-    const T* from = source.data<T>();
-    ForEachOffset<2>(source.dims().Permuted(order),
-                     {source.strides().Permuted(order), target.strides().Permuted(order)},
+void Accumulate(const Context& dev_ctx, const DenseTensor& source, DenseTensor target) {
+  const auto add = [](const auto* from, const DenseTensor& terms, auto* to, const DDim& strides) {
+    const DDim order = terms.AxisOrder();
+    ForEachOffset<2>(terms.dims().Permuted(order),
+                     {terms.strides().Permuted(order), strides.Permuted(order)},
                      [&](auto at) { to[at[1]] += from[at[0]]; });
   };
-  if (target.dtype() == DataType::FLOAT64) return add(target.data<double>());
-  add(target.data<float>());
+  if (target.dtype() == DataType::FLOAT64) {
+    return add(source.data<double>(), source, target.data<double>(), target.strides());
+  }
+  DDim distinct = target.dims();
+  for (int axis = 0; axis < target.rank(); ++axis) {
+    if (target.strides()[axis] == 0 && distinct[axis] > 1) distinct[axis] = 1;
+  }
+  constexpr int64_t kLongestFloat32Sum = 32;
+  if (target.numel() <= kLongestFloat32Sum * product(distinct)) {
+    return add(source.data<float>(), source, target.data<float>(), target.strides());
+  }
+  DenseTensor sums = dev_ctx.Empty({DataType::FLOAT64, distinct});
+  std::fill_n(sums.data<double>(), sums.numel(), 0.0);
+  add(source.data<float>(), source, sums.data<double>(), sums.BroadcastTo(target.dims()).strides());
+  add(sums.data<double>(), sums, target.data<float>(), target.strides());
 }
 
 }  // namespace phi

@@ -6,7 +6,7 @@
 #include "phi/ops/pool2d_grad.h"
 #include "phi/ops/pool3d.h"
 #include "phi/ops/pool3d_grad.h"
-#include "quantization.h"
+#include "pool_by_pixels.h"
 
 namespace phi {
 
@@ -16,7 +16,7 @@ DenseTensor Pool(const Context& dev_ctx, const DenseTensor& x, const PoolAttrs& 
   const DenseTensor image = g.format.ToChannelsFirst(x);
   if constexpr (std::is_integral_v<T>) {
     return g.format.ToCall(
-        PoolQuantized(dev_ctx, g, InOrder(dev_ctx, image, ChannelsLastOrder(x.rank()))));
+        PoolByPixels(dev_ctx, g, InOrder(dev_ctx, image, ChannelsLastOrder(x.rank()))));
   } else {
     return g.format.ToCall(PoolForward(dev_ctx, g, image));
   }

@@ -5,7 +5,6 @@
 
 #include "phi/core/device_context.h"
 #include "phi/infermeta/epilogue.h"
-#include "phi/infermeta/pool_geometry.h"
 
 namespace phi::inline rt {
 
@@ -26,9 +25,5 @@ PHI_API DenseTensor Quantized(const DeviceContext& dev_ctx, const DenseTensor& x
 // channels are innermost. The residual lies as they do.
 PHI_API DenseTensor Rescaled(const DeviceContext& dev_ctx, const DenseTensor& sums,
                              int64_t channels, const Epilogue& epilogue, DataType dtype);
-
-// Pools a channels-last int8 or uint8 `x`. An average is rounded half to even.
-PHI_API DenseTensor PoolQuantized(const DeviceContext& dev_ctx, const PoolGeometry& g,
-                                  const DenseTensor& x);
 
 }  // namespace phi::inline rt

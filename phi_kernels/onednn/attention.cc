@@ -14,6 +14,8 @@ namespace phi {
 namespace {
 
 constexpr int64_t kQueriesPerBlock = 128;
+// A product adds its terms one after another in float32, so it gets no more keys at a time.
+constexpr int64_t kKeysPerProduct = 4096;
 
 void ScaleAndMask(float* row, int64_t length, float scale, const float* mask, int64_t mask_step) {
   if (mask_step == 1) {
@@ -83,11 +85,28 @@ void Multiply(bool transpose_a, bool transpose_b, int64_t m, int64_t n, int64_t 
   if (status != dnnl_success) Throw(ErrorCode::kUnsupported, "oneDNN's sgemm refused the call");
 }
 
+// rows = weights [count, keys] @ one matrix of `values`.
+void MixValues(const float* weights, int64_t count, int64_t keys, const Matrices& values,
+               int64_t matrix, float* rows, int64_t row_step) {
+  const int64_t width = values.tensor.dims()[values.tensor.rank() - 1];
+  std::vector<double> sums(keys > kKeysPerProduct ? count * width : 0);
+  for (int64_t key = 0; key < keys; key += kKeysPerProduct) {
+    Multiply(false, values.transposed, count, width, std::min(kKeysPerProduct, keys - key),
+             weights + key, keys, RowOf(values.tensor, matrix, key), values.leading, rows,
+             row_step);
+    for (int64_t i = 0; !sums.empty() && i < count; ++i) {
+      float* row = rows + i * row_step;
+      for (int64_t j = 0; j < width; ++j) row[j] = sums[i * width + j] += row[j];
+    }
+  }
+}
+
 // Our own products need no packing for each block, so they win while a head stays in the cache.
 bool SuitsOwnLoops(const simd::Attention& sizes) {
   constexpr int64_t kFewestQueries = 6, kMostHeadElements = 1 << 17;
   return simd::BestIsa() != simd::Isa::kNone && sizes.queries >= kFewestQueries &&
-         sizes.depth > 0 && sizes.keys * (sizes.depth + sizes.width) <= kMostHeadElements;
+         sizes.depth > 0 && sizes.keys <= kKeysPerProduct &&
+         sizes.keys * (sizes.depth + sizes.width) <= kMostHeadElements;
 }
 
 void AttendWithOwnLoops(const OneDNNContext& dev_ctx, const simd::Attention& sizes,
@@ -150,8 +169,7 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
     }
     Weigh(scores, count, keys, sums);
     float* rows = RowOf(out, matrix, first);
-    Multiply(false, c.transposed, count, width, keys, scores, keys, RowOf(c.tensor, matrix, 0),
-             c.leading, rows, out_step);
+    MixValues(scores, count, keys, c, matrix, rows, out_step);
     for (int64_t i = 0; i < count; ++i) {
       const float inverse = 1 / sums[i];
       for (int64_t j = 0; j < width; ++j) rows[i * out_step + j] *= inverse;

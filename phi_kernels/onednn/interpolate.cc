@@ -34,9 +34,27 @@ void Pick(const Taps& taps, const DenseTensor& x, DenseTensor& result) {
   });
 }
 
+// In float64, as for the gradient of a large enlargement.
+void MixManyRows(const Taps::Tap* first, const Taps::Tap* end, const float* in, int64_t inner,
+                 float* out) {
+  constexpr int64_t kColumns = 256;
+  double sums[kColumns];
+  for (int64_t column = 0; column < inner; column += kColumns) {
+    const int64_t width = std::min(kColumns, inner - column);
+    std::fill_n(sums, width, 0.0);
+    for (const Taps::Tap* tap = first; tap < end; ++tap) {
+      const float* row = in + tap->source * inner + column;
+      for (int64_t j = 0; j < width; ++j) sums[j] += tap->weight * row[j];
+    }
+    std::copy_n(sums, width, out + column);
+  }
+}
+
 // Adds up to two taps at a time, so that a linear filter writes each element once.
 void MixRows(const Taps::Tap* tap, const Taps::Tap* end, const float* in, int64_t inner,
              float* __restrict out) {
+  constexpr int64_t kLongestFloat32Sum = 32;
+  if (end - tap > kLongestFloat32Sum) return MixManyRows(tap, end, in, inner, out);
   if (end - tap >= 2) {
     const float *a = in + tap[0].source * inner, *b = in + tap[1].source * inner;
     const float u = tap[0].weight, v = tap[1].weight;

@@ -9,37 +9,11 @@
 namespace phi {
 namespace {
 
-// Two sums that are folded in one pass.
-template <typename Term>
-std::pair<double, double> SumPairs(int64_t count, Term term) {
-  constexpr int kLanes = 16;
-  double first[kLanes] = {}, second[kLanes] = {};
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-#pragma GCC unroll 4
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const auto [a, b] = term(i + lane);
-      first[lane] += a;
-      second[lane] += b;
-    }
-  }
-  double a = 0, b = 0;
-  for (int lane = 0; lane < 4; ++lane) {
-    a += (first[lane] + first[lane + 4]) + (first[lane + 8] + first[lane + 12]);
-    b += (second[lane] + second[lane + 4]) + (second[lane + 8] + second[lane + 12]);
-  }
-  for (; i < count; ++i) {
-    a += term(i).first;
-    b += term(i).second;
-  }
-  return {a, b};
-}
-
 struct Moments {
   // One pass in float64. Distances from the first element keep a large mean out of the squares.
   Moments(const float* row, int64_t length, double epsilon) {
     const double origin = std::isfinite(row[0]) ? row[0] : 0;
-    const auto [sum, squares] = SumPairs(length, [=](int64_t i) {
+    const auto [sum, squares] = onednn::SumPairs(length, [=](int64_t i) {
       const double distance = row[i] - origin;
       return std::pair(distance, distance * distance);
     });
@@ -132,7 +106,7 @@ NormalizeGradients NormalizeRowsGrad(const OneDNNContext& dev_ctx, const NormGeo
     // The sums of the scaled gradient, by itself and times the standardised x.
     double sum = 0, along = 0;
     if (g.pixels == 1) {
-      std::tie(sum, along) = SumPairs(length, [=](int64_t c) {
+      std::tie(sum, along) = onednn::SumPairs(length, [=](int64_t c) {
         const double scaled = double{dy[c]} * gamma[c];
         return std::pair(scaled, scaled * standard(c));
       });
@@ -142,7 +116,7 @@ NormalizeGradients NormalizeRowsGrad(const OneDNNContext& dev_ctx, const NormGeo
       }
     }
     for (int64_t c = 0; g.pixels > 1 && c < g.channels; ++c) {
-      const auto [plain, weighted] = SumPairs(g.pixels, [=, at = c * g.pixels](int64_t i) {
+      const auto [plain, weighted] = onednn::SumPairs(g.pixels, [=, at = c * g.pixels](int64_t i) {
         return std::pair<double, double>(dy[at + i], dy[at + i] * standard(at + i));
       });
       dbeta[c] += plain;

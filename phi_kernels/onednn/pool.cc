@@ -18,6 +18,19 @@ constexpr auto kIsInvisibleToMax = [](float value) {
   return !(value > std::numeric_limits<float>::lowest());
 };
 
+// oneDNN adds terms one after another in float32, so it gets no longer sums than these.
+constexpr double kLongestAverage = 32, kLongestGradient = 256;
+
+// How many elements a window holds at most, or for the gradient, how many windows hold an element.
+double MostTerms(const PoolGeometry& g, bool gradient) {
+  double terms = 1;
+  for (int axis = 0; axis < g.spatial_rank(); ++axis) {
+    terms *= gradient ? std::min((g.kernel[axis] - 1) / g.strides[axis] + 1, g.output[axis + 2])
+                      : std::min(g.kernel[axis], g.input[axis + 2]);
+  }
+  return terms;
+}
+
 struct Descriptors {
   explicit Descriptors(const PoolGeometry& g)
       : algorithm(g.is_max      ? dnnl::algorithm::pooling_max
@@ -135,7 +148,7 @@ void MendMax(const OneDNNContext& dev_ctx, const onednn::Primitive& pool, const 
   }
 }
 
-template <typename Op, int kSpatialRank>
+template <typename Op, int kSpatialRank, bool kGradient = false>
 std::string WhyNotPool(const Call& call) {
   if (!call.HasWork()) return "";
   const typename Op::Args args = Op::Unbox(call);
@@ -158,6 +171,9 @@ std::string WhyNotPool(const Call& call) {
       if (window.begin == window.end) return "a window holds nothing but padding";
     }
   }
+  if (kGradient && MostTerms(g, true) > kLongestGradient) {
+    return "too many windows overlap for oneDNN's float32 sums";
+  }
   const bool fits = onednn::FitsWindowKernels({g.input, g.output}, {g.kernel, g.strides});
   return fits ? "" : onednn::kTooLargeForWindowKernels;
 }
@@ -166,9 +182,12 @@ std::string WhyNotPool(const Call& call) {
 
 template <>
 DenseTensor PoolForward(const OneDNNContext& dev_ctx, const PoolGeometry& g, const DenseTensor& x) {
-  const auto pool = GetPrimitive(dev_ctx, g, dnnl::prop_kind::forward_inference);
   const DDim order = ChannelsLastOrder(x.rank());
   const DenseTensor image = InOrder(dev_ctx, x, order);
+  if (!g.is_max && MostTerms(g, /*gradient=*/false) > kLongestAverage) {
+    return PoolByPixels(dev_ctx, g, image);
+  }
+  const auto pool = GetPrimitive(dev_ctx, g, dnnl::prop_kind::forward_inference);
   DenseTensor result = dev_ctx.Empty({x.dtype(), g.output}, order);
   pool->Run(dev_ctx, {{DNNL_ARG_SRC, &image}, {DNNL_ARG_DST, &result}});
   if (g.is_max && onednn::AnyOf(image, kIsInvisibleToMax)) MendMax(dev_ctx, *pool, image, result);
@@ -211,13 +230,13 @@ PD_REGISTER_KERNEL(pool2d, OneDNN, ONEDNN, phi::Pool2dKernel, float) {
   kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool2d, 2>);
 }
 PD_REGISTER_KERNEL(pool2d_grad, OneDNN, ONEDNN, phi::Pool2dGradKernel, float) {
-  kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool2d_grad, 2>);
+  kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool2d_grad, 2, true>);
 }
 PD_REGISTER_KERNEL(pool3d, OneDNN, ONEDNN, phi::Pool3dKernel, float) {
   kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool3d, 3>);
 }
 PD_REGISTER_KERNEL(pool3d_grad, OneDNN, ONEDNN, phi::Pool3dGradKernel, float) {
-  kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool3d_grad, 3>);
+  kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool3d_grad, 3, true>);
 }
 PD_REGISTER_KERNEL(pool2d, OneDNN, ONEDNN, phi::Pool2dKernel, int8_t, uint8_t) {
   kernel->Honours(phi::extra::onednn_data_type);

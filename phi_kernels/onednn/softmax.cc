@@ -1,76 +1,90 @@
+// By hand: oneDNN's softmax adds up in float32, and marks only the NaN itself in a row.
 #include <cmath>
-#include <limits>
+#include <functional>
 
 #include "backend.h"
+#include "impl/elementwise_map.h"
 #include "impl/softmax_kernels.h"
-#include "scan.h"
+#include "simd/isa.h"
+#include "simd/softmax_rows.h"
+#include "vectorized.h"
 
 namespace phi {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-dnnl::algorithm AlgorithmOf(SoftmaxKind kind) {
-  return kind == SoftmaxKind::kLog ? dnnl::algorithm::softmax_log
-                                   : dnnl::algorithm::softmax_accurate;
+// Calls `visit(offset of the row, its length)` for each row of `matrix`.
+template <typename Visitor>
+void ForEachRow(const MetaTensor& matrix, Visitor visit) {
+  const int64_t length = matrix.dims()[1];
+  onednn::VectorizedFor(matrix.dims()[0], 2 * length, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) visit(row * length, length);
+  });
 }
 
-dnnl::softmax_forward::primitive_desc DescribeForward(const OneDNNContext& dev_ctx,
-                                                      SoftmaxKind kind, const MetaTensor& matrix,
-                                                      dnnl::prop_kind purpose,
-                                                      const dnnl::primitive_attr& attr) {
-  const auto rows = onednn::Describe(matrix);
-  return {dev_ctx.GetEngine(), purpose, AlgorithmOf(kind), rows, rows, 1, attr};
+template <typename Term>
+double Sum(int64_t count, Term term) {
+  return onednn::Fold(count, 0.0, term, std::plus<double>());
 }
 
-// A row with NaN or +inf is all NaN; oneDNN marks only that element.
-void MendNonFiniteRows(const DenseTensor& x, DenseTensor& result) {
-  const auto spoils = [](float value) { return !(value < kInfinity); };
-  if (!onednn::AnyOf(x, spoils)) return;
-  const int64_t length = x.dims()[1];
-  for (int64_t first = 0; first < x.numel(); first += length) {
-    const float* row = x.data<float>() + first;
-    if (std::any_of(row, row + length, spoils))
-      std::fill_n(result.data<float>() + first, length, NAN);
-  }
+DenseTensor Exp(const OneDNNContext& dev_ctx, const DenseTensor& x) {
+  return Map(dev_ctx, {Function::exp}, {&x}, x);
+}
+
+// A NaN, a +inf (inf - inf) or a row of -inf makes the sum NaN, and with it the whole row.
+DenseTensor SoftmaxWithoutAvx2(const OneDNNContext& dev_ctx, bool log, const DenseTensor& x) {
+  DenseTensor shifted = dev_ctx.Empty(x);
+  const float* values = x.data<float>();
+  float* distances = shifted.data<float>();
+  ForEachRow(x, [=](int64_t at, int64_t length) {
+    const auto value = [=](int64_t i) { return values[at + i]; };
+    const float largest =
+        onednn::Fold(length, -INFINITY, value, [](float a, float b) { return b > a ? b : a; });
+    for (int64_t i = at; i < at + length; ++i) distances[i] = values[i] - largest;
+  });
+  DenseTensor result = Exp(dev_ctx, shifted);
+  float* out = result.data<float>();
+  ForEachRow(x, [=](int64_t at, int64_t length) {
+    if (!log) {
+      const float inverse = 1 / Sum(length, [=](int64_t i) { return out[at + i]; });
+      for (int64_t i = at; i < at + length; ++i) out[i] *= inverse;
+      return;
+    }
+    // The largest term is 1, beside which small ones would lose their digits.
+    float* top = std::find(out + at, out + at + length, 1.f);
+    if (top != out + at + length) *top = 0;
+    const float log_sum = std::log1p(Sum(length, [=](int64_t i) { return out[at + i]; }));
+    for (int64_t i = at; i < at + length; ++i) out[i] = distances[i] - log_sum;
+  });
+  return result;
 }
 
 }  // namespace
 
 template <>
 DenseTensor SoftmaxRows(const OneDNNContext& dev_ctx, SoftmaxKind kind, const DenseTensor& x) {
-  const auto primitive = dev_ctx.State(StateKey(kind, x.dims()), [&] {
-    return onednn::Primitive([&](auto& attr) {
-      return DescribeForward(dev_ctx, kind, x, dnnl::prop_kind::forward_inference, attr);
-    });
-  });
+  const bool log = kind == SoftmaxKind::kLog;
+  if (simd::BestIsa() == simd::Isa::kNone) return SoftmaxWithoutAvx2(dev_ctx, log, x);
   DenseTensor result = dev_ctx.Empty(x);
-  primitive->Run(dev_ctx, {{DNNL_ARG_SRC, &x}, {DNNL_ARG_DST, &result}});
-  MendNonFiniteRows(x, result);
+  simd::SoftmaxOfRows(x.data<float>(), result.data<float>(), x.dims()[0], x.dims()[1], log);
   return result;
 }
 
 template <>
 DenseTensor SoftmaxRowsGrad(const OneDNNContext& dev_ctx, SoftmaxKind kind, const DenseTensor& out,
                             const DenseTensor& out_grad) {
-  const auto primitive = dev_ctx.State(StateKey(kind, out.dims()), [&] {
-    return onednn::Primitive([&](auto& attr) {
-      const auto rows = onednn::Describe(out);
-      return dnnl::softmax_backward::primitive_desc(
-          dev_ctx.GetEngine(), AlgorithmOf(kind), rows, rows, rows, 1,
-          DescribeForward(dev_ctx, kind, out, dnnl::prop_kind::forward_training, attr), attr);
-    });
-  });
-  DenseTensor result = dev_ctx.Empty(out);
-  primitive->Run(
-      dev_ctx,
-      {{DNNL_ARG_DST, &out}, {DNNL_ARG_DIFF_DST, &out_grad}, {DNNL_ARG_DIFF_SRC, &result}});
-  // oneDNN's exp turns NaN into +inf.
-  if (kind == SoftmaxKind::kLog && onednn::AnyOf(out, [](float y) { return y != y; })) {
-    for (int64_t i = 0; i < out.numel(); ++i) {
-      if (std::isnan(out.data<float>()[i])) result.data<float>()[i] = NAN;
+  const bool log = kind == SoftmaxKind::kLog;
+  DenseTensor result = log ? Exp(dev_ctx, out) : dev_ctx.Empty(out);
+  const float *y = out.data<float>(), *dy = out_grad.data<float>();
+  float* dx = result.data<float>();
+  ForEachRow(out, [=](int64_t at, int64_t length) {
+    if (log) {
+      const float sum = Sum(length, [=](int64_t i) { return dy[at + i]; });
+      for (int64_t i = at; i < at + length; ++i) dx[i] = dy[i] - dx[i] * sum;
+    } else {
+      const float dot = Sum(length, [=](int64_t i) { return y[at + i] * dy[at + i]; });
+      for (int64_t i = at; i < at + length; ++i) dx[i] = y[i] * (dy[i] - dot);
     }
-  }
+  });
   return result;
 }
 

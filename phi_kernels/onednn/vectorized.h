@@ -1,6 +1,8 @@
 // Plain loops, compiled a second time for AVX2 and chosen at run time.
 #pragma once
 
+#include <utility>
+
 #include "phi/onednn/onednn_context.h"
 
 namespace phi::inline rt {
@@ -53,6 +55,32 @@ Total Fold(int64_t count, Total identity, Term term, Combine combine) {
   }
   for (; i < count; ++i) total = combine(total, term(i));
   return total;
+}
+
+// Two sums that are folded in one pass.
+template <typename Term>
+std::pair<double, double> SumPairs(int64_t count, Term term) {
+  constexpr int kLanes = 16;
+  double first[kLanes] = {}, second[kLanes] = {};
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+#pragma GCC unroll 4
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const auto [a, b] = term(i + lane);
+      first[lane] += a;
+      second[lane] += b;
+    }
+  }
+  double a = 0, b = 0;
+  for (int lane = 0; lane < 4; ++lane) {
+    a += (first[lane] + first[lane + 4]) + (first[lane + 8] + first[lane + 12]);
+    b += (second[lane] + second[lane + 4]) + (second[lane + 8] + second[lane + 12]);
+  }
+  for (; i < count; ++i) {
+    a += term(i).first;
+    b += term(i).second;
+  }
+  return {a, b};
 }
 
 }  // namespace onednn

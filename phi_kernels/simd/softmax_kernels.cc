@@ -4,6 +4,7 @@
 #include "impl/softmax_kernels.h"
 #include "simd/isa.h"
 #include "simd/softmax_loops.h"
+#include "simd/softmax_rows.h"
 
 namespace phi::simd {
 namespace {
@@ -53,16 +54,18 @@ class LongRow {
   }
 
   void Combine() {
-    peak_ = *std::max_element(largest_, largest_ + parts_);
+    const int64_t top = std::max_element(largest_, largest_ + parts_) - largest_;
+    peak_ = largest_[top];
     total_ = 0;
     for (int64_t part = 0; part < parts_; ++part) {
       weights_[part] = std::exp(largest_[part] - peak_);
-      total_ += double{weights_[part]} * sums_[part];
+      // For a logarithm, each part's sum lacks 1, and so must the total.
+      total_ += weights_[part] * (double{sums_[part]} + (log_ && part != top));
     }
   }
 
   void Finish(int64_t begin, int64_t end) const {
-    const float log_total = log_ ? std::log(total_) : 0;
+    const float log_total = log_ ? std::log1p(total_) : 0;
     // Backwards, since the last parts are still in the cache.
     for (int64_t part = end - 1; part >= begin; --part) {
       const int64_t at = Start(part), length = Start(part + 1) - at;
@@ -83,26 +86,6 @@ class LongRow {
   float largest_[kMostParts], sums_[kMostParts], weights_[kMostParts], peak_;
   double total_;
 };
-
-void Rows(const float* x, float* out, int64_t count, int64_t length, bool log) {
-  const auto some_rows = [&](int64_t begin, int64_t end) {
-    if (length < LongRow::kShortest) {
-      const int64_t at = begin * length;
-      // A row that cannot fill a wide vector may fill a narrow one.
-      const SoftmaxLoops& loops = length < 16 ? avx2::kSoftmaxLoops : PHI_SIMD_LOOPS(kSoftmaxLoops);
-      return loops.rows(x + at, out + at, end - begin, length, log);
-    }
-    for (int64_t at = begin * length; at < end * length; at += length) {
-      LongRow(x + at, out + at, length, log).Compute();
-    }
-  };
-  // Long rows that would leave threads idle are each shared by all.
-  const int64_t whole = length < LongRow::kShortest ? count : count - count % NumThreads();
-  ParallelFor(whole, length * kCostPerElement, std::cref(some_rows));
-  for (int64_t at = whole * length; at < count * length; at += length) {
-    LongRow(x + at, out + at, length, log).ComputeOnAllThreads();
-  }
-}
 
 // Along the middle axis of [count, length, width].
 void Columns(const float* x, float* out, int64_t count, int64_t length, int64_t width, bool log) {
@@ -138,7 +121,7 @@ void Run(const OneDNNContext& dev_ctx, const DenseTensor& x, int axis, bool log,
   }
   *out = dev_ctx.Empty(x, x.AxisOrder());
   if (width == 1) {
-    Rows(x.data<float>(), out->data<float>(), x.numel() / length, length, log);
+    SoftmaxOfRows(x.data<float>(), out->data<float>(), x.numel() / length, length, log);
   } else {
     Columns(x.data<float>(), out->data<float>(), x.numel() / (length * width), length, width, log);
   }
@@ -157,6 +140,27 @@ void LogSoftmax(const Context& dev_ctx, const DenseTensor& x, int axis, DenseTen
 std::string WhyNot(const Call&) { return BestIsa() == Isa::kNone ? kNeedsAvx2 : ""; }
 
 }  // namespace
+
+void SoftmaxOfRows(const float* x, float* out, int64_t count, int64_t length, bool log) {
+  const auto some_rows = [&](int64_t begin, int64_t end) {
+    if (length < LongRow::kShortest) {
+      const int64_t at = begin * length;
+      // A row that cannot fill a wide vector may fill a narrow one.
+      const SoftmaxLoops& loops = length < 16 ? avx2::kSoftmaxLoops : PHI_SIMD_LOOPS(kSoftmaxLoops);
+      return loops.rows(x + at, out + at, end - begin, length, log);
+    }
+    for (int64_t at = begin * length; at < end * length; at += length) {
+      LongRow(x + at, out + at, length, log).Compute();
+    }
+  };
+  // Long rows that would leave threads idle are each shared by all.
+  const int64_t whole = length < LongRow::kShortest ? count : count - count % NumThreads();
+  ParallelFor(whole, length * kCostPerElement, std::cref(some_rows));
+  for (int64_t at = whole * length; at < count * length; at += length) {
+    LongRow(x + at, out + at, length, log).ComputeOnAllThreads();
+  }
+}
+
 }  // namespace phi::simd
 
 PD_REGISTER_KERNEL(softmax, OneDNN, ONEDNN, phi::simd::Softmax, float) {

@@ -19,7 +19,8 @@ struct SoftmaxLoops {
   // The steps of `rows`, for rows of at least kFewestColumns.
 
   // Gives each row's largest element and its sum of exp(x - largest). The terms go to `out`, which
-  // may be `x` or null. A NaN or +inf makes the sum NaN, and a row of -inf makes it 0.
+  // may be `x`. A NaN or +inf makes the sum NaN, and a row of -inf makes it 0. With a null `out` it
+  // gives the sum less 1, with all its digits, for a logarithm.
   void (*weigh)(const float* x, float* out, int64_t count, int64_t length, float* largest,
                 float* sums);
   void (*scale)(float* row, int64_t length, float factor);

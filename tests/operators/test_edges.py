@@ -113,7 +113,7 @@ def test_softmax_of_non_finite_values(repeats, axis):
 
 
 def test_softmax_does_not_clip():
-    assert_array_equal(phi.log_softmax(floats([0, -100])), [0, -100])
+    np.testing.assert_allclose(phi.log_softmax(floats([0, -100])), [-np.exp(-100), -100], 0, 1e-38)
     assert_allclose(phi.softmax(floats([0, -80]))[1], np.exp(-80), rtol=1e-5)
     assert_allclose(phi.softmax(np.array([0, -500.0]))[1], np.exp(-500), rtol=1e-14)
 

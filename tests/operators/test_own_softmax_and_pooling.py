@@ -80,6 +80,29 @@ def test_non_finite_values_spoil_their_own_row_only(normal, length, order):
     assert_like_the_reference(phi.log_softmax, x, rtol=1e-6, atol=2e-6)
 
 
+@pytest.mark.parametrize("length", [2, 5, 8, 21, 300, 9000])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_log_softmax_near_zero_keeps_its_digits(backend, normal, length, order):
+    x = normal(18, length) - np.linspace(5, 60, 18, dtype=np.float32)[:, None]
+    tops = np.arange(18), np.linspace(0, length - 1, 18, dtype=int)
+    x[tops] = -np.inf
+    wanted = -np.log1p(np.exp(x.astype(float)).sum(1))
+    x[tops] = 0
+    assert_allclose(phi.log_softmax(np.asarray(x, order=order)).numpy()[tops], wanted, rtol=1e-5)
+    assert_allclose(phi.log_softmax(np.zeros_like(x, order=order)), -np.log(length), rtol=1e-6)
+
+
+def test_without_avx2_sums_keep_their_digits_too(run_python):
+    script = """
+        x = np.full((1, 1, 1000, 1000), np.float32(0.1))
+        average = phi.pool2d(x, 1, pooling_type="avg", global_pooling=True)
+        np.testing.assert_allclose(average, 0.1, 1e-6)
+        np.testing.assert_allclose(phi.softmax(x.ravel()), 1e-6, 1e-6)
+        np.testing.assert_allclose(phi.log_softmax(np.float32([-30, 0]))[1], -np.exp(-30), 1e-6)
+        """
+    run_python(script, ONEDNN_MAX_CPU_ISA="SSE41")
+
+
 @pytest.mark.parametrize("pooling_type", ["max", "avg"])
 @pytest.mark.parametrize(("channels", "height", "width", "attrs"), POOLS)
 def test_pooling_in_both_layouts(threads, normal, channels, height, width, attrs, pooling_type):
@@ -127,6 +150,7 @@ def test_without_avx2_onednn_takes_over(phi_command):
         (3, 50, 8, 8),
         (2, 5, 4, 4),
         (20, 2100, 32, 32),
+        (7, 9000, 3, 5),
     ],
 )
 def test_attention(threads, normal, queries, keys, depth, width, mask_shape):

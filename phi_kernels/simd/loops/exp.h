@@ -35,5 +35,11 @@ PHI_INLINE Vector Log(Vector x) {
   return x >= 1 ? result : Splat(__builtin_nanf(""));
 }
 
+// log(1 + x) for x >= 0. The second term puts back what 1 + x has rounded away.
+PHI_INLINE Vector Log1p(Vector x) {
+  const Vector sum = 1 + x;
+  return Log(sum) + (x - (sum - 1)) / sum;
+}
+
 }  // namespace
 }  // namespace phi::simd

@@ -10,7 +10,9 @@ constexpr float kInfinity = __builtin_inff();
 
 #if PHI_SIMD_LANES == 8
 #define PHI_EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#define PHI_HALF_OF_THE_LANES(i) i, i + 1, i + 2, i + 3
 #else
+#define PHI_HALF_OF_THE_LANES(i) i, i + 1, i + 2, i + 3, i + 4, i + 5, i + 6, i + 7
 #define PHI_EACH_LANE(f)                                                                         \
   f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), \
       f(15)
@@ -55,6 +57,28 @@ PHI_INLINE Vector Across(Vector value, Combine combine) {
 PHI_INLINE float SumOfLanes(Vector value) {
   return Across(value, [](Vector a, Vector b) { return a + b; })[0];
 }
+
+// A float32 sum rounds away more of each term as it grows: a million equal terms lose 1%. So long
+// sums are made of short runs in float32, which are added up in this.
+class WideSum {
+ public:
+  PHI_INLINE void Add(Vector run) {
+    const Doubles wide = __builtin_convertvector(run, Doubles);
+    low_ += __builtin_shufflevector(wide, wide, PHI_HALF_OF_THE_LANES(0));
+    high_ += __builtin_shufflevector(wide, wide, PHI_HALF_OF_THE_LANES(kLanes / 2));
+  }
+  PHI_INLINE Vector Rounded() const {
+    const Doubles wide = __builtin_shufflevector(low_, high_, PHI_HALF_OF_THE_LANES(0),
+                                                 PHI_HALF_OF_THE_LANES(kLanes / 2));
+    return __builtin_convertvector(wide, Vector);
+  }
+
+ private:
+  using Doubles = double __attribute__((vector_size(2 * sizeof(Vector))));
+  // GCC would keep a sum of two registers in memory.
+  using Half = double __attribute__((vector_size(sizeof(Vector))));
+  Half low_, high_;
+};
 
 // It may miss a NaN.
 PHI_INLINE float LargestLane(Vector value) {

@@ -5,6 +5,8 @@
 // NaN is computed again with the slow maximum.
 #pragma once
 
+#include <type_traits>
+
 #include "simd/loops/lanes.h"
 #include "simd/pool_loops.h"
 
@@ -34,12 +36,44 @@ PHI_INLINE bool HasNaN(Vector sums) {
   return sum != sum;
 }
 
+// The most terms that are added up in float32 alone, and the length of a longer sum's runs.
+constexpr int64_t kShortSum = 32, kRun = 16;
+
+// The sums of kCount adjacent vectors over a window of more than kShortSum places.
+template <int kCount>
+[[gnu::noinline]] void LongSums(const float* from, int64_t rows, int64_t row_step, int64_t columns,
+                                int64_t column_step, Vector* totals) {
+  if (columns == 1) columns = rows, column_step = row_step, rows = 1;
+  WideSum sums[kCount] = {};
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t first = 0; first < columns; first += kRun) {
+      Vector runs[kCount] = {};
+      int64_t at = row * row_step + first * column_step;
+      for (int64_t left = Least(kRun, columns - first); left > 0; --left, at += column_step) {
+        PHI_UNROLL for (int v = 0; v < kCount; ++v) runs[v] += Load(from + at + v * kLanes);
+      }
+      PHI_UNROLL for (int v = 0; v < kCount; ++v) sums[v].Add(runs[v]);
+    }
+  }
+  PHI_UNROLL for (int v = 0; v < kCount; ++v) totals[v] = sums[v].Rounded();
+}
+
+// What folds one element at a time.
+template <Fold kFold>
+using Total = std::conditional_t<kFold == Fold::kSum, double, float>;
+
 // Folds kCount adjacent vectors over a window of `rows` by `columns` places.
 template <Fold kFold, int kCount>
 struct Window {
   PHI_INLINE Window(const float* from, int64_t rows, int64_t row_step, int64_t columns,
                     int64_t column_step, Vector& witness) {
     Vector sums[kCount] = {};
+    if (kFold == Fold::kSum && rows * columns > kShortSum) {
+      Vector long_sums[kCount];  // Apart, so that `totals` can stay in registers.
+      LongSums<kCount>(from, rows, row_step, columns, column_step, long_sums);
+      PHI_UNROLL for (int v = 0; v < kCount; ++v) totals[v] = long_sums[v];
+      return;
+    }
     PHI_UNROLL for (int v = 0; v < kCount; ++v) totals[v] = Splat(kIdentity<kFold>);
     int64_t row = 0;
     do {

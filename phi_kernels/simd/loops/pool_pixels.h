@@ -87,10 +87,10 @@ bool BestRow(const Pooling& p, int64_t row, Range channels) {
   return PixelRow<kFold>(p, row, channels);
 }
 
-// The same for a result row of one average, as in global pooling, and whole vectors of channels.
-// It adds up one image row at a time, and so reads memory nearly in order.
-void LoneAverage(const Pooling& p, int64_t row, Range channels) {
-  const Span ys = p.rows[row % p.result_height], xs = p.columns[0];
+// The sums over `ys` for a result row of one average, and whole vectors of channels. It adds up one
+// image row at a time, and so reads memory nearly in order.
+void SumRows(const Pooling& p, int64_t row, Range ys, Range channels) {
+  const Span xs = p.columns[0];
   const int64_t step = p.channels;
   float* out = p.result + row * step;
   Vector unused;
@@ -105,13 +105,33 @@ void LoneAverage(const Pooling& p, int64_t row, Range channels) {
       }
     });
   }
-  const float divisor = ys.divisor * xs.divisor;
+}
+
+// Such a row, as in global pooling.
+void LoneAverage(const Pooling& p, int64_t row, Range channels) {
+  constexpr int64_t kStrip = 512;
+  const Span ys = p.rows[row % p.result_height];
+  float* out = p.result + row * p.channels;
+  if (ys.end - ys.begin <= kRun) {
+    SumRows(p, row, {ys.begin, ys.end}, channels);
+  } else {
+    for (int64_t first = channels.begin; first < channels.end; first += kStrip) {
+      const int64_t count = Least(kStrip, channels.end - first) / kLanes;
+      WideSum sums[kStrip / kLanes] = {};
+      for (int64_t y = ys.begin; y < ys.end; y += kRun) {
+        SumRows(p, row, {y, Least(y + kRun, ys.end)}, {first, first + count * kLanes});
+        for (int64_t v = 0; v < count; ++v) sums[v].Add(Load(out + first + v * kLanes));
+      }
+      for (int64_t v = 0; v < count; ++v) Store(out + first + v * kLanes, sums[v].Rounded());
+    }
+  }
+  const float divisor = ys.divisor * p.columns[0].divisor;
   for (int64_t c = channels.begin; c < channels.end; c += kLanes) {
     Store(out + c, Load(out + c) / divisor);
   }
 }
 
-// The same for fewer channels than a vector holds.
+// A row of fewer channels than a vector holds.
 template <Fold kFold>
 void NarrowPixelRow(const Pooling& p, int64_t row, Range channels) {
   const Span ys = p.rows[row % p.result_height];
@@ -119,10 +139,10 @@ void NarrowPixelRow(const Pooling& p, int64_t row, Range channels) {
   for (int64_t column = 0; column < p.result_width; ++column) {
     const Span xs = p.columns[column];
     for (int64_t c = channels.begin; c < channels.end; ++c) {
-      float total = kIdentity<kFold>;
+      Total<kFold> total = kIdentity<kFold>;
       for (int64_t y = ys.begin; y < ys.end; ++y) {
         for (int64_t x = xs.begin; x < xs.end; ++x) {
-          total = Combine<kFold>(total, image[(y * p.width + x) * p.channels + c]);
+          total = Combine<kFold, Total<kFold>>(total, image[(y * p.width + x) * p.channels + c]);
         }
       }
       p.result[(row * p.result_width + column) * p.channels + c] =

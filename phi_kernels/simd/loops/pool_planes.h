@@ -65,9 +65,15 @@ class Band {
       for (int64_t x = 0; x < width; x += kLanes) {
         const float* from = line + x * kStride;
         Vector total = Load(from), next = Load(from + (kStride - 1) * kLanes);
-        for (int64_t i = 1; i < window_width; ++i) {
-          total = Combine<kFold>(total, Load(from + i));
-          if (kStride == 2) next = Combine<kFold>(next, Load(from + i + kLanes));
+        if (kFold == Fold::kSum && window_width > kShortSum) {
+          Vector sums[kStride];
+          LongSums<kStride>(from, 1, 0, window_width, 1, sums);
+          total = sums[0], next = sums[kStride - 1];
+        } else {
+          for (int64_t i = 1; i < window_width; ++i) {
+            total = Combine<kFold>(total, Load(from + i));
+            if (kStride == 2) next = Combine<kFold>(next, Load(from + i + kLanes));
+          }
         }
         if (kStride == 2) total = EvenLanes(total, next);
         if (kFold == Fold::kSum) total /= Load(divisors_ + x) * row_divisor;
@@ -85,8 +91,10 @@ class Band {
       const float row_divisor = p_.rows[row % p_.result_height].divisor;
       for (int64_t x = 0; x < p_.result_width; ++x) {
         const float* from = lines_ + (row - rows.begin) * line_ + x * p_.stride_x;
-        float total = from[0];
-        for (int64_t i = 1; i < p_.window_width; ++i) total = Combine<kFold>(total, from[i]);
+        Total<kFold> total = from[0];
+        for (int64_t i = 1; i < p_.window_width; ++i) {
+          total = Combine<kFold, Total<kFold>>(total, from[i]);
+        }
         p_.result[row * p_.result_width + x] =
             kFold == Fold::kSum ? total / (divisors_[x] * row_divisor) : total;
       }

@@ -25,29 +25,54 @@ PHI_INLINE float Largest(const float* x, const RowEnd& end) {
   return LargestLane(Larger(Larger(a, b), Larger(c, d)));
 }
 
-// The memory `ahead` elements on is fetched meanwhile, since this is the pass that has time for it.
-template <bool kStores>
+// The logarithm of a confident row's sum is log(1 + small), and 1 + small has lost the digits of
+// small. So the largest elements, which add exactly 1 each, are counted apart from the others.
+struct SplitSum {
+  PHI_INLINE void Add(Vector term) {
+    const Vector top = term == 1 ? Splat(1) : Vector{};
+    tops += top;
+    others += term - top;
+  }
+
+  Vector others, tops;
+};
+
+// Stores the terms and gives their sum, or with kLog gives the sum less 1. The memory `ahead`
+// elements on is fetched meanwhile, since this is the pass that has time for it.
+template <bool kLog>
 PHI_INLINE float SumOfExps(const float* x, float* out, const RowEnd& end, float largest,
                            int64_t ahead) {
+  // A float32 sum of many more vectors would round their small terms away.
+  constexpr int64_t kRun = 32 * kLanes;
+  SplitSum sum = SplitSum();
   const Vector last = Exp(Load(x + end.last) - largest);
-  Vector sum = end.OnlyNew(last);
-  const auto some = [&]<int kCount>(int64_t i) {
+  kLog ? sum.Add(end.OnlyNew(last)) : void(sum.others = end.OnlyNew(last));
+  const auto some = [&]<int kCount>(int64_t i) __attribute__((always_inline)) {
     Vector terms[kCount];
     PHI_UNROLL for (int v = 0; v < kCount; ++v) {
       const int64_t at = i + v * kLanes;
       if (v * kLanes % 16 == 0) Prefetch(x + at, ahead);
       terms[v] = Exp(Load(x + at) - largest);
+      if (kLog) sum.Add(terms[v]);
     }
+    if (kLog) return;
     PHI_UNROLL for (int v = 0; v < kCount; ++v) {
-      if (kStores) Store(out + i + v * kLanes, terms[v]);
-      sum += terms[v];
+      Store(out + i + v * kLanes, terms[v]);
+      sum.others += terms[v];
     }
   };
+  double total = 0;
   int64_t i = 0;
-  for (; i + 4 * kLanes <= end.whole; i += 4 * kLanes) some.template operator()<4>(i);
-  for (; i < end.whole; i += kLanes) some.template operator()<1>(i);
-  if (kStores) Store(out + end.last, last);
-  return SumOfLanes(sum);
+  do {
+    const int64_t stop = Least(i + kRun, end.whole);
+    for (; i + 4 * kLanes <= stop; i += 4 * kLanes) some.template operator()<4>(i);
+    for (; i < stop; i += kLanes) some.template operator()<1>(i);
+    total += SumOfLanes(sum.others);
+    sum.others = Vector{};
+  } while (i < end.whole);
+  if (kLog) return total + (SumOfLanes(sum.tops) - 1);
+  Store(out + end.last, last);
+  return total;
 }
 
 void Weigh(const float* x, float* out, int64_t count, int64_t length, float* largest, float* sums) {
@@ -55,8 +80,8 @@ void Weigh(const float* x, float* out, int64_t count, int64_t length, float* lar
   for (int64_t row = 0; row < count; ++row) largest[row] = Largest(x + row * length, end);
   const int64_t ahead = count * length;
   for (int64_t row = 0, at = 0; row < count; ++row, at += length) {
-    sums[row] = out ? SumOfExps<true>(x + at, out + at, end, largest[row], ahead)
-                    : SumOfExps<false>(x + at, nullptr, end, largest[row], ahead);
+    sums[row] = out ? SumOfExps<false>(x + at, out + at, end, largest[row], ahead)
+                    : SumOfExps<true>(x + at, nullptr, end, largest[row], ahead);
   }
 }
 
@@ -81,9 +106,10 @@ PHI_INLINE void Subtract(const float* x, float* out, int64_t length, float first
 
 // `width` is at least kLanes. The last vector overlaps the one before it.
 void Columns(const float* x, float* out, int64_t length, int64_t width, int64_t step, bool log) {
-  // Long columns are added up in runs, since a large sum would round their small terms away.
-  constexpr int64_t kRun = 64, kMostVectors = kMostColumns / kLanes;
-  Vector largest[kMostVectors], sums[kMostVectors], run_sums[kMostVectors];
+  constexpr int64_t kRun = 32, kMostVectors = kMostColumns / kLanes;
+  Vector largest[kMostVectors], sums[kMostVectors];
+  SplitSum runs[kMostVectors];
+  WideSum totals[kMostVectors];
   const int64_t last = (width - 1) / kLanes, last_at = width - kLanes;
   const auto each_vector = [&](Range rows, auto visit) {
     for (int64_t row = rows.begin * step; row < rows.end * step; row += step) {
@@ -93,20 +119,30 @@ void Columns(const float* x, float* out, int64_t length, int64_t width, int64_t 
   };
   for (int64_t v = 0; v <= last; ++v) {
     largest[v] = Splat(-kInfinity);
-    sums[v] = run_sums[v] = Vector{};
+    runs[v] = SplitSum(), totals[v] = WideSum();
   }
   each_vector({0, length},
               [&](int64_t v, int64_t at) { largest[v] = Larger(largest[v], Load(x + at)); });
   for (int64_t first = 0; first < length; first += kRun) {
-    each_vector({first, Least(first + kRun, length)}, [&](int64_t v, int64_t at) {
-      Prefetch(x + at, width);
-      const Vector term = Exp(Load(x + at) - largest[v]);
-      Store(out + at, term);
-      run_sums[v] += term;
-    });
-    for (int64_t v = 0; v <= last; ++v) sums[v] += run_sums[v], run_sums[v] = Vector{};
+    const Range rows = {first, Least(first + kRun, length)};
+    if (log) {
+      each_vector(rows, [&](int64_t v, int64_t at) {
+        Prefetch(x + at, width);
+        runs[v].Add(Exp(Load(x + at) - largest[v]));
+      });
+    } else {
+      each_vector(rows, [&](int64_t v, int64_t at) {
+        Prefetch(x + at, width);
+        const Vector term = Exp(Load(x + at) - largest[v]);
+        Store(out + at, term);
+        runs[v].others += term;
+      });
+    }
+    for (int64_t v = 0; v <= last; ++v) totals[v].Add(runs[v].others), runs[v].others = Vector{};
   }
-  for (int64_t v = 0; v <= last; ++v) sums[v] = log ? Log(sums[v]) : 1 / sums[v];
+  for (int64_t v = 0; v <= last; ++v) {
+    sums[v] = log ? Log1p(totals[v].Rounded() + (runs[v].tops - 1)) : 1 / totals[v].Rounded();
+  }
   if (log) {
     return each_vector({0, length}, [&](int64_t v, int64_t at) {
       Store(out + at, Load(x + at) - largest[v] - sums[v]);
@@ -189,7 +225,7 @@ void Rows(const float* x, float* out, int64_t count, int64_t length, bool log) {
     int64_t at = first * length;
     Weigh(x + at, log ? nullptr : out + at, rows, length, largest, sums);
     if (log) {
-      for (int64_t r = 0; r < rows; r += kLanes) Store(sums + r, Log(Load(sums + r)));
+      for (int64_t r = 0; r < rows; r += kLanes) Store(sums + r, Log1p(Load(sums + r)));
       for (int64_t r = 0; r < rows; ++r, at += length) {
         Subtract(x + at, out + at, length, largest[r], sums[r]);
       }
