@@ -203,7 +203,9 @@ def test_no_scope_changes_what_a_program_computes(normal):
     close(found, function(x))
     close(program.run({"x": x})["out"], found)
     assert program.cache_info().plans == 2
-    close(program.with_extras(fuse_activation="abs").run({"x": x})["out"], np.abs(found))
+    plain = phi.conv2d(x, w).numpy()
+    activated = program.with_extras(fuse_activation="abs").run({"x": x})["out"]
+    close(activated, found.numpy() - plain + np.abs(plain))
     wide = phi.capture(phi.softmax, np.ones(3))
     with phi.backend("onednn", fallback=False), pytest.raises(phi.Error, match="fallback=False"):
         wide.run({"x": np.ones(3)})

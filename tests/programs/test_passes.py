@@ -8,7 +8,7 @@ import pytest
 
 import phi_kernels as phi
 from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
-from phi_kernels.programs.passes.fusion_cost import Fusion, why_not_fuse
+from phi_kernels.programs.passes.gemm import why_not_fuse
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -71,7 +71,7 @@ def test_an_attribute_follows_the_values_of_an_input(normal):
 
 def test_idle_steps_go_and_reshapes_join(normal):
     def function(x):
-        flat = phi.reshape(phi.cast(x, "float32") * 1.0 + 0, [-1])
+        flat = phi.reshape(phi.cast(x, "float32") * 1.0 + -0.0, [-1])
         return phi.relu(phi.reshape(flat, [4, 3]))
 
     assert planned(function, normal(3, 4)) == ["reshape", "relu"]
@@ -182,18 +182,6 @@ def test_a_choice_that_is_always_the_same_goes(normal):
     assert planned(lambda x: phi.where(always, phi.sum(x), x), x) == ["sum", "where"]
 
 
-def test_a_log_of_shifted_powers_keeps_its_digits():
-    def log_sum(x, max_axis=1):
-        return phi.log(phi.sum(phi.exp(x - phi.max(x, [max_axis], True)), [1]))
-
-    x = np.float32([[0, -20, -30], [2, 2, 1], [0, -np.inf, np.nan], [np.inf, 0, 0]])
-    assert "log1p" in planned(lambda x: log_sum(x), x[:2])
-    assert "log1p" not in planned(lambda x: log_sum(x, 0), x[:2])
-    (found,) = phi.capture(lambda x: log_sum(x), x).run({"x": x}).values()
-    expected = [np.log1p(np.exp(-20) + np.exp(-30)), np.log(2 + np.exp(-1)), np.nan, np.nan]
-    np.testing.assert_allclose(found, expected, rtol=1e-6)
-
-
 def test_layer_norm_is_found(normal):
     x, scale, bias, plane = normal(2, 6, 6), normal(6), normal(6), normal(6, 6)
     assert planned(lambda x: normalized(x, [-1]) * scale + bias, x) == ["layer_norm"]
@@ -268,19 +256,9 @@ def test_fc_takes_each_activation(normal, activation):
     assert planned(lambda x: ACTIVATIONS[activation](x @ w + bias), normal(4, 6)) == ["fc"]
 
 
-def test_an_activation_stays_apart_where_that_is_faster(normal, backend):
-    w, bias, x = normal(6, 64), normal(64), normal(64, 6)
-    apart = ["fc", "tanh"] if backend == "onednn" else ["fc"]
-    assert planned(lambda x: phi.tanh(x @ w + bias), x) == apart
-    assert planned(lambda x: phi.gelu(x @ w + bias), x) == ["fc"]
-    assert planned(lambda x: phi.swish(x @ w + bias), x) == ["fc"]
-    explanation = str(phi.capture(lambda x: phi.tanh(x @ w + bias), x).explain())
-    assert ("not fused: tanh is faster" in explanation) == (backend == "onednn")
-
-
 def test_float32_stays_unfused_on_cuda():
-    assert why_not_fuse(Fusion("gemm", "cuda", "float32", 128 * 3072, "gelu_erf"))
-    assert not why_not_fuse(Fusion("gemm", "cuda", "float16", 128 * 3072, "gelu_erf"))
+    assert why_not_fuse("cuda", "float32")
+    assert not why_not_fuse("cuda", "float16")
 
 
 @pytest.mark.parametrize(

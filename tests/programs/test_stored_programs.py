@@ -27,6 +27,16 @@ def test_a_captured_program(is_pickled):
     assert program.cache_info().max_plans == 5
 
 
+@pytest.mark.parametrize("is_pickled", [False, True])
+def test_a_program_that_names_a_retired_pass(is_pickled):
+    if is_pickled:
+        program = pickle.loads((SAVED / "log-sum-1.pickle").read_bytes())
+    else:
+        program = phi.load(SAVED / "log-sum-1.phi")
+    assert program.passes == ("simplify", "layout")
+    np.testing.assert_allclose(program.run({"x": [[2, 2, 2]]})["out"], [np.log(3)], 1e-6)
+
+
 def test_pickled_tensors():
     _, plain, constant = unpickled()
     np.testing.assert_array_equal(plain.numpy(), np.int32([[1, 2], [3, 4]]), strict=True)

@@ -43,3 +43,12 @@ with tempfile.TemporaryDirectory() as folder:
     onnx.save(onnx.parser.parse_model(BRANCHING), f"{folder}/m.onnx")
     phi.load(f"{folder}/m.onnx", optimize=["simplify"]).save(HERE / "onnx-1.phi")
 phi.load(HERE.parents[1] / "readers/legacy/recurrent").save(HERE / "paddle-1.phi")
+
+
+def log_sum(x):
+    return phi.log(phi.sum(phi.exp(x - phi.max(x, [1], True)), [1]))
+
+
+chosen = phi.capture(log_sum, np.ones((1, 3), "f"), optimize=["simplify", "log_sum", "layout"])
+chosen.save(HERE / "log-sum-1.phi")
+(HERE / "log-sum-1.pickle").write_bytes(pickle.dumps(chosen))

@@ -28,6 +28,8 @@ MAX_DEPTH = 160
 
 _FORMAT, _VERSION = "phi-kernels program", 1
 _INDEX = "program.json"
+# A file may name these among its chosen passes.
+_RETIRED_PASSES = ("log_sum",)
 _DTYPES = frozenset(
     [
         "bool",
@@ -141,7 +143,10 @@ class _Reader:
         )
         _expect(np.ndarray, *graph.constants.values())
         _expect(str, *graph.metadata.values())
-        return graph, dict(self._decode(index["settings"]))
+        settings = dict(self._decode(index["settings"]))
+        if isinstance(passes := settings.get("optimize"), list):
+            settings["optimize"] = [name for name in passes if name not in _RETIRED_PASSES]
+        return graph, settings
 
     def _entry(self, name: str) -> bytes:
         if name not in self._entries:

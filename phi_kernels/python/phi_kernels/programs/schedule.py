@@ -12,6 +12,13 @@ from phi_kernels import registry
 from phi_kernels.programs.builder import Builder
 from phi_kernels.programs.steps import Step, Value, dtype_name
 
+_PRECISION_EXTRAS = frozenset(
+    [
+        *("onednn_data_type", "mkldnn_data_type", "force_fp32_output"),
+        *("Scale_in", "Scale_in_eltwise", "Scale_out", "Scale_weights"),
+    ]
+)
+
 
 @dataclass(frozen=True)
 class Target:
@@ -85,7 +92,8 @@ class Schedule:
             if replaced and not replaced.keys().isdisjoint(step.inputs):
                 step.replace_inputs(replaced)
             self.builder.origin = step.origin
-            new = rule(self, step) if self._only_first_output_is_used(step) else None
+            is_open = self._only_first_output_is_used(step) and _is_plain(step)
+            new = rule(self, step) if is_open else None
             self.steps.append(step)
             if new is not None:
                 assert (new.shape, new.dtype) == (step.out.shape, step.out.dtype), (rule, step.op)
@@ -119,4 +127,12 @@ class Schedule:
 def producer(value: Value | None, *ops: str) -> Step | None:
     """The step that makes `value` as its first output, if it is one of `ops`."""
     step = value.producer if value else None
-    return step if step and step.op in ops and step.out is value else None
+    return step if step and step.op in ops and step.out is value and _is_plain(step) else None
+
+
+def _is_plain(step: Step) -> bool:
+    """Whether the step computes in its inputs' precision. No pass sees any other."""
+    if _PRECISION_EXTRAS.isdisjoint(step.args):
+        return True
+    given = [step.args.get(name) for name in _PRECISION_EXTRAS]
+    return all(value is None or value is False or value == "float32" for value in given)

@@ -51,14 +51,22 @@ def specialize(
         with np.errstate(all="ignore"):
             schedule = _lower(graph, feeds, Builder(pool, target.place), target)
             schedule.remove_dead_code()
+            # An extra that changes the result is for the graph's operators, not the fused ones.
+            _give_extras(schedule, extras, changes_result=True)
             for name in passes:
                 schedule.rewrite(PASSES[name])
-        for step in schedule.steps if extras else ():
-            listed = signature(step.op).extras
-            step.args = {name: extras[name] for name in listed & extras.keys()} | step.args
+        _give_extras(schedule, extras, changes_result=False)
         return schedule
 
     return in_isolation(work)
+
+
+def _give_extras(schedule: Schedule, extras: Mapping[str, Any], changes_result: bool) -> None:
+    for step in schedule.steps if extras else ():
+        if listed := signature(step.op).extras & extras.keys():
+            described = _native.describe_extras(step.op)
+            names = [name for name in listed if described[name]["changes_result"] == changes_result]
+            step.args = {name: extras[name] for name in names} | step.args
 
 
 def in_isolation(work: Callable[[], T]) -> T:

@@ -1,4 +1,4 @@
-"""Rewrites that keep a program's results, up to rounding.
+"""Rewrites that keep a program's results, up to rounding: NaN and infinities too.
 
 Constants and shapes are folded by the builder, and buffers are shared by the launch context.
 """
@@ -13,7 +13,6 @@ from phi_kernels.programs.passes import (
     gemm,
     layer_norm,
     layout,
-    log_sum,
     simplify,
 )
 from phi_kernels.programs.schedule import Rule
@@ -24,7 +23,6 @@ PASSES: dict[str, Rule] = {
     "layer_norm": layer_norm.fuse,
     "gelu": activations.fuse_gelu,
     "swish": activations.fuse_swish,
-    "log_sum": log_sum.use_log1p,
     "attention": attention.fuse,
     "batch_norm": convolution.fold_affine,
     "conv_epilogue": convolution.fuse_epilogue,

@@ -24,7 +24,7 @@ def fuse_gelu(schedule: Schedule, step: Step) -> Value | None:
     for whole, x, gate in _gated(schedule, step, "gelu"):
         plus = schedule.sole_producer(gate, "add", "scale")
         shifted = shifting(plus)
-        if not (plus and shifted and shifted[1] == 1 and is_about(whole.coefficient, 0.5, x)):
+        if not (plus and shifted and shifted[1] == 1 and whole.coefficient == 0.5):
             continue
         if not (curve := schedule.sole_producer(shifted[0], "erf", "tanh")):
             continue

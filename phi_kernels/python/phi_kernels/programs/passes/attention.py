@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from phi_kernels.programs.passes.matching import either_order, is_plain, permutation, unscaled
+from phi_kernels.programs.passes.matching import either_order, permutation, unscaled
 from phi_kernels.programs.schedule import Schedule, producer
 from phi_kernels.programs.steps import Step, Value
 
@@ -21,7 +21,7 @@ def fuse(schedule: Schedule, step: Step) -> Value | None:
 
 def _core(schedule: Schedule, last: Step) -> Value | None:
     softmax = schedule.sole_producer(last[0], "softmax")
-    if softmax is None or last["transpose_x"] or last["transpose_y"] or not is_plain(last):
+    if softmax is None or last["transpose_x"] or last["transpose_y"]:
         return None
     if softmax["axis"] not in (-1, softmax.out.ndim - 1) or softmax.out.size == 0:
         return None
@@ -29,7 +29,7 @@ def _core(schedule: Schedule, last: Step) -> Value | None:
     for scores, mask in either_order(plus) if plus else [(softmax[0], None)]:
         product, scale, scales = unscaled(schedule, scores)
         first = schedule.sole_producer(product, "matmul")
-        if first is None or first["transpose_x"] or not is_plain(first):
+        if first is None or first["transpose_x"]:
             continue
         (q, q_scale, q_scales), (k, k_scale, k_scales) = (
             unscaled(schedule, first[side]) for side in (0, 1)
@@ -37,7 +37,7 @@ def _core(schedule: Schedule, last: Step) -> Value | None:
         v, scale = last[1], scale * q_scale * k_scale
         batches = {(tensor.ndim, tensor.shape[:-2]) for tensor in (q, k, v, softmax.out)}
         fits = len(batches) == 1 and q.ndim >= 2 and scores.shape == softmax.out.shape
-        if not (fits and q.size and v.size and 0 < abs(scale) < 1e38):
+        if not (fits and q.size and v.size):
             continue
         keys = k if first["transpose_y"] else _swap_last_axes(schedule, k)
         parts = [*q_scales, *k_scales, first, *scales, *filter(None, [plus]), softmax, last]

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi_kernels.programs.passes.fusion_cost import pays
 from phi_kernels.programs.passes.matching import (
+    LARGEST_MOVED_FACTOR,
     as_fused_activation,
     either_order,
     has_activation,
     is_float,
-    is_plain,
     with_activation,
 )
 from phi_kernels.programs.schedule import Schedule
@@ -46,7 +45,7 @@ def fold_affine(schedule: Schedule, step: Step) -> Value | None:
 
 def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:
     """A residual, and then an activation."""
-    if step.op == "add" and is_plain(step):
+    if step.op == "add":
         for x, other in either_order(step):
             conv = _open_convolution(schedule, x, "ResidualData")
             if conv and (x.shape, x.dtype) == (other.shape, other.dtype):
@@ -54,9 +53,7 @@ def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:
                 return schedule.emit(conv.op, **conv.args | extras, replaces=[conv, step])
     elif activation := as_fused_activation(step):
         conv = _open_convolution(schedule, step[0], "fuse_activation")
-        if conv is None or not schedule.target.runs(conv.op, conv.out, activation):
-            return None
-        if pays(schedule, "conv", conv, activation["fuse_activation"]):
+        if conv and schedule.target.runs(conv.op, conv.out, activation):
             return schedule.emit(
                 conv.op, **with_activation(conv, activation), replaces=[conv, step]
             )
@@ -66,7 +63,7 @@ def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:
 def _open_convolution(schedule: Schedule, value: Value, extra: str) -> Step | None:
     """The convolution that makes `value`, if nothing in its epilogue comes after `extra`."""
     conv = schedule.sole_producer(value, *CONVOLUTIONS)
-    if conv is None or not is_float(value) or not is_plain(conv):
+    if conv is None or not is_float(value):
         return None
     if has_activation(conv) or (conv["ResidualData"] and extra != "fuse_activation"):
         return None
@@ -76,19 +73,22 @@ def _open_convolution(schedule: Schedule, value: Value, extra: str) -> Step | No
 def _with_affine(
     schedule: Schedule, conv: Step, step: Step, factor: Value | None, term: Value | None
 ) -> Value | None:
-    fold, weights, bias = schedule.builder.fold, conv[1], conv["Bias"]
+    fold, read = schedule.builder.fold, schedule.builder.read
+    weights, bias = conv[1], conv["Bias"]
     if not _are_constant(bias) or (factor and not weights.is_constant):
         return None
     changes = {}
     if factor:
         groups = conv["groups"] if conv.op == "conv2d_transpose" else 0
         scaled = fold(_scaled_filter, weights, factor, groups)
-        # Infinite weights would turn into NaN what the separate steps leave infinite.
-        if not schedule.builder.read(fold(_is_finite, scaled)):
+        if not read(fold(_loses_nothing, weights, factor, groups, scaled)):
+            step.note = f"not fused: {weights.dtype} cannot hold the scaled filter"
             return None
         changes[signature(conv.op).names[1]] = scaled
     if bias or term:
         changes["Bias"] = fold(_new_bias, bias, factor, term, weights.dtype)
+        if not read(fold(_is_finite, changes["Bias"])):
+            return None
     return schedule.emit(conv.op, **conv.args | changes, replaces=[conv, step])
 
 
@@ -126,15 +126,44 @@ def _norm_term(mean: Array, bias: Array | None, factor: Array) -> Array:
     return term if bias is None else term + bias.astype(np.float64)
 
 
-def _scaled_filter(weights: Array, factor: Array, transposed_groups: int) -> Array:
+def _for_each_weight(factor: Array, weights: Array, transposed_groups: int) -> Array:
     """A transposed convolution's filter is [in, out / groups, ...]; the others' [out, ...]."""
     if groups := transposed_groups:
         per_group = weights.shape[1]
         factor = np.repeat(factor.reshape(groups, per_group), len(weights) // groups, axis=0)
-    factor = factor.reshape(factor.shape + (1,) * (weights.ndim - factor.ndim))
-    precision = np.float64 if weights.dtype == np.float64 else np.float32
+    return factor.reshape(factor.shape + (1,) * (weights.ndim - factor.ndim))
+
+
+def _scaled_filter(weights: Array, factor: Array, transposed_groups: int) -> Array:
+    precision = _precision_of_sums(weights.dtype)
+    factor = _for_each_weight(factor, weights, transposed_groups)
     scaled: Array = weights.astype(precision, copy=False) * factor.astype(precision)
     return scaled.astype(weights.dtype, copy=False)
+
+
+def _loses_nothing(weights: Array, factor: Array, transposed_groups: int, scaled: Array) -> bool:
+    """Whether `scaled` gives results as good as those of `weights` and then `factor`.
+
+    Rounding a weight is harmless only in the precision of the sums, which round as much. So a
+    16-bit filter must be exact. A weight that overflows turns zeros into NaN, and one that
+    underflows loses digits and turns infinities into NaN.
+    """
+    limits = np.finfo(_precision_of_sums(weights.dtype))
+    sizes = np.abs(factor[factor != 0])
+    if not (np.all(sizes <= LARGEST_MOVED_FACTOR) and np.all(sizes >= limits.smallest_normal)):
+        return False
+    factor = _for_each_weight(factor, weights, transposed_groups)
+    if weights.dtype != limits.dtype:
+        exact = weights.astype(np.float64) * factor
+        return bool(np.isfinite(exact).all() and (scaled.astype(np.float64) == exact).all())
+    magnitudes = np.abs(scaled)
+    is_small = magnitudes < limits.smallest_normal
+    underflows = is_small.any() and (is_small & (weights != 0) & (factor != 0)).any()
+    return bool(magnitudes.max(initial=0) <= limits.max and not underflows)
+
+
+def _precision_of_sums(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.float64 if dtype == np.float64 else np.float32)
 
 
 def _is_finite(values: Array) -> Any:
@@ -147,4 +176,7 @@ def _new_bias(
     scaled = (
         0 if bias is None else bias.astype(np.float64).ravel() * (1 if factor is None else factor)
     )
-    return np.asarray(scaled + (0 if term is None else term)).astype(dtype)
+    total = np.asarray(scaled + (0 if term is None else term)).astype(_precision_of_sums(dtype))
+    # A 16-bit convolution also takes a float32 bias.
+    narrow = total.astype(dtype)
+    return narrow if np.array_equal(narrow.astype(total.dtype), total) else total

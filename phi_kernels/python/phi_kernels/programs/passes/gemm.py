@@ -1,47 +1,58 @@
-"""Fuses matmul + bias + activation where that is faster."""
+"""Fuses matmul + bias + activation."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from phi_kernels.programs.passes.fusion_cost import pays
 from phi_kernels.programs.passes.matching import (
     as_fused_activation,
     either_order,
     has_activation,
     is_float,
-    is_plain,
     with_activation,
 )
 from phi_kernels.programs.schedule import Schedule
-from phi_kernels.programs.steps import Step, Value
+from phi_kernels.programs.steps import Step, Value, dtype_name
 
 
 def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:
-    if step.op == "add" and is_float(step.out) and is_plain(step):
+    if step.op == "add" and is_float(step.out):
         for product, bias in either_order(step):
             if matmul := schedule.sole_producer(product, "matmul"):
                 return _with_bias(schedule, matmul, step, bias)
     if activation := as_fused_activation(step):
         fc = schedule.sole_producer(step[0], "fc")
-        if not fc or fc["activation_type"] or has_activation(fc) or not is_plain(fc):
+        if not fc or fc["activation_type"] or has_activation(fc):
             return None
-        is_possible = schedule.target.runs("fc", fc.out, activation)
-        if is_possible and pays(schedule, "gemm", fc, activation["fuse_activation"]):
+        if schedule.target.runs("fc", fc.out, activation) and _pays(schedule, fc):
             return schedule.emit("fc", **with_activation(fc, activation), replaces=[fc, step])
     return None
 
 
+def why_not_fuse(backend: str, dtype: str) -> str:
+    """An empty string if the fused form is the faster one. `bench --only gemm` checks it."""
+    if backend == "cuda" and dtype not in ("float16", "bfloat16"):
+        return f"on cuda, fusing {dtype} has not been measured to be a gain"
+    return ""
+
+
+def _pays(schedule: Schedule, step: Step) -> bool:
+    """If not, the step gets a note that says why."""
+    if why := why_not_fuse(schedule.target.backend, dtype_name(step.out.dtype)):
+        step.note = f"not fused: {why}"
+    return not why
+
+
 def _with_bias(schedule: Schedule, matmul: Step, add: Step, bias: Value) -> Value | None:
     x, weights, out = matmul[0], matmul[1], matmul.out
-    if x.ndim < 2 or weights.ndim != 2 or not is_plain(matmul):
+    if x.ndim < 2 or weights.ndim != 2:
         return None
     if not (weights.is_constant and bias.is_constant and schedule.target.runs("fc", out)):
         return None
     is_row = bias.shape[-1:] == out.shape[-1:] == (bias.size,) and add.out.shape == out.shape
     if not (is_row and x.size and out.size and bias.dtype == out.dtype):
         return None
-    if not pays(schedule, "gemm", matmul, ""):
+    if not _pays(schedule, matmul):
         return None
     if matmul["transpose_x"]:
         if x.size > out.size:  # The copy would cost more than the bias does.

@@ -7,11 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from phi_kernels.programs.schedule import Schedule
 from phi_kernels.programs.steps import Step, Value, dtype_name
 
 # How far a stored constant may lie from the exact one: a few of its dtype's roundings.
 _TOLERANCES = {"float16": 1e-3, "bfloat16": 8e-3, "float32": 1e-6, "float64": 1e-14}
+
+# A pass moves no factor larger than this, or smaller than its inverse, across a sum. Such a factor
+# may be what keeps the terms within float32's range.
+LARGEST_MOVED_FACTOR = 2.0**16
 
 
 def is_float(value: Value) -> bool:
@@ -102,6 +108,8 @@ def unscaled(schedule: Schedule, value: Value) -> tuple[Value, float, list[Step]
     while step := schedule.sole_producer(value, "multiply", "divide", "scale"):
         if not (scaled := scaling(step)):
             break
+        if not 1 / LARGEST_MOVED_FACTOR <= abs(factor * scaled[1]) <= LARGEST_MOVED_FACTOR:
+            break
         value, factor = scaled[0], factor * scaled[1]
         steps.insert(0, step)
     return value, factor, steps
@@ -116,7 +124,7 @@ def as_fused_activation(step: Step) -> dict[str, Any] | None:
         name = "swish" if step.op == "silu" else "hard_swish"
     elif step.op == "gelu":
         name = "gelu_tanh" if step["approximate"] else "gelu_erf"
-    elif step.op == "leaky_relu":
+    elif step.op == "leaky_relu" and np.float32(step[1]) != 0:  # Fused, 0 * -inf would be 0.
         name, parameters = "leaky_relu", (step[1],)
     elif step.op == "hardsigmoid":
         name, parameters = "hard_sigmoid", (step[1], step[2])
@@ -138,15 +146,6 @@ def with_activation(step: Step, activation: dict[str, Any]) -> dict[str, Any]:
     """The step's arguments, less any parameters that were left from having no activation."""
     stale = ("fuse_alpha", "fuse_beta", "fuse_relu")
     return {name: value for name, value in step.args.items() if name not in stale} | activation
-
-
-def is_plain(step: Step) -> bool:
-    """Whether the step computes in its inputs' precision, without quantization."""
-    extras = step.extras
-    precision = extras.get("onednn_data_type") or extras.get("mkldnn_data_type") or "float32"
-    return precision == "float32" and not (
-        extras.get("force_fp32_output") or any(name.startswith("Scale_") for name in extras)
-    )
 
 
 def permutation(transpose: Step) -> list[int]:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from phi_kernels.programs.passes.matching import is_plain, scaling, shifting
+import math
+
+from phi_kernels.programs.passes.matching import scaling, shifting
 from phi_kernels.programs.schedule import Schedule, producer
 from phi_kernels.programs.steps import Step, Value
 
 _RESHAPES = ("reshape", "squeeze", "unsqueeze", "flatten")
 _IDLE_IF_NOTHING_CHANGES = (*_RESHAPES, "assign", "cast", "expand", "slice", "tile")
+# These give no -0.0, or are sums of products, whose zeros have no fixed sign.
+_NO_SIGNED_ZERO = ("relu", "sigmoid", "softmax", "conv2d", "depthwise_conv2d", "matmul", "fc")
 
 
 def drop_needless_step(schedule: Schedule, step: Step) -> Value | None:
@@ -22,8 +26,11 @@ def drop_needless_step(schedule: Schedule, step: Step) -> Value | None:
         chosen: Value = step[1] if constant.array.flat[0] else step[2]
         if chosen.shape == step.out.shape and constant.array.all() == constant.array.any():
             return chosen
-    if (scaled := scaling(step)) and scaled[1] == 1 and is_plain(step):
+    if shifted := shifting(step):
+        x, term = shifted
+        # -0.0 + 0.0 is 0.0, and a later quotient would show the difference.
+        is_idle = math.copysign(1, term) < 0 or producer(x, *_NO_SIGNED_ZERO)
+        return x if term == 0 and is_idle else None
+    if (scaled := scaling(step)) and scaled[1] == 1:
         return scaled[0]
-    if (shifted := shifting(step)) and shifted[1] == 0 and is_plain(step):
-        return shifted[0]
     return None
