@@ -152,6 +152,7 @@ def test_the_epilogue_keeps_its_order(normal):
     [
         lambda x: x * (phi.erf(x / math.sqrt(2)) + 1) * 0.5,
         lambda x: (0.5 * x) * (1 + phi.erf(x * math.sqrt(0.5))),
+        lambda x: (0.5 * x + 0) * (1 + phi.erf(x * math.sqrt(0.5) + 0)),
         lambda x: x * ((1 + phi.erf(x / math.sqrt(2))) / 2),
         lambda x: 0.5 * x * (1 + phi.tanh(0.7978845608 * (x + 0.044715 * phi.pow(x, 3)))),
         lambda x: 0.5 * x * (1 + phi.tanh(0.7978845608 * (x + 0.044715 * x * x * x))),
@@ -208,7 +209,7 @@ def test_attention_is_found_with_its_heads(normal, masked):
 
 def test_attention_needs_a_softmax_over_the_keys(normal):
     def function(axis):
-        return lambda q, k, v: phi.softmax(phi.matmul(q * 0.3, k, transpose_y=True), axis) @ v
+        return lambda q, k, v: phi.softmax(phi.matmul(q * 0.3 + 0, k, transpose_y=True), axis) @ v
 
     tensors = normal(2, 5, 4), normal(2, 5, 4), normal(2, 5, 3)
     assert planned(function(-1), *tensors) == ["attention"]

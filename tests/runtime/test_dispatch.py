@@ -98,7 +98,7 @@ def test_the_primitive_cache_is_bounded_and_can_be_cleared():
     phi.set_cache_capacity(4)
     try:
         for width in [*range(1, 20), 19]:
-            phi.softmax_grad(*[np.ones((20_000, width), np.float32)] * 2)
+            phi.pool3d(np.ones((20_000, 1, 1, 1, width), np.float32), 1)
         info = phi.cache_info()
         assert (info.entries, info.hits, info.misses) == (4, 1, 19)
     finally:

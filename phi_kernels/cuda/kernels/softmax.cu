@@ -93,7 +93,8 @@ __global__ void __launch_bounds__(kMostThreads) SoftmaxOnline(const __grid_const
       for (int i = 0; i < kWidth; ++i) own_largest = fmaxf(own_largest, x[i]);
       float terms = 0;
       for (int i = 0; i < kWidth; ++i) terms += expf(x[i] - own_largest);
-      own_sum = own_sum * expf(before - own_largest) + terms;
+      if (own_largest != before) own_sum *= expf(before - own_largest);
+      own_sum += terms;
     });
     const float largest = RowReduce(own_largest, plan.lanes, Largest{});
     const float sum =

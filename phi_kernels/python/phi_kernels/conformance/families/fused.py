@@ -63,6 +63,8 @@ def _fc_in_paddle(paddle: Any, call: Arguments) -> Any:
 
 
 def _fc_differs(call: Arguments) -> str | None:
+    if not call["input"].size:
+        return "Paddle's fc leaves an empty sum unwritten"
     plain = call["activation_type"] in ("", "relu")
     plain = plain and (call["bias"] is not None or not call["activation_type"])
     return None if plain else "Paddle's CPU kernel has only relu with a bias"

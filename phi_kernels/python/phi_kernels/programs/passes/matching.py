@@ -19,6 +19,8 @@ _TOLERANCES = {"float16": 1e-3, "bfloat16": 8e-3, "float32": 1e-6, "float64": 1e
 # may be what keeps the terms within float32's range.
 LARGEST_MOVED_FACTOR = 2.0**16
 
+_SCALINGS = ("multiply", "divide", "scale", "add")
+
 
 def is_float(value: Value) -> bool:
     return dtype_name(value.dtype) in _TOLERANCES
@@ -45,6 +47,8 @@ def scaling(step: Step) -> tuple[Value, float] | None:
     x, factor = None, None
     if step.op == "scale" and step["bias"] == 0:
         x, factor = step[0], float(step["scale"])
+    elif (shifted := shifting(step)) and shifted[1] == 0:  # Paddle exports x * c as x * c + 0.
+        x, factor = shifted[0], 1.0
     elif step.op == "divide" and (divisor := number(step[1])):
         x, factor = step[0], 1 / divisor
     elif step.op == "multiply":
@@ -78,7 +82,7 @@ class Product:
     steps: list[Step] = field(default_factory=list)
 
 
-def product(schedule: Schedule, last: Step, most_steps: int = 4) -> Product:
+def product(schedule: Schedule, last: Step, most_steps: int = 6) -> Product:
     """Takes apart the multiplications that end in `last`, however they are bracketed."""
     found = Product()
 
@@ -94,7 +98,7 @@ def product(schedule: Schedule, last: Step, most_steps: int = 4) -> Product:
             return False
         found.steps.insert(0, step)
         for operand in operands:
-            if not take(schedule.sole_producer(operand, "multiply", "divide", "scale")):
+            if not take(schedule.sole_producer(operand, *_SCALINGS)):
                 found.factors.append(operand)
         return True
 
@@ -105,7 +109,7 @@ def product(schedule: Schedule, last: Step, most_steps: int = 4) -> Product:
 def unscaled(schedule: Schedule, value: Value) -> tuple[Value, float, list[Step]]:
     """(x, c, steps) such that the steps, which have no other use, compute `value` as x * c."""
     factor, steps = 1.0, list[Step]()
-    while step := schedule.sole_producer(value, "multiply", "divide", "scale"):
+    while step := schedule.sole_producer(value, *_SCALINGS):
         if not (scaled := scaling(step)):
             break
         if not 1 / LARGEST_MOVED_FACTOR <= abs(factor * scaled[1]) <= LARGEST_MOVED_FACTOR:
