@@ -1,6 +1,7 @@
 #include "phi/onednn/layout.h"
 
 #include "packing.h"
+#include "phi/core/strided.h"
 #include "phi/onednn/primitive.h"
 
 namespace phi::inline rt {
@@ -70,13 +71,16 @@ DenseTensor Layout::ToRowMajor(const DenseTensor& tensor) const {
 }
 
 DenseTensor Layout::Pack(const OneDNNContext& dev_ctx, const DenseTensor& tensor) const {
-  const DDim order = tensor.AxisOrder();
-  StateKey key(identity_, tensor.dims(), tensor.dtype(), order);
-  return KeptOrPacked(dev_ctx, tensor, key, [&] {
+  const StateKey view(identity_, tensor.dims(), tensor.dtype(), tensor.strides());
+  return KeptOrPacked(dev_ctx, tensor, view, [&] {
+    // A reorder takes neither gaps nor negative strides.
+    const DenseTensor dense = tensor.IsDenseIn(tensor.AxisOrder()) ? tensor : RowMajorCopy(tensor);
+    const DDim order = dense.AxisOrder();
     const auto reorder =
-        dev_ctx.State(key, [&] { return MakeReorder(dev_ctx, Describe(tensor, order), desc_); });
-    const DenseTensor packed = Empty(dev_ctx, tensor);
-    reorder->Run(dev_ctx, {{DNNL_ARG_FROM, &tensor}, {DNNL_ARG_TO, &packed}});
+        dev_ctx.State(StateKey(identity_, dense.dims(), dense.dtype(), order),
+                      [&] { return MakeReorder(dev_ctx, Describe(dense, order), desc_); });
+    const DenseTensor packed = Empty(dev_ctx, dense);
+    reorder->Run(dev_ctx, {{DNNL_ARG_FROM, &dense}, {DNNL_ARG_TO, &packed}});
     return packed;
   });
 }
