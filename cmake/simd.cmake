@@ -10,7 +10,7 @@ function(phi_simd_loops isa lanes)
   set_target_properties(simd_${isa} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_include_directories(simd_${isa} PRIVATE phi_kernels)
   target_compile_definitions(simd_${isa} PRIVATE PHI_SIMD_ISA=${isa} PHI_SIMD_LANES=${lanes})
-  target_compile_options(simd_${isa} PRIVATE -ffp-contract=fast ${ARGN})
+  target_compile_options(simd_${isa} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
   target_link_libraries(phi_kernels_onednn PRIVATE simd_${isa})
 endfunction()
 

@@ -37,7 +37,7 @@ def initial_parameters(rng: np.random.Generator) -> Parameters:
     for layer, shape in {"conv1": (16, 1, 3, 3), "conv2": (32, 16, 3, 3), "fc": (10, 512)}.items():
         spread = np.sqrt(2 / np.prod(shape[1:]))
         parameters[layer] = rng.normal(0, spread, shape).astype(np.float32)
-        parameters[f"{layer}.bias"] = rng.normal(0, 0.05, shape[0]).astype(np.float32)
+        parameters[f"{layer}.bias"] = np.zeros(shape[0], np.float32)
     return parameters
 
 

@@ -5,6 +5,7 @@
 #include "impl/conv_grad_kernels.h"
 #include "impl/conv_kernels.h"
 #include "impl/conversions.h"
+#include "long_sums.h"
 #include "low_precision.h"
 #include "phi/core/strided.h"
 
@@ -156,6 +157,11 @@ template <>
 DenseTensor ConvForward(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                         const DenseTensor& input, const DenseTensor& filter,
                         const Epilogue& epilogue) {
+  if (onednn::ResultTerms(g) > onednn::kLongestSum) {
+    return onednn::ResultInHalves(dev_ctx, g, input, filter, epilogue, [&](const auto&... half) {
+      return ConvForward(dev_ctx, half..., {});
+    });
+  }
   constexpr DataType kSums = DataType::FLOAT32;
   const auto state = ForwardState(dev_ctx, g, input.dtype(), epilogue);
   const DDim order = ChannelsLastOrder(input.rank());
@@ -193,6 +199,11 @@ DenseTensor ConvSums(const OneDNNContext& dev_ctx, const ConvGeometry& g, const 
 template <>
 DenseTensor ConvInputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                           const DenseTensor& filter, const DenseTensor& out_grad) {
+  if (onednn::InputGradTerms(g) > onednn::kLongestSum) {
+    return onednn::InputGradInHalves(dev_ctx, g, filter, out_grad, [&](const auto&... half) {
+      return ConvInputGrad(dev_ctx, half...);
+    });
+  }
   const auto state = dev_ctx.State(KeyOf(g), [&] {
     return ConvState(DNNL_ARG_WEIGHTS, [&](auto& attr) {
       return Descriptors(g).Gradient<dnnl::convolution_backward_data>(dev_ctx, attr);
@@ -210,6 +221,11 @@ DenseTensor ConvInputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
 template <>
 DenseTensor ConvFilterGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                            const DenseTensor& input, const DenseTensor& out_grad) {
+  if (onednn::FilterGradTerms(g) > onednn::kLongestSum) {
+    return onednn::FilterGradInHalves(dev_ctx, g, input, out_grad, [&](const auto&... half) {
+      return ConvFilterGrad(dev_ctx, half...);
+    });
+  }
   // oneDNN 3.2 would make this copy itself, and overrun its scratch memory if channels are few.
   if (IsStridedPointwise(g)) {
     ConvGeometry unstrided = g;

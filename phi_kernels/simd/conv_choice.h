@@ -3,14 +3,12 @@
 
 #include "phi/core/call.h"
 #include "simd/convolve.h"
-#include "simd/scheme.h"
 
 namespace phi::simd {
 
-// Convolve, by `method` or else the algorithm that the call's extras or the shapes choose.
+// Convolve, by the algorithm that the call's extras or the shapes choose.
 DenseTensor Forward(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
-                    const DenseTensor& filter, const Epilogue& epilogue,
-                    std::optional<Method> method = {});
+                    const DenseTensor& filter, const Epilogue& epilogue);
 // Empty if that algorithm is one of ours.
 std::string WhyNotFor(const Call& call, const ConvGeometry& g);
 

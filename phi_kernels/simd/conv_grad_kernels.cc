@@ -3,7 +3,6 @@
 #include "simd/conv_choice.h"
 #include "simd/filter_grad.h"
 #include "simd/run_scheme.h"
-#include "simd/scheme_choice.h"
 
 namespace phi::simd {
 namespace {
@@ -36,18 +35,16 @@ bool IsReversible(const ConvGeometry& g) {
          Supports(Algorithm::kDirect, Reversed(g));
 }
 
-// Nothing if the reversed convolution does better.
-std::optional<Method> InputGradMethod(const Extras& extras, const ConvGeometry& g) {
-  const auto method = ChooseMethod(extras, Unknown::kInputGrad, g);
-  if (!method || !IsReversible(g)) return method;
-  if (Supports(Algorithm::kWinograd4, g)) return std::nullopt;
-  return method != Method::kDirect || g.filter[2] * g.filter[3] == 1 ? method : std::nullopt;
+// The reversed convolution does better, except for a 1x1 filter.
+bool InputGradUsesScheme(const Extras& extras, const ConvGeometry& g) {
+  return UsesScheme(extras, Unknown::kInputGrad, g) &&
+         (!IsReversible(g) || g.filter[2] * g.filter[3] == 1);
 }
 
 DenseTensor InputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                       const DenseTensor& filter, const DenseTensor& out_grad) {
-  if (const auto method = InputGradMethod(dev_ctx.extras(), g)) {
-    const auto result = InputGradByScheme(dev_ctx, *method, g, filter, out_grad);
+  if (InputGradUsesScheme(dev_ctx.extras(), g)) {
+    const auto result = InputGradByScheme(dev_ctx, g, filter, out_grad);
     if (result) return *result;
   } else if (IsReversible(g)) {
     const ConvGeometry reversed = Reversed(g);
@@ -60,7 +57,7 @@ std::string WhyNotGradient(const Call& call) {
   const ConvGeometry g = GeometryOf<ops::conv2d_grad>(call);
   if (BestIsa() == Isa::kNone) return kNeedsAvx2;
   const Extras& extras = call.options.extras;
-  if (InputGradMethod(extras, g) || ChooseMethod(extras, Unknown::kFilterGrad, g)) return "";
+  if (InputGradUsesScheme(extras, g) || UsesScheme(extras, Unknown::kFilterGrad, g)) return "";
   return IsReversible(g) ? WhyNotFor(call, Reversed(g)) : "left to oneDNN";
 }
 

@@ -1,11 +1,8 @@
 // The convolution kernels named "simd", which are tried before oneDNN's.
 #include <chrono>
-#include <set>
 
 #include "impl/conv_kernels.h"
 #include "simd/conv_choice.h"
-#include "simd/run_scheme.h"
-#include "simd/scheme_choice.h"
 #include "simd/tuning_cache.h"
 
 namespace phi::simd {
@@ -36,29 +33,7 @@ Algorithm Chosen(const Extras& extras, const ConvGeometry& g, const DenseTensor&
   return DefaultAlgorithm(g, IsKept(filter));
 }
 
-// The method if there is one; the algorithm if there is none, or it meets a value that it declines.
-struct Choice {
-  DenseTensor Run(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
-                  const DenseTensor& filter, const Epilogue& epilogue) const {
-    if (method) {
-      if (auto result = ResultByScheme(dev_ctx, *method, g, input, filter, epilogue))
-        return *result;
-    }
-    return Convolve(dev_ctx, algorithm, g, input, filter, epilogue);
-  }
-
-  // A search weighs the usual method against every algorithm.
-  std::optional<Choice> Rival(std::string_view name, const ConvGeometry& g) const {
-    if (method && name == NameOf(*method)) return *this;
-    const auto named = Named(name, g);
-    return named ? std::optional(Choice{*named, std::nullopt}) : std::nullopt;
-  }
-
-  Algorithm algorithm;
-  std::optional<Method> method;
-};
-
-std::string_view Fastest(const OneDNNContext& dev_ctx, const Choice& usual, const ConvGeometry& g,
+std::string_view Fastest(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                          const DenseTensor& input, const DenseTensor& filter,
                          const Epilogue& epilogue) {
   using Clock = std::chrono::steady_clock;
@@ -68,17 +43,15 @@ std::string_view Fastest(const OneDNNContext& dev_ctx, const Choice& usual, cons
   const DeviceContext::CallScope scope(OneDNNContext::ForThisThread(), apart);
   std::string_view fastest;
   auto shortest = Clock::duration::max();
-  std::set<std::string_view> names(kAlgorithmNames.begin(), kAlgorithmNames.end());
-  if (usual.method) names.insert(NameOf(*usual.method));
-  for (const std::string_view name : names) {
-    const auto rival = usual.Rival(name, g);
+  for (const std::string_view name : kAlgorithmNames) {
+    const auto rival = Named(name, g);
     if (!rival) continue;
     // A copy, so that the caller's constant does not keep the losers' packed forms.
     const DenseTensor copy = Copy(dev_ctx, filter, filter.dtype(), DDim::Axes(4));
     if (IsKept(filter)) copy.storage()->Freeze();
     for (int round = 0; round < kRounds; ++round) {
       const auto start = Clock::now();
-      rival->Run(dev_ctx, g, input, copy, epilogue);
+      Convolve(dev_ctx, *rival, g, input, copy, epilogue);
       const auto taken = Clock::now() - start;
       if (taken < shortest) shortest = taken, fastest = name;
     }
@@ -86,8 +59,8 @@ std::string_view Fastest(const OneDNNContext& dev_ctx, const Choice& usual, cons
   return fastest;
 }
 
-Choice Searched(const OneDNNContext& dev_ctx, const Choice& usual, const ConvGeometry& g,
-                const DenseTensor& input, const DenseTensor& filter, const Epilogue& epilogue) {
+Algorithm Searched(const OneDNNContext& dev_ctx, Algorithm usual, const ConvGeometry& g,
+                   const DenseTensor& input, const DenseTensor& filter, const Epilogue& epilogue) {
   const StateKey key(g.input, g.filter, g.groups, g.strides, g.dilations, g.pad_before, g.pad_after,
                      IsKept(filter));
   return *dev_ctx.State(key, [&] {
@@ -95,18 +68,15 @@ Choice Searched(const OneDNNContext& dev_ctx, const Choice& usual, const ConvGeo
     for (const int64_t word : key) problem += StrCat(",", word);
     std::string winner = FindTuned(problem);
     if (winner.empty()) {
-      winner = KeepTuned(problem, std::string(Fastest(dev_ctx, usual, g, input, filter, epilogue)));
+      winner = KeepTuned(problem, std::string(Fastest(dev_ctx, g, input, filter, epilogue)));
     }
-    return usual.Rival(winner, g).value_or(usual);
+    return Named(winner, g).value_or(usual);
   });
 }
 
 template <typename Op>
 std::string WhyNotForward(const Call& call) {
-  const ConvGeometry g = GeometryOf<Op>(call);
-  const std::string reason = WhyNotFor(call, g);
-  if (reason.empty()) return reason;
-  return ChooseForwardMethod(call.options.extras, g, IsKept(*call.tensor(1))) ? "" : reason;
+  return WhyNotFor(call, GeometryOf<Op>(call));
 }
 
 void RunForward(const OneDNNContext& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
@@ -114,9 +84,7 @@ void RunForward(const OneDNNContext& dev_ctx, const DenseTensor& input, const De
   const ConvGeometry g = ResolveConv(input.dims(), filter.dims(), attrs);
   DenseTensor residual;
   const Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
-  const auto method = ChooseForwardMethod(dev_ctx.extras(), g, IsKept(filter));
-  *out = g.format.ToCall(
-      Forward(dev_ctx, g, g.format.ToChannelsFirst(input), filter, epilogue, method));
+  *out = g.format.ToCall(Forward(dev_ctx, g, g.format.ToChannelsFirst(input), filter, epilogue));
 }
 
 template <typename T, typename Context>
@@ -140,12 +108,12 @@ void Depthwise(const Context& dev_ctx, const DenseTensor& input, const DenseTens
 }  // namespace
 
 DenseTensor Forward(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
-                    const DenseTensor& filter, const Epilogue& epilogue,
-                    std::optional<Method> method) {
-  Choice choice{Chosen(dev_ctx.extras(), g, filter), method};
-  if (AsksForSearch(dev_ctx.extras(), g))
-    choice = Searched(dev_ctx, choice, g, input, filter, epilogue);
-  return choice.Run(dev_ctx, g, input, filter, epilogue);
+                    const DenseTensor& filter, const Epilogue& epilogue) {
+  Algorithm algorithm = Chosen(dev_ctx.extras(), g, filter);
+  if (AsksForSearch(dev_ctx.extras(), g)) {
+    algorithm = Searched(dev_ctx, algorithm, g, input, filter, epilogue);
+  }
+  return Convolve(dev_ctx, algorithm, g, input, filter, epilogue);
 }
 
 std::string WhyNotFor(const Call& call, const ConvGeometry& g) {

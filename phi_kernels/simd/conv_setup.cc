@@ -8,15 +8,33 @@
 namespace phi::simd {
 namespace {
 
-template <typename Fill>
-DenseTensor Packed(const OneDNNContext& dev_ctx, const DenseTensor& filter, int form, int64_t size,
-                   Fill&& fill) {
+template <typename Pack>
+DenseTensor Packed(const OneDNNContext& dev_ctx, const DenseTensor& filter, int form, Pack&& pack) {
   return onednn::KeptOrPacked(dev_ctx, filter, StateKey(form, filter.dims(), filter.strides()),
-                              [&] {
-                                const DenseTensor packed = Floats(dev_ctx, size);
-                                fill(Data(packed));
-                                return packed;
-                              });
+                              pack);
+}
+
+DenseTensor Panels(const OneDNNContext& dev_ctx, const FilterView& filter, int64_t panel_size,
+                   void (*pack)(const FilterView&, Range, float*)) {
+  const int64_t panels = CeilDiv(filter.outputs, LoopsFor(filter.outputs).panel_width);
+  const DenseTensor packed = Floats(dev_ctx, panels * panel_size);
+  ParallelFor(panels, panel_size,
+              [&](int64_t begin, int64_t end) { pack(filter, {begin, end}, Data(packed)); });
+  return packed;
+}
+
+// And not all zeros, which stay exact.
+bool HasWholeWeights(const FilterView& filter, int64_t output) {
+  bool has_weight = false;
+  for (int64_t input = 0; input < filter.inputs; ++input) {
+    const float* taps = filter.data + output * filter.output_stride + input * filter.input_stride;
+    for (int tap = 0; tap < 9; ++tap) {
+      const float weight = taps[tap / 3 * filter.row_stride + tap % 3 * filter.column_stride];
+      if (!IsWhole(weight)) return false;
+      has_weight |= weight != 0;
+    }
+  }
+  return has_weight;
 }
 
 // The activation if the loops have it; what they lack is left in `rest`.
@@ -77,28 +95,44 @@ LoopEpilogue::LoopEpilogue(const OneDNNContext& dev_ctx, const Epilogue& epilogu
   }
 }
 
-DenseTensor PackedPanels(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t points,
-                         Algorithm algorithm, void (*pack)(const FilterView&, Range, float*)) {
+FilterView ViewOf(const DenseTensor& filter) {
   const DDim &dims = filter.dims(), &strides = filter.strides();
-  const int64_t width = LoopsFor(dims[0]).panel_width, panels = CeilDiv(dims[0], width);
-  const int64_t panel_size = points * dims[1] * width;
-  const FilterView view{Data(filter), dims[0],    dims[1],    dims[2],   dims[3],
-                        strides[0],   strides[1], strides[2], strides[3]};
-  return Packed(dev_ctx, filter, static_cast<int>(algorithm), panels * panel_size, [&](float* to) {
-    ParallelFor(panels, panel_size,
-                [&](int64_t begin, int64_t end) { pack(view, {begin, end}, to); });
+  return {Data(filter), dims[0],    dims[1],    dims[2],   dims[3],
+          strides[0],   strides[1], strides[2], strides[3]};
+}
+
+DenseTensor PackedDirect(const OneDNNContext& dev_ctx, const DenseTensor& filter) {
+  return Packed(dev_ctx, filter, 1, [&] {
+    const FilterView view = ViewOf(filter);
+    const ConvLoops& loops = LoopsFor(view.outputs);
+    return Panels(dev_ctx, view, view.height * view.width * view.inputs * loops.panel_width,
+                  loops.pack_direct);
+  });
+}
+
+DenseTensor PackedWinograd(const OneDNNContext& dev_ctx, const DenseTensor& filter,
+                           const ConvLoops::Winograd& loops) {
+  return Packed(dev_ctx, filter, loops.tile, [&] {
+    const FilterView view = ViewOf(filter);
+    for (int64_t output = 0; output < view.outputs; ++output) {
+      if (HasWholeWeights(view, output)) return Floats(dev_ctx, 0);
+    }
+    return Panels(dev_ctx, view, loops.panel_size(view.inputs), loops.pack);
   });
 }
 
 DenseTensor PackedDepthwise(const OneDNNContext& dev_ctx, const DenseTensor& filter) {
   const DDim &dims = filter.dims(), &strides = filter.strides();
-  return Packed(dev_ctx, filter, -1, filter.numel(), [&](float* to) {
+  return Packed(dev_ctx, filter, -1, [&] {
+    const DenseTensor packed = Floats(dev_ctx, filter.numel());
+    float* to = Data(packed);
     for (int64_t row = 0; row < dims[2]; ++row) {
       for (int64_t column = 0; column < dims[3]; ++column) {
         const float* from = Data(filter) + row * strides[2] + column * strides[3];
         for (int64_t channel = 0; channel < dims[0]; ++channel) *to++ = from[channel * strides[0]];
       }
     }
+    return packed;
   });
 }
 

@@ -1,6 +1,8 @@
 // Turns tensors and attributes into what the convolution loops take.
 #pragma once
 
+#include <cmath>
+
 #include "simd/convolve.h"
 #include "simd/jobs.h"
 
@@ -11,6 +13,8 @@ inline DenseTensor Floats(const OneDNNContext& dev_ctx, int64_t count) {
 }
 
 inline float* Data(const DenseTensor& tensor) { return static_cast<float*>(tensor.raw_data()); }
+
+inline bool IsWhole(float value) { return value == std::trunc(value); }
 
 // Channels that cannot fill a wide vector get narrow ones.
 inline Isa IsaFor(int64_t result_channels) { return result_channels < 16 ? Isa::kAvx2 : BestIsa(); }
@@ -31,9 +35,13 @@ struct LoopEpilogue {
   Finish finish;
 };
 
-// `points` values for each pair of channels. A constant keeps this form, which serves every image.
-DenseTensor PackedPanels(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t points,
-                         Algorithm algorithm, void (*pack)(const FilterView&, Range, float*));
+FilterView ViewOf(const DenseTensor& filter);
+
+// A constant keeps these forms, which serve every image.
+DenseTensor PackedDirect(const OneDNNContext& dev_ctx, const DenseTensor& filter);
+// Empty if an output channel has whole numbers only, whose sums the transforms would make inexact.
+DenseTensor PackedWinograd(const OneDNNContext& dev_ctx, const DenseTensor& filter,
+                           const ConvLoops::Winograd& loops);
 DenseTensor PackedDepthwise(const OneDNNContext& dev_ctx, const DenseTensor& filter);
 
 }  // namespace phi::simd

@@ -1,9 +1,10 @@
 #include "simd/convolve.h"
 
-#include <atomic>
 #include <cstring>
+#include <span>
 
 #include "onednn/backend.h"
+#include "onednn/long_sums.h"
 #include "phi/core/strided.h"
 #include "simd/conv_setup.h"
 
@@ -67,8 +68,7 @@ void RunDirect(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
                const DenseTensor& filter) {
   const ConvLoops& loops = LoopsFor(conv.result_channels);
   const int64_t taps = conv.filter_height * conv.filter_width;
-  const DenseTensor packed =
-      PackedPanels(dev_ctx, filter, taps, Algorithm::kDirect, loops.pack_direct);
+  const DenseTensor packed = PackedDirect(dev_ctx, filter);
   conv.packed_filter = Data(packed);
   const int64_t pixels = batch * conv.result_height * conv.result_width;
   const int64_t panels = CeilDiv(conv.result_channels, loops.panel_width);
@@ -90,12 +90,40 @@ void RunDirect(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
   });
 }
 
-bool RunWinograd(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGeometry& g,
+// The direct algorithm on the tiles that are marked in `is_left`.
+void RunDirectOnTiles(const OneDNNContext& dev_ctx, Convolution conv, const DenseTensor& filter,
+                      int tile, std::span<const bool> is_left) {
+  const ConvLoops& loops = LoopsFor(conv.result_channels);
+  const DenseTensor packed = PackedDirect(dev_ctx, filter);
+  conv.packed_filter = Data(packed);
+  const int64_t height = conv.result_height, width = conv.result_width;
+  const int64_t down = CeilDiv(height, tile), across = CeilDiv(width, tile);
+  std::vector<Range> runs;  // Of pixels, each in one row.
+  for (int64_t row = 0; row < std::ssize(is_left) / (down * across) * height; ++row) {
+    const auto tiles =
+        is_left.subspan((row / height * down + row % height / tile) * across, across);
+    for (int64_t i = 0; i < across; ++i) {
+      if (!tiles[i]) continue;
+      if (i == 0 || !tiles[i - 1]) runs.push_back({row * width + i * tile, 0});
+      runs.back().end = row * width + std::min(width, (i + 1) * tile);
+    }
+  }
+  const Range panels{0, CeilDiv(conv.result_channels, loops.panel_width)};
+  ForEachJob(std::ssize(runs), std::ssize(runs) * filter.numel(),
+             [&](int64_t run, int64_t) { loops.run_direct(conv, runs[run], panels); });
+}
+
+void RunWinograd(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGeometry& g,
                  Convolution conv, const DenseTensor& filter) {
   const ConvLoops& all = LoopsFor(conv.result_channels);
   const ConvLoops::Winograd& loops = algorithm == Algorithm::kWinograd4 ? all.f4 : all.f2;
-  const int64_t points = (loops.tile + 2) * (loops.tile + 2), tiles = TileCount(g, loops.tile);
-  const DenseTensor packed = PackedPanels(dev_ctx, filter, points, algorithm, loops.pack);
+  const int64_t tiles = TileCount(g, loops.tile);
+  const DenseTensor packed = PackedWinograd(dev_ctx, filter, loops);
+  Trace* const trace = dev_ctx.trace();
+  if (packed.numel() == 0) {
+    if (trace) trace->notes.push_back("done directly, so that sums of whole numbers are exact");
+    return RunDirect(dev_ctx, conv, g.input[0], filter);
+  }
   conv.packed_filter = Data(packed);
 
   // Each block of tiles streams the whole filter, so a large filter gets large blocks.
@@ -114,14 +142,25 @@ bool RunWinograd(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGe
   const int64_t scratch_size = loops.scratch_size(largest_block, conv.channels);
   const DenseTensor scratch = Floats(dev_ctx, workers * scratch_size);
 
-  std::atomic<bool> is_finite = true;
+  // Each share of the panels has its own marks.
+  const DenseTensor marks = dev_ctx.Empty({DataType::BOOL, {shares, tiles}});
+  bool* const is_left = static_cast<bool*>(marks.raw_data());
+  std::fill_n(is_left, shares * tiles, false);
+  const FilterView view = ViewOf(filter);
   ForEachJob(jobs, tiles * filter_size, [&](int64_t job, int64_t worker) {
-    if (!loops.run(conv, Part(tiles, unit, blocks, job / shares),
-                   Part(panels, 1, shares, job % shares), Data(scratch) + worker * scratch_size)) {
-      is_finite = false;
-    }
+    loops.run(conv, view, Part(tiles, unit, blocks, job / shares),
+              Part(panels, 1, shares, job % shares), Data(scratch) + worker * scratch_size,
+              is_left + job % shares * tiles);
   });
-  return is_finite;
+  for (int64_t i = tiles; i < shares * tiles; ++i) is_left[i % tiles] |= is_left[i];
+  const int64_t left = std::count(is_left, is_left + tiles, true);
+  if (left == 0) return;
+  if (trace) {
+    trace->notes.push_back(
+        StrCat(left, " of ", tiles, " tiles done again directly, to keep their accuracy"));
+  }
+  if (left == tiles) return RunDirect(dev_ctx, conv, g.input[0], filter);
+  RunDirectOnTiles(dev_ctx, conv, filter, loops.tile, {is_left, is_left + tiles});
 }
 
 }  // namespace
@@ -162,6 +201,11 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
                      const DenseTensor& input, const DenseTensor& filter,
                      const Epilogue& epilogue) {
   if (algorithm == Algorithm::kOneDNN) return ConvForward(dev_ctx, g, input, filter, epilogue);
+  if (onednn::ResultTerms(g) > onednn::kLongestSum) {
+    return onednn::ResultInHalves(dev_ctx, g, input, filter, epilogue, [&](const auto&... half) {
+      return Convolve(dev_ctx, algorithm, half..., {});
+    });
+  }
   Convolution conv = ShapesOf(g);
   const DDim order = ChannelsLastOrder(4);
   const int64_t padding = std::max(std::ranges::max(g.pad_before), std::ranges::max(g.pad_after));
@@ -192,9 +236,8 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
     RunDepthwise(dev_ctx, conv, g.input[0], filter);
   } else if (algorithm == Algorithm::kDirect) {
     RunDirect(dev_ctx, conv, g.input[0], filter);
-  } else if (!RunWinograd(dev_ctx, algorithm, g, conv, filter)) {
-    if (trace) trace->notes.push_back("done again directly, since a value was not finite");
-    RunDirect(dev_ctx, conv, g.input[0], filter);
+  } else {
+    RunWinograd(dev_ctx, algorithm, g, conv, filter);
   }
   return ApplyEpilogue(dev_ctx, result, fused.rest);
 }

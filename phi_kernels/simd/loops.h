@@ -61,10 +61,12 @@ struct Range {
 struct ConvLoops {
   struct Winograd {
     int tile;  // The side of a result tile; an input tile is 2 larger.
+    int64_t (*panel_size)(int64_t channels);
     void (*pack)(const FilterView& filter, Range panels, float* packed);
     int64_t (*scratch_size)(int64_t tiles, int64_t channels);
-    // False if a sum was not finite, which the transforms spread over its whole tile.
-    bool (*run)(const Convolution& conv, Range tiles, Range panels, float* scratch);
+    // Sets `is_left` for each tile that it leaves to the direct algorithm: see winograd_guard.h.
+    void (*run)(const Convolution& conv, const FilterView& filter, Range tiles, Range panels,
+                float* scratch, bool* is_left);
   };
 
   int panel_width;

@@ -43,8 +43,7 @@ void ThroughRing(Convolution first, Convolution second, Range rows, float* ring)
 DenseTensor Together(const OneDNNContext& dev_ctx, const DenseTensor& input,
                      const ConvLayer& pointwise, const ConvLayer& depthwise) {
   const ConvGeometry& g = depthwise.g;
-  const DenseTensor first_filter = PackedPanels(dev_ctx, pointwise.filter, 1, Algorithm::kDirect,
-                                                LoopsFor(g.groups).pack_direct);
+  const DenseTensor first_filter = PackedDirect(dev_ctx, pointwise.filter);
   const DenseTensor second_filter = PackedDepthwise(dev_ctx, depthwise.filter);
   // The loops have every activation that the operator takes, so these leave no rest.
   const LoopEpilogue first_end(dev_ctx, pointwise.epilogue),

@@ -1,6 +1,5 @@
-// Convolutions and their gradients by a scheme, on all threads. They take what Supports(kDirect)
-// does, without groups or an empty result, and give nothing if a value was not finite: the sums and
-// the padding's zeros would spread it.
+// A convolution's gradients by a scheme, on all threads. They give nothing if a value was not
+// finite, which the padding's zeros would spread.
 #pragma once
 
 #include <optional>
@@ -10,16 +9,15 @@
 
 namespace phi::simd {
 
-std::optional<DenseTensor> ResultByScheme(const OneDNNContext& dev_ctx, Method method,
-                                          const ConvGeometry& g, const DenseTensor& input,
-                                          const DenseTensor& filter, const Epilogue& epilogue);
+// From conv_algorithm and the shapes.
+bool UsesScheme(const Extras& extras, Unknown unknown, const ConvGeometry& g);
 
-std::optional<DenseTensor> InputGradByScheme(const OneDNNContext& dev_ctx, Method method,
-                                             const ConvGeometry& g, const DenseTensor& filter,
+std::optional<DenseTensor> InputGradByScheme(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                                             const DenseTensor& filter,
                                              const DenseTensor& out_grad);
 
-std::optional<DenseTensor> FilterGradByScheme(const OneDNNContext& dev_ctx, Method method,
-                                              const ConvGeometry& g, const DenseTensor& input,
+std::optional<DenseTensor> FilterGradByScheme(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                                              const DenseTensor& input,
                                               const DenseTensor& out_grad);
 
 }  // namespace phi::simd

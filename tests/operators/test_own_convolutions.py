@@ -202,7 +202,7 @@ def test_a_search_is_kept_for_this_cpu(tmp_path, run_python):
     assert foreign in cache.read_text() and cpu in cache.read_text()
 
 
-def test_a_search_also_decides_whether_taps_are_paired(tmp_path, run_python):
+def test_a_cache_that_names_an_algorithm_of_an_earlier_release(tmp_path, run_python):
     def search():
         code = """
             x, w = np.ones((1, 64, 41, 41), "f"), np.ones((64, 64, 3, 3), "f")
@@ -213,9 +213,24 @@ def test_a_search_also_decides_whether_taps_are_paired(tmp_path, run_python):
     search()
     cache = tmp_path / "tuning-1.txt"
     first, entry, last = cache.read_text().splitlines()
-    for winner, told in [("direct", "our direct"), ("winograd2", "the result by winograd2")]:
+    for winner in ["winograd2", "strassen"]:
         cache.write_text(f"{first}\n{entry.rsplit(maxsplit=1)[0]} {winner}\n{last}\n")
-        assert told in search()
+        assert "our direct" in search()
+
+
+def test_a_gradient_whose_search_onednn_wins(tmp_path, run_python):
+    code = """
+        rng = np.random.default_rng(0)
+        shapes = (1, 32, 24, 24), (32, 32, 3, 3), (1, 32, 22, 22)
+        arrays = [rng.standard_normal(shape, "f") for shape in shapes]
+        found = phi.conv2d_grad(*arrays, exhaustive_search=True)[0]
+        np.testing.assert_allclose(found, phi.conv2d_grad(*arrays)[0], atol=2e-3)
+        """
+    run_python(code, PHI_KERNELS_CACHE_DIR=str(tmp_path))
+    cache = tmp_path / "tuning-1.txt"
+    first, entry, last = cache.read_text().splitlines()
+    cache.write_text(f"{first}\n{entry.rsplit(maxsplit=1)[0]} onednn\n{last}\n")
+    run_python(code, PHI_KERNELS_CACHE_DIR=str(tmp_path))
 
 
 @pytest.mark.parametrize(

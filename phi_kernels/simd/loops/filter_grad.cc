@@ -1,7 +1,6 @@
 // The forward algorithm is linear in the filter, so its gradient applies the transposes of the
 // result's and the filter's transforms, around products that are summed over the tiles.
-#include "simd/filter_grad_loops.h"
-#include "simd/loops/winograd.h"
+#include "simd/loops/filter_grad_guard.h"
 
 namespace phi::simd {
 namespace {
@@ -18,9 +17,12 @@ PHI_INLINE void ResultTransposed(const Vector (&y)[4], Vector (&m)[kSide]) {
   m[5] = y[3];
 }
 
+constexpr float at_zero = 1 / (aa * bb), at_a = 1 / (2 * aa * (aa - bb)),
+                at_b = 1 / (2 * bb * (bb - aa));
+// Each point's largest factor in a tap.
+constexpr float kGain[kSide] = {at_zero, -at_a, -at_a, at_b * bb, at_b * bb, 1};
+
 PHI_INLINE void FilterTransposed(const Vector (&u)[kSide], Vector (&g)[3]) {
-  constexpr float at_zero = 1 / (aa * bb), at_a = 1 / (2 * aa * (aa - bb)),
-                  at_b = 1 / (2 * bb * (bb - aa));
   const Vector even_a = u[1] + u[2], even_b = u[3] + u[4];
   g[0] = at_zero * u[0] + at_a * even_a + at_b * even_b;
   g[1] = at_a * a * (u[1] - u[2]) + at_b * b * (u[3] - u[4]);
@@ -104,13 +106,13 @@ void Multiply(TileValues input, TileValues out_grad, int64_t count, bool adds, f
     for (int output = 0; output < kOutputs; ++output) {
       for (int c = 0; c < kPanelWidth; c += kLanes) {
         const float* from = sums + output * kPanelWidth + c;
-        float* own = taps + (first + output) * FilterGradLoops::kTaps * kPanelWidth + c;
-        TransformTile<kSide, 3, FilterTransposed>(
-            [&](int y, int x) { return Load(from + (y * kSide + x) * kPointSize); },
-            [&](int y, int x, Vector value) {
-              float* tap = own + (y * 3 + x) * kPanelWidth;
-              Store(tap, adds ? value + Load(tap) : value);
-            });
+        float* own = taps + (first + output) * FilterGradLoops::kPlanes * kPanelWidth + c;
+        const auto write = [&](int plane, Vector value) __attribute__((always_inline)) {
+          Store(own + plane * kPanelWidth, adds ? value + Load(own + plane * kPanelWidth) : value);
+        };
+        write(kTaps, TransformSums<kSide, 3, FilterTransposed>(
+                         from, kPointSize, kGain,
+                         [&](int y, int x, Vector value) { write(y * 3 + x, value); }));
       }
     }
   }
@@ -123,6 +125,10 @@ const FilterGradLoops PHI_SIMD_ISA::kFilterGradLoops = {
     .transform_input = Transform<kSide, F4::Image>,
     .transform_out_grad = Transform<F4::kTile, ResultTransposed>,
     .multiply = Multiply,
+    .measure = Measure,
+    .find_suspects = FindSuspects,
+    .to_planes = ToPlanes,
+    .add_products = AddProducts,
 };
 
 }  // namespace phi::simd

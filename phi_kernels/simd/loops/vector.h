@@ -70,6 +70,12 @@ PHI_INLINE void Prefetch(const float* from, int64_t ahead) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + 4 * ahead));
 }
 
+// The same, into the second-level cache.
+PHI_INLINE void PrefetchFar(const float* from, int64_t ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + 4 * ahead),
+                     0, 2);
+}
+
 // Fetches the next kSize elements of a stream.
 template <int kSize>
 PHI_INLINE void PrefetchRun(const float* from, int64_t& next) {

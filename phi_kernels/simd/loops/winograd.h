@@ -3,6 +3,7 @@
 #pragma once
 
 #include "simd/loops/product.h"
+#include "simd/loops/winograd_guard.h"
 
 namespace phi::simd {
 namespace {
@@ -10,6 +11,10 @@ namespace {
 // At the points 0, 1, -1 and infinity.
 struct F2 {
   static constexpr int kTile = 2, kSide = 4;
+  // For the guard: Limit's `rounding`, each point's largest factor in a result, and each result's
+  // share of the largest error.
+  static constexpr float kRounding = 1.5e-7f, kGain[kSide] = {1, 1, 1, 1},
+                         kErrorShare[kTile] = {1, 1};
 
   PHI_INLINE static void Filter(const Vector (&g)[3], Vector (&u)[kSide]) {
     const Vector even = 0.5f * (g[0] + g[2]);
@@ -28,6 +33,8 @@ struct F2 {
 struct F4 {
   static constexpr int kTile = 4, kSide = 6;
   static constexpr float a = 0.625f, b = 1.5f, aa = a * a, bb = b * b;
+  static constexpr float kRounding = 1e-6f, kGain[kSide] = {1, 1, 1, bb * b, bb * b, 1},
+                         kErrorShare[kTile] = {1, 0.6f, 0.6f, 1};
 
   PHI_INLINE static void Filter(const Vector (&g)[3], Vector (&u)[kSide]) {
     constexpr float at_zero = 1 / (aa * bb), at_a = 1 / (2 * aa * (aa - bb)),
@@ -72,6 +79,25 @@ PHI_INLINE void TransformTile(Read&& read, Write&& write) {
   }
 }
 
+// TransformTile on sums, which also returns the largest of their magnitudes, each times its `gain`
+// along both axes. As integers, magnitudes keep their order, and NaN is the largest.
+template <int kFrom, int kTo, void (*kTransform)(const Vector (&)[kFrom], Vector (&)[kTo]),
+          typename Write>
+PHI_INLINE Vector TransformSums(const float* sums, int64_t point_size, const float (&gain)[kFrom],
+                                Write&& write) {
+  Integers peak = {}, column = {};
+  const auto larger = [](Integers a, Vector b) { return a > Integers(b) ? a : Integers(b); };
+  TransformTile<kFrom, kTo, kTransform>(
+      [&](int y, int x) __attribute__((always_inline)) {
+        const Vector sum = LoadOnce(sums + (y * kFrom + x) * point_size);
+        column = larger(y == 0 ? Integers{} : column, Magnitude(gain[y] * sum));
+        if (y == kFrom - 1) peak = larger(peak, gain[x] * Vector(column));
+        return sum;
+      },
+      write);
+  return Vector(peak);
+}
+
 template <int kHeight, int kWidth>
 struct ProductBlock {
   static void Run(const float* values, int64_t row_size, const float* panel, int64_t depth,
@@ -88,13 +114,15 @@ struct ProductBlock {
   }
 };
 
-// The filter is packed as [panel, point, input channel, panel width].
+// A panel of the filter is packed as [point, input channel, panel width], and then its FilterNorms.
 template <typename F>
 struct Winograd {
   static constexpr int kSide = F::kSide, kTile = F::kTile, kPoints = kSide * kSide;
 
+  static constexpr int64_t kNormsSize = sizeof(FilterNorms) / sizeof(float);
+
   // The scratch memory holds values [point, tile, channel], then products [point, tile, panel
-  // width].
+  // width], then each tile's TileNorms.
   struct Layout {
     // An odd number of cache lines, so that the points do not compete for the same cache sets.
     static int64_t Staggered(int64_t size) { return ((size + 15) / 16 | 1) * 16; }
@@ -122,12 +150,39 @@ struct Winograd {
       ++sample;
     }
 
+    TilePlace Place(const Convolution& conv) const {
+      return {sample, y, x, Least(kTile, conv.result_height - y),
+              Least(kTile, conv.result_width - x)};
+    }
+
     int64_t x, y, sample;
   };
+
+  static int64_t PanelSize(int64_t channels) {
+    return kPoints * channels * kPanelWidth + kPanelVectors * kNormsSize;
+  }
+
+  // Of a few input channels. Any level is right, so it need not be exact.
+  static Vector MeanMagnitude(const FilterView& filter, int64_t first) {
+    const int64_t samples = Least(filter.inputs, 4 + filter.inputs / 128);
+    Vector sum = {};
+    for (int64_t i = 0; i < samples; ++i) {
+      for (int tap = 0; tap < 9; ++tap) {
+        sum +=
+            Magnitude(GatherWeights(filter, first, i * filter.inputs / samples, tap / 3, tap % 3));
+      }
+    }
+    return sum / static_cast<float>(9 * samples);
+  }
 
   static void Pack(const FilterView& filter, Range panels, float* packed) {
     const int64_t point_size = filter.inputs * kPanelWidth;
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      float* const start = packed + panel * PanelSize(filter.inputs);
+      FilterMeter meters[kPanelVectors];
+      for (int j = 0; j < kPanelVectors; ++j) {
+        meters[j] = FilterMeter(MeanMagnitude(filter, panel * kPanelWidth + j * kLanes));
+      }
       for (int64_t input = 0; input < filter.inputs; ++input) {
         // Whole cache lines at a time: the points lie a power of two apart, and evict each other.
         Vector points[kPoints][kPanelVectors];
@@ -137,36 +192,31 @@ struct Winograd {
             taps[tap / 3][tap % 3] =
                 GatherWeights(filter, panel * kPanelWidth + j * kLanes, input, tap / 3, tap % 3);
           }
+          meters[j].Add(taps);
           TransformTile<3, kSide, F::Filter>(
               [&](int y, int x) { return taps[y][x]; },
               [&](int y, int x, Vector value) { points[y * kSide + x][j] = value; });
         }
-        float* to = packed + panel * kPoints * point_size + input * kPanelWidth;
+        float* to = start + input * kPanelWidth;
         for (int point = 0; point < kPoints; ++point, to += point_size) {
           for (int j = 0; j < kPanelVectors; ++j) Store(to + j * kLanes, points[point][j]);
         }
+      }
+      for (int j = 0; j < kPanelVectors; ++j) {
+        const FilterNorms norms = meters[j].Norms();
+        __builtin_memcpy(start + kPoints * point_size + j * kNormsSize, &norms, sizeof norms);
       }
     }
   }
 
   static int64_t ScratchSize(int64_t tiles, int64_t channels) {
     const Layout layout(tiles, channels);
-    return kPoints * (layout.values + layout.products);
+    return kPoints * (layout.values + layout.products) +
+           Layout::Staggered(tiles * sizeof(TileNorms) / sizeof(float));
   }
 
-  static void TransformImage(const Convolution& conv, const Corner& at, float* values,
-                             int64_t point_size) {
-    const float* pixels[kSide][kSide];
-    for (int row = 0; row < kSide; ++row) {
-      for (int column = 0; column < kSide; ++column) {
-        const int64_t y = at.y + row - conv.pad_top, x = at.x + column - conv.pad_left;
-        const bool inside = y >= 0 && y < conv.height && x >= 0 && x < conv.width;
-        pixels[row][column] =
-            inside ? conv.image + ((at.sample * conv.height + y) * conv.width + x) * conv.channels
-                   : conv.zeros;
-      }
-    }
-    const int64_t channels = conv.channels;
+  static void TransformImage(const float* const (&pixels)[kSide][kSide], int64_t channels,
+                             float* values, int64_t point_size) {
     int64_t c = 0;
     const auto write = [&](int y, int x, Vector value) {
       Store(values + (y * kSide + x) * point_size + c, value);
@@ -182,22 +232,42 @@ struct Winograd {
     }
   }
 
-  // Returns a vector that is NaN where a sum was not finite, and else 0.
-  static Vector TransformResult(const Convolution& conv, const Corner& at, const float* products,
-                                int64_t point_size, int64_t channel) {
-    Vector tile[kTile][kTile], total = {};
-    TransformTile<kSide, kTile, F::Result>(
-        [&](int y, int x) { return LoadOnce(products + (y * kSide + x) * point_size); },
-        [&](int y, int x, Vector value) { tile[y][x] = value; });
-    PHI_UNROLL for (int y = 0; y < kTile; ++y) {
-      Vector row = tile[y][0];
-      PHI_UNROLL for (int x = 1; x < kTile; ++x) row += tile[y][x];
-      total += row;
+  // A panel's part of each pixel lies apart from the next, where the CPU does not look ahead.
+  static void FetchResults(const Convolution& conv, const TilePlace& at, int64_t channel) {
+    const int64_t channels = conv.result_channels;
+    for (int64_t y = at.y; y < at.y + at.rows; ++y) {
+      const int64_t row = (at.sample * conv.result_height + y) * conv.result_width;
+      for (int64_t pixel = row + at.x; pixel < row + at.x + at.columns; ++pixel) {
+        PHI_UNROLL for (int c = 0; c < kPanelWidth; c += 16) {
+          PrefetchFar(conv.result, pixel * channels + channel + c);
+          if (conv.finish.residual)
+            PrefetchFar(conv.finish.residual, pixel * channels + channel + c);
+        }
+      }
+    }
+  }
+
+  // False if it leaves the tile to the direct algorithm.
+  static bool TransformResult(const Convolution& conv, const FilterView& filter,
+                              const TilePlace& at, const float* products, int64_t point_size,
+                              int64_t channel, const FilterNorms& norms, TileNorms& image) {
+    Vector tile[kTile][kTile];
+    const Vector peak = TransformSums<kSide, kTile, F::Result>(
+        products, point_size, F::kGain, [&](int y, int x, Vector value) { tile[y][x] = value; });
+    const Vector limit = Limit(F::kRounding, image.norm * norms.norm, norms.terms, peak);
+    if (!ClearsTile(norms, image, limit)) [[unlikely]] {
+      float spilled[kTile * kTile * kLanes];
+      PHI_UNROLL for (int i = 0; i < kTile * kTile; ++i) {
+        Store(spilled + i * kLanes, tile[i / kTile][i % kTile]);
+      }
+      if (!SettleTile<F>(conv, filter, at, channel, norms, image, limit, spilled)) return false;
+      PHI_UNROLL for (int i = 0; i < kTile * kTile; ++i) {
+        tile[i / kTile][i % kTile] = Load(spilled + i * kLanes);
+      }
     }
     const int64_t channels = conv.result_channels, row_step = conv.result_width * channels;
     const int64_t offset = (at.sample * conv.result_height + at.y) * row_step + at.x * channels;
-    const int64_t rows = Least(kTile, conv.result_height - at.y);
-    const int64_t columns = Least(kTile, conv.result_width - at.x);
+    const int64_t rows = at.rows, columns = at.columns;
     const int64_t count = Least(kLanes, channels - channel);
     if (rows == kTile && columns == kTile && count == kLanes) {
       FinishBlock(conv, tile, offset, row_step, channels, [=](int) { return channel; });
@@ -209,26 +279,46 @@ struct Winograd {
         }
       }
     }
-    return total * 0;
+    return true;
   }
 
-  static bool Run(const Convolution& conv, Range tiles, Range panels, float* scratch) {
+  static void Run(const Convolution& conv, const FilterView& filter, Range tiles, Range panels,
+                  float* scratch, bool* is_left) {
     const int64_t count = tiles.end - tiles.begin, groups = (count + kRows - 1) / kRows;
     const Layout layout(count, conv.channels);
     float* const products = scratch + kPoints * layout.values;
     const Corner first(conv, tiles.begin);
+    auto* const tile_norms = reinterpret_cast<TileNorms*>(products + kPoints * layout.products);
+    // About the time that the direct algorithm takes for a tile.
+    const float budget =
+        0.25f * kTile * kTile * conv.channels * (panels.end - panels.begin) * kPanelVectors;
+    TileMeter<kSide> meter;
     Corner at = first;
     for (int64_t i = 0; i < count; ++i, at.Advance(conv)) {
-      TransformImage(conv, at, scratch + i * layout.row, layout.values);
+      const float* pixels[kSide][kSide];
+      for (int y = 0; y < kSide; ++y) {
+        for (int x = 0; x < kSide; ++x) {
+          pixels[y][x] =
+              PixelOrZeros(conv, at.sample, at.y + y - conv.pad_top, at.x + x - conv.pad_left);
+        }
+      }
+      const TilePlace place = at.Place(conv);
+      meter.Measure(pixels, conv.channels, i > 0 && at.x > 0, place.rows, place.columns,
+                    tile_norms[i]);
+      tile_norms[i].budget = budget;
+      TransformImage(pixels, conv.channels, scratch + i * layout.row, layout.values);
     }
 
     const int64_t point_size = conv.channels * kPanelWidth;
-    Vector alarm = {};
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
-      const float* weights = conv.packed_filter + panel * kPoints * point_size;
+      const float* weights = conv.packed_filter + panel * PanelSize(conv.channels);
       const auto* blocks =
           EverySize<ProductBlock>::kRun[UsedVectors(panel, conv.result_channels) - 1];
-      for (int point = 0; point < kPoints; ++point, weights += point_size) {
+      at = first;
+      for (int64_t point = 0, fetched = 0; point < kPoints; ++point, weights += point_size) {
+        for (; fetched * kPoints < count * (point + 1); ++fetched, at.Advance(conv)) {
+          FetchResults(conv, at.Place(conv), panel * kPanelWidth);
+        }
         Lookahead ahead = LookaheadTo(weights + point_size, groups);
         for (int64_t i = 0, left = groups; left > 0; --left) {
           const int height = GroupHeight(count - i, left);
@@ -238,23 +328,23 @@ struct Winograd {
           i += height;
         }
       }
+      FilterNorms norms[kPanelVectors];
+      __builtin_memcpy(norms, weights, sizeof norms);
       at = first;
       for (int64_t i = 0; i < count; ++i, at.Advance(conv)) {
-        for (int j = 0; j < kPanelWidth; j += kLanes) {
-          const int64_t channel = panel * kPanelWidth + j;
+        bool& left = is_left[tiles.begin + i];
+        for (int j = 0; j < kPanelVectors && !left; ++j) {
+          const int64_t channel = panel * kPanelWidth + j * kLanes;
           if (channel >= conv.result_channels) break;
-          alarm += TransformResult(conv, at, products + i * kPanelWidth + j, layout.products,
-                                   VectorStart(channel, conv.result_channels));
+          left = !TransformResult(
+              conv, filter, at.Place(conv), products + i * kPanelWidth + j * kLanes,
+              layout.products, VectorStart(channel, conv.result_channels), norms[j], tile_norms[i]);
         }
       }
     }
-    for (int lane = 0; lane < kLanes; ++lane) {
-      if (alarm[lane] != 0) return false;
-    }
-    return true;
   }
 
-  static constexpr ConvLoops::Winograd kLoops = {kTile, Pack, ScratchSize, Run};
+  static constexpr ConvLoops::Winograd kLoops = {kTile, PanelSize, Pack, ScratchSize, Run};
 };
 
 }  // namespace
