@@ -258,6 +258,11 @@ void Conv(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& g
   }
   phi::api::conv2d(input, filter, strides, paddings, padding_algorithm, dilations, groups,
                    data_format, out, options);
+  // As fast algorithms do, it adds a neighbour and takes it away again.
+  T* const y = out->data<T>();
+  for (int64_t i = 0; Bug("neighbours_leak") && i + 1 < out->numel(); ++i) {
+    if (std::isfinite(y[i + 1])) y[i] = y[i] + y[i + 1] - y[i + 1];
+  }
 }
 
 }  // namespace

@@ -54,6 +54,7 @@ BUGS = {
     "activation_swallows_nan": ("conv2d", Fault.VALUES, 8, "expected nan"),
     "hint_changes_the_result": ("conv2d", Fault.VALUES, 8, "is_test=True"),
     "extra_outlives_its_call": ("conv2d", Fault.VALUES, 8, "after calls with other extras"),
+    "neighbours_leak": ("conv2d", Fault.VALUES, 64, "its own products"),
     "weights_cached_by_address": ("conv2d", Fault.VALUES, 4, "after calls with other values"),
 }
 
