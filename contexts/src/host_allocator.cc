@@ -76,7 +76,10 @@ class PoolingAllocator final : public Allocator {
         pooled_bytes_ -= bytes;
         return data;
       }
-      MakeRoomFor(bytes);
+      void* const resized =
+          IsMapped(bytes) && pooled_bytes_ > RoomBeside(bytes) ? Resize(bytes) : nullptr;
+      while (pooled_bytes_ > RoomBeside(bytes)) FreeOldest();
+      if (resized) return resized;
     } else if (ExceedsTheMachine(counters().live_bytes + bytes)) {
       return nullptr;
     }
@@ -119,11 +122,24 @@ class PoolingAllocator final : public Allocator {
   }
 
   // Blocks of other sizes give way, so that the pool adds little to the peak of the process.
-  void MakeRoomFor(size_t bytes) {
+  size_t RoomBeside(size_t bytes) const {
     const Counters now = counters();
     const size_t live = now.live_bytes + bytes;
-    const size_t room = std::max(now.peak_bytes, live) - live + kMostAbovePeak;
-    while (pooled_bytes_ > room) FreeOldest();
+    return std::max(now.peak_bytes, live) - live + kMostAbovePeak;
+  }
+
+  // Takes the mapped block that is nearest in size, whose pages need no faulting in. Null if none.
+  void* Resize(size_t bytes) {
+    const auto block = std::ranges::max_element(pool_, {}, [&](const FreeBlock& free) {
+      const auto [less, more] = std::minmax(free.bytes, bytes);
+      return IsMapped(free.bytes) ? static_cast<double>(less) / more : 0;
+    });
+    if (!IsMapped(block->bytes)) return nullptr;
+    void* const data = mremap(block->data, block->bytes, bytes, MREMAP_MAYMOVE);
+    if (data == MAP_FAILED) return nullptr;
+    pooled_bytes_ -= block->bytes;
+    pool_.erase(block);
+    return data;
   }
 
   void FreeOldest() {
