@@ -2,6 +2,7 @@
 
 Paddle bundles oneDNN under the usual names, so whichever of us loaded first would serve both. Our
 copy has its own SONAME and its own symbol names, and its headers ask the compiler for those names.
+It also starts its threads through contexts/src/team.cc.
 
 usage: private_onednn.py OUT [PREFIX]
 """
@@ -23,6 +24,12 @@ CXX_RUNTIME = "libstdc++.so.6"
 PRIVATE_CXX_RUNTIME = "libphi_kernels_stdcxx.so"
 SYMBOL_PREFIX = "phi_kernels_"
 CONFIG_HEADER = "include/oneapi/dnnl/dnnl_config.h"
+CORE = "libphi_kernels_core.so"
+TEAM_CALLS = {
+    *("GOMP_parallel", "GOMP_parallel_start", "GOMP_parallel_end", "GOMP_barrier"),
+    *("GOMP_loop_static_start", "GOMP_loop_static_next", "GOMP_loop_end_nowait"),
+    *("omp_get_thread_num", "omp_get_num_threads", "omp_in_parallel"),
+}
 NOTICES = ("LICENSE", "THIRD-PARTY-PROGRAMS")
 
 
@@ -54,18 +61,39 @@ def patch(*arguments: str | Path) -> None:
     output_of(shutil.which("patchelf", path=Path(sys.executable).parent) or "patchelf", *arguments)
 
 
-def copy_privately(library: Path, copy: Path, wanted: str, users: Sequence[Path] = ()) -> list[str]:
-    """Renames the symbols that contain `wanted`, in the copy and in its users, and returns them."""
-    shutil.copyfile(library, copy)
-    listing = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", copy)
-    symbols = sorted({name.partition("@")[0] for name in listing.split() if wanted in name})
-    patch("--set-soname", copy.name, copy)
+def symbols_of(library: Path, which: str) -> list[str]:
+    listing = output_of("nm", "--dynamic", which, "--format=just-symbols", library)
+    return sorted({name.partition("@")[0] for name in listing.split()})
+
+
+def add_prefix(symbols: Sequence[str], files: Sequence[Path]) -> None:
     with tempfile.NamedTemporaryFile("w") as renames:
         renames.writelines(f"{name} {SYMBOL_PREFIX}{name}\n" for name in symbols)
         renames.flush()
-        for file in (copy, *users):
+        for file in files:
             patch("--rename-dynamic-symbols", renames.name, file)
+
+
+def copy_privately(library: Path, copy: Path, wanted: str, users: Sequence[Path] = ()) -> list[str]:
+    """Renames the symbols that contain `wanted`, in the copy and in its users, and returns them."""
+    shutil.copyfile(library, copy)
+    symbols = [name for name in symbols_of(copy, "--defined-only") if wanted in name]
+    patch("--set-soname", copy.name, copy)
+    add_prefix(symbols, (copy, *users))
     return symbols
+
+
+def use_our_teams(copy: Path) -> None:
+    """All of a team's calls have to come to us, or none."""
+    imports = symbols_of(copy, "--undefined-only")
+    calls = [name for name in imports if name.startswith(("GOMP_", "omp_", "__kmpc_"))]
+    calls = [name for name in calls if name != "omp_get_max_threads"]
+    if others := set(calls) - TEAM_CALLS:
+        print(f"oneDNN's threads will spin on a busy machine, as it calls {sorted(others)}")
+        return
+    patch(*(word for name in calls for word in ("--clear-symbol-version", name)), copy)
+    add_prefix(calls, [copy])
+    patch("--add-needed", CORE, copy)
 
 
 def load_failure(library: Path) -> str:
@@ -127,6 +155,9 @@ def main(out: Path, given_prefix: Path | None = None) -> int:
     symbols = copy_privately(library, copy, "dnnl")
     if given_prefix:
         keep_dependencies(library, copy)
+    else:
+        patch("--set-rpath", "$ORIGIN", copy)
+    use_our_teams(copy)
     copy_headers(prefix, out / "package", symbols)
     copy_notices(prefix, out / "package")
     stamp.write_text(source)

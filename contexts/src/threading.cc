@@ -10,9 +10,11 @@
 #include <exception>
 #include <utility>
 
+#include "cpu_quota.h"
 #include "phi/core/error.h"
 #include "phi/core/fork_permit.h"
 #include "phi/core/housekeeping.h"
+#include "team.h"
 
 namespace phi::inline rt {
 namespace {
@@ -28,19 +30,24 @@ constinit thread_local struct {
   int depth = 0, threads = 0;
 } open_regions;
 
-// OpenMP reads the affinity once, as it loads, but worker processes are pinned later. Asking takes
-// as long as a tiny kernel, so an answer lasts for one tick of the system's clock.
+// OpenMP reads the affinity once, as it loads, but worker processes are pinned later; and it knows
+// nothing of quotas. Asking takes as long as a tiny kernel, so the affinity is trusted for one tick
+// of the system's clock, and the quota for a tenth of a second.
 int AllowedCpus() {
   constinit thread_local struct {
-    timespec tick{-1, 0};
+    int64_t time = -1;
     int cpus = 0;
-  } known;
-  timespec now;
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  if (now.tv_nsec != known.tick.tv_nsec || now.tv_sec != known.tick.tv_sec) {
-    known = {now, omp_get_num_procs()};
+  } affinity;
+  static constinit std::atomic<int64_t> quota_expiry = 0;
+  static constinit std::atomic<int> quota = 0;
+  timespec clock;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &clock);
+  const int64_t now = clock.tv_sec * 1000 + clock.tv_nsec / 1'000'000;
+  if (now != affinity.time) {
+    if (now >= quota_expiry) quota = CpuQuota(), quota_expiry = now + 100;
+    affinity = {now, std::min(omp_get_num_procs(), quota.load())};
   }
-  return known.cpus;
+  return affinity.cpus;
 }
 
 int WantedThreads() {
@@ -53,12 +60,12 @@ int WantedThreads() {
 pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 thread_local int fork_guard_depth = 0;
 
-// A child inherits OpenMP's record of its worker threads, but not the threads, and would wait for
+// A child inherits the record of the worker threads, but not the threads, and would wait for
 // them for ever. So they are ended first; the next kernel starts new ones.
 void BeforeFork() {
   if (fork_guard_depth > 0) return;  // A kernel forks: waiting for it would never end.
   pthread_rwlock_wrlock(&fork_lock);
-  omp_pause_resource_all(omp_pause_soft);
+  EndWorkers();
 }
 
 void AfterForkInParent() {
@@ -66,6 +73,7 @@ void AfterForkInParent() {
 }
 
 void AfterForkInChild() {
+  ForgetWorkers();
   fork_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
   if (fork_guard_depth > 0) pthread_rwlock_rdlock(&fork_lock);
 }
@@ -84,7 +92,7 @@ void SetNumThreads(int count) {
 // oneDNN's gemm convolution splits its work by the count that it is told, and silently skips part
 // of it if OpenMP then grants fewer threads. So the count never exceeds what OpenMP will grant.
 int NumThreads() {
-  if (omp_get_active_level() >= omp_get_max_active_levels()) return 1;
+  if (IsTeamNested()) return 1;
   if (open_regions.depth > 0) return open_regions.threads;
   return std::min(WantedThreads(), omp_get_thread_limit());
 }
@@ -134,12 +142,11 @@ void ParallelFor(int64_t count, int64_t cost_each,
     return;
   }
   const KernelRegion region;
+  if (NumThreads() == 1) return body(0, count);
   std::exception_ptr failure;
   std::atomic_flag failed;
-#pragma omp parallel
-  {
-    const int64_t share = (count - 1) / omp_get_num_threads() + 1;
-    const int64_t begin = share * omp_get_thread_num();
+  auto work = [&] {
+    const int64_t share = (count - 1) / TeamSize() + 1, begin = share * TeamRank();
     // The caller's guard covers the workers; one that waited behind a pending fork would deadlock.
     ++fork_guard_depth;
     try {
@@ -148,7 +155,10 @@ void ParallelFor(int64_t count, int64_t cost_each,
       if (!failed.test_and_set()) failure = std::current_exception();
     }
     --fork_guard_depth;
-  }
+  };
+  StartTeam([](void* erased) { (*static_cast<decltype(work)*>(erased))(); }, &work, 0);
+  work();
+  JoinTeam();
   if (failure) std::rethrow_exception(failure);
 }
 
