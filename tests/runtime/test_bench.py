@@ -11,10 +11,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from phi_kernels.benchmarks import classifiers, process, targets
+from phi_kernels.benchmarks import busy, classifiers, process, targets
 from phi_kernels.benchmarks.groups import GROUPS, cases_of
 from phi_kernels.benchmarks.libraries import LIBRARIES
-from phi_kernels.benchmarks.results import Row, Time
+from phi_kernels.benchmarks.report import as_markdown
+from phi_kernels.benchmarks.results import Results, Row, Time
 from phi_kernels.benchmarks.runner import compare, contenders
 
 pytestmark = pytest.mark.unsanitized
@@ -57,6 +58,15 @@ def test_each_installed_peer_agrees_with_us_and_is_timed(phi_command, tmp_path):
         assert timing["ratio"] == fastest / timing["ours_ms"]
     assert set(names) <= {text.text for text in ElementTree.parse(tmp_path / "bench.svg").iter()}
     assert all(f"| {name} " in (tmp_path / "bench.md").read_text() for name in names)
+
+
+def test_a_busy_machine_is_measured_beside_onnxruntime(monkeypatch):
+    monkeypatch.setattr(busy, "_ROUND_SECONDS", 0.05)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    results = Results("", "", "", [], busy=list(busy.measure(["onnxruntime"], rounds=1)))
+    assert [each.library for each in results.busy] == ["ours", "onnxruntime"]
+    assert all(each.by_default > 0 and each.one_thread_each > 0 for each in results.busy)
+    assert "| ONNX Runtime, 2 processes " in as_markdown(results) and not results.has_failures
 
 
 def test_a_peer_that_crashes_or_differs_costs_only_its_row(phi_command, tmp_path):

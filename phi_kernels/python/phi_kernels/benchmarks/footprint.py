@@ -27,16 +27,6 @@ resident, start = megabytes("VmRSS"), time.perf_counter()
 import phi_kernels
 print((time.perf_counter() - start) * 1000, megabytes("VmRSS") - resident)
 """
-_LOAD = {
-    libraries.OURS: "import phi_kernels\nrun = phi_kernels.load(sys.argv[1]).run\n",
-    "onnxruntime": """\
-import onnxruntime
-options = onnxruntime.SessionOptions()
-options.intra_op_num_threads = 1
-session = onnxruntime.InferenceSession(sys.argv[1], options, ["CPUExecutionProvider"])
-run = lambda feeds: session.run(None, feeds)
-""",
-}
 _RUN = """\
 for _ in range(3):
     run({"x": numpy.ones((1, 3, 224, 224), "float32")})
@@ -74,7 +64,9 @@ def measure(has_onnxruntime: bool) -> Iterator[Footprint]:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "resnet50.onnx")
             path.write_bytes(export(classifiers.resnet(50, 1)))
-            ours, theirs = (_numbers(load + _RUN, str(path)) for load in _LOAD.values())
+            ours, theirs = (
+                _numbers(load + _RUN, str(path)) for load in libraries.LOAD_MODEL.values()
+            )
         detail = "{:.0f} against {:.0f} MB; once warm, {:.0f} against {:.0f}"
         detail = detail.format(ours[0], theirs[0], ours[1], theirs[1])
         yield Footprint(name, _PEAK_RATIO, ours[0] / theirs[0], detail)

@@ -22,7 +22,8 @@ GROUPS = {
     "chain": ("programs", "chain"),
     "gemm": ("programs", "gemm"),
 }
-FOOTPRINT = "footprint"  # Import time and memory, which are not cases.
+# Not cases: import time and memory; and the throughput of a process on every CPU.
+FOOTPRINT, BUSY = "footprint", "busy"
 
 
 @functools.cache

@@ -31,6 +31,17 @@ LIBRARIES = {
     "ncnn": Library("ncnn", "ncnn"),
     "forms": Library("its own other forms", "phi_kernels"),
 }
+# Scripts that make `run` from the ONNX file in sys.argv[1]. 0 threads is ONNX Runtime's default.
+LOAD_MODEL = {
+    OURS: "import phi_kernels\nrun = phi_kernels.load(sys.argv[1]).run\n",
+    "onnxruntime": """\
+import onnxruntime, os
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
+session = onnxruntime.InferenceSession(sys.argv[1], options, ["CPUExecutionProvider"])
+run = lambda feeds: session.run(None, feeds)
+""",
+}
 _NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
 # Python runs this before anything else in a process that imports OpenVINO, which would otherwise
 # report that import over the network.
@@ -42,10 +53,11 @@ def python_command(script: str) -> list[str]:
     return [sys.executable, "-P", "-c", _BLOCK_TELEMETRY + script]
 
 
-def environment(threads: int) -> dict[str, str]:
-    """For a library's process. NumPy's BLAS does no timed work, so it gets no threads."""
-    counts = dict.fromkeys(_THREAD_VARIABLES, str(threads))
-    return {**os.environ, **_NO_TELEMETRY, **counts, "OPENBLAS_NUM_THREADS": "1"}
+def environment(threads: int | None) -> dict[str, str]:
+    """For a library's process; None is its default. NumPy's BLAS does no timed work, so gets 1."""
+    kept = {name: value for name, value in os.environ.items() if name not in _THREAD_VARIABLES}
+    counts = dict.fromkeys(_THREAD_VARIABLES if threads else (), str(threads))
+    return {**kept, **_NO_TELEMETRY, **counts, "OPENBLAS_NUM_THREADS": "1"}
 
 
 def thread_count() -> int:

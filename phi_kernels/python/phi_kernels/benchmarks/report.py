@@ -6,9 +6,9 @@ import dataclasses
 import json
 from collections.abc import Iterator, Sequence
 
-from phi_kernels.benchmarks.libraries import LIBRARIES
+from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
 from phi_kernels.benchmarks.results import Results, Row, Run
-from phi_kernels.benchmarks.targets import TARGETS, Standing, standings
+from phi_kernels.benchmarks.targets import BUSY_SHARE, TARGETS, Standing, standings
 
 _JSON_VERSION = 2
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
@@ -43,7 +43,13 @@ def as_json(results: Results) -> str:
 
 
 def as_markdown(results: Results) -> str:
-    parts = [_setup(results), _targets(results), _footprint(results), _rows(results)]
+    parts = [
+        _setup(results),
+        _targets(results),
+        _footprint(results),
+        _busy(results),
+        _rows(results),
+    ]
     return "\n\n".join(filter(None, [*parts, "\n".join(_notes(results))])) + "\n"
 
 
@@ -99,6 +105,20 @@ def _footprint(results: Results) -> str:
         for each in results.footprint
     ]
     return _table(["footprint", "at most", "measured", "detail"], rows)
+
+
+def _busy(results: Results) -> str:
+    rows = []
+    for each in results.busy:
+        cells = ["", "", f"failed: {each.failure}"]
+        if each.by_default and each.one_thread_each:
+            share = each.by_default / each.one_thread_each
+            verdict = _VERDICTS[share >= BUSY_SHARE if each.library == OURS else None]
+            cells = [f"{each.by_default:.0f}", f"{each.one_thread_each:.0f}"]
+            cells.append(f"{share:.2f} {verdict}".strip())
+        rows.append([f"{LIBRARIES[each.library].title}, {each.processes} processes", *cells])
+    header = ["MobileNetV2 on a busy machine", "images/s by default", "with one thread each"]
+    return _table([*header, f"share, at least {BUSY_SHARE}"], rows)
 
 
 def _rows(results: Results) -> str:

@@ -55,6 +55,17 @@ class Footprint:
     has_failed: bool = False
 
 
+@dataclass(frozen=True)
+class Throughput:
+    """In images a second, of that many processes together."""
+
+    library: str
+    processes: int
+    by_default: float | None = None
+    one_thread_each: float | None = None
+    failure: str = ""
+
+
 @dataclass
 class Results:
     command: str
@@ -64,6 +75,7 @@ class Results:
     versions: dict[str, str] = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)
     footprint: list[Footprint] = field(default_factory=list)
+    busy: list[Throughput] = field(default_factory=list)
     seconds: float = 0.0
     is_complete: bool = False
 
@@ -79,7 +91,8 @@ class Results:
     @property
     def has_failures(self) -> bool:
         in_rows = any(row.failures for run in self.runs for row in run.rows)
-        return in_rows or any(each.has_failed for each in self.footprint)
+        when_busy = any(each.failure for each in self.busy)
+        return in_rows or when_busy or any(each.has_failed for each in self.footprint)
 
 
 def _fastest(times: list[Time]) -> Time | None:

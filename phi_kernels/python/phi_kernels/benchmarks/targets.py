@@ -32,6 +32,8 @@ TARGETS = {
     "bfloat16": Target("bfloat16 conv", None, by_mean=True),
     "int8": Target("int8 conv", None, by_mean=True),
 }
+# Of the throughput with one thread each, when as many processes as CPUs use their defaults.
+BUSY_SHARE = 0.85
 _LOW_PRECISION = ("bfloat16", "int8")
 
 

@@ -25,14 +25,14 @@ from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
 from phi_kernels.benchmarks import chart, machine, model_files, report
 from phi_kernels.benchmarks.case import Case
-from phi_kernels.benchmarks.groups import FOOTPRINT, GROUPS, cases_of
+from phi_kernels.benchmarks.groups import BUSY, FOOTPRINT, GROUPS, cases_of
 from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
 from phi_kernels.benchmarks.results import Results, Row, Run
 from phi_kernels.benchmarks.runner import Runner
 from phi_kernels.commands.options import errors_as_wrong_calls, positive
 from phi_kernels.whole_files import replace_text
 
-_GROUPS = [*GROUPS, FOOTPRINT]
+_GROUPS = [*GROUPS, FOOTPRINT, BUSY]
 _ON_REQUEST = ("gemm",)
 _PEERS = [name for name in LIBRARIES if name != OURS]
 _FILES = {"bench.json": report.as_json, "bench.md": report.as_markdown, "bench.svg": chart.as_svg}
@@ -61,12 +61,12 @@ def run(args: argparse.Namespace) -> int:
     _find_models(args)
     groups = args.only or [group for group in _GROUPS if group not in _ON_REQUEST]
     cases = _chosen_cases(groups, args.match)
-    wants_footprint = FOOTPRINT in groups and (args.only or not args.match)
-    if not cases and not wants_footprint:
+    others = [group for group in groups if group not in GROUPS and (args.only or not args.match)]
+    if not cases and not others:
         raise CommandError(f"no row's name has {' or '.join(map(repr, args.match))}")
     wanted = args.peer or _PEERS
     peers = [name for name in wanted if LIBRARIES[name].is_installed]
-    if not wants_footprint and not any(name in peers for _, c in cases for name in c.peers):
+    if not others and not any(name in peers for _, c in cases for name in c.peers):
         titles = dict.fromkeys(LIBRARIES[name].title for _, case in cases for name in case.peers)
         raise CommandError(f"it needs {' or '.join(titles)}; install this package's bench extra")
 
@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
     )
     start = time.monotonic()
     _save(results, args.output)
-    with contextlib.closing(_measure(args, results, cases, peers, wants_footprint)) as steps:
+    with contextlib.closing(_measure(args, results, cases, peers, others)) as steps:
         for _ in steps:
             results.seconds = time.monotonic() - start
             _save(results, args.output)
@@ -106,7 +106,7 @@ def _chosen_cases(groups: list[str], texts: list[str] | None) -> list[tuple[str,
     chosen = {
         name: (group, case)
         for group in groups
-        if group != FOOTPRINT
+        if group in GROUPS
         for name, case in cases_of(group).items()
         if not texts or any(text in name for text in texts)
     }
@@ -118,15 +118,21 @@ def _measure(
     results: Results,
     cases: list[tuple[str, Case]],
     peers: list[str],
-    wants_footprint: bool,
+    others: list[str],
 ) -> Generator[None, None, None]:
     """Yields whenever it has added to the results."""
-    if wants_footprint:
+    if FOOTPRINT in others:
         from phi_kernels.benchmarks import footprint
 
         progress.show(FOOTPRINT)
         results.footprint += footprint.measure("onnxruntime" in peers)
         results.footprint.append(footprint.measure_training("torch" in peers))
+        yield
+    if BUSY in others:
+        from phi_kernels.benchmarks import busy
+
+        progress.show(BUSY)
+        results.busy += busy.measure(peers, args.rounds)
         yield
     counts = args.threads or (1, 2)[: len(os.sched_getaffinity(0))]
     for threads in dict.fromkeys(counts if cases else ()):
