@@ -24,7 +24,7 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO) -> None
 
     for diagnostic in diagnostics:
         text, where = str(diagnostic), diagnostic.location
-        if diagnostic.severity is Severity.ERROR:
+        if diagnostic.severity is Severity.ERROR and diagnostic.code != "nothing-checked":
             for line in lines_of(where.file)[where.line - 1 : where.line]:
                 start = max(0, where.column - _WIDTH // 2) if where.column > _WIDTH - 20 else 0
                 shown = "".join(c if c.isprintable() else " " for c in line[start : start + _WIDTH])

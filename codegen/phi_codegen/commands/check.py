@@ -1,10 +1,12 @@
 """Check operator specs, and check C++ kernels against them or against Paddle's headers.
 
 Without SOURCE, the specs themselves are checked. With SOURCE, each registered kernel's parameters
-are compared with the reference. Nothing is compiled, and Paddle is not imported.
+are compared with the reference, and each custom operator (PD_BUILD_OP) with its functions and with
+Paddle's headers. Nothing is compiled, and Paddle is not imported.
 
   phi-kernels check --yaml my_specs
   phi-kernels check --paddle --fix backends/npu/kernels
+  phi-kernels check my_custom_ops
 """
 
 from __future__ import annotations
@@ -23,18 +25,24 @@ from phi_codegen.commands.options import (
     load_with_inherited_extras,
 )
 from phi_codegen.cpp import SourceSet, find_sources
-from phi_codegen.diagnostics import Diagnostic, Severity, has_errors
+from phi_codegen.diagnostics import Diagnostic, Location, Severity, has_errors, in_file_order
 from phi_codegen.drift import Verdict, check_sources, findings
-from phi_codegen.drift.coverage import backend_table, kernel_table
+from phi_codegen.drift.coverage import backend_table, kernel_table, operator_table
+from phi_codegen.drift.custom_ops import OpVerdict, check_operators, missing_apis
 from phi_codegen.drift.fix import apply_fixes, plan_fixes
 from phi_codegen.drift.formats import as_json, as_sarif
-from phi_codegen.drift.headers import reference_from_headers, require_include_root
+from phi_codegen.drift.headers import (
+    installed_include_root,
+    reference_from_headers,
+    require_include_root,
+)
 from phi_codegen.drift.reference import Reference, reference_from_specs
 from phi_codegen.excerpts import count_of, print_diagnostics
 from phi_codegen.in_place import settle_killed_runs
 from phi_codegen.spec.layout import find_spec_dir
 
 _SHORT_TABLE = 40
+_OP_RULES = "Paddle's rules for custom operators"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,6 +68,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--renames", action="store_true", help="also note renamed parameters")
     parser.add_argument("--strict", action="store_true", help="exit with status 1 on warnings too")
+    parser.add_argument(
+        "--allow-empty",
+        action="store_true",
+        help="pass even if no registration was checked, as a hook on changed files must",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -88,17 +101,33 @@ def run(args: argparse.Namespace) -> int:
             item for item in specs.diagnostics if item.severity is Severity.ERROR or not errors_only
         ]
     verdicts: list[Verdict] = []
+    operators: list[OpVerdict] = []
+    against = str(reference)
     if paths:
-        verdicts = _check_kernels(args, paths, reference, found)
-        checked = (
-            f"{count_of(len(verdicts), 'registration')} in {count_of(len(paths), 'file')} against"
+        sources, verdicts = _check_kernels(args, paths, reference, found)
+        operators = check_operators(sources)
+        headers = reference.root if reference.from_headers else installed_include_root()
+        found += in_file_order(
+            [
+                *(item for op in operators for item in op.diagnostics),
+                *missing_apis(sources, headers),
+            ]
         )
+        found += [_not_fixed(op) for op in operators if args.fix and op.drifts]
+        total = len(verdicts) + len(operators)
+        if not any(each.is_checked for each in verdicts) and not any(
+            each.is_checked for each in operators
+        ):
+            found.append(_nothing_checked(args, paths, total))
+        if operators:
+            against = f"{against}, and {_OP_RULES}" if verdicts else _OP_RULES
+        checked = f"{count_of(total, 'registration')} in {count_of(len(paths), 'file')} against"
     else:
         checked += " of"
-    _print_findings(args, found, verdicts, reference)
+    _print_findings(args, found, verdicts, operators, against)
     counts = Counter(item.severity for item in found)
     print(
-        f"checked {checked} {reference}: {count_of(counts[Severity.ERROR], 'error')}, "
+        f"checked {checked} {against}: {count_of(counts[Severity.ERROR], 'error')}, "
         f"{count_of(counts[Severity.WARNING], 'warning')}",
         file=sys.stderr if args.json or args.sarif else sys.stdout,
     )
@@ -107,7 +136,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _check_kernels(
     args: argparse.Namespace, paths: Sequence[str], reference: Reference, found: list[Diagnostic]
-) -> list[Verdict]:
+) -> tuple[SourceSet, list[Verdict]]:
     sources = SourceSet(paths)
     verdicts = check_sources(sources, reference)
     if args.fix and has_errors(found):
@@ -120,19 +149,42 @@ def _check_kernels(
             sources = SourceSet(paths)
             verdicts = check_sources(sources, reference)
     found += findings(sources, verdicts, renames=args.renames)
-    return verdicts
+    return sources, verdicts
+
+
+def _not_fixed(op: OpVerdict) -> Diagnostic:
+    title = op.builder.title
+    message = (
+        f"{title}: not rewritten, because either the registration or the function can be right"
+    )
+    return Diagnostic(op.builder.location, Severity.NOTE, "not-fixed", message, title)
+
+
+def _nothing_checked(args: argparse.Namespace, paths: Sequence[str], total: int) -> Diagnostic:
+    message = "nothing was checked: " + (
+        f"the warnings say why {count_of(total, 'registration')} could not be"
+        if total
+        else "the sources have no PD_REGISTER_KERNEL, PD_BUILD_OP or the like"
+    )
+    if args.allow_empty:
+        return Diagnostic(Location(paths[0]), Severity.NOTE, "nothing-checked", message)
+    message += "; give the files that register, or pass --allow-empty if none need to"
+    return Diagnostic(Location(paths[0]), Severity.ERROR, "nothing-checked", message)
 
 
 def _print_findings(
     args: argparse.Namespace,
     found: Sequence[Diagnostic],
     verdicts: Sequence[Verdict],
-    reference: Reference,
+    operators: Sequence[OpVerdict],
+    reference: str,
 ) -> None:
     if args.json or args.sarif:
-        print((as_json if args.json else as_sarif)(found, str(reference)))
+        print((as_json if args.json else as_sarif)(found, reference))
         return
     print_diagnostics(found, sys.stdout)
+    if operators:
+        print(f"\n{operator_table(operators)}", end="\n" if verdicts else "\n\n")
     if not verdicts:
         return
     if args.coverage or len({verdict.registration.kernel for verdict in verdicts}) <= _SHORT_TABLE:

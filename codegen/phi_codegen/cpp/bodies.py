@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from phi_codegen.cpp.macros import ExpansionLimitError, VariantExpander
 from phi_codegen.cpp.masking import DIRECTIVE, blank_directives, closing_bracket
-from phi_codegen.cpp.source_file import SourceFile
+from phi_codegen.cpp.source_file import FunctionHead, SourceFile
 from phi_codegen.cpp.sources import SourceSet
 
 _OPENING = re.compile(rb"[^;{}()]*+\{")
@@ -88,6 +88,15 @@ def expand(text: bytes, file: SourceFile, sources: SourceSet) -> tuple[bytes, ..
     with suppress(ExpansionLimitError):
         return tuple(VariantExpander(sources.macros_of(file).get).expand(blank_directives(text)))
     return ()
+
+
+def body_span(head: FunctionHead) -> tuple[int, int] | None:
+    """None if a macro wrote the head, or an #if cuts the body in two."""
+    if head.offset is None:
+        return None
+    code, end = head.file.code, head.offset + len(head.parameters)
+    block, start = block_after(code, end), code.find(b"{", end)
+    return (start, start + len(block)) if block and code.startswith(block, start) else None
 
 
 def block_after(code: bytes, offset: int) -> bytes | None:

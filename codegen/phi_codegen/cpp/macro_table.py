@@ -6,11 +6,15 @@ import re
 from collections.abc import Callable
 
 from phi_codegen.cpp.macros import Macro
+from phi_codegen.cpp.op_builders import OP_MACROS
 from phi_codegen.cpp.registrations import REGISTRATION_MACROS
 from phi_codegen.cpp.source_file import SourceFile
 
 # Only such a name is looked for in headers. UNUSED stays as it is, so that a fix can keep it.
 _LOOKS_LIKE_MACRO = re.compile(rb"(?!\w*UNUSED)(?:[A-Z_][A-Z\d_]+|\w*(?:KERNEL|REGISTER)\w*)")
+_READ_AS_WRITTEN = {
+    *REGISTRATION_MACROS, *OP_MACROS, b"PD_KERNEL", b"PD_INFER_SHAPE", b"PD_INFER_DTYPE",
+}  # fmt: skip
 
 MacroFinder = Callable[[SourceFile, bytes], Macro | None]
 
@@ -39,7 +43,7 @@ class MacroTable:
     def find(self, name: bytes) -> Macro | None:
         """None for a registration's own macro, which is read as it is written."""
         if name not in self._found:
-            self._found[name] = None if name in REGISTRATION_MACROS else self._look_up(name)
+            self._found[name] = None if name in _READ_AS_WRITTEN else self._look_up(name)
         return self._found[name]
 
     def _look_up(self, name: bytes) -> Macro | None:

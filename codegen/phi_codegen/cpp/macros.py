@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from phi_codegen.cpp.masking import split_call
+from phi_codegen.cpp.masking import spell, split_call
 
 MAX_EXPANSION_DEPTH = 64
 MAX_EXPANSION_BYTES = 4_000_000
@@ -58,8 +58,13 @@ def parse_define(directive: bytes) -> Macro | None:
 class Expander:
     """Expands the macros of one file, within one budget."""
 
-    def __init__(self, lookup: Callable[[bytes], Macro | None]) -> None:
+    def __init__(
+        self,
+        lookup: Callable[[bytes], Macro | None],
+        stringify: Callable[[bytes], bytes] = lambda _: b'""',
+    ) -> None:
         self._lookup = lookup
+        self._stringify = stringify
         self._budget = MAX_EXPANSION_BYTES
 
     def expand(self, text: bytes, active: tuple[bytes, ...] = (), depth: int = 0) -> bytes:
@@ -114,7 +119,7 @@ class Expander:
             if b"##" in text:
                 return b""
             if text.startswith(b"#"):
-                return b'""'
+                return self._stringify(values.get(text[1:].strip(), b""))
             if text not in values:
                 return text
             self._spend(len(values[text]))
@@ -141,7 +146,7 @@ class VariantExpander:
         self._chosen: dict[bytes, Macro] = {}
         self._open: dict[bytes, Macro] = {}
         # Two budgets, so that the further variants cannot stop the reading of a file.
-        self._first, self._further = Expander(self._choose), Expander(self._choose)
+        self._first, self._further = Expander(self._choose, spell), Expander(self._choose, spell)
 
     def expand(self, text: bytes) -> list[bytes]:
         """The first takes each macro's last definition."""

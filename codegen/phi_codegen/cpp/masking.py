@@ -17,6 +17,9 @@ _COMMENT_OR_LITERAL = re.compile(
 _BLANK = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
 _BRACKET_OR_COMMA = re.compile(rb"[(),]")
 _BRACKET = re.compile(rb"[(){}]")
+_ITEM_MARK = re.compile(rb"[][(){},]")
+_MASKED_LITERAL = re.compile(rb'" *"')
+SPELLED_LITERAL = re.compile(rb'"0[0-9a-f]*"')
 DIRECTIVE = re.compile(rb"^[ \t]*#(?:[^\n\\]+|\\\r?\n|\\)*+", re.MULTILINE)
 
 
@@ -38,6 +41,22 @@ def mask(source: bytes) -> bytes:
     return b"  \n" + masked[3:] if masked.startswith(b"\xef\xbb\xbf") else masked
 
 
+def spell(value: bytes) -> bytes:
+    """A string literal in hexadecimal, so that it holds no bracket, comma, space or name."""
+    return b'"0%b"' % value.hex().encode()
+
+
+def literal_value(spelled: bytes) -> str:
+    return bytes.fromhex(spelled[2:-1].decode()).decode(errors="replace")
+
+
+def spell_literals(masked: bytes, source: bytes) -> bytes:
+    """Puts the strings of `source` back into its masked text. Offsets do not stay."""
+    return _MASKED_LITERAL.sub(
+        lambda match: spell(source[match.start() + 1 : match.end() - 1]), masked
+    )
+
+
 def blank_directives(masked: bytes) -> bytes:
     return DIRECTIVE.sub(lambda match: blank(match[0]), masked) if b"#" in masked else masked
 
@@ -53,6 +72,17 @@ def split_call(masked: bytes, opening: int) -> tuple[list[bytes], int] | None:
         if depth == 0:
             return arguments, start
     return None
+
+
+def split_items(masked: bytes) -> list[bytes]:
+    """The items of a list, given without its braces. It may end with a comma."""
+    items, depth, start = [], 0, 0
+    for match in _ITEM_MARK.finditer(masked):
+        depth += (match[0] in b"([{") - (match[0] in b")]}")
+        if depth == 0 and match[0] == b",":
+            items.append(masked[start : match.start()].strip())
+            start = match.end()
+    return [*items, last] if (last := masked[start:].strip()) else items
 
 
 def closing_bracket(masked: bytes, offset: int) -> int:

@@ -57,6 +57,12 @@ class Registration:
     other_functions: tuple[str, ...] = ()  # what a macro names in other branches of an #if
 
 
+def function_name(text: bytes) -> str | None:
+    """`&ns::Function<float>`, without white space, gives `ns::Function`."""
+    match = _FUNCTION.fullmatch(text.decode(errors="replace"))
+    return match[1] if match else None
+
+
 def read_registration(
     macro: bytes, arguments: list[bytes], scope: tuple[str, ...], location: Location
 ) -> Registration | None:
@@ -65,8 +71,8 @@ def read_registration(
         words.insert(1, ALL_BACKENDS)
     if len(words) < 4 or not (macro in REGISTRATION_MACROS or _LAYOUT.fullmatch(words[2])):
         return None
-    kernel, backend, layout, function_text = words[:4]
-    function = _FUNCTION.fullmatch(function_text)
+    kernel, backend, layout = words[:3]
+    function = function_name(words[3].encode())
     if function is None or not kernel.isidentifier():
         return None
     # Alternatives under #if and #else can stand side by side with no comma between them.
@@ -75,7 +81,7 @@ def read_registration(
     )
     dtypes = dict.fromkeys(_DTYPE_NAMES.get(name, name.removesuffix("_t")) for name in spellings)
     return Registration(
-        kernel, backend, layout, function[1], tuple(dtypes) or (ALL_DTYPES,), scope, location
+        kernel, backend, layout, function, tuple(dtypes) or (ALL_DTYPES,), scope, location
     )
 
 

@@ -11,6 +11,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from phi_codegen.cpp.conditionals import blank_disabled, branches, split_directive
+from phi_codegen.cpp.heads import split_head
 from phi_codegen.cpp.macro_table import MacroFinder, MacroTable
 from phi_codegen.cpp.macros import (
     MAX_VARIANTS,
@@ -18,7 +20,15 @@ from phi_codegen.cpp.macros import (
     VariantExpander,
     parse_define,
 )
-from phi_codegen.cpp.masking import DIRECTIVE, blank, blank_directives, mask, split_call
+from phi_codegen.cpp.masking import (
+    DIRECTIVE,
+    blank_directives,
+    closing_bracket,
+    mask,
+    spell_literals,
+    split_call,
+)
+from phi_codegen.cpp.op_builders import ANY_OP_MACRO, merge_builders, read_builder
 from phi_codegen.cpp.registrations import (
     REGISTRATION_MACROS,
     RELATIVE,
@@ -30,14 +40,17 @@ from phi_codegen.diagnostics import Diagnostic, Location, Severity
 
 _MARK = re.compile(rb"[{};]|" + DIRECTIVE.pattern, re.MULTILINE)
 _BODY_MARK = re.compile(rb"[{}]|" + DIRECTIVE.pattern, re.MULTILINE)
-_KEYWORD = re.compile(rb"\s*#\s*(\w*)\s*(.*)", re.DOTALL)
 _INCLUDE = re.compile(rb'\s*#\s*include\s*["<]([^">\n]+)')
 _LEADING_WORD = re.compile(rb"\s*+([A-Za-z_]\w*+)(\s*\()?")
-_NAMESPACE = re.compile(rb'\bnamespace\b([\w\s:]{0,1000}+)$|\bextern\s*"\s*"\s*$')
-_FUNCTION = re.compile(rb"\bvoid\s+(?:[A-Z_]+\s+)*((?:\w+::)*)(\w+)\s*(?=\()")
+_NAMESPACE = re.compile(rb'\bnamespace\b([\w\s:]{0,1000}+)$|\bextern\s*"[\s\w]*"\s*$')
 _USING = re.compile(rb"\s*using\s+(?P<name>\w+)\s*=(?P<type>.*)", re.DOTALL)
 _TYPEDEF = re.compile(rb"\s*typedef\b(?P<type>.*[\s>*&])(?P<name>\w+)\s*", re.DOTALL)
-_REGISTRATION_CALL = re.compile(rb"\b(?:%b)\s*\(" % b"|".join(sorted(REGISTRATION_MACROS)))
+_REGISTRATION_CALL = re.compile(
+    rb"\b(?:%b)\s*\(" % b"|".join([*sorted(REGISTRATION_MACROS), ANY_OP_MACRO.pattern])
+)
+_CHAINED_CALL = re.compile(rb"(?:\s|%b)*+\." % DIRECTIVE.pattern, re.MULTILINE)
+_CHAIN = re.compile(rb"(?:%b|[^;])*+" % DIRECTIVE.pattern, re.MULTILINE)
+_PLAIN_ENUM = re.compile(rb"\benum\b(?!\s+(?:class|struct)\b)")
 _NOT_BLANK = re.compile(rb"\S")
 _STATEMENT_END = re.compile(rb"\s*+([{;]?)")
 _MAX_HEAD_BYTES = 32_768
@@ -46,7 +59,7 @@ _MAX_NAMESPACE_DEPTH = 64
 
 def scan(file: SourceFile, find_included_macro: MacroFinder) -> None:
     """Fills in `file`."""
-    masked = file.code = _blank_disabled(mask(file.data))
+    masked = file.code = blank_disabled(mask(file.data))
     scanner = _Scanner(file, find_included_macro)
     try:
         scanner.walk(masked, None)
@@ -62,31 +75,6 @@ def scan(file: SourceFile, find_included_macro: MacroFinder) -> None:
                 "look for an unbalanced bracket above"
             )
             scanner.warn(file.locate(call.start()), message)
-
-
-def _blank_disabled(masked: bytes) -> bytes:
-    """Blanks what `#if 0` turns off, and the `#else` of an `#if 1`."""
-    if not re.search(rb"#\s*if\s+[01]\s", masked):
-        return masked
-    text = bytearray(masked)
-    conditions: list[tuple[bytes, int | None]] = []
-    for directive in DIRECTIVE.finditer(masked):
-        keyword, rest = _split_directive(directive[0])
-        if keyword.startswith(b"if"):
-            conditions.append((rest, directive.end() if rest == b"0" else None))
-        elif conditions and keyword.startswith((b"el", b"endif")):
-            condition, off_since = conditions.pop()
-            if off_since is not None:
-                text[off_since : directive.start()] = blank(masked[off_since : directive.start()])
-            if keyword != b"endif":
-                conditions.append((condition, directive.end() if condition == b"1" else None))
-    return bytes(text)
-
-
-def _split_directive(directive: bytes) -> tuple[bytes, bytes]:
-    match = _KEYWORD.match(directive)
-    assert match is not None
-    return match[1], match[2].strip()
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,16 +122,23 @@ class _Scanner:
             elif sign == b"}":
                 self._namespaces = self._namespaces[:-1]
             else:
-                self._statement(text[start : mark.start()], start, sign == b"{", origin)
+                head = text[start : mark.start()]
+                if sign == b"{" and _PLAIN_ENUM.search(head):
+                    values = text[position : closing_bracket(text, position)].split(b",")
+                    self._file.statements += [(self._scope, value) for value in values]
+                self._statement(head, start, sign == b"{", origin)
             start = position
 
     @property
     def _scope(self) -> tuple[str, ...]:
         return tuple(name for names in self._namespaces for name in names)
 
+    def _spelled(self, start: int, end: int) -> bytes:
+        return spell_literals(self._file.code[start:end], self._file.data[start:end])
+
     def _directive(self, mark: re.Match[bytes]) -> None:
-        keyword, rest = _split_directive(mark[0])
-        if keyword == b"define" and (macro := parse_define(mark[0])):
+        keyword, rest = split_directive(mark[0])
+        if keyword == b"define" and (macro := parse_define(self._spelled(*mark.span()))):
             self._macros.define(macro, is_conditional=bool(self._at_if))
         elif keyword == b"undef":
             self._macros.undefine(rest)
@@ -182,10 +177,22 @@ class _Scanner:
         elif macro is None or macro.params is not None:
             return end if name.isupper() else None
         location = origin or self._file.locate(word.start(1))
+        is_builder = ANY_OP_MACRO.fullmatch(name) and not macro
+        is_chain = is_builder or (macro and _CHAINED_CALL.match(text, end))
+        if is_chain and (chain := _CHAIN.match(text, end)):
+            end = chain.end()
         if origin is None:
             self.read_spans.append((start, end))
-        call_text = blank_directives(text[word.start(1) : end])
-        if macro:
+        written = text[word.start(1) : end] if origin else self._spelled(word.start(1), end)
+        call_text = blank_directives(written)
+        if is_chain and origin is None:
+            variants = [each for part in branches(written) for each in self._expander.expand(part)]
+            self._read_variants(variants, lambda variant: self.walk(variant, location))
+            for directive in DIRECTIVE.finditer(text, start, end):
+                self._directive(directive)
+        elif is_builder:
+            self._file.op_builders.append(read_builder(call_text, self._scope, location))
+        elif macro:
             # It may write a function's head, and leave the body or the semicolon to its caller.
             following = _STATEMENT_END.match(text, end)
             ending = following[1].replace(b"{", b"{}") if following else b""
@@ -204,12 +211,17 @@ class _Scanner:
         before = self._namespaces, self._body_depth
         registrations = self._file.registrations
         known, by_variant = len(registrations), []
+        builders = self._file.op_builders
+        known_builders, builders_by_variant = len(builders), []
         for variant in reversed(variants):
             self._namespaces, self._body_depth = before
             read(variant)
             by_variant.append(registrations[known:])
             del registrations[known:]
+            builders_by_variant.append(builders[known_builders:])
+            del builders[known_builders:]
         registrations += merge_variants(reversed(by_variant))
+        builders += merge_builders(builders_by_variant[::-1])
 
     def _registration(self, macro: bytes, parentheses: bytes, location: Location) -> None:
         call = split_call(parentheses, 0)
@@ -233,7 +245,9 @@ class _Scanner:
             spelled = self._expander.expand(namespace[1] or b"")[0]
             names = re.findall(r"\w+", spelled.decode(errors="replace"))
             self._namespaces += (tuple(names),)
+            self._file.namespaces.update(self._scope[: n + 1] for n in range(len(self._scope)))
             return
+        self._file.statements.append((self._scope, text))
         self._body_depth = int(opens_brace)
         if alias := _USING.fullmatch(text) or _TYPEDEF.fullmatch(text):
             self._file.aliases[alias["name"].decode()] = alias["type"].decode(errors="replace")
@@ -245,29 +259,31 @@ class _Scanner:
     def _function(
         self, head: bytes, expanded: bytes, offset: int, opens_brace: bool, origin: Location | None
     ) -> None:
-        function = _FUNCTION.search(expanded)
-        call = split_call(expanded, function.end()) if function else None
-        if function is None or call is None:
+        function = split_head(expanded)
+        if function is None:
             return
-        text, parameters = blank_directives(head), expanded[function.end() : call[1]]
+        text, parameters = blank_directives(head), function.parameters
         # A macro elsewhere in the head leaves the parameters as they were written.
         position = text.find(parameters)
-        written = _FUNCTION.search(text)
+        written = function if text == expanded else split_head(text)
         found = FunctionHead(
             file=self._file,
-            scope=self._scope + tuple(function[1].decode().split("::")[:-1]),
-            name=function[2].decode(),
+            scope=self._scope + function.qualifier,
+            name=function.name,
             parameters=parameters,
             offset=offset + position if origin is None and position >= 0 else None,
             location=origin
             or self._file.locate(
-                offset + (written.start(2) if written else len(text) - len(text.lstrip()))
+                offset + (written.name_offset if written else len(text) - len(text.lstrip()))
             ),
             is_definition=opens_brace,
-            template_arity=_template_arity(expanded[: function.start()]),
-            is_conditional=b"#" in head[written.end() if written else 0 :].rpartition(b")")[0],
+            template_arity=function.template_arity,
+            is_conditional=b"#"
+            in head[written.name_offset if written else 0 :].rpartition(b")")[0],
+            returns=function.returns,
         )
-        namesakes = self._file.functions.setdefault(found.name, [])
+        table = self._file.functions if function.returns == b"void" else self._file.value_functions
+        namesakes = table.setdefault(found.name, [])
         # Variants may differ only outside the parameters.
         if not any(_is_same(found, other) for other in namesakes[-MAX_VARIANTS:]):
             namesakes.append(found)
@@ -278,11 +294,6 @@ def _is_same(a: FunctionHead, b: FunctionHead) -> bool:
         getattr(a, name) == getattr(b, name)
         for name in ("location", "parameters", "scope", "is_definition")
     )
-
-
-def _template_arity(before_function: bytes) -> int:
-    _, keyword, parameters = before_function.partition(b"template")
-    return parameters.count(b",") + 1 if keyword else 0
 
 
 def _inside_parentheses(text: bytes, start: int, end: int) -> bool:

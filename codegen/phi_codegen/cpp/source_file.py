@@ -10,13 +10,14 @@ from functools import cached_property
 
 from phi_codegen.cpp.macros import Macro, parse_define
 from phi_codegen.cpp.masking import DIRECTIVE
+from phi_codegen.cpp.op_builders import OpBuilder
 from phi_codegen.cpp.registrations import Registration
 from phi_codegen.diagnostics import Diagnostic, Location
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class FunctionHead:
-    """A function that returns void. Its parameters are parsed only when they are needed."""
+    """A function. Its parameters are parsed only when they are needed."""
 
     file: SourceFile
     scope: tuple[str, ...]
@@ -27,6 +28,7 @@ class FunctionHead:
     is_definition: bool
     template_arity: int  # 0 if it is no template
     is_conditional: bool  # an #if stands among the parameters
+    returns: bytes = b"void"  # as written; empty if a macro hides it
 
     @property
     def qualified_name(self) -> str:
@@ -40,7 +42,12 @@ class SourceFile:
     utf16: str | None = None
     code: bytes = b""  # `data` masked, and without what `#if 0` turns off
     functions: dict[str, list[FunctionHead]] = field(default_factory=dict)
+    value_functions: dict[str, list[FunctionHead]] = field(default_factory=dict)  # not void
     registrations: list[Registration] = field(default_factory=list)
+    op_builders: list[OpBuilder] = field(default_factory=list)
+    # Every namespace, and every other statement in one, with the namespaces around it.
+    namespaces: set[tuple[str, ...]] = field(default_factory=set)
+    statements: list[tuple[tuple[str, ...], bytes]] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)  # using and typedef
     macros: dict[bytes, Macro] = field(default_factory=dict)
     includes: list[str] = field(default_factory=list)

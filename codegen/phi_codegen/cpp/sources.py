@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from phi_codegen import progress
@@ -31,6 +32,8 @@ SUFFIXES = (
     ".inc",
 )
 _MAX_NESTED_SCANS = 8
+# A macro of any name can register, but its file has one of these.
+_REGISTRATION_WORDS = (b"REGISTER", b"_KERNEL", b"_LAYOUT", b"PD_BUILD", b"paddle::Tensor")
 
 
 def find_sources(paths: Iterable[Path]) -> list[str]:
@@ -60,6 +63,23 @@ def _walk(root: Path) -> Iterator[str]:
         yield from (file for file in files if file.endswith(SUFFIXES) and os.path.isfile(file))
 
 
+def _matching(
+    files: Iterable[SourceFile], function: str, around: tuple[str, ...], *, only_void: bool
+) -> list[FunctionHead]:
+    *qualifier, name = function.removeprefix("::").split("::")
+    heads: list[FunctionHead] = []
+    for file in files:
+        heads += file.functions.get(name, ())
+        heads += () if only_void else file.value_functions.get(name, ())
+    for depth in range(len(around), -1, -1):
+        scope = (*around[:depth], *qualifier)
+        if exact := [head for head in heads if head.scope == scope]:
+            return exact
+    # A using-directive or a namespace alias may be at work, if there is just one choice.
+    is_one = len({head.scope for head in heads}) == 1 and qualifier[:1] != ["phi"]
+    return heads if is_one else []
+
+
 class SourceSet:
     """Each file is read once, when it is first needed."""
 
@@ -75,6 +95,7 @@ class SourceSet:
     def add(self, path: str, data: bytes) -> SourceFile:
         """Takes `data` for the content of `path`, which need not exist."""
         self.paths[os.path.realpath(path)] = path
+        self.__dict__.pop("files_with_registrations", None)
         return self._scan(os.path.realpath(path), data)
 
     def holds(self, file: SourceFile) -> bool:
@@ -110,34 +131,44 @@ class SourceSet:
                 yield self._scan(real_path, raw)
 
     def registrations(self) -> Iterator[tuple[SourceFile, Registration]]:
-        for file in self.registering_files():
+        for file in self.files_with_registrations:
             for registration in file.registrations:
                 yield file, registration
 
-    def registering_files(self) -> Iterator[SourceFile]:
-        return self._files_among(
-            progress.counted(self.paths, "checking files"), (b"REGISTER", b"_KERNEL", b"_LAYOUT")
-        )
+    @cached_property
+    def files_with_registrations(self) -> list[SourceFile]:
+        """And any other whose text suggests one."""
+        paths = progress.counted(self.paths, "checking files")
+        return list(self._files_among(paths, _REGISTRATION_WORDS))
 
     def functions_for(self, file: SourceFile, registration: Registration) -> list[FunctionHead]:
         """The definitions and declarations that the registration's function name can mean."""
         names = dict.fromkeys((registration.function, *registration.other_functions))
         return [head for name in names for head in self._named(file, name, registration.scope)]
 
+    def heads_of(
+        self, file: SourceFile, function: str, around: tuple[str, ...] = ()
+    ) -> list[FunctionHead]:
+        """The heads of that name, whatever they return, in the file and what it includes."""
+        return _matching(self.visible_from(file), function, around, only_void=False)
+
+    def definitions_of(
+        self, file: SourceFile, function: str, around: tuple[str, ...] = ()
+    ) -> list[FunctionHead]:
+        """For a function that the file only declares, those in the files beside it."""
+        heads = self.heads_of(file, function, around)
+        if heads and not any(head.is_definition for head in heads):
+            beside = self.files_beside([file], (heads[0].name.encode(),))
+            heads = _matching(beside, function, around, only_void=False)
+        return [head for head in heads if head.is_definition]
+
     def _named(
         self, file: SourceFile, function: str, around: tuple[str, ...]
     ) -> list[FunctionHead]:
-        *qualifier, name = function.removeprefix("::").split("::")
+        name = function.rpartition("::")[2]
 
         def matching(files: Iterable[SourceFile]) -> list[FunctionHead]:
-            heads = [head for source in files for head in source.functions.get(name, ())]
-            for depth in range(len(around), -1, -1):
-                scope = (*around[:depth], *qualifier)
-                if exact := [head for head in heads if head.scope == scope]:
-                    return exact
-            # A using-directive or a namespace alias may be at work, if there is just one choice.
-            is_one = len({head.scope for head in heads}) == 1 and qualifier[:1] != ["phi"]
-            return heads if is_one else []
+            return _matching(files, function, around, only_void=True)
 
         own = matching([file])
         if any(head.is_definition for head in own):
@@ -174,6 +205,9 @@ class SourceSet:
                 if header and header not in seen:
                     seen.add(header)
                     queue.append(header)
+
+    def finds_header(self, file: SourceFile, include: str) -> bool:
+        return self._header(os.path.dirname(os.path.abspath(file.path)), include) is not None
 
     def _scan(self, real_path: str, data: bytes) -> SourceFile:
         file = self._files[real_path] = SourceFile.from_bytes(

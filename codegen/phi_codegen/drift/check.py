@@ -48,6 +48,13 @@ class Verdict:
         return all(found.severity is Severity.NOTE for found in self.diagnostics)
 
     @property
+    def is_checked(self) -> bool:
+        return self.drifts or (
+            self.function is not None
+            and not any(found.code == "unread-source" for found in self.diagnostics)
+        )
+
+    @property
     def location(self) -> Location:
         return self.function.head.location if self.function else self.registration.location
 
@@ -65,7 +72,7 @@ def check_text(text: str | bytes, specs: Specs, path: str = "<source>") -> tuple
 def findings(
     sources: SourceSet, verdicts: Sequence[Verdict], *, renames: bool = False
 ) -> tuple[Diagnostic, ...]:
-    problems = [problem for file in sources.registering_files() for problem in file.problems]
+    problems = [problem for file in sources.files_with_registrations for problem in file.problems]
     found = [diagnostic for verdict in verdicts for diagnostic in verdict.diagnostics]
     # A marked function need not be registered in the files that were given.
     reported = {item.location for item in found if item.code == "parameter-unread"}

@@ -1,11 +1,13 @@
-"""Tables of the kernels and dtypes that each backend registers."""
+"""Tables of the kernels and dtypes that each backend registers, and of custom operators."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
 
+from phi_codegen.cpp.op_builders import OP_MACROS
 from phi_codegen.drift.check import Verdict
+from phi_codegen.drift.custom_ops import OpVerdict
 
 
 def backend_table(verdicts: Sequence[Verdict]) -> str:
@@ -45,6 +47,17 @@ def kernel_table(verdicts: Sequence[Verdict]) -> str:
         )
         dtypes = dict.fromkeys(dtype for verdict in own for dtype in verdict.registration.dtypes)
         rows.append([kernel, backend, state, " ".join(dtypes)])
+    return _table(rows)
+
+
+def operator_table(verdicts: Sequence[OpVerdict]) -> str:
+    rows = [["custom operators", "registered", "agree", "drift", "unchecked"]]
+    for order, macro in enumerate(OP_MACROS):
+        if own := [verdict for verdict in verdicts if verdict.builder.order == order]:
+            drift = sum(verdict.drifts for verdict in own)
+            checked = sum(verdict.is_checked for verdict in own)
+            counts = (len(own), checked - drift, drift, len(own) - checked)
+            rows.append([macro.decode(), *map(str, counts)])
     return _table(rows)
 
 

@@ -23,6 +23,18 @@ RULES = {
     "unread-source": "Part of a source file could not be read.",
     "spec-outlier": "A kernel differs from Paddle's YAML just as Paddle's own kernel does.",
     "tensor-class": "A kernel takes a tensor class that the YAML cannot name.",
+    "nothing-checked": "No registration in the sources was checked.",
+    "op-declaration": "Paddle refuses a custom operator's registration.",
+    "op-inplace": "A custom operator's in-place map disagrees with its inputs and outputs.",
+    "op-outputs": "A function's results disagree with its custom operator's outputs.",
+    "op-gradient": "A gradient operator names what its forward operator does not have.",
+    "op-eager-only": "A custom operator fails in a static graph.",
+    "op-argument-order": "A parameter has the name of an argument in another place.",
+    "op-unused-argument": "A kernel has no parameter for a declared input or attribute.",
+    "op-loose-type": "A tensor parameter is a list, optional or writable, unlike its declaration.",
+    "op-python-name": "An input or attribute cannot be a Python parameter.",
+    "missing-api": "Paddle's headers lack a header, name, macro or method that is used.",
+    "apis-unchecked": "There were no Paddle headers to look for dropped APIs in.",
 }
 
 

@@ -18,6 +18,7 @@ class Schema(Enum):
     EXCLUSIONS = auto()
     AUTOCAST = auto()
     COMPOSITES = auto()
+    PYTHON_API = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,7 @@ SPEC_FILES = (
     SpecFile("composites.yaml", Schema.COMPOSITES),
     SpecFile("op_compat.yaml", Schema.COMPAT),
     SpecFile("api_compat.yaml", Schema.COMPAT),
+    SpecFile("python_api_info.yaml", Schema.PYTHON_API),
     SpecFile("op_version.yaml", Schema.VERSIONS),
     SpecFile("api_version.yaml", Schema.VERSIONS),
     SpecFile("inconsistent/onednn_ops_extra.yaml", Schema.ONEDNN),

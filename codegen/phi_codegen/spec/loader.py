@@ -19,6 +19,7 @@ from phi_codegen.spec.layout import SPEC_FILES, Schema
 from phi_codegen.spec.log import SpecLog
 from phi_codegen.spec.model import Extra, Operator, Specs
 from phi_codegen.spec.operators import read_operator
+from phi_codegen.spec.python_api import check_python_api_file
 from phi_codegen.spec.training import read_autocast, read_composites
 from phi_codegen.spec.yaml_nodes import Node, flatten, read_entries
 
@@ -90,7 +91,9 @@ def load_specs(folder: Path | str | None = None, inherited: Iterable[Extra] = ()
         diagnostics=(),
     )
     unreadable = {name for name in operators if isinstance(name, str)}
-    cross_check(specs, None if None in contents.values() else unreadable, log)
+    failed = None if None in contents.values() else unreadable
+    cross_check(specs, failed, log)
+    check_python_api_file(nodes(Schema.PYTHON_API), specs, failed, log)
     # An operator that failed to load would be reported again by each list that names it.
     if not any(found.severity is Severity.ERROR for found in log.diagnostics):
         specs = replace(

@@ -24,6 +24,7 @@ from phi_codegen.spec.model import (
     Output,
     Reference,
 )
+from phi_codegen.spec.python_api import check_python_api
 from phi_codegen.spec.signatures import build_kernel
 from phi_codegen.spec.yaml_nodes import Node, Text
 
@@ -42,7 +43,7 @@ _ANNOTATIONS = (
 _KEYS = frozenset((
     *_NAME_KEYS, *_ANNOTATIONS,
     "args", "output", "infer_meta", "kernel", "invoke", "forward", "backward", "optional",
-    "intermediate", "inplace", "view", "no_need_buffer",
+    "intermediate", "inplace", "view", "no_need_buffer", "python_api",
     "doc", "extras", "spatial_rank", "default_from", "own_dtype",
 ))  # fmt: skip
 _KERNEL_ANNOTATIONS = ("force_backend", "use_gpudnn")
@@ -95,6 +96,8 @@ def read_operator(
     )
     kernel, infer_meta = entry.child("kernel"), entry.child("infer_meta")
     arg_names = dict.fromkeys(arg.name for arg in args)
+    if python_api := entry.child("python_api"):
+        check_python_api(python_api, arg_names)
     return Operator(
         name=name.value,
         namespace=file.namespace,

@@ -1,0 +1,102 @@
+"""Whether Paddle's headers declare a name. Only the headers that could are parsed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from phi_codegen.cpp import SourceFile, SourceSet
+from phi_codegen.cpp.declarations import declared_names
+from phi_codegen.cpp.masking import mask
+
+Name = tuple[str, ...]
+
+_USING_NAMESPACE = re.compile(rb"\busing\s+namespace\s+(?:::)?([\w:]+)")
+
+
+def declares(file: SourceFile, name: Name) -> bool:
+    word = name[-1].encode()
+    return name in file.namespaces or any(
+        scope == name[:-1] and word in text and word in declared_names(text)
+        for scope, text in file.statements
+    )
+
+
+class PaddleNames:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._headers = SourceSet()
+        self._parsed: dict[Path, SourceFile] = {}
+        self._missing: dict[Name, Name | None] = {}
+        self._words: dict[tuple[str, str], bool] = {}
+
+    def first_missing(self, name: Name) -> Name | None:
+        """The shortest start of a qualified name that the headers lack."""
+        if name not in self._missing:
+            self._missing[name] = self._look_up(name)
+        return self._missing[name]
+
+    def mentions(self, word: str, header: str = "") -> bool:
+        """Whether the code of any header, or of the one whose path ends so, has the word."""
+        if (word, header) not in self._words:
+            pattern = re.compile(rb"\b%b\b" % word.encode())
+            self._words[word, header] = any(
+                word.encode() in text and path.as_posix().endswith(header)
+                and pattern.search(mask(text))
+                for path, text in self._texts.items()
+            )  # fmt: skip
+        return self._words[word, header]
+
+    def namesakes(self, include: str) -> list[str]:
+        """The headers of that file name, as an #include names them."""
+        name = include.rpartition("/")[2]
+        return [path.relative_to(self.root).as_posix() for path in self._texts if path.name == name]
+
+    @cached_property
+    def _texts(self) -> dict[Path, bytes]:
+        paths = sorted(path for path in (self.root / "paddle").rglob("*.h*") if path.is_file())
+        # Most names of a custom operator are in the API's own headers.
+        paths.sort(key=lambda path: "/phi/api/" not in path.as_posix())
+        return {path: path.read_bytes() for path in paths}
+
+    def _look_up(self, name: Name) -> Name | None:
+        if len(name) == 1:
+            return None
+        if missing := self.first_missing(name[:-1]):
+            return missing
+        if self._is_declared(name):
+            return None
+        # What is inside a class, an enum or an alias is not traced.
+        is_namespace = any(name[:-1] in file.namespaces for file in self._around(name[:-1]))
+        return None if not is_namespace and self.mentions(name[-1]) else name
+
+    def _is_declared(self, name: Name) -> bool:
+        scope, word = name[:-1], name[-1].encode()
+        if any(declares(file, name) for file in self._around(scope, word)):
+            return True
+        used = {
+            tuple(directive[1].decode().split("::"))
+            for file in self._around(scope, b"using namespace")
+            for around, text in file.statements
+            if around == scope and (directive := _USING_NAMESPACE.search(text))
+        }
+        for other in (*used, *((*scope, *each) for each in used)):
+            if any(declares(file, (*other, name[-1])) for file in self._around(other, word)):
+                return True
+        # A macro can paste a name together, so that no header spells it.
+        return any(declares(file, name) for file in self._around(scope, b"##"))
+
+    def _around(self, scope: Name, word: bytes = b"") -> Iterator[SourceFile]:
+        """The headers that may open the namespace, and have the word."""
+        opening = re.compile(rb"namespace\s+(?:\w+::)*%b\b" % scope[-1].encode())
+        return self._parse(
+            path for path, text in self._texts.items() if word in text and opening.search(text)
+        )
+
+    def _parse(self, paths: Iterable[Path]) -> Iterator[SourceFile]:
+        for path in paths:
+            if path not in self._parsed:
+                self._parsed[path] = self._headers.add(str(path), self._texts[path])
+            yield self._parsed[path]
