@@ -164,7 +164,10 @@ def test_macros_are_seen_through(check, use, in_a_header, real, expected):
     ids=range(9),
 )
 def test_a_macro_that_is_not_found_is_a_warning_and_is_not_rewritten(check, tmp_path, source):
-    assert check({"scale.cc": source}, "--fix") == ["warning unread-source"]
+    assert check({"scale.cc": source}, "--fix") == [
+        "warning unread-source",
+        "error nothing-checked",
+    ]
     assert (tmp_path / "backend/scale.cc").read_text() == source
 
 

@@ -82,8 +82,8 @@ def test_all_mistakes_come_in_one_run_with_excerpts(phi_kernels_command, edit_sp
 
 
 def test_an_unknown_key_or_file_is_a_warning(phi_kernels_command, edit_specs, write_tree):
-    edit_specs("ops.yaml", "optional : mask", "python_api : {name : [paddle.window]}")
-    folder = write_tree("specs", {"python_api_info.yaml": "\t{ not even YAML"})
+    edit_specs("ops.yaml", "optional : mask", "rust_api : {name : [paddle.window]}")
+    folder = write_tree("specs", {"release_notes.yaml": "\t{ not even YAML"})
     run = phi_kernels_command("check", "--yaml", folder, "--json")
     assert run.status == 0
     assert [(found["severity"], found["code"]) for found in run.json] == [

@@ -28,10 +28,11 @@ from phi_codegen.cpp import SourceSet, find_sources
 from phi_codegen.diagnostics import Diagnostic, Location, Severity, has_errors, in_file_order
 from phi_codegen.drift import Verdict, check_sources, findings
 from phi_codegen.drift.coverage import backend_table, kernel_table, operator_table
-from phi_codegen.drift.custom_ops import OpVerdict, check_operators, missing_apis
+from phi_codegen.drift.custom_ops import OpVerdict, check_operators, has_api, missing_apis
 from phi_codegen.drift.fix import apply_fixes, plan_fixes
 from phi_codegen.drift.formats import as_json, as_sarif
 from phi_codegen.drift.headers import (
+    describe_headers,
     installed_include_root,
     reference_from_headers,
     require_include_root,
@@ -42,7 +43,6 @@ from phi_codegen.in_place import settle_killed_runs
 from phi_codegen.spec.layout import find_spec_dir
 
 _SHORT_TABLE = 40
-_OP_RULES = "Paddle's rules for custom operators"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -105,22 +105,17 @@ def run(args: argparse.Namespace) -> int:
     against = str(reference)
     if paths:
         sources, verdicts = _check_kernels(args, paths, reference, found)
-        operators = check_operators(sources)
         headers = reference.root if reference.from_headers else installed_include_root()
-        found += in_file_order(
-            [
-                *(item for op in operators for item in op.diagnostics),
-                *missing_apis(sources, headers),
-            ]
-        )
-        found += [_not_fixed(op) for op in operators if args.fix and op.drifts]
-        total = len(verdicts) + len(operators)
-        if not any(each.is_checked for each in verdicts) and not any(
-            each.is_checked for each in operators
-        ):
+        operators = _check_operators(args, sources, headers, found)
+        every: list[Verdict | OpVerdict] = [*verdicts, *operators]
+        total = len(every)
+        if not any(each.is_checked for each in every):
             found.append(_nothing_checked(args, paths, total))
         if operators:
-            against = f"{against}, and {_OP_RULES}" if verdicts else _OP_RULES
+            rules = "Paddle's rules for custom operators"
+            if headers and has_api(headers) and not (verdicts and reference.from_headers):
+                rules += f" and {describe_headers(headers)}"
+            against = f"{against}, and {rules}" if verdicts else rules
         checked = f"{count_of(total, 'registration')} in {count_of(len(paths), 'file')} against"
     else:
         checked += " of"
@@ -152,12 +147,16 @@ def _check_kernels(
     return sources, verdicts
 
 
-def _not_fixed(op: OpVerdict) -> Diagnostic:
-    title = op.builder.title
-    message = (
-        f"{title}: not rewritten, because either the registration or the function can be right"
-    )
-    return Diagnostic(op.builder.location, Severity.NOTE, "not-fixed", message, title)
+def _check_operators(
+    args: argparse.Namespace, sources: SourceSet, headers: Path | None, found: list[Diagnostic]
+) -> list[OpVerdict]:
+    operators = check_operators(sources)
+    own = [*missing_apis(sources, headers), *(item for op in operators for item in op.diagnostics)]
+    for builder in (op.builder for op in operators if args.fix and op.drifts):
+        message = f"{builder.title}: not rewritten, because either side of an error can be right"
+        own.append(Diagnostic(builder.location, Severity.NOTE, "not-fixed", message, builder.title))
+    found += in_file_order(own)
+    return operators
 
 
 def _nothing_checked(args: argparse.Namespace, paths: Sequence[str], total: int) -> Diagnostic:

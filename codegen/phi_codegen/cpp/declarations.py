@@ -7,16 +7,16 @@ import re
 _BRACKETED = re.compile(rb"<[^<>()]*+>|\([^()]*+\)|\[[^\[\]]*+\]")
 # A type is followed by another word; what is declared is followed by punctuation.
 _DECLARED = re.compile(rb"\b([A-Za-z_]\w*+)\s*+(?=[@=,]|:(?!:)|final\b|$)")
-_FUNCTION_POINTER = re.compile(rb"\(\s*\*\s*(\w+)\s*\)")
+_IN_PARENTHESES = re.compile(rb"\([\s*]*+(\w+)\s*\)\s*\(")  # void (*name)(int)
 _MAX_NESTING = 16
 
 
 def declared_names(head: bytes) -> list[bytes]:
     """`head` is masked, and ends before its `;` or `{`. It errs towards too many names."""
-    pointers = _FUNCTION_POINTER.findall(head)
+    wrapped = _IN_PARENTHESES.findall(head)
     for _ in range(_MAX_NESTING):
         head, count = _BRACKETED.subn(lambda part: b" " if part[0][:1] == b"<" else b"@", head)
         if not count:
             break
     declarators, equals, _ = head.partition(b"=")
-    return pointers + _DECLARED.findall(declarators + equals)
+    return wrapped + _DECLARED.findall(declarators + equals)

@@ -20,6 +20,7 @@ _ATTRIBUTE = re.compile(
     rb"\[\[[^\]]*\]\]|__attribute__\s*\(\((?:[^()]|\([^()]*+\))*+\)\)"
     rb"|\b(?:[A-Z_]*UNUSED[A-Z_]*|__restrict_*)\b"
 )
+_BRACED_DEFAULT = re.compile(rb"=\s*\{[^{}]*\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +81,8 @@ def _without_attributes(text: bytes) -> bytes:
 
 
 def _parse(parameter_list: bytes) -> list[tree_sitter.Node] | None:
+    # tree-sitter takes no braces for a default, so a number of their length stands in.
+    parameter_list = _BRACED_DEFAULT.sub(lambda m: b"=".ljust(len(m[0]), b"1"), parameter_list)
     root = cpp_parser().parse(_PREFIX + parameter_list + b";").root_node
     opening = root.descendant_for_byte_range(len(_PREFIX), len(_PREFIX) + 1)
     if root.has_error or opening is None or opening.parent is None:

@@ -55,7 +55,7 @@ def operator_table(verdicts: Sequence[OpVerdict]) -> str:
     for order, macro in enumerate(OP_MACROS):
         if own := [verdict for verdict in verdicts if verdict.builder.order == order]:
             drift = sum(verdict.drifts for verdict in own)
-            checked = sum(verdict.is_checked for verdict in own)
+            checked = sum(verdict.drifts or not verdict.gaps for verdict in own)
             counts = (len(own), checked - drift, drift, len(own) - checked)
             rows.append([macro.decode(), *map(str, counts)])
     return _table(rows)

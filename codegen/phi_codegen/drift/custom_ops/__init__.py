@@ -5,6 +5,6 @@ custom_operator_utils.h for static graphs, and eager_functions.cc for eager mode
 """
 
 from phi_codegen.drift.custom_ops.check import OpVerdict, check_operators
-from phi_codegen.drift.custom_ops.missing_apis import missing_apis
+from phi_codegen.drift.custom_ops.missing_apis import has_api, missing_apis
 
-__all__ = ["OpVerdict", "check_operators", "missing_apis"]
+__all__ = ["OpVerdict", "check_operators", "has_api", "missing_apis"]

@@ -28,8 +28,15 @@ class OpVerdict:
         return has_errors(self.diagnostics)
 
     @property
+    def gaps(self) -> int:
+        """How many of its parts could not be read."""
+        return sum(found.code in _UNCHECKED_CODES for found in self.diagnostics)
+
+    @property
     def is_checked(self) -> bool:
-        return self.drifts or not any(found.code in _UNCHECKED_CODES for found in self.diagnostics)
+        """At least in part."""
+        functions = [len(op.functions) for op in self.builder.variants if not op.unread]
+        return self.drifts or self.gaps < max([1, *functions])
 
 
 def check_operators(sources: SourceSet) -> list[OpVerdict]:

@@ -9,33 +9,40 @@ from pathlib import Path
 from phi_codegen.cpp import SourceFile, SourceSet
 from phi_codegen.cpp.bodies import block_after, read_body
 from phi_codegen.cpp.conditionals import conditions_at
-from phi_codegen.cpp.masking import DIRECTIVE, blank_directives
+from phi_codegen.cpp.masking import DIRECTIVE, blank_directives, closing_bracket
 from phi_codegen.cpp.op_builders import ANY_OP_MACRO
 from phi_codegen.diagnostics import Diagnostic, Severity, quote
-from phi_codegen.drift.custom_ops.paddle_names import PaddleNames, declares
+from phi_codegen.drift.custom_ops.api_calls import may_call
+from phi_codegen.drift.custom_ops.paddle_names import API_HEADER, PaddleNames, declares
 from phi_codegen.drift.headers import describe_headers
 
 _INCLUDE = re.compile(rb'\s*#\s*include\s*(["<])([^">\n]+)')
 _EXTENSION_HEADER = re.compile(r"(?:^|/)(?:paddle/extension|ext_all)\.h$")
 # Paddle Inference and Lite are packages of their own, with names in the same namespace.
 _OTHER_PACKAGE = re.compile(r"(?:^|/)paddle_\w+\.h$")
-_QUALIFIED = re.compile(rb"(?<![\w:])(?:(?<![\w>])::)?((?:paddle|phi)(?:\s*::\s*[A-Za-z_]\w*)+)")
+_QUALIFIED = re.compile(
+    rb"(?<![\w:])(?:(?<![\w>])::)?((?:paddle|phi)(?:\s*::\s*(?!template\b|operator\b)[A-Za-z_]\w*)+)"
+)
 _MACRO_CALL = re.compile(rb"\b((?:PD|PADDLE)_[A-Z\d_]+)\s*\(")
 _TENSOR_PARAMETER = re.compile(rb"\bpaddle::Tensor\b[\s&]*(\w+)\s*[,)]")
 _METHOD = re.compile(rb"\. ?(?:template )?(\w+) ?[(<]")
 _GPU_CONDITION = re.compile(rb"(?:\W|defined|PADDLE_WITH_(?:CUDA|HIP)|__(?:CUDACC|NVCC|HIPCC)__)*+")
-_GENERATED_HEADER = "paddle/phi/api/include/api.h"
+_EXTENSION_WORDS = (b"PD_BUILD", b"paddle::Tensor", b"paddle/extension.h", b"ext_all.h")
 _MAX_PARTS = 8
 
 Use = tuple[int, str, str]  # an offset, what is missing, and what to do
 
 
+def has_api(root: Path) -> bool:
+    return (root / API_HEADER).is_file()
+
+
 def missing_apis(sources: SourceSet, root: Path | None) -> list[Diagnostic]:
     """`root` is Paddle's include folder, if there is one."""
-    files = [file for file in sources.files((b"paddle", b"PD_BUILD")) if _is_extension(file)]
+    files = [file for file in sources.files(_EXTENSION_WORDS) if _is_extension(file, sources)]
     if not files:
         return []
-    if root is None or not (root / _GENERATED_HEADER).is_file():
+    if root is None or not has_api(root):
         reason = "Paddle is not installed here" if root is None else f"{root} lacks the API headers"
         message = (
             f"{reason}, so dropped APIs were not looked for; "
@@ -58,11 +65,12 @@ def missing_apis(sources: SourceSet, root: Path | None) -> list[Diagnostic]:
     return found
 
 
-def _is_extension(file: SourceFile) -> bool:
-    return bool(file.op_builders) or (
-        not file.registrations
-        and (b"paddle::Tensor" in file.code or any(map(_EXTENSION_HEADER.search, file.includes)))
-    )
+def _is_extension(file: SourceFile, sources: SourceSet) -> bool:
+    """Whether it is a part of a custom operator, and not of a PHI kernel."""
+    if file.op_builders or file.registrations:
+        return bool(file.op_builders)
+    files = sources.visible_from(file) if b"paddle::Tensor" in file.code else [file]
+    return any(_EXTENSION_HEADER.search(include) for seen in files for include in seen.includes)
 
 
 def _uses(file: SourceFile, sources: SourceSet, names: PaddleNames) -> Iterator[Use]:
@@ -78,6 +86,13 @@ def _uses(file: SourceFile, sources: SourceSet, names: PaddleNames) -> Iterator[
         missing = names.first_missing(parts)
         if missing and not _is_own(missing, visible, sources):
             yield use.start(), f"'{'::'.join(missing)}'", _other_home(missing, parts, names)
+        elif code.startswith(b"(", use.end()) and (heads := names.api_functions(parts)):
+            arguments = code[use.end() + 1 : closing_bracket(code, use.end() + 1)]
+            fits = any(may_call(head, arguments) for head in heads)
+            if not fits and not _is_own(parts, visible, sources):
+                place = f"{Path(heads[0].file.path).name}:{heads[0].location.line}"
+                what = f"'{'::'.join(parts)}' for these arguments"
+                yield use.start(), what, f"{place} has its parameters"
     for use in _MACRO_CALL.finditer(code):
         is_known = ANY_OP_MACRO.fullmatch(use[1]) or names.mentions(use[1].decode())
         if is_known or use[1] in sources.macros_of(file):

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from phi_codegen.cpp import SourceFile, SourceSet
+from phi_codegen.cpp import FunctionHead, SourceFile, SourceSet
 from phi_codegen.cpp.declarations import declared_names
 from phi_codegen.cpp.masking import mask
 
 Name = tuple[str, ...]
 
+API_HEADER = "paddle/phi/api/include/api.h"  # Generated, so a checkout lacks it.
+_API = ("paddle", "experimental")
 _USING_NAMESPACE = re.compile(rb"\busing\s+namespace\s+(?:::)?([\w:]+)")
 
 
@@ -49,6 +51,22 @@ class PaddleNames:
             )  # fmt: skip
         return self._words[word, header]
 
+    def api_functions(self, name: Name) -> list[FunctionHead]:
+        """The overloads of `paddle::NAME` or `paddle::experimental::NAME`, if api.h has it."""
+        api, word = self.root / API_HEADER, name[-1].encode()
+        if name[:-1] not in (_API[:1], _API) or b" %b(" % word not in self._texts[api]:
+            return []
+        paths = [
+            path for path, text in self._texts.items() if path.parent == api.parent and word in text
+        ]
+        return [
+            head
+            for file in self._parse(paths)
+            for table in (file.functions, file.value_functions)
+            for head in table.get(name[-1], ())
+            if head.scope in (_API, name[:-1])
+        ]
+
     def namesakes(self, include: str) -> list[str]:
         """The headers of that file name, as an #include names them."""
         name = include.rpartition("/")[2]
@@ -57,12 +75,11 @@ class PaddleNames:
     @cached_property
     def _texts(self) -> dict[Path, bytes]:
         paths = sorted(path for path in (self.root / "paddle").rglob("*.h*") if path.is_file())
-        # Most names of a custom operator are in the API's own headers.
-        paths.sort(key=lambda path: "/phi/api/" not in path.as_posix())
         return {path: path.read_bytes() for path in paths}
 
     def _look_up(self, name: Name) -> Name | None:
-        if len(name) == 1:
+        # The names in dynload are those of other libraries, whose macros rename them.
+        if len(name) == 1 or name[:2] == ("phi", "dynload"):
             return None
         if missing := self.first_missing(name[:-1]):
             return missing
@@ -91,8 +108,15 @@ class PaddleNames:
     def _around(self, scope: Name, word: bytes = b"") -> Iterator[SourceFile]:
         """The headers that may open the namespace, and have the word."""
         opening = re.compile(rb"namespace\s+(?:\w+::)*%b\b" % scope[-1].encode())
+        texts = self._texts
+        paths = [path for path, text in texts.items() if word in text and opening.search(text)]
+        # The search ends at the first declaration, so the likely headers go first.
+        likely = re.compile(
+            rb"(?m)^(?:using|class|struct|enum|namespace|inline|PADDLE_API) [\w :&*<>,]*"
+            rb"\b%b\b ?(?:[({=;]|final|: )" % re.escape(word or scope[-1].encode())
+        )
         return self._parse(
-            path for path, text in self._texts.items() if word in text and opening.search(text)
+            sorted(paths, key=lambda path: (not likely.search(texts[path]), len(texts[path])))
         )
 
     def _parse(self, paths: Iterable[Path]) -> Iterator[SourceFile]:

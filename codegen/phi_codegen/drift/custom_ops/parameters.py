@@ -184,15 +184,33 @@ def _report_surplus(
     report.error(culprit.location, "parameter-added", message)
 
 
+def _fits(argument: Argument, attr: str) -> bool:
+    wanted = split_attr(attr)[1]
+    return wanted not in ATTRIBUTE_TYPES or argument.type in (wanted, f"const {wanted}&")
+
+
 def _check_attribute_types(
     method: str, head: FunctionHead, taken: Sequence[Argument], op: OpDeclaration, report: Report
 ) -> bool:
     """An attribute is a `paddle::any`, so nothing converts: an `int` is no `int64_t`."""
-    agree = True
+    others = [attr for attr in op.attrs if split_attr(attr)[1] != "std::vector<int64_t>"]
+    agree = all(map(_fits, taken, op.attrs))
+    if (
+        method == SHAPE
+        and not agree
+        and len(taken) <= len(others)
+        and all(map(_fits, taken, others))
+    ):
+        # The old program format skipped it, as a comment in op_meta_info.h still says.
+        message = (
+            f"{head.name} skips a std::vector<int64_t> attribute, so it fails in Paddle 3's static "
+            "graphs; declare that attribute last"
+        )
+        report.warning(head.location, "op-eager-only", message)
+        return False
     for argument, attr in zip(taken, op.attrs, strict=False):
         wanted = split_attr(attr)[1]
-        if wanted in ATTRIBUTE_TYPES and argument.type not in (wanted, f"const {wanted}&"):
-            agree = False
+        if not _fits(argument, attr):
             if CONVENTIONS[method].kinds.get(wanted) is not Kind.ATTRIBUTE:
                 mend = f"{CONVENTIONS[method].macro} cannot pass or skip that, so declare it last"
             elif _loose(argument.name) in (_loose(other) for other in op.attrs if other != attr):
@@ -219,7 +237,7 @@ def _check_tensor(
     if OPTIONAL in name and "optional" not in argument.type:
         message = f"{pair}, and gets an undefined tensor for None; take a paddle::optional"
         report.warning(argument.location, "op-loose-type", message)
-    elif OPTIONAL not in name and "optional" in argument.type and GRAD not in name:
+    elif OPTIONAL not in name and "optional" in argument.type and report.builder.order == 0:
         message = f"{pair}, which is required; declare {shown(name + OPTIONAL)}"
         report.warning(argument.location, "op-loose-type", message)
     if not argument.type.startswith("const") and name not in op.inplace:
