@@ -144,6 +144,7 @@ MISTAKES = [
     ('paddle::New(paddle::Grad(paddle::Grad("Out")))', '"DDOut"', "error op-gradient",
      "the gradient of no input"),
     ("DOUBLE_GRAD_OP(blend)", "DOUBLE_GRAD_OP(blnd)", "error op-gradient", "no PD_BUILD_GRAD_OP"),
+    ("PD_BUILD_OP(blend)", "MY_OP(blend)", "warning op-gradient", "what MY_OP stands for"),
     ("PD_KERNEL(Blend)", "PD_KERNEL(Elsewhere)", "warning function-not-found", "Elsewhere"),
     ("int axis, float rate", "Axis axis, float rate", "warning unknown-type", "'Axis'"),
     ('.Attrs({"rate: float"})', ".Attrs(Shared())", "warning unread-source", ".Attrs(...)"),

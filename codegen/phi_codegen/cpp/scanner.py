@@ -49,6 +49,7 @@ _REGISTRATION_CALL = re.compile(
     rb"\b(?:%b)\s*\(" % b"|".join([*sorted(REGISTRATION_MACROS), ANY_OP_MACRO.pattern])
 )
 _CHAINED_CALL = re.compile(rb"(?:\s|%b)*+\." % DIRECTIVE.pattern, re.MULTILINE)
+_BUILDER_CALL = re.compile(rb"\s*+\.\s*+(?:Inputs|Outputs)\b")
 _CHAIN = re.compile(rb"(?:%b|[^;])*+" % DIRECTIVE.pattern, re.MULTILINE)
 _PLAIN_ENUM = re.compile(rb"\benum\b(?!\s+(?:class|struct)\b)")
 _NOT_BLANK = re.compile(rb"\S")
@@ -204,6 +205,12 @@ class _Scanner:
                 [arguments] if origin else self._expander.expand(arguments),
                 lambda variant: self._registration(name, variant.lstrip(), location),
             )
+        elif _BUILDER_CALL.match(text, end):
+            message = (
+                f"cannot tell what {name.decode()} stands for, so this operator is not checked; "
+                "add its header to the sources"
+            )
+            self.warn(location, message)
         return end
 
     def _read_variants(self, variants: list[bytes], read: Callable[[bytes], None]) -> None:

@@ -56,9 +56,7 @@ class PaddleNames:
         api, word = self.root / API_HEADER, name[-1].encode()
         if name[:-1] not in (_API[:1], _API) or b" %b(" % word not in self._texts[api]:
             return []
-        paths = [
-            path for path, text in self._texts.items() if path.parent == api.parent and word in text
-        ]
+        paths = [path for path in self._api_headers if b" %b(" % word in self._texts[path]]
         return [
             head
             for file in self._parse(paths)
@@ -76,6 +74,11 @@ class PaddleNames:
     def _texts(self) -> dict[Path, bytes]:
         paths = sorted(path for path in (self.root / "paddle").rglob("*.h*") if path.is_file())
         return {path: path.read_bytes() for path in paths}
+
+    @cached_property
+    def _api_headers(self) -> list[Path]:
+        folder = (self.root / API_HEADER).parent
+        return [path for path in self._texts if path.parent == folder]
 
     def _look_up(self, name: Name) -> Name | None:
         # The names in dynload are those of other libraries, whose macros rename them.
