@@ -9,11 +9,11 @@ namespace py = pybind11;
 namespace phi::python {
 namespace {
 
-// Returns every output, the intermediate ones too.
-py::list CallPlainly(const std::string& name, const py::tuple& args) {
-  ParsedCall parsed = ParseCall(Registry::Current().GetOperator(name), args, {});
+// Returns every output, the intermediate ones too. `extras` go by their own names, not by aliases.
+py::list CallPlainly(const std::string& name, const py::tuple& args, const py::dict& extras) {
+  ParsedCall parsed = ParseCall(Registry::Current().GetOperator(name), args, extras);
   for (const Extras::Entry& entry : parsed.options.extras) {
-    if (!ChangesResult(entry)) continue;
+    if (!ChangesResult(entry) || extras.contains(entry.info->name)) continue;
     Throw(ErrorCode::kUnsupported, name, ": a scope sets ", entry,
           ", which changes the result, and another framework's gradient would not know of it");
   }

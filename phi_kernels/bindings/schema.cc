@@ -27,6 +27,22 @@ py::dict Schema(py::handle name) {
                   "is_gradient"_a = op.is_gradient, "dtype_arg"_a = op.dtype_arg);
 }
 
+// Each name under which the operator takes an extra, with its type as the YAML spells it.
+py::dict ExtraTypes(py::handle name) {
+  static constexpr const char* kTypes[] = {"bool",    "int",      "int64_t", "float",
+                                           "double",  "str",      "int[]",   "int64_t[]",
+                                           "float[]", "double[]", "Tensor"};
+  static_assert(std::size(kTypes) == std::variant_size_v<Attribute>);
+  py::dict types;
+  for (const ExtraInfo* extra : OperatorNamed(name).extras) {
+    const char* type = kTypes[extra->default_value.index()];
+    types[py::str(extra->name)] = type;
+    for (const auto& alias : extra->aliases) types[py::str(alias)] = type;
+    for (const auto& flag : extra->flag_aliases) types[py::str(flag.name)] = "bool";
+  }
+  return types;
+}
+
 py::tuple Describe(const MetaTensor& meta) {
   py::tuple shape(meta.rank());
   for (int i = 0; i < meta.rank(); ++i) shape[i] = meta.dims()[i];
@@ -69,6 +85,7 @@ DenseTensor Shaped(py::handle shape, py::handle dtype) {
 
 PHI_BINDINGS(module) {
   module.def("schema", Schema);
+  module.def("extra_types", ExtraTypes);
   module.def("infer_meta", Infer);
   module.def("check_call", CheckCall);
   module.def("tensor_without_data", Shaped);

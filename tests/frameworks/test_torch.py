@@ -24,18 +24,6 @@ COMPILED = [
 WITHOUT_COMPILING = ["test_schema", "test_autograd_registration", "test_faketensor"]
 
 
-@pytest.fixture(scope="module")
-def torch():
-    return pytest.importorskip("torch")
-
-
-@pytest.fixture(scope="module")
-def ops(torch):
-    import phi_kernels.torch
-
-    return phi_kernels.torch
-
-
 @functools.cache
 def call_of(op):
     """The first conformance case that is finite, not empty and without extras."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from phi_kernels import _native
+from phi_kernels.errors import Error
 
 
 class KernelInfo(NamedTuple):
@@ -61,6 +63,25 @@ def schema(op: str) -> Schema:
     found["extras"] = tuple(found["extras"])
     found.update(forward=found["forward"] or None, backward=found["backward"] or None)
     return Schema(**found)
+
+
+@functools.cache
+def extra_types(op: str) -> Mapping[str, str]:
+    """The type of each extra that the operator lists, by its name and by an attribute's aliases."""
+    own = schema(op).extras
+    return {n: kind for n, kind in _native.extra_types(op).items() if kind != "Tensor" or n in own}
+
+
+def without_aliases(op: str, extras: Mapping[str, Any]) -> dict[str, Any]:
+    """The extras that are set, checked and under their own names. Tensors stay as they are."""
+    types = extra_types(op)
+    given = {name: value for name, value in extras.items() if value is not None}
+    tensors = {name: given.pop(name) for name in list(given) if types[name] == "Tensor"}
+    try:
+        named = _native.ScopeSettings.of_extras(given).extras
+    except Error as error:
+        raise type(error)(str(error).replace("extra_attrs", op, 1)) from None
+    return {name: value for name, value in named.items() if value is not None} | tensors
 
 
 def infer_meta(op: str, /, *args: Any, **kwargs: Any) -> list[Any]:

@@ -70,7 +70,7 @@ def settings_of(op: str, extras: Mapping[str, Any], backend: Backend) -> Iterato
 class Node:
     rule: Rule
     saved: dict[str, Any]  # the attributes, and the tensors that the rule reads
-    extras: dict[str, Any]  # without the extra inputs
+    extras: dict[str, Any]  # of the extra inputs, only those that the gradient operator lists
     backend: Backend
     inputs: dict[str, Slots]
     outputs: dict[str, Slots]

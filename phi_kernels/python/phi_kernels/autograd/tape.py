@@ -17,7 +17,7 @@ from phi_kernels.sparse import SelectedRows
 _ACTIVATION = ("fuse_activation", "fuse_alpha", "fuse_beta")
 _PRECISION = ("force_fp32_output", "onednn_data_type")
 # A node deals with these itself, so the gradient operator need not list them.
-_HANDLED = ("Bias", "ResidualData", *_ACTIVATION, *_PRECISION)
+HANDLED_EXTRAS = ("Bias", "ResidualData", *_ACTIVATION, *_PRECISION)
 
 
 def is_floating(tensor: Tensor) -> bool:
@@ -126,6 +126,9 @@ class Tape:
                 outputs[name] = slots
         if outputs:
             plain = {name: value for name, value in extras.items() if not _holds_tensors(value)}
+            for name in extras.keys() - plain.keys():
+                if rule.backward and name in rule.backward.extras:
+                    plain[name] = _save(given[name], True)
             converts = "force_fp32_output" in op.extras and any(map(extras.get, _PRECISION))
             dtype = given[op.args[op.dtype_arg].name].dtype if converts else None
             self._nodes.append(Node(rule, saved, plain, backend, inputs, outputs, dtype))
@@ -148,7 +151,7 @@ def _add(first: Any, second: Any) -> Any:
 def _check_extras(rule: Rule, extras: dict[str, Any]) -> None:
     """A gradient that ignored an extra of its forward call would be wrong."""
     op = rule.forward.name
-    honoured = (*rule.backward.extras, *_HANDLED) if rule.backward else rule.reads
+    honoured = (*rule.backward.extras, *HANDLED_EXTRAS) if rule.backward else rule.reads
     for name in result_changing(op, extras):
         if name not in honoured or (name == "onednn_data_type" and extras[name] == "int8"):
             raise phi.UnsupportedError(

@@ -11,16 +11,18 @@ from typing import Any, NoReturn
 
 import torch
 
-from phi_kernels import registry
+from phi_kernels import _native, registry
 from phi_kernels.autograd.specs import rule_for
 from phi_kernels.errors import UnsupportedError
-from phi_kernels.torch.gradients import FromComposite, FromOperator
+from phi_kernels.torch.autocast import register_autocast
+from phi_kernels.torch.gradients import ByExtras, FromComposite, FromOperator
 from phi_kernels.torch.kernels import infer, infer_vjp, run, run_vjp
-from phi_kernels.torch.schemas import declaration, vjp_declaration
+from phi_kernels.torch.schemas import declaration, has_symbolic_lists, vjp_declaration
 
 __all__ = ["register_operators"]
 
 _NAMESPACE = "phi"
+_TAGS = [torch.Tag.pt2_compliant_tag]
 _library: Any = torch.library.Library(_NAMESPACE, "DEF")  # type: ignore[no-untyped-call]
 _functions: dict[str, Callable[..., Any]] = {}
 
@@ -31,6 +33,12 @@ def register_operators() -> None:
     for schema in schemas:
         is_random = any(arg.name == "seed" for arg in schema.args)
         _define(declaration(schema), partial(run, schema), partial(infer, schema), is_random)
+        register_autocast(_library, schema, _operator(schema.name))
+        if has_symbolic_lists(schema):
+            # One int stands for a list only where the list cannot be symbolic.
+            _library.define(declaration(schema, "ints"), tags=_TAGS)
+            name = f"{schema.name}.ints"
+            _library.impl(name, _operator(schema.name), "CompositeImplicitAutograd")
     for schema in schemas:
         gradient = _gradient_of(schema)
         torch.library.register_autograd(
@@ -56,18 +64,25 @@ def _operator(name: str) -> Any:
 def _define(
     declared: str, kernel: Callable[..., Any], shapes: Callable[..., Any], is_random: bool = False
 ) -> Any:
-    tags = [torch.Tag.pt2_compliant_tag, *[torch.Tag.nondeterministic_seeded] * is_random]
+    tags = [*_TAGS, *[torch.Tag.nondeterministic_seeded] * is_random]
     name = _library.define(declared, tags=tags)
     _library.impl(name, kernel, "CompositeExplicitAutograd")
     torch.library.register_fake(_operator(name), shapes, lib=_library)
     return _operator(name)
 
 
-def _gradient_of(schema: registry.Schema) -> FromOperator | FromComposite:
+def _gradient_of(schema: registry.Schema) -> FromOperator | FromComposite | ByExtras:
     rule = rule_for(schema.name)
-    if rule.formula is None and rule.gradients is None:
-        return FromOperator(rule, _operator(rule.backward.name) if rule.backward else None)
+    if rule.formula or rule.gradients is not None:
+        return _composite(schema)
+    plain = FromOperator(rule, _operator(rule.backward.name) if rule.backward else None)
+    extras = _native.describe_extras(schema.name).values()
+    if rule.backward and any(extra["changes_result"] for extra in extras):
+        return ByExtras(rule, plain, _composite(schema))
+    return plain
 
+
+def _composite(schema: registry.Schema) -> FromComposite:
     def refuse(ctx: Any, out_grads: Any) -> NoReturn:
         raise UnsupportedError(f"{schema.name} has no higher-order gradient in PyTorch")
 
@@ -78,7 +93,7 @@ def _gradient_of(schema: registry.Schema) -> FromOperator | FromComposite:
 
 
 def _without_intermediates(schema: registry.Schema) -> Callable[..., Any]:
-    operator = _operator(schema.name)
+    operator: Callable[..., Any] = _operator(schema.name).overloadpacket
     kept = [i for i, output in enumerate(schema.outputs) if not output.intermediate]
 
     def call(*args: Any, **kwargs: Any) -> Any:

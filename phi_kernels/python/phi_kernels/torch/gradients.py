@@ -6,17 +6,18 @@ Each class has the two functions that `torch.library.register_autograd` takes.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import torch
 
 from phi_kernels import _native
-from phi_kernels.autograd.specs import Rule
+from phi_kernels.autograd.specs import Rule, result_changing
+from phi_kernels.autograd.tape import HANDLED_EXTRAS
 from phi_kernels.errors import UnsupportedError
 from phi_kernels.registry import Schema
 from phi_kernels.scopes import call_with_only
-from phi_kernels.torch.kernels import flattened, tensors_in
-from phi_kernels.torch.schemas import with_defaults
+from phi_kernels.torch.arguments import flattened, names_of, split, tensors_in
 
 
 class FromOperator:
@@ -34,15 +35,18 @@ class FromOperator:
         if rule.backward:
             ungraded = (v for name, v in values.items() if f"{name}_grad" not in rule.reads)
             ctx.mark_non_differentiable(*tensors_in(ungraded))
-        _save(ctx, values | _by_name(rule.forward, inputs), rule.reads)
+        args, extras = split(rule.forward, inputs)
+        values.update(zip((arg.name for arg in rule.forward.args), args, strict=True))
+        ctx.extras = [name for name in extras if rule.backward and name in rule.backward.extras]
+        _save(ctx, values | extras, {**rule.reads, **dict.fromkeys(ctx.extras, True)})
 
     def backward(self, ctx: Any, *out_grads: Any) -> tuple[Any, ...]:
         rule, found = self._rule, {}
-        for arg, wanted in zip(rule.forward.args, ctx.needs_input_grad, strict=False):
-            if any(flattened([wanted])) and arg.needs_data and arg.name not in rule.targets:
-                raise UnsupportedError(
-                    f"{rule.forward.name} has no gradient by {arg.name}; detach it"
-                )
+        wants = dict(zip(names_of(rule.forward), ctx.needs_input_grad, strict=False))
+        unread = [arg.name for arg in rule.forward.args if not arg.needs_data]
+        for name, wanted in wants.items():
+            if any(flattened([wanted])) and name not in (*unread, *rule.targets):
+                raise UnsupportedError(f"{rule.forward.name} has no gradient by {name}; detach it")
         if rule.backward and self._operator:
             values = _saved(ctx)
             values.update(zip((f"{name}_grad" for name in self._outputs), out_grads, strict=True))
@@ -50,15 +54,16 @@ class FromOperator:
                 _for_torch(values.get(source, arg.default), arg.type)
                 for source, arg in zip(rule.sources, rule.backward.args, strict=True)
             )
-            result = call_with_only(ctx.hints, self._operator, *arguments)
+            operator = partial(self._operator, **{name: values[name] for name in ctx.extras})
+            result = call_with_only(ctx.hints, operator, *arguments)
             found = dict(
                 zip(rule.targets, result if len(rule.targets) > 1 else [result], strict=True)
             )
         return tuple(
-            found.get(arg.name, [None] * len(wanted))
+            found.get(name, [None] * len(wanted))
             if isinstance(wanted, list)
-            else (found.get(arg.name) if wanted else None)
-            for arg, wanted in zip(rule.forward.args, ctx.needs_input_grad, strict=False)
+            else (found.get(name) if wanted else None)
+            for name, wanted in wants.items()
         )
 
 
@@ -70,12 +75,12 @@ class FromComposite:
 
     def save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.set_materialize_grads(False)
-        values = _by_name(self._forward, inputs)
+        values = dict(zip(names_of(self._forward), inputs, strict=True))
         _save(ctx, values, dict.fromkeys(values, True))
 
     def backward(self, ctx: Any, *out_grads: Any) -> tuple[Any, ...]:
         values, wanted = _saved(ctx), ctx.needs_input_grad
-        args = [_for_torch(values[arg.name], arg.type) for arg in self._forward.args]
+        args = [values[name] for name in names_of(self._forward)]
         # Both lists of positions count tensors alone.
         inputs = [
             want
@@ -96,10 +101,25 @@ class FromComposite:
         return tuple(map(take, wanted))
 
 
-def _by_name(forward: Schema, inputs: tuple[Any, ...]) -> dict[str, Any]:
-    return dict(
-        zip((arg.name for arg in forward.args), with_defaults(forward, inputs), strict=True)
-    )
+class ByExtras:
+    """The `backward` operator, unless the call has an extra that only `phi.vjp` can account for."""
+
+    def __init__(self, rule: Rule, plain: FromOperator, composite: FromComposite) -> None:
+        self._rule, self._plain, self._composite = rule, plain, composite
+
+    def save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        forward, backward = self._rule.forward, self._rule.backward
+        _, extras = split(forward, inputs)
+        is_plain = backward and all(
+            name in backward.extras and name not in HANDLED_EXTRAS
+            for name in result_changing(forward.name, extras)
+        )
+        ctx.gradient = self._plain if is_plain else self._composite
+        ctx.gradient.save(ctx, inputs, output)
+
+    def backward(self, ctx: Any, *out_grads: Any) -> tuple[Any, ...]:
+        found: tuple[Any, ...] = ctx.gradient.backward(ctx, *out_grads)
+        return found
 
 
 def _save(ctx: Any, values: Mapping[str, Any], reads: Mapping[str, bool]) -> None:

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.utils.dlpack import from_dlpack
 
 import phi_kernels as phi
-from phi_kernels import _native, registry
+from phi_kernels import _native
 from phi_kernels.registry import Meta, Schema
 from phi_kernels.scopes import call_with_only
-from phi_kernels.torch.schemas import with_defaults
+from phi_kernels.torch.arguments import flattened, split, tensors_in
+from phi_kernels.torch.sizes import empty_results
 
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 def run(schema: Schema, *args: Any) -> Any:
-    outputs = _native.call_plainly(schema.name, _for_phi(schema, args, _detached))
+    arguments, extras = _for_phi(schema, args, _detached)
+    outputs = _native.call_plainly(schema.name, tuple(arguments), extras)
     return _as_result(outputs, _Adopter(tensors_in(args)))
 
 
 def infer(schema: Schema, *args: Any) -> Any:
-    """InferMeta takes plain numbers, so a compiled graph is specialised to these shapes."""
     inputs = tensors_in(args)
 
     def empty(meta: Meta) -> torch.Tensor:
@@ -34,8 +35,8 @@ def infer(schema: Schema, *args: Any) -> Any:
             memory_format=_layout(len(meta.shape), inputs),
         )
 
-    arguments = _for_phi(schema, args, lambda x: Meta(tuple(map(int, x.shape)), _name_of(x.dtype)))
-    return _as_result(registry.infer_meta(schema.name, *arguments), empty)
+    arguments, extras = _for_phi(schema, args, lambda x: Meta(tuple(x.shape), _name_of(x.dtype)))
+    return _as_result(empty_results(schema.name, arguments, extras, empty), lambda tensor: tensor)
 
 
 def run_vjp(
@@ -47,8 +48,10 @@ def run_vjp(
     def forward(*tracked: phi.Tensor) -> list[phi.Tensor]:
         replaced = dict(zip(leaves, tracked, strict=True))
         tensors = (replaced.get(i, tensor) for i, tensor in enumerate(inputs))
-        result = getattr(phi, schema.name)(*_for_phi(schema, args, lambda _: next(tensors)))
-        results = flattened(result if isinstance(result, tuple) else [result])
+        arguments, extras = _for_phi(schema, args, lambda _: next(tensors))
+        result = getattr(phi, schema.name)(*arguments, **extras)
+        shown = iter(result if isinstance(result, tuple) else [result])
+        results = flattened(None if out.intermediate else next(shown) for out in schema.outputs)
         return [results[i] for i in outputs]
 
     # The forward call refused or ignored the other scopes, and this one must compute the same.
@@ -65,14 +68,6 @@ def infer_vjp(
         torch.empty_like(inputs[i], memory_format=_layout(inputs[i].ndim, inputs + out_grads))
         for i in leaves
     ]
-
-
-def flattened(values: Iterable[Any]) -> list[Any]:
-    return [item for value in values for item in (value if isinstance(value, list) else [value])]
-
-
-def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
-    return [item for item in flattened(values) if isinstance(item, torch.Tensor)]
 
 
 class _Adopter:
@@ -97,19 +92,15 @@ def _detached(tensor: torch.Tensor) -> torch.Tensor:
 
 def _for_phi(
     schema: Schema, args: tuple[Any, ...], convert_tensor: Callable[[torch.Tensor], Any]
-) -> tuple[Any, ...]:
+) -> tuple[list[Any], dict[str, Any]]:
     def convert(value: Any) -> Any:
         if isinstance(value, torch.Tensor):
             return convert_tensor(value)
         if isinstance(value, list):
             return list(map(convert, value))
-        if isinstance(value, torch.SymInt):
-            return int(value)
-        if isinstance(value, torch.SymFloat):
-            return float(value)
         return _name_of(value) if isinstance(value, torch.dtype) else value
 
-    return tuple(map(convert, with_defaults(schema, args)))
+    return split(schema, list(map(convert, args)))
 
 
 def _as_result(outputs: list[Any], convert: Callable[[Any], torch.Tensor]) -> Any:
