@@ -2,6 +2,11 @@
 option(PHI_WITH_CUDA "Build the cuda backend, with nvcc" OFF)
 option(PHI_WITH_CUDNN "Give the cuda backend its cuDNN and cuBLASLt kernels" ON)
 set(PHI_CUDNN_ROOT "" CACHE PATH "Where cuDNN and cuBLAS are; the default is NVIDIA's wheels")
+
+# What a plug-in's kernels for this backend include.
+install(FILES phi_kernels/cuda/context.h DESTINATION ${package}/include/phi/cuda)
+install(FILES phi_kernels/cuda/kernels/launchers.h phi_kernels/cuda/kernels/indexing.h
+  DESTINATION ${package}/include/phi/cuda/kernels)
 if(NOT PHI_WITH_CUDA)
   return()
 endif()

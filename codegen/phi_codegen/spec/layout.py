@@ -60,6 +60,9 @@ SPEC_FILES = (
     SpecFile("legacy/backward_exclude.yaml", Schema.EXCLUSIONS),
 )
 
+# A plug-in's, which `build` reads.
+ONNX_MAPPINGS_FILE = "onnx.yaml"
+
 # Each file in these folders holds one family's entries, and is read after the file of that name.
 _FAMILY_FOLDERS = {"ops": Schema.OPERATORS, "backward": Schema.OPERATORS, "extras": Schema.EXTRAS}
 _GROUPS = {file.name: file.group for file in SPEC_FILES}
@@ -106,7 +109,7 @@ def is_upstream(root: Path) -> bool:
 
 
 def unknown_files(root: Path) -> list[str]:
-    known = {file.name for file in (*SPEC_FILES, *present_files(root))}
+    known = {ONNX_MAPPINGS_FILE, *(file.name for file in (*SPEC_FILES, *present_files(root)))}
     found = (path for pattern in ("*", "*/*") for path in root.glob(pattern))
     names = (
         path.relative_to(root).as_posix()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from phi_kernels import _native
+from phi_kernels import _native, onnx_mappings
 from phi_kernels.errors import PluginError
 
 # In an editable install, the built files lie beside the extension and not beside this file.
@@ -15,26 +15,44 @@ _ONEDNN_BACKEND = os.path.join(_BUILT, "lib", "libphi_kernels_onednn.so")
 
 # By real path, what was on the disk at the time: the system loads no library twice.
 _loaded: dict[str, tuple[int, int]] = {}
+# The name of the plug-in that brought each operator.
+_providers: dict[str, str] = {}
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
-    """Load a folder that `phi-kernels build` has built, or a shared library.
+    """Load a folder that `phi-kernels build` has built, a library, or an installed plug-in by name.
 
     Its kernels go ahead of those that are there, and its operators become functions of this
     package. A library is registered whole or not at all. Loading it again does nothing.
     """
-    if os.path.isdir(path):
-        from phi_kernels.plugin_folder import PluginFolder
+    from phi_kernels.plugin_folder import PluginFolder
 
-        folder = PluginFolder.at(path)
-        if library := folder.current_library():
-            _load_library(library)
-        folder.import_python_kernels()
-    else:
-        _load_library(path)
+    folder = PluginFolder.find(path)
+    if folder is None:
+        if not os.path.lexists(path) and os.sep not in os.fsdecode(path):
+            raise PluginError(
+                f"cannot load the plug-in {os.fsdecode(path)}: no file, folder or installed "
+                "plug-in has that name"
+            )
+        _load_library(path, os.path.basename(os.fsdecode(path)))
+        return
+    built = folder.current_build()
+    onnx_mappings.refuse_clashes(folder.name, built.onnx)
+    if built.library:
+        _load_library(built.library, folder.name)
+    # Without a GPU no call can reach these, and asking for the backend says what is missing.
+    if built.cuda_library and sys.modules["phi_kernels"].cuda.is_available():
+        _load_library(built.cuda_library, folder.name)
+    onnx_mappings.add(built.onnx)
+    folder.import_python_kernels()
 
 
-def _load_library(path: str | os.PathLike[str]) -> None:
+def provider_of(op: str) -> str | None:
+    """The name of the plug-in that defines the operator. None for a built-in one."""
+    return _providers.get(op)
+
+
+def _load_library(path: str | os.PathLike[str], plugin: str) -> None:
     real = os.path.realpath(path)
     if real in _loaded:
         if os.path.exists(real) and _loaded[real] != _version(real):
@@ -49,6 +67,7 @@ def _load_library(path: str | os.PathLike[str]) -> None:
     _loaded[real] = _version(real)
     for name in set(_native.operator_names()) - known:
         _native.publish_operator(name, package)
+        _providers[name] = plugin
 
 
 def _submodules() -> list[str]:

@@ -15,6 +15,7 @@ import phi_kernels as phi
 from phi_kernels.conformance import families
 from phi_kernels.conformance.calls import signature_of
 from phi_kernels.conformance.references import REFERENCES, Reference
+from phi_kernels.plugin_folder import PluginFolder
 
 
 @functools.cache
@@ -28,13 +29,14 @@ def _import_families() -> None:
 
 
 def load(plugin: str | os.PathLike[str]) -> None:
-    """Loads a library, a plug-in folder with its reference.py, or a Python file."""
+    """Loads a library, a plug-in folder or wheel with its reference.py, or a Python file."""
     path = Path(plugin).resolve()
     if path.suffix != ".py" or path.is_dir():
         phi.load_plugin(plugin)
-        path /= "reference.py"
-        if not path.is_file():
+        folder = PluginFolder.find(plugin)
+        if folder is None or not folder.reference.is_file():
             return
+        path = folder.reference
     name = f"phi_kernels_plugin_{os.fsencode(path).hex()}"
     if name in sys.modules:
         return

@@ -54,7 +54,9 @@ def _settings(
     load: Any = (),
     **numbers: Any,
 ) -> Settings:
-    plugins = [os.path.normpath(os.path.join(folder, plugin)) for plugin in _names(load)]
+    paths = {name: os.path.normpath(os.path.join(folder, name)) for name in _names(load)}
+    # A bare name with nothing beside the test is that of an installed plug-in.
+    plugins = [n if n.isidentifier() and not os.path.exists(p) else p for n, p in paths.items()]
     return Settings(_names(ops), _names(backend), _names(dtypes), plugins, **numbers)
 
 

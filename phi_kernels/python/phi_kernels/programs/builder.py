@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 import phi_kernels
 from phi_kernels import _native, registry
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError
+from phi_kernels.plugins import provider_of
 from phi_kernels.programs.constants import Constant, ConstantPool
 from phi_kernels.programs.graph import Node, leaves, map_leaves
 from phi_kernels.programs.steps import Step, Value, dtype_name, dtype_named, signature
@@ -76,7 +77,9 @@ class Builder:
         step.outputs = [value for values in step.results for value in values]
         if op == "shape":
             return self.constant(step.inputs[0].shape, step.out.dtype)
-        if op not in _RANDOM_OPERATORS and all(value.is_constant for value in step.inputs):
+        # Nothing says whether a plug-in's operator is random, or keeps a state.
+        is_pure = op not in _RANDOM_OPERATORS and provider_of(op) is None
+        if is_pure and all(value.is_constant for value in step.inputs):
             self._fold_step(step)
         else:
             for value in step.outputs:
@@ -84,6 +87,12 @@ class Builder:
             self.steps.append(step)
         shown = tuple(results[index] for index in entry.shown_outputs)
         return shown[0] if len(shown) == 1 else shown
+
+    def call_for_all_outputs(self, op: str, /, *args: Any, **kwargs: Any) -> list[Value]:
+        """The tensors of `call`, with lists flattened, and then the intermediate ones."""
+        shown = list(leaves(self.call(op, *args, **kwargs), Value))
+        step = shown[0].producer if shown else None
+        return shown + [value for value in (step.outputs if step else ()) if value not in shown]
 
     def read(self, value: Value) -> NDArray[Any]:
         """The values. If they depend on inputs, the program keeps a plan for each of theirs."""

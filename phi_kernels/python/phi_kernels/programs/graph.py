@@ -78,6 +78,11 @@ class Graph:
     constants: dict[str, NDArray[Any]] = field(default_factory=dict)
     metadata: dict[str, str] = field(default_factory=dict)
 
+    def operators(self) -> set[str]:
+        """Those of the nodes, and the registered ones that their branches call."""
+        in_branches = (op for node in self.nodes for op in _called_in(node.kwargs))
+        return {*(node.op for node in self.nodes), *in_branches}
+
     def check(self) -> None:
         """Raises ModelError unless every name is defined once, before its use."""
         defined: set[str] = set()
@@ -98,6 +103,15 @@ class Graph:
         for spec in self.outputs:
             if spec.name not in defined:
                 raise ModelError(f"nothing defines the output {spec.name!r}")
+
+
+def _called_in(attributes: Any) -> Iterator[str]:
+    """A branch is a dict with a list of `calls`, each with `attributes` of its own."""
+    for branch in attributes.values():
+        for call in branch.get("calls", ()) if isinstance(branch, dict) else ():
+            if "operator" in call:
+                yield call["operator"]
+            yield from _called_in(call["attributes"])
 
 
 def leaves(argument: Any, kind: type) -> Iterator[Any]:

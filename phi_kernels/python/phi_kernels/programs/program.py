@@ -10,6 +10,7 @@ from typing import Any
 from phi_kernels import _native
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Error, ModelError
+from phi_kernels.plugins import provider_of
 from phi_kernels.programs import archive, feeds
 from phi_kernels.programs.constants import ConstantPool, fingerprint
 from phi_kernels.programs.cost import CostInfo, OpCost
@@ -130,11 +131,14 @@ class Program:
         return f"Program(({inputs}) -> ({outputs}), {len(self.graph.nodes)} operators)"
 
     def _settings(self) -> dict[str, Any]:
+        ops = sorted(self.graph.operators())
+        plugins = {op: plugin for op in ops if (plugin := provider_of(op))}
         return {
             # True, so that a later release adds its new passes.
             "optimize": True if self.passes == tuple(PASSES) else list(self.passes),
             "extras": self._extras,
             "cache_limit": [self._cache.max_plans, self._cache.max_bytes],
+            **({"plugins": plugins} if plugins else {}),
         }
 
     def _key(self, tensors: list[Tensor], read: tuple[int, ...]) -> Hashable:
@@ -205,11 +209,12 @@ def _read(file: Any, label: str, overrides: dict[str, Any]) -> Program:
     graph, settings = archive.read(file, label)
     try:
         return _restore(graph, settings | overrides)
-    except (Error, LookupError, TypeError, ValueError) as error:
+    except (Error, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelError(f"{label}: {error}") from None
 
 
 def _restore(graph: Graph, settings: Mapping[str, Any]) -> Program:
+    check_operators(graph, settings.get("plugins", {}))
     program = Program(graph, settings["optimize"])
     program._extras = dict(settings["extras"])
     program.set_cache_limit(*settings["cache_limit"])

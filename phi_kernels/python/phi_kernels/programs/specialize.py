@@ -13,7 +13,7 @@ from phi_kernels import _native, registry
 from phi_kernels.errors import Error, ModelError
 from phi_kernels.programs.builder import Builder, Lowering
 from phi_kernels.programs.constants import ConstantPool
-from phi_kernels.programs.graph import Graph, Node, Ref, leaves, map_leaves
+from phi_kernels.programs.graph import Graph, Node, Ref, map_leaves
 from phi_kernels.programs.passes import PASSES
 from phi_kernels.programs.schedule import Schedule, Target
 from phi_kernels.programs.size_checks import CHECKS
@@ -31,12 +31,15 @@ class Feed(NamedTuple):
     tensor: _native.Tensor | None  # None if only the shape is known
 
 
-def check_operators(graph: Graph) -> None:
-    """Raises ModelError with every operator that we cannot run."""
-    ours = set(registry.operators())
-    ops = {node.op for node in graph.nodes}
-    if missing := sorted(op for op in ops - ours if "." not in op or not _lowering(op)):
-        raise ModelError(f"the program needs operators that are not here: {', '.join(missing)}")
+def check_operators(graph: Graph, providers: Mapping[str, str] = {}) -> None:
+    """Raises ModelError with every operator that we cannot run, and the plug-ins that had them."""
+    ops = graph.operators() - set(registry.operators())
+    if missing := sorted(op for op in ops if "." not in op or not _lowering(op)):
+        plugins = sorted({str(providers[op]) for op in missing if op in providers})
+        advice = f"; load the plug-in {' and the plug-in '.join(plugins)} first" if plugins else ""
+        raise ModelError(
+            f"the program needs operators that are not here: {', '.join(missing)}{advice}"
+        )
 
 
 def specialize(
@@ -105,9 +108,7 @@ def _call(builder: Builder, node: Node) -> Sequence[Value | None]:
         if "." in node.op and (lowering := _lowering(node.op)):
             results = lowering(builder, node)
             return [results] if isinstance(results, Value) else results
-        shown = list(leaves(builder.call(node.op, *node.args, **node.kwargs), Value))
-        step = shown[0].producer if shown else None
-        return shown + [value for value in (step.outputs if step else ()) if value not in shown]
+        return builder.call_for_all_outputs(node.op, *node.args, **node.kwargs)
     except Error as error:
         raise type(error)(f"{node}: {error}") from None
     except _SIGNS_OF_A_BAD_NODE as error:

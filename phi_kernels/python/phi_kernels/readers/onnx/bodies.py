@@ -13,7 +13,9 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from phi_kernels.errors import ModelError
+from phi_kernels.errors import Error, ModelError, UnsupportedError
+from phi_kernels.onnx_mappings import OUR_DOMAIN, NodeMapping
+from phi_kernels.readers.onnx import registered
 from phi_kernels.readers.onnx.functions import DEFAULT_DOMAINS, Bound, Functions, Scope
 from phi_kernels.readers.onnx.rules import DTYPES, RULES, dtype_name
 from phi_kernels.readers.onnx.tensors import StoredTensors
@@ -33,6 +35,8 @@ class Call(TypedDict):
     outputs: list[str]
     attributes: dict[str, Any]
     opset: NotRequired[int]  # in a saved branch that lacks it, that of the `If`
+    operator: NotRequired[str]  # the registered one that it is, whose arguments are `attributes`
+    input_names: NotRequired[list[str]]  # that operator's name for each input
 
 
 class Body(TypedDict):
@@ -86,6 +90,8 @@ class Translator:
         attribute = bound.attribute
         if attribute.type == attribute.TENSOR:
             return self._array(attribute.t)
+        if attribute.type == attribute.TENSORS:
+            return list(map(self._array, attribute.tensors))
         if attribute.type == attribute.GRAPH:
             return self.graph(attribute.g, bound.scope)
         if attribute.type == attribute.STRING:
@@ -105,7 +111,11 @@ class Translator:
             attributes={name: self._attribute(bound) for name, bound in attributes.items()},
             opset=scope.opset,
         )
-        if objection := _objection(call, scope.opset):
+        if mapping := registered.mapping_of(node.domain, node.op_type):
+            self._bind(call, mapping)
+        elif node.domain == OUR_DOMAIN:
+            self.unsupported[f"{call['op_type']}, which no loaded plug-in defines"] += 1
+        elif objection := _objection(call, scope.opset):
             self.unsupported[objection] += 1
         elif node.op_type == "If":
             branches = [call["attributes"][name] for name in ("then_branch", "else_branch")]
@@ -115,6 +125,19 @@ class Translator:
         else:
             _check(_as_called(node, scope), call, scope.opset)
         return call
+
+    def _bind(self, call: Call, mapping: NodeMapping) -> None:
+        try:
+            names, arguments = registered.bind(mapping, call["inputs"], call["attributes"])
+            outputs = _without_trailing_blanks(registered.in_our_order(mapping, call["outputs"]))
+        except UnsupportedError as error:
+            self.unsupported[f"{call['op_type']} with {error}"] += 1
+        except Error as error:
+            label = call["name"] or "".join(call["outputs"][:1])
+            raise ModelError(f"{call['op_type']} {label!r}: {error}") from error
+        else:
+            call["operator"], call["input_names"] = mapping.op, names
+            call["attributes"], call["outputs"] = arguments, outputs
 
 
 def _objection(call: Call, opset: int) -> str | None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import onnx
 
 from phi_kernels.errors import ModelError
+from phi_kernels.readers.onnx.registered import mapping_of
 from phi_kernels.readers.reading import MAX_MODEL_BYTES
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
@@ -55,7 +56,12 @@ class Functions:
     """A model's own. `onnx.inliner` ignores their defaults, and refuses those of another opset."""
 
     def __init__(self, functions: Iterable[onnx.FunctionProto] = ()) -> None:
-        self._functions = {_key(f.domain, f.name, f.overload): f for f in functions}
+        # The body of a registered operator is there for other runtimes.
+        self._functions = {
+            _key(f.domain, f.name, f.overload): f
+            for f in functions
+            if not mapping_of(f.domain, f.name)
+        }
         self._call_numbers = itertools.count()
         self._nodes = self._bytes = 0
 

@@ -19,8 +19,9 @@ from phi_kernels.readers.onnx import (  # noqa: F401  They fill the table of rul
     resize,
     windows,
 )
-from phi_kernels.readers.onnx.bodies import Body, Translator
+from phi_kernels.readers.onnx.bodies import Body, Call, Translator
 from phi_kernels.readers.onnx.functions import Bound, Scope, opset_of
+from phi_kernels.readers.onnx.registered import with_inputs
 from phi_kernels.readers.onnx.rules import RULES, Site, rule
 from phi_kernels.readers.operand import Operand, constant
 from phi_kernels.readers.reading import errors_showing_operands
@@ -60,11 +61,24 @@ def _lower_body(outer: Site, body: Body, given: Mapping[str, Operand]) -> Operan
     for call in body["calls"]:
         opset = call.get("opset", outer.opset)
         at = Site(builder, call["op_type"], opset, call["outputs"], outer.is_in_definition)
-        results = _lower(at, [known.get(name) for name in call["inputs"]], call["attributes"])
+        inputs = [known.get(name) for name in call["inputs"]]
+        if "operator" in call:
+            results = _call_registered(at, call, inputs)
+        else:
+            results = _lower(at, inputs, call["attributes"])
         known.update(
             (name, result) for name, result in zip(at.outputs, results, strict=True) if name
         )
     return [known.get(name) for name in body["outputs"]]
+
+
+def _call_registered(at: Site, call: Call, inputs: Operands) -> Operands:
+    op, values = call["operator"], [each.value if each else None for each in inputs]
+    keywords = call["attributes"] | with_inputs(op, call["input_names"], values)
+    results = at.builder.call_for_all_outputs(op, **keywords)
+    if len(results) < at.output_count:
+        raise ModelError(f"{op} has {len(results)} outputs; expected {at.output_count}")
+    return [Operand(at.builder, value) for value in results[: at.output_count]]
 
 
 @rule("If")

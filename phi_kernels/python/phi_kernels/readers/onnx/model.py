@@ -11,8 +11,9 @@ from google.protobuf.message import DecodeError
 from phi_kernels.errors import ModelError
 from phi_kernels.programs.graph import Dimension, Graph, Node, Ref, TensorSpec
 from phi_kernels.readers.onnx import lowering  # noqa: F401  It fills the table of rules.
-from phi_kernels.readers.onnx.bodies import Translator
+from phi_kernels.readers.onnx.bodies import Call, Translator
 from phi_kernels.readers.onnx.functions import Functions, Scope, opset_of
+from phi_kernels.readers.onnx.registered import with_inputs
 from phi_kernels.readers.onnx.rules import DTYPES, dtype_name
 from phi_kernels.readers.reading import Reading, contents
 
@@ -45,21 +46,21 @@ def from_proto(model: onnx.ModelProto, file: Path | None = None) -> Reading:
     graph = Graph(
         inputs=[_spec(each, unsupported) for each in model.graph.input if each.name not in stored],
         outputs=[_spec(each, unsupported) for each in model.graph.output],
-        nodes=[
-            Node(
-                f"onnx.{call['op_type']}",
-                tuple(Ref(name) if name else None for name in call["inputs"]),
-                call["attributes"],
-                tuple(call["outputs"]),
-                call["name"],
-                call.get("opset", opset),
-            )
-            for call in body["calls"]
-        ],
+        nodes=[_node(call, opset) for call in body["calls"]],
         constants=body["constants"],
         metadata={entry.key: entry.value for entry in model.metadata_props},
     )
     return Reading(str(file or "the model"), f"ONNX, opset {opset}", graph, unsupported)
+
+
+def _node(call: Call, opset: int) -> Node:
+    inputs = tuple(Ref(name) if name else None for name in call["inputs"])
+    outputs, attributes = tuple(call["outputs"]), call["attributes"]
+    if op := call.get("operator"):
+        keywords = attributes | with_inputs(op, call["input_names"], inputs)
+        return Node(op, (), keywords, outputs, call["name"])
+    op = f"onnx.{call['op_type']}"
+    return Node(op, inputs, attributes, outputs, call["name"], call.get("opset", opset))
 
 
 def _spec(value: onnx.ValueInfoProto, unsupported: Counter[str]) -> TensorSpec:
