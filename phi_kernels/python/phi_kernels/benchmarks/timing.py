@@ -47,13 +47,13 @@ def measure(workload: Workload, rounds: int) -> Timing:
             raise KernelError(f"{workload.name}: our result differs from the peer's ({layout})")
 
     jobs = [workload.ours, *workload.peers.values()]
-    samples = [[_milliseconds_per_call(job) for job in jobs] for _ in range(rounds)]
+    samples = [[milliseconds_per_call(job) for job in jobs] for _ in range(rounds)]
     ours_ms, *peers_ms = (statistics.median(times) for times in zip(*samples, strict=True))
     peer_ms, layout = min(zip(peers_ms, workload.peers, strict=True))
     return Timing(workload.name, ours_ms, peer_ms, layout)
 
 
-def _milliseconds_per_call(job: Job) -> float:
+def milliseconds_per_call(job: Job) -> float:
     job()  # The last job has displaced this one's data from the caches.
     calls, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < _ROUND_SECONDS:

@@ -7,6 +7,7 @@ The status is 1 if a library failed or gave another result; a missed target does
   phi-kernels bench --download --output results
   phi-kernels bench --only conv --threads 1 --json
   phi-kernels bench --only model --match ResNet-18 --peer onnxruntime
+  phi-kernels bench --load my_op --op my_op --shape 64x512 scale=3 --torch "scale * x * x"
 """
 
 from __future__ import annotations
@@ -29,6 +30,7 @@ from phi_kernels.benchmarks.groups import BUSY, FOOTPRINT, GROUPS, cases_of
 from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
 from phi_kernels.benchmarks.results import Results, Row, Run
 from phi_kernels.benchmarks.runner import Runner
+from phi_kernels.commands import bench_operator
 from phi_kernels.commands.options import errors_as_wrong_calls, positive
 from phi_kernels.whole_files import replace_text
 
@@ -54,10 +56,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="of trained models (~/.cache/phi-kernels/models)",
     )
     add("--download", action="store_true", help="fetch MiniLM into that folder, unless it is there")
+    bench_operator.add_arguments(parser)
 
 
 @errors_as_wrong_calls()
 def run(args: argparse.Namespace) -> int:
+    if bench_operator.is_wanted(args):
+        return bench_operator.run(args)
     _find_models(args)
     groups = args.only or [group for group in _GROUPS if group not in _ON_REQUEST]
     cases = _chosen_cases(groups, args.match)

@@ -12,21 +12,15 @@ Python literal or a bare word.
 from __future__ import annotations
 
 import argparse
-import ast
 import contextlib
 import json
-import re
-from typing import Any
 
 import numpy as np
 
 import phi_kernels as phi
-from phi_codegen.cli import EXIT_FINE, CommandError
-from phi_kernels import _native
+from phi_codegen.cli import EXIT_FINE
+from phi_kernels.commands.call_words import parse_call
 from phi_kernels.commands.options import add_backend_options, errors_as_wrong_calls
-from phi_kernels.registry import schema
-
-_SHAPE = re.compile(r"(?P<sizes>\(\)|\d+(?:[x,]\d+)*)(?::(?P<dtype>\w+))?")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,19 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     for plugin in args.load:
         phi.load_plugin(plugin)
-    types = {argument.name: argument.type for argument in schema(args.op).args}
-    in_order = iter(list(types.values()))
-    types |= dict.fromkeys(_native.input_names(args.op)["extras"], "Tensor")
-    positional: list[Any] = []
-    keywords: dict[str, Any] = {}
-    for word in args.values:
-        name, equals, text = word.partition("=")
-        if not equals:
-            positional.append(_value(word, next(in_order, "")))
-        elif name in keywords:
-            raise CommandError(f"{name} is given twice")
-        else:
-            keywords[name] = _value(text, types.get(name, ""))
+    positional, keywords = parse_call(args.op, args.values, _ones)
 
     with contextlib.ExitStack() as scopes:
         if args.backend or args.no_fallback:
@@ -70,29 +52,5 @@ def run(args: argparse.Namespace) -> int:
     return EXIT_FINE
 
 
-def _value(text: str, spec_type: str) -> Any:
-    if spec_type == "Tensor[]" and text != "None":
-        return [_tensor(item.strip()) for item in text.strip("[]").split(",")]
-    return _tensor(text) if spec_type == "Tensor" else _literal(text)
-
-
-def _tensor(text: str) -> Any:
-    if text == "None":
-        return None
-    shape = _SHAPE.fullmatch(text)
-    if not shape and not text.endswith(".npy"):
-        raise CommandError(f"{text!r} is neither a shape, such as 2x3 or 2x3:int8, nor a .npy file")
-    try:
-        if not shape:
-            return np.load(text, allow_pickle=False)
-        sizes = [int(size) for size in re.findall(r"\d+", shape["sizes"])]
-        return phi.cast(np.ones(sizes, np.float32), shape["dtype"] or "float32")
-    except (ValueError, EOFError, MemoryError) as error:
-        raise CommandError(f"{text}: {error}") from error
-
-
-def _literal(text: str) -> Any:
-    try:
-        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return text
+def _ones(sizes: list[int], dtype: str | None) -> phi.Tensor:
+    return phi.cast(np.ones(sizes, np.float32), dtype or "float32")
