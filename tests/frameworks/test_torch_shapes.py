@@ -1,5 +1,7 @@
 """`torch.compile(dynamic=True)` and `torch.export` keep sizes symbolic, and never get one wrong."""
 
+import itertools
+
 import pytest
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.filterwarnings("ignore")]
@@ -65,6 +67,29 @@ def test_one_graph_serves_every_shape(torch, ops, compiled, name):
     assert len(function.graphs) == 1
 
 
+@pytest.mark.parametrize(
+    "size",
+    [
+        lambda a, b, c: (a + 2 * b - 5) // 16 + 1,
+        lambda a, b, c: (a + 7) // 8 * 8,
+        lambda a, b, c: a * b * c,
+        lambda a, b, c: a * b if c == -1 or c > 0 else None,
+        lambda a, b, c: ((a - 3) // 2 + 1) * ((b - 3) // 3 + 1) * 9,
+        lambda a, b, c: a * (a + 1) // 2,
+        lambda a, b, c: a * b + a + 3,
+        lambda a, b, c: int(a * 1.7),
+    ],
+)
+def test_the_formulas_that_a_plugin_may_have(ops, size):
+    from phi_kernels.torch.size_formulas import guess_formulas, points_around
+
+    measure = lambda point: None if size(*point) is None else [size(*point)]  # noqa: E731
+    start = (21, 13, -1 if size(1, 1, -2) is None else 4)
+    ((formula, _),) = guess_formulas(measure, start, points_around(start))
+    for point in itertools.product(range(5, 400, 13), range(4, 90, 7), (3, 11)):
+        assert formula(point) == size(*point)
+
+
 def test_one_graph_trains_on_every_shape(torch, ops, compiled):
     w, b = (torch.nn.Parameter(torch.randn(shape)) for shape in [(8, 4, 3, 3), (8,)])
 
@@ -96,6 +121,15 @@ def test_a_shape_that_infer_meta_refuses_is_an_error(torch, ops, compiled):
         function(torch.ones(2, 3), torch.ones(4, 5, 6)[0])
 
 
+def test_a_size_may_have_a_range(torch, ops):
+    torch.compiler.reset()
+    function = torch.compile(lambda x: ops.concat([x, x]).shape, backend="eager", fullgraph=True)
+    for size in (5, 100):
+        x = torch.ones(size)
+        torch._dynamo.mark_dynamic(x, 0, min=2, max=100)
+        assert function(x) == (2 * size,)
+
+
 def exported(torch, function, x, axes):
     module = type("Module", (torch.nn.Module,), {"forward": lambda _, x: function(x)})()
     shapes = [dict.fromkeys(axes, torch.export.Dim.DYNAMIC)]
@@ -109,7 +143,7 @@ def test_an_exported_graph_takes_other_shapes(torch, ops, tmp_path):
     torch.export.save(program, tmp_path / "program.pt2")
     forms = program, program.run_decompositions(), torch.export.load(tmp_path / "program.pt2")
     for module in (form.module() for form in forms):
-        for shape in IMAGES[:4]:
+        for shape in [*IMAGES[:3], (1, 4, 9, 8)]:
             x = torch.randn(shape)
             torch.testing.assert_close(module(x), plain(x))
 

@@ -1,15 +1,16 @@
 """Guesses how a function's results depend on its whole-number arguments, by calling it.
 
 InferMeta is compiled code over plain numbers, so its formulas cannot be read. But nearly every size
-is a constant, another size, a rounded-down linear form (a convolution, a concatenation), or a
-product (a flattening). We move one argument at a time to measure slopes and powers, build a
-candidate of each kind, and keep the one that predicts the most trials.
+is a constant, another size, a rounded-down linear form (a convolution, a concatenation), a
+product (a flattening), or a quadratic (a triangle). We move one argument at a time to measure
+slopes and powers, build a candidate of each kind, and keep the one that predicts the most trials.
 
 Every formula is right at the point itself. Elsewhere it is a guess, which the caller must check.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -52,7 +53,18 @@ class Quotient:
         return above // (below or 1) if isinstance(below, int) else above // below
 
 
-Formula = Linear | Quotient
+@dataclass(frozen=True)
+class Quadratic:
+    """Half of: a linear form, and the sum of weight * argument * argument."""
+
+    linear: Linear
+    weights: tuple[tuple[int, int, int], ...]  # after the two arguments' positions
+
+    def __call__(self, point: Sequence[Any]) -> Any:
+        return sum((w * point[i] * point[j] for i, j, w in self.weights), self.linear(point)) // 2
+
+
+Formula = Linear | Quotient | Quadratic
 
 
 class Guess(NamedTuple):
@@ -61,11 +73,16 @@ class Guess(NamedTuple):
 
 
 def points_around(point: Point) -> list[Point]:
-    """Each argument moves alone, and with those that equal it; and then all are scaled."""
+    """Each argument moves alone, with those that equal it, and with each other; and all grow."""
     groups: set[tuple[int, ...]] = {(i,) for i in range(len(point))}
     groups |= {tuple(i for i, v in enumerate(point) if v == like) for like in point}
     moved = (_moved(point, group, step) for group in groups for step in _steps(point[group[0]]))
-    return [*moved, *(tuple(v * factor for v in point) for factor in (2, 3))]
+    pairs = (
+        _moved(_moved(point, [i], first), [j], second)
+        for i, j in itertools.combinations(range(len(point)), 2)
+        for first, second in ((2, 3), (point[i], 2 * point[j]))
+    )
+    return [*moved, *pairs, *(tuple(max(v, v * factor) for v in point) for factor in (2, 3))]
 
 
 def guess_formulas(measure: Measure, point: Point, trials: Sequence[Point]) -> list[Guess]:
@@ -78,7 +95,9 @@ def guess_formulas(measure: Measure, point: Point, trials: Sequence[Point]) -> l
     for k, size in enumerate(results):
         lines = {i: {step: found[k] for step, found in line.items()} for i, line in moved.items()}
         changing = {i: line for i, line in lines.items() if set(line.values()) != {size}}
-        candidates = (f for f in _candidates(point, size, changing) if f(point) == size)
+        quadratic = _quadratic(measure, k, point, list(changing))
+        every = itertools.chain(_candidates(point, size, changing), quadratic)
+        candidates = (formula for formula in every if formula(point) == size)
         formulas.append(_best(candidates, [(trial, found[k]) for trial, found in known]))
     return formulas
 
@@ -170,6 +189,26 @@ def _product(point: Point, size: int, lines: Mapping[int, Line]) -> Quotient:
         size * math.prod(f(point) for f in below), math.prod(f(point) for f in above) or 1
     )
     return Quotient((*above, Linear((), rest.numerator)), (*below, Linear((), rest.denominator)))
+
+
+def _quadratic(measure: Measure, k: int, point: Point, moving: list[int]) -> Iterator[Quadratic]:
+    """Of result `k`. Its second differences are constant, and give the weights."""
+
+    def at(*stepped: int) -> int:
+        found = measure(tuple(value + stepped.count(i) for i, value in enumerate(point)))
+        return found[k] if found else 0  # Then the formula misses its trials.
+
+    weights = tuple(
+        (i, j, (at(i, j) - at(i) - at(j) + at()) * (1 if i == j else 2))
+        for i, j in itertools.combinations_with_replacement(moving, 2)
+    )
+
+    def rest(*stepped: int) -> int:
+        x = [value + stepped.count(i) for i, value in enumerate(point)]
+        return 2 * at(*stepped) - sum(w * x[i] * x[j] for i, j, w in weights)
+
+    slopes = tuple((i, rest(i) - rest()) for i in moving)
+    yield Quadratic(Linear(slopes, rest() - sum(s * point[i] for i, s in slopes)), weights)
 
 
 def _power(start: int, size: int, line: Line) -> int:

@@ -25,6 +25,7 @@ from phi_kernels.torch.arguments import flattened
 from phi_kernels.torch.size_formulas import Formula, Point, guess_formulas, points_around
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat)
+_LONGEST_PROVED_RANGE = 8192
 _check: Any = torch._check  # It has no annotations.
 
 
@@ -61,8 +62,11 @@ def empty_results(
     results = _made(metas, iter(real), empty)
     for size, expected in zip(real, sizes, strict=True):
         symbol = size.node.expr
+        any_size = shape_env.var_to_range[symbol]
         _check(size == expected)
         shape_env._set_replacement(symbol, _expression_of(expected), "phi_kernels")
+        # Tracing takes sizes to be 2 or more, but the graph may run on a batch of 1.
+        shape_env.var_to_range[symbol] = any_size
     return results
 
 
@@ -182,9 +186,29 @@ def _formulas(
 
 def _add_guard(call: str, numbers: Sequence[Any], count: int) -> None:
     shape_env = next(n.node.shape_env for n in numbers if isinstance(n, _SYMBOLIC))
-    terms = map(_expression_of, numbers)
+    terms = tuple(map(_expression_of, numbers))
+    # PyTorch refuses a guard on one size alone if the user has given that size a range.
+    symbol, *others = set().union(*(term.free_symbols for term in terms)) or [None]
+    if symbol is not None and symbol.is_integer and not others:
+        bounds = shape_env.var_to_range[symbol]
+        if bounds.upper - bounds.lower < _LONGEST_PROVED_RANGE:
+            values = range(int(bounds.lower), int(bounds.upper) + 1)
+            if _holds_throughout(call, count, terms, symbol, values):
+                return
     holds = sympy.Eq(_guard_function(call, count)(*terms), 1, evaluate=False)
     shape_env.guards.append(ShapeGuard(holds, shape_env._get_sloc(), size_oblivious=False))
+
+
+@functools.lru_cache(maxsize=1024)
+def _holds_throughout(
+    call: str, count: int, terms: tuple[Any, ...], symbol: Any, values: range
+) -> bool:
+    for value in values:
+        numbers = [term.xreplace({symbol: sympy.Integer(value)}) for term in terms]
+        plain = (int(n) if n.is_integer else float(n) for n in numbers)
+        if not sizes_hold(call, count, *plain):
+            return False
+    return True
 
 
 @functools.lru_cache(maxsize=1024)
