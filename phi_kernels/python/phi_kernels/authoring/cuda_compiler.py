@@ -40,6 +40,7 @@ class Toolkit:
             *(["-ccbin", host[0]] if len(host) == 1 else []),
             *(f if f.startswith(("-I", "-std", "-O")) else f"-Xcompiler={f}" for f in flags),
             "--expt-relaxed-constexpr",
+            "-diag-suppress=3189",  # The headers have a variable named `module`.
             *(() if chosen else _ARCHITECTURES),
             *own,
         ]
@@ -72,8 +73,8 @@ def find_toolkit(needed_by: str) -> Toolkit:
 def backend_link_flags(needed_by: str) -> list[str]:
     if not _BACKEND_LIBRARY.exists():
         raise CommandError(
-            f"{needed_by} includes phi/cuda, and this phi-kernels was built without its cuda "
-            "backend; install it with -Ccmake.define.PHI_WITH_CUDA=ON"
+            f"{needed_by} is for the cuda backend, and this phi-kernels was built without that; "
+            "install it with -Ccmake.define.PHI_WITH_CUDA=ON"
         )
     return [f"-L{_BACKEND_LIBRARY.parent}", "-lphi_kernels_cuda"]
 

@@ -6,11 +6,13 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from phi_codegen.cli import CommandError
 from phi_kernels.authoring import cuda_compiler
 from phi_kernels.authoring.compiler import Compiler
 from phi_kernels.plugin_folder import PluginFolder
 
 _INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
+_REGISTERS_FOR_GPU = re.compile(rb"^\s*PD_REGISTER_KERNEL\(\s*\w+\s*,\s*GPU", re.MULTILINE)
 _ONEDNN_HEADERS = ("phi/onednn/", "phi/compat/onednn", "oneapi/dnnl", "dnnl")
 
 
@@ -23,8 +25,11 @@ class Libraries:
         device = [path for path in sources if path.suffix == ".cu"]
         for_backend = [path for path in sources if self._reaches(path, "phi/cuda/")]
         toolkit, self._backend_flags = None, []
-        if for_backend:
-            self._backend_flags = cuda_compiler.backend_link_flags(for_backend[0].name)
+        registering = [path for path in device if _REGISTERS_FOR_GPU.search(path.read_bytes())]
+        for path in (*for_backend, *registering):
+            self._backend_flags = cuda_compiler.backend_link_flags(path.name)
+            if path not in for_backend:
+                raise CommandError(f'{path.name} needs #include "phi/cuda/context.h" for GPU')
         if device or for_backend:
             toolkit = cuda_compiler.find_toolkit([*device, *for_backend][0].name)
             cuda_compiler.refuse_unsafe_paths(device)
