@@ -7,6 +7,7 @@ shrunk, and prints a command that runs it alone.
   phi-kernels conform
   phi-kernels conform --ops conv2d,pool2d --cases 500 --load my_kernels.so
   phi-kernels conform --backend paddle:cpu --dtypes float32 --html report.html
+  phi-kernels conform --backend paddle:npu
 """
 
 from __future__ import annotations
@@ -15,24 +16,29 @@ import argparse
 import os
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import phi_kernels as phi
 from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
-from phi_codegen.diagnostics import did_you_mean, quote
+from phi_codegen.diagnostics import did_you_mean, has_errors, quote
 from phi_kernels.commands.options import (
     errors_as_wrong_calls,
     natural,
     positive,
-    print_table,
 )
-from phi_kernels.conformance import Verdict, planning, reports, runner
+from phi_kernels.conformance import Verdict, in_paddle, planning, reports, runner
+from phi_kernels.conformance.device.registry import kernels_of
+from phi_kernels.conformance.device.subjects import specs_in
 from phi_kernels.conformance.planning import Cell, Settings
 from phi_kernels.whole_files import replace_text
 
 _LONGEST_TIMEOUT = 86400
+_FIRST_COLUMNS = "operator", "implementation"
+_SECOND_COLUMN_WIDTH = 16
 
 
 def _names(text: str) -> list[str]:
@@ -66,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_names,
         default=[],
         metavar="A,B",
-        help="such as cpu, cuda or paddle:cpu; the default is every backend on the host",
+        help="such as cpu, cuda, paddle:cpu or paddle:npu; the default is every backend on the host",
     )
     add(
         "--dtypes",
@@ -98,6 +104,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="after which a case counts as a hang (%(default)s)",
     )
+    add(
+        "--yaml",
+        type=Path,
+        metavar="DIR",
+        help="Paddle's specs, for a device's kernels that are not named after their operator",
+    )
     add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     add("--html", type=Path, metavar="FILE", help="also write the matrix as one page")
 
@@ -115,61 +127,97 @@ def run(args: argparse.Namespace) -> int:
         choices=args.case[1],
         jobs=args.jobs,
         timeout=args.timeout,
+        yaml=args.yaml,
     )
     files = [(args.junit, reports.junit), (args.html, reports.html)]
     for path, _ in files:
         if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
             raise CommandError(f"cannot write {path}; expected a file in a writable folder")
     backends = planning.describe_backends(settings)
-    _check_operators(args.ops)
+    devices = list(filter(in_paddle.is_device, backends))
+    _check_specs(args.yaml, devices)
+    _check_operators(args.ops, devices)
     cells = planning.plan(settings)
-    _check_selection(cells, settings)
-    runner.run(cells, settings, progress.show)
+    _check_selection(cells, settings, devices)
+    cells.sort(key=lambda cell: list(backends).index(cell.backend))
 
+    with closing(runner.run_cases(cells, settings, progress.show)) as finished:
+        for backend, description in backends.items():
+            if own := [cell for cell in cells if cell.backend == backend]:
+                against = "NumPy in float64" + " or paddle:cpu" * (backend in devices)
+                print(f"{backend} ({description}) against {against}, seed {args.seed}\n")
+                _print_matrix(own, islice(finished, len({cell.op for cell in own})))
+        next(finished, None)
+    _print_notes(cells)
+    for own in runner.explain_failures(cells, settings, progress.show):
+        # The other dtypes mostly fail for the same reason.
+        print(f"{own[0].op} fails on {own[0].backend} in {', '.join(cell.dtype for cell in own)}")
+        print(f"  {own[0].report}\n", flush=True)
     for path, render in files:
         if path:
             replace_text(path, render(cells, backends, args.seed))
-    for backend, description in backends.items():
-        if own := [cell for cell in cells if cell.backend == backend]:
-            print(f"{backend} ({description}) against NumPy in float64, seed {args.seed}\n")
-            _print_matrix(own)
-            print()
-    _print_notes(cells)
-    _print_failures(cells)
+
+    for device in devices:
+        print(reports.coverage(cells, device))
+    idle = reports.idle_backends(cells, settings.backends)
+    for backend in idle:
+        print(f"no case ran on {backend}")
     print(reports.summary(cells))
     has_findings = any(cell.verdict in (Verdict.FAILED, Verdict.UNCHECKED) for cell in cells)
-    return EXIT_FINDINGS if has_findings else EXIT_FINE
+    return EXIT_FINDINGS if has_findings or idle else EXIT_FINE
 
 
-def _check_operators(names: Sequence[str]) -> None:
-    known = phi.operators()
+def _check_specs(folder: Path | None, devices: Sequence[str]) -> None:
+    if folder and not devices:
+        raise CommandError("--yaml describes a device's kernels; give --backend paddle:DEVICE")
+    if folder and has_errors(specs_in(folder).diagnostics):
+        raise CommandError(f"the specs have errors; `phi-kernels check --yaml {folder}` lists them")
+
+
+def _check_operators(names: Sequence[str], devices: Sequence[str]) -> None:
+    known = set(phi.operators())
+    for backend in (*devices, in_paddle.CPU) if devices else ():
+        known.update(kernels_of(backend))
     for name in names:
         if name not in known:
-            advice = did_you_mean(name, known, "a plug-in's operators need --load")
+            advice = did_you_mean(name, sorted(known), "a plug-in's operators need --load")
             raise CommandError(f"no operator is named {quote(name)}; {advice}")
 
 
-def _check_selection(cells: Sequence[Cell], settings: Settings) -> None:
-    known = sorted({kernel.dtype for op in phi.operators() for kernel in phi.kernels(op)})
+def _check_selection(cells: Sequence[Cell], settings: Settings, devices: Sequence[str]) -> None:
+    known = {kernel.dtype for op in phi.operators() for kernel in phi.kernels(op)}
+    known.update(*(dtypes for device in devices for dtypes in kernels_of(device).values()))
     for dtype in settings.dtypes:
         if dtype not in known:
-            raise CommandError(f"no kernel has the dtype {dtype!r}; there are {', '.join(known)}")
+            listed = ", ".join(sorted(known))
+            raise CommandError(f"no kernel has the dtype {dtype!r}; there are {listed}")
     if not cells:
         raise CommandError("no kernel is registered for these operators, backends and dtypes")
 
 
-def _print_matrix(cells: Sequence[Cell]) -> None:
-    verdicts, by_op = reports.shown_verdicts(cells), dict[str, list[Cell]]()
-    for cell in cells:
-        by_op.setdefault(cell.op, []).append(cell)
-    rows = [["operator", "implementation", *verdicts, "error / tolerance", "dtypes"]]
-    for op, own in by_op.items():
+def _print_matrix(cells: Sequence[Cell], finished: Iterable[Sequence[Cell]]) -> None:
+    """A row at a time, so the columns are chosen before there is any result."""
+    backend = cells[0].backend
+    in_paddles = backend.startswith(in_paddle.PREFIX)
+    unused = Verdict.FELL_BACK if in_paddles else Verdict.DIFFERS
+    verdicts = [verdict for verdict in Verdict if verdict is not unused]
+    first, second = ("kernel", "reference") if in_paddle.is_device(backend) else _FIRST_COLUMNS
+    titles = [*verdicts, "error / tolerance", "dtypes"]
+    names_width = max(len(first), *(len(cell.op) for cell in cells))
+    second_width = _SECOND_COLUMN_WIDTH if in_paddles else 2 * _SECOND_COLUMN_WIDTH
+
+    def print_row(name: str, second: str, figures: Sequence[object]) -> None:
+        padded = (str(x).rjust(len(title)) for x, title in zip(figures, titles, strict=True))
+        print(name.ljust(names_width), second.ljust(second_width), *padded, sep="  ", flush=True)
+
+    print_row(first, second, titles)
+    for own in finished:
         results = [result for cell in own for result in cell.results]
         names = sorted({result.implementation for result in results if result.implementation})
-        counts = (str(sum(cell.count(verdict) for cell in own)) for verdict in verdicts)
+        counts = (sum(cell.count(verdict) for cell in own) for verdict in verdicts)
         worst = max(result.error for result in results)
-        rows.append([op, ",".join(names) or "-", *counts, f"{worst:.2f}", str(len(own))])
-    print_table(rows, left_aligned=2)
+        print_row(own[0].op, ",".join(names) or "-", [*counts, f"{worst:.2f}", len(own)])
+    print()
 
 
 def _print_notes(cells: Sequence[Cell]) -> None:
@@ -183,15 +231,4 @@ def _print_notes(cells: Sequence[Cell]) -> None:
     for note in dict.fromkeys(notes):
         print(textwrap.fill(note, 100, subsequent_indent="  "))
     if notes:
-        print()
-
-
-def _print_failures(cells: Sequence[Cell]) -> None:
-    """One for each operator and backend; the other dtypes mostly fail for the same reason."""
-    failed: dict[tuple[str, str], list[Cell]] = {}
-    for cell in cells:
-        if cell.smallest:
-            failed.setdefault((cell.op, cell.backend), []).append(cell)
-    for (op, backend), own in failed.items():
-        print(f"{op} fails on {backend} in {', '.join(cell.dtype for cell in own)}")
-        print(f"  {own[0].report}\n")
+        print(flush=True)

@@ -16,6 +16,7 @@ from phi_kernels.conformance.references import Arguments, Reference
 
 # By name: an array, a list of arrays, or None.
 Outputs = dict[str, Any]
+_SHOWN_ITEMS = 16
 
 
 @dataclass(frozen=True)
@@ -143,14 +144,20 @@ def evaluate(reference: Reference, call: Arguments) -> Outputs:
     return as_arrays(name_outputs(reference.op, result), reference.op)
 
 
+def _shown(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype.name}[{', '.join(map(str, value.shape))}]"
+    if _is_tensor_list(value):
+        return f"[{', '.join(map(_shown, value))}]"
+    is_long = isinstance(value, list) and len(value) > _SHOWN_ITEMS
+    return f"{repr(value[:_SHOWN_ITEMS])[:-1]}, ...]" if is_long else repr(value)
+
+
+def shown_call(name: str, arguments: Arguments) -> str:
+    return f"{name}({', '.join(f'{k}={_shown(v)}' for k, v in arguments.items())})"
+
+
 def describe(op: str, arguments: Arguments) -> str:
     """The call, without the attributes that have their default."""
-
-    def shown(value: Any) -> str:
-        if isinstance(value, np.ndarray):
-            return f"{value.dtype.name}[{', '.join(map(str, value.shape))}]"
-        return f"[{', '.join(map(shown, value))}]" if _is_tensor_list(value) else repr(value)
-
     defaults = {name: repr(value) for name, value in signature_of(op).defaults.items()}
-    words = ((name, shown(value)) for name, value in arguments.items())
-    return f"{op}({', '.join(f'{k}={v}' for k, v in words if defaults.get(k) != v)})"
+    return shown_call(op, {k: v for k, v in arguments.items() if defaults.get(k) != _shown(v)})

@@ -53,15 +53,20 @@ def describe_case(case: Case, *, with_conditions: bool = True) -> str:
     return ", ".join([str(case), *circumstances])
 
 
+def problem_with(call: str, finding: str, arguments: Arguments) -> str:
+    lines = [call, finding]
+    for label, values in tensors_in(arguments):
+        if 0 < values.size <= _SHOWN_ELEMENTS:
+            numbers = values.astype(complex if values.dtype.kind == "c" else float)
+            lines.append(f"{label} holds {', '.join(f'{value:.7g}' for value in numbers.flat)}")
+    return "\n  ".join(lines)
+
+
 def failure(
     case: Case, finding: Finding, implementation: str = "", *, with_conditions: bool = True
 ) -> Result:
-    lines = [describe_case(case, with_conditions=with_conditions), str(finding)]
-    for label, values in tensors_in(case.arguments):
-        if 0 < values.size <= _SHOWN_ELEMENTS:
-            shown = ", ".join(f"{value:.7g}" for value in values.astype(float).flat)
-            lines.append(f"{label} holds {shown}")
-    problem = "\n  ".join(lines)
+    call = describe_case(case, with_conditions=with_conditions)
+    problem = problem_with(call, str(finding), case.arguments)
     return Result(
         case.number, Verdict.FAILED, implementation, 0, problem, finding.fault, case.choices
     )

@@ -12,7 +12,7 @@ class Verdict(StrEnum):
     FAILED = "failed"
     DIFFERS = "differed as known"  # Paddle's answer, where ours is another on purpose
     SKIPPED = "skipped"  # the backend does not take the call
-    UNCHECKED = "without a reference"
+    UNCHECKED = "without a reference"  # or without a call that reaches the kernel
 
 
 class Fault(StrEnum):
@@ -45,3 +45,6 @@ class Finding(Exception):
     def __init__(self, fault: Fault, detail: str) -> None:
         super().__init__(f"{fault}: {detail}")
         self.fault, self.detail = fault, detail
+
+    def __reduce__(self) -> tuple[type[Finding], tuple[Fault, str]]:
+        return Finding, (self.fault, self.detail)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import phi_kernels as phi
 from phi_kernels import _native
 from phi_kernels.conformance import catalog, in_paddle
+from phi_kernels.conformance.device.registry import kernels_of, survives_fork
+from phi_kernels.conformance.device.subjects import Subject, subject_of
 from phi_kernels.conformance.draw import FLOATS
 from phi_kernels.conformance.findings import Result, Verdict
 from phi_kernels.conformance.shrinking import Choices
@@ -28,6 +31,7 @@ class Settings:
     choices: Choices | None = None  # for that case
     jobs: int | None = None
     timeout: float = DEFAULT_TIMEOUT
+    yaml: Path | None = None  # Paddle's specs, for a device's kernels
 
     @property
     def count(self) -> int:
@@ -36,7 +40,7 @@ class Settings:
 
 @dataclass
 class Cell:
-    """One operator on one backend in one dtype."""
+    """One operator, or a Paddle device's kernel, on one backend in one dtype."""
 
     op: str
     backend: str
@@ -78,6 +82,7 @@ def describe_backends(settings: Settings) -> dict[str, str]:
     descriptions = {}
     for name in settings.backends:
         if name.startswith(in_paddle.PREFIX):
+            in_paddle.place_of(name)  # Refuses an unknown device.
             descriptions[name] = f"Paddle {in_paddle.open_paddle(name).__version__}"
         else:
             phi.backend(name)  # Refuses an unknown name, and loads a backend that loads late.
@@ -86,11 +91,20 @@ def describe_backends(settings: Settings) -> dict[str, str]:
 
 
 def plan(settings: Settings) -> list[Cell]:
-    """A cell for each registered kernel key. Paddle is asked for those that cpu has."""
+    """A cell for each registered kernel key. paddle:cpu is asked for those that cpu has."""
     cells, backends = [], describe_backends(settings)
+    devices = list(filter(in_paddle.is_device, backends))
+    known = {*phi.operators(), *(name for device in devices for name in kernels_of(device))}
+    for device in devices:
+        for name in settings.ops or kernels_of(device):
+            if name in kernels_of(device):
+                selected = _selected(kernels_of(device)[name], settings)
+            else:
+                selected = list(settings.dtypes or FLOATS)[:1]  # To name it as missing.
+            cells += [Cell(name, device, dtype) for dtype in selected]
     for op in settings.ops or phi.operators():
-        kernels = phi.kernels(op)
-        for backend in backends:
+        kernels = phi.kernels(op) if op in phi.operators() or op not in known else []
+        for backend in (name for name in backends if name not in devices):
             is_paddle = backend.startswith(in_paddle.PREFIX)
             owners = {"cpu"} if is_paddle else {backend}
             dtypes = {kernel.dtype for kernel in kernels if kernel.backend in owners}
@@ -99,15 +113,26 @@ def plan(settings: Settings) -> list[Cell]:
             elif settings.ops and settings.backends and not dtypes:
                 falls_back = _native.describe_backend(backend)["falls_back"]
                 dtypes = {k.dtype for k in kernels if falls_back and k.backend == "cpu"}
-            ordered = [t for t in FLOATS if t in dtypes] + sorted(dtypes - set(FLOATS))
-            cells += [Cell(op, backend, t) for t in ordered if t in (settings.dtypes or ordered)]
+            cells += [Cell(op, backend, dtype) for dtype in _selected(dtypes, settings)]
     return cells
+
+
+def _selected(dtypes: Collection[str], settings: Settings) -> list[str]:
+    ordered = [t for t in FLOATS if t in dtypes] + sorted(set(dtypes) - set(FLOATS))
+    return [dtype for dtype in ordered if dtype in (settings.dtypes or ordered)]
+
+
+def subject_in(cell: Cell, settings: Settings) -> Subject | None:
+    """For a cell of a Paddle device. Raises Unreachable."""
+    if not in_paddle.is_device(cell.backend):
+        return None
+    return subject_of(cell.backend, cell.op, cell.dtype, settings.yaml)
 
 
 def afresh_for(backend: str, settings: Settings) -> tuple[str, ...]:
     """What a Worker needs to start a new interpreter; empty where a fork will do."""
     if backend.startswith(in_paddle.PREFIX):
-        on_device = backend != f"{in_paddle.PREFIX}cpu"
+        on_device = in_paddle.is_device(backend) and not survives_fork(backend)
     else:
         on_device = not _native.describe_backend(backend)["on_host"]
     return (backend, *settings.plugins) if on_device else ()

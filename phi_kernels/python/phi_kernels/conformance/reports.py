@@ -11,9 +11,11 @@ from xml.etree import ElementTree
 import jinja2
 
 from phi_kernels.conformance.findings import Verdict
+from phi_kernels.conformance.in_paddle import is_device
 from phi_kernels.conformance.planning import Cell
 
 _ALWAYS_COUNTED = Verdict.PASSED, Verdict.FELL_BACK, Verdict.FAILED
+_RAN = *_ALWAYS_COUNTED, Verdict.DIFFERS
 # A kernel's message can hold anything, and XML cannot.
 _NOT_XML = re.compile("[^\t\n\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _JUNIT_TAGS = {Verdict.FAILED: "failure", Verdict.UNCHECKED: "error", Verdict.PASSED: ""}
@@ -25,6 +27,22 @@ def shown_verdicts(cells: Sequence[Cell]) -> list[Verdict]:
 
 def summary(cells: Sequence[Cell]) -> str:
     return ", ".join(f"{sum(c.count(v) for c in cells)} {v}" for v in shown_verdicts(cells))
+
+
+def coverage(cells: Sequence[Cell], device: str) -> str:
+    """How many of a device's kernels were checked, of those that the run was asked for."""
+    own = [cell for cell in cells if cell.backend == device]
+    checked = {cell.op for cell in own if cell.verdict in _RAN}
+    failed = {cell.op for cell in own if cell.verdict is Verdict.FAILED}
+    total = len({cell.op for cell in own})
+    return f"{device}: {len(checked)} of {total} kernels checked, {len(failed)} with failures"
+
+
+def idle_backends(cells: Sequence[Cell], named: Sequence[str]) -> list[str]:
+    """The backends of a run in which no case ran, and the Paddle devices that took none."""
+    busy = {cell.backend for cell in cells if any(map(cell.count, _RAN))}
+    backends = named or dict.fromkeys(cell.backend for cell in cells)
+    return [name for name in backends if name not in busy and (not busy or is_device(name))]
 
 
 def reasons(cells: Iterable[Cell], verdict: Verdict) -> dict[str, list[str]]:

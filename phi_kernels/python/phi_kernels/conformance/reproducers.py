@@ -12,7 +12,7 @@ from dataclasses import replace
 from phi_kernels.conformance.cases import may_be_a_variant
 from phi_kernels.conformance.conditions import with_each_predecessor
 from phi_kernels.conformance.findings import Fault, Result, Verdict
-from phi_kernels.conformance.planning import DEFAULT_TIMEOUT, Cell, Settings, afresh_for
+from phi_kernels.conformance.planning import DEFAULT_TIMEOUT, Cell, Settings, afresh_for, subject_in
 from phi_kernels.conformance.shrinking import Choices, shrink, trimmed
 from phi_kernels.conformance.worker import Job, Worker, ready
 
@@ -37,7 +37,8 @@ class _Replayer:
             self.close()
             self._worker = Worker(self._timeout, afresh_for(cell.backend, self._settings))
         worker = self._worker
-        worker.start(Job(cell.op, cell.dtype, (cell.backend,), self._settings.seed, steps, choices))
+        job = Job(cell.op, cell.dtype, (cell.backend,), self._settings.seed, steps, choices)
+        worker.start(replace(job, subject=subject_in(cell, self._settings)))
         while True:
             if ready([worker]) and (message := worker.receive()):
                 assert isinstance(message[1], Result)
@@ -117,6 +118,7 @@ def _command(cell: Cell, settings: Settings, which: Sequence[str]) -> str:
     if settings.timeout != DEFAULT_TIMEOUT:
         words += ["--timeout", f"{settings.timeout:g}"]
     words += [word for plugin in settings.plugins for word in ("--load", plugin)]
+    words += ["--yaml", str(settings.yaml)] if settings.yaml else []
     limits = (name for name in _ISA_LIMITS if name in os.environ)
     return "".join(f"{name}={shlex.quote(os.environ[name])} " for name in limits) + shlex.join(
         words

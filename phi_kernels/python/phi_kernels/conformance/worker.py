@@ -23,6 +23,9 @@ import phi_kernels as phi
 from phi_kernels.conformance import catalog, in_paddle
 from phi_kernels.conformance.cases import make_case, numbers_that_vary
 from phi_kernels.conformance.checks import check, describe_case
+from phi_kernels.conformance.device import drawn_cases
+from phi_kernels.conformance.device.checks import check_on_device, shared_crash
+from phi_kernels.conformance.device.subjects import Subject
 from phi_kernels.conformance.draw import Discarded
 from phi_kernels.conformance.findings import Fault, Finding, Result, Verdict
 from phi_kernels.conformance.known_differences import known_crash
@@ -31,6 +34,8 @@ _LAST_WORDS = 300  # characters
 # A new interpreter has its imports and a device's start still ahead.
 _START_SECONDS = 120
 _PR_SET_PDEATHSIG = 1
+# A kernel whose first cases Paddle's CPU all refuses is given up.
+_HOPELESS_AFTER = 3
 _HERE = os.path.dirname(__file__)
 
 
@@ -45,6 +50,7 @@ class Job:
     steps: tuple[tuple[int, str], ...]  # (number, backend); one Result comes back for each
     choices: tuple[int, ...] | None = None
     varies: bool = False  # whether to add steps until every attribute has varied
+    subject: Subject | None = None  # on a Paddle device, where `op` is a kernel's name
 
     @property
     def in_paddle(self) -> bool:
@@ -79,12 +85,34 @@ def _broken_reference(number: int, error: Exception) -> Result:
     return Result(number, Verdict.FAILED, problem=str(finding), fault=finding.fault)
 
 
+def _run_drawn(job: Job, subject: Subject) -> Iterator[Drawn | Result]:
+    refusals, reason = 0, ""
+    for done, (number, _) in enumerate(job.steps):
+        try:
+            if refusals < max(done, _HOPELESS_AFTER) or not refusals:
+                case = drawn_cases.draw_case(subject, job.seed, number, job.choices)
+                yield Drawn(str(case), case.choices, None)
+                yield drawn_cases.check_drawn(case)
+                continue
+        except drawn_cases.Refused as refusal:
+            reason = reason or f"Paddle's CPU took no call drawn from its signature ({refusal})"
+        except Exception as error:
+            yield _broken_reference(number, error)
+            continue
+        refusals += 1
+        yield Result(number, Verdict.SKIPPED, problem=reason)
+
+
 def _run(job: Job) -> Iterator[Widened | Drawn | Result]:
+    if job.subject and not job.subject.op:
+        yield from _run_drawn(job, job.subject)
+        return
+    op = job.subject.op if job.subject and job.subject.op else job.op
     steps, extras, case = job.steps, not job.in_paddle, None
     if job.varies:
         count, numbers, unvaried = steps[-1][0] + 1, list[int](), list[str]()
         with suppress(Exception):  # A broken generator is reported with its cases.
-            numbers, unvaried = numbers_that_vary(job.op, job.seed, count, job.dtype, extras=extras)
+            numbers, unvaried = numbers_that_vary(op, job.seed, count, job.dtype, extras=extras)
         added = tuple((number, backend) for number in numbers[count:] for backend in job.backends)
         steps += added
         yield Widened(added, unvaried)
@@ -92,12 +120,17 @@ def _run(job: Job) -> Iterator[Widened | Drawn | Result]:
         try:
             if case is None or case.number != number:
                 case = make_case(
-                    job.op, job.seed, number, job.dtype, choices=job.choices, extras=extras
+                    op, job.seed, number, job.dtype, choices=job.choices, extras=extras
                 )
-            known = known_crash(case) if job.in_paddle else None
+            if job.subject:
+                known = shared_crash(job.subject, job.seed, case)
+            else:
+                known = known_crash(case) if job.in_paddle else None
             yield Drawn(describe_case(case, with_conditions=extras), case.choices, known)
-            if job.in_paddle:
-                yield in_paddle.check_in_paddle(case, backend)
+            if job.subject:
+                yield check_on_device(job.subject, job.seed, case)
+            elif job.in_paddle:
+                yield in_paddle.check_in_paddle(case)
             else:
                 yield check(case, backend, sets_threads=True)
         except Discarded:
@@ -111,6 +144,8 @@ def _serve(connection: Connection[Any, Any]) -> None:
     if sys.platform == "linux":  # Or a hanging child would outlive a parent that is killed.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
     faulthandler.disable()
+    if paddle := sys.modules.get("paddle"):
+        paddle.disable_signal_handler()  # Its backtrace is slow, and hides the kernel's last words.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     phi.set_num_threads(1)  # The other cores have their own children.
     with suppress(EOFError, BrokenPipeError, ConnectionResetError):
@@ -125,7 +160,7 @@ def serve_afresh() -> None:
     for plugin in plugins:
         catalog.load(plugin)
     if backend.startswith(in_paddle.PREFIX):
-        in_paddle.open_paddle(backend)
+        in_paddle.place_of(backend)
     else:
         phi.backend(backend)
     _serve(Connection(int(descriptor)))

@@ -1,0 +1,1 @@
+"""Conformance of the kernels that a Paddle device registers, one kernel at a time."""
