@@ -87,6 +87,7 @@ def test_the_reports_hold_each_cell_and_keep_text_as_text(conform, without_refer
         (["--ops", "softmax", "--dtypes", "bool"], "no kernel is registered"),
         (["--html", "missing/report.html"], "cannot write missing/report.html"),
         (["--load", "missing.py"], "cannot load"),
+        (["--yaml", "yaml"], "--yaml describes a device's kernels"),
     ],
 )
 def test_a_wrong_call_runs_nothing(conform, words, message):
@@ -150,6 +151,30 @@ def relu(x):
             alive.read()  # Until the child's end closes.
         assert time.monotonic() - started < 90, "the child slept on"
     assert command.returncode == (130 if ending == signal.SIGINT else -ending)
+
+
+def test_a_row_is_written_as_soon_as_it_is_known(tmp_path):
+    """relu's reference waits until the test has read the row before it, through a pipe."""
+    fifo = tmp_path / "go"
+    os.mkfifo(fifo)
+    (tmp_path / "mine.py").write_text(f"""
+from phi_kernels.conformance import reference
+
+@reference("relu")
+def relu(x):
+    open({str(fifo)!r}).close()
+    return x.clip(0)
+""")
+    words = ["conform", "--ops", "add,relu", "--backend", "cpu", "--dtypes", "float32"]
+    words += ["--case", "0", "--load", tmp_path / "mine.py"]
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONUNBUFFERED"}
+    command = [sys.executable, "-m", "phi_kernels", *words]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as running:
+        next(line for line in running.stdout if line.startswith("add "))
+        both_ends = os.open(fifo, os.O_RDWR)
+        rest = running.stdout.read()
+        os.close(both_ends)
+    assert rest.endswith("2 passed, 0 fell back, 0 failed\n")
 
 
 def run_pytest(folder, tests, *words):

@@ -72,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_names,
         default=[],
         metavar="A,B",
-        help="such as cpu, cuda, paddle:cpu or paddle:npu; the default is every backend on the host",
+        help="such as cpu, cuda, paddle:cpu or paddle:npu; the default is all on the host",
     )
     add(
         "--dtypes",

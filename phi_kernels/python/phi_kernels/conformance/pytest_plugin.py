@@ -12,6 +12,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -52,12 +53,14 @@ def _settings(
     backend: Any = (),
     dtypes: Any = (),
     load: Any = (),
+    yaml: Any = None,
     **numbers: Any,
 ) -> Settings:
     paths = {name: os.path.normpath(os.path.join(folder, name)) for name in _names(load)}
     # A bare name with nothing beside the test is that of an installed plug-in.
     plugins = [n if n.isidentifier() and not os.path.exists(p) else p for n, p in paths.items()]
-    return Settings(_names(ops), _names(backend), _names(dtypes), plugins, **numbers)
+    specs = Path(folder, yaml) if yaml else None
+    return Settings(_names(ops), _names(backend), _names(dtypes), plugins, yaml=specs, **numbers)
 
 
 def parametrize(metafunc: pytest.Metafunc) -> None:

@@ -80,7 +80,7 @@ def _by_kernel(cells: Iterable[Cell]) -> dict[tuple[str, str], list[Cell]]:
 def run_cases(
     cells: Sequence[Cell], settings: Settings, progress: Callable[[str], None]
 ) -> Generator[list[Cell], None, None]:
-    """Yields the cells of each operator and backend, in order, as soon as they have their results."""
+    """Yields the cells of each operator and backend, in order, once they have their results."""
     by_start: dict[tuple[str, ...], deque[Job]] = {}
     for job in _jobs(cells, settings):
         by_start.setdefault(afresh_for(job.backends[0], settings), deque()).append(job)
@@ -105,13 +105,13 @@ def run_cases(
 def _mark_if_unchecked(own: Sequence[Cell]) -> None:
     """A kernel that a device registers, and that took no case, is a finding."""
     backend, kernel = own[0].backend, own[0].op
-    if in_paddle.is_device(backend) and kernel in kernels_of(backend):
-        if all(cell.verdict is Verdict.SKIPPED for cell in own):
-            reason = Counter(result.problem for result in own[0].results).most_common(1)[0][0]
-            for cell in own:
-                cell.results = [
-                    Result(0, Verdict.UNCHECKED, problem=f"{kernel} is unchecked: {reason}")
-                ]
+    is_registered = in_paddle.is_device(backend) and kernel in kernels_of(backend)
+    if is_registered and all(cell.verdict is Verdict.SKIPPED for cell in own):
+        reason = Counter(result.problem for result in own[0].results).most_common(1)[0][0]
+        for cell in own:
+            cell.results = [
+                Result(0, Verdict.UNCHECKED, problem=f"{kernel} is unchecked: {reason}")
+            ]
 
 
 def explain_failures(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import starmap
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from phi_kernels.conformance.references import Reference
 _FURTHER_TOLERANCES = 3
 # Two samples of one distribution fail once in this many comparisons.
 _ODDS = 1e9
+_SPREADS = 4
 
 
 def compare(got: Outputs, expected: Outputs, terms: float, precision: str) -> float:
@@ -39,24 +41,38 @@ def compare(got: Outputs, expected: Outputs, terms: float, precision: str) -> fl
     return worst
 
 
-def compare_samples(got: Outputs, expected: Outputs) -> float:
-    """The same for random results, by the two-sample Kolmogorov-Smirnov test."""
+def compare_samples(got: Outputs, expected: Outputs, spread: float) -> float:
+    """The same for random results, by the two-sample Kolmogorov-Smirnov test.
+
+    That test takes the elements to be independent. `spread`, the largest `distance` between the
+    CPU's own samples, widens it where they are not.
+    """
     worst = 0.0
     for label, values, want in _pairs(got, expected):
-        if not want.size:
-            continue
-        first, second = (np.sort(np.real(x).astype(np.float64), None) for x in (values, want))
-        if not np.isfinite(first).all():
+        if not np.isfinite(values).all():
             raise Finding(Fault.VALUES, f"{label} holds NaN or an infinity")
-        points = np.concatenate([first, second])
-        shares = [np.searchsorted(x, points, "right") / x.size for x in (first, second)]
-        at = int(np.abs(shares[0] - shares[1]).argmax())
-        error = abs(shares[0][at] - shares[1][at]) / math.sqrt(math.log(2 * _ODDS) / want.size)
-        if error > 1:
-            found = f"{shares[0][at]:.0%} of {label} is at most {points[at]:.4g}"
-            raise Finding(Fault.VALUES, f"{found}; expected {shares[1][at]:.0%}")
-        worst = max(worst, error)
+        if want.size:
+            point, share, due = _furthest_apart(values, want)
+            bound = max(math.sqrt(math.log(2 * _ODDS) / want.size), _SPREADS * spread)
+            worst = max(worst, abs(share - due) / bound)
+            if worst > 1:
+                found = f"{share:.0%} of {label} is at most {point:.4g}"
+                raise Finding(Fault.VALUES, f"{found}; expected {due:.0%}")
     return worst
+
+
+def distance(first: Outputs, second: Outputs) -> float:
+    pairs = ((x, second[label]) for label, x in first.items() if x.size and second[label].size)
+    return max((abs(a - b) for _, a, b in starmap(_furthest_apart, pairs)), default=0)
+
+
+def _furthest_apart(*samples: Array) -> tuple[float, float, float]:
+    """The point at which two distribution functions differ most, and their values there."""
+    ordered = [np.sort(np.real(x).astype(np.float64), None) for x in samples]
+    points = np.concatenate(ordered)
+    first, second = (np.searchsorted(x, points, "right") / x.size for x in ordered)
+    at = np.abs(first - second).argmax()
+    return float(points[at]), float(first[at]), float(second[at])
 
 
 def _pairs(got: Outputs, expected: Outputs) -> list[tuple[str, Array, Array]]:

@@ -29,18 +29,19 @@ class Answer(NamedTuple):
 
 def answer(subject: Subject, backend: str, number: int, run: Callable[[], Outputs]) -> Answer:
     """Raises NoCounterpart unless the kernel under test had the call."""
-    handover, outputs, finding = Handover(subject, backend, number), None, None
-    try:
-        with quietly(), handover.installed():
-            outputs = run()
-    except Finding as found:
-        if not handover.reached:
-            raise NoCounterpart("Paddle's CPU refuses to prepare the call") from found
-        finding = found
-    if not finding and not handover.ran:
-        raise NoCounterpart("Paddle answers the call with another kernel or dtype, or with none")
-    note = f"\n  called as {handover.form_call}" if handover.form_call else ""
-    return Answer(outputs, finding, note)
+    for by_name in (False, True)[: 1 + (subject.order == 1)]:
+        handover, outputs, finding = Handover(subject, backend, number, by_name), None, None
+        try:
+            with quietly(), handover.installed():
+                outputs = run()
+        except Finding as found:
+            if not handover.reached:
+                raise NoCounterpart("Paddle's CPU refuses to prepare the call") from found
+            finding = found
+        if finding or handover.ran:
+            note = f"\n  called as {handover.form_call}" if handover.form_call else ""
+            return Answer(outputs, finding, note)
+    raise NoCounterpart("Paddle answers the call with another kernel or dtype, or with none")
 
 
 def _on_cpu(subject: Subject, seed: int, number: int, choices: tuple[int, ...]) -> Answer:

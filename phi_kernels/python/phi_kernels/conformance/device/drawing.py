@@ -12,6 +12,7 @@ from phi_kernels.conformance.device.signatures import Parameter, Parameters
 from phi_kernels.conformance.draw import Array, Draw, is_float
 from phi_kernels.conformance.references import Arguments
 
+_BOLD_FROM, _DESPERATE_FROM = 10, 60
 _LARGE_SHAPE = [50, 80]
 _RANGES = (-2.0, 2.0), (0.1, 0.9), (1.1, 3.0)
 _INDICES = re.compile(r"index|indices|ids?$|label|length|num$|repeats|offset")
@@ -27,16 +28,17 @@ _WORDS = {
 }
 
 
-def draw_call(draw: Draw, parameters: Parameters, boldness: float, large: bool) -> Arguments:
-    """`boldness`, from 0 to 1, is how far tensors stray from one shape and the kernel's dtype."""
-    return _Call(draw, boldness, large).arguments(parameters)
+def draw_call(draw: Draw, parameters: Parameters, attempt: int, large: bool) -> Arguments:
+    """Tensors stray further from one shape, and then from the kernel's dtype, with each attempt."""
+    return _Call(draw, attempt, large).arguments(parameters)
 
 
 class _Call:
-    def __init__(self, draw: Draw, boldness: float, large: bool) -> None:
-        self._draw, self._boldness = draw, boldness
+    def __init__(self, draw: Draw, attempt: int, large: bool) -> None:
+        self._draw, self._boldness = draw, min(attempt / _BOLD_FROM, 1)
+        self._guesses_indices = attempt >= _DESPERATE_FROM
         is_large = draw.chance(float(large))
-        is_small = draw.chance(0.1 + 0.8 * boldness)  # Equal sizes satisfy many constraints.
+        is_small = draw.chance(0.1 + 0.8 * self._boldness)  # Equal sizes satisfy many constraints.
         if is_large:
             self._shape = _LARGE_SHAPE
         elif is_small:
@@ -59,16 +61,18 @@ class _Call:
     def _tensor(self, name: str) -> Array:
         draw, shape = self._draw, self._shape
         self._tensors += 1
-        if _SINGLE.search(name):
+        if _SINGLE.search(name) and not draw.chance(self._boldness / 4):
             return self._distinct([1], 0.1, 0.9)
         if self._tensors == 1 and not _MASKS.search(name):
             return self._distinct(shape, *self._range)
-        if draw.chance(0.8 * self._boldness):
+        if draw.chance(0.6 * self._boldness):
             others = shape[:1], shape[-1:], shape[1:2], [1], [*shape[:-1], 1], shape[:-1], shape[1:]
             shape = draw.pick(others)
         if _MASKS.search(name) and not draw.chance(self._boldness / 4):
             return draw.tensor(shape, dtype="bool")
-        if draw.chance(0.9 if _INDICES.search(name) else self._boldness / 8):
+        if draw.chance(
+            0.95 - 0.3 * self._boldness if _INDICES.search(name) else self._guesses_indices / 4
+        ):
             return draw.indices(shape, min(self._shape, default=1))
         if draw.dtype.itemsize == 2 and is_float(draw.dtype) and draw.chance(self._boldness / 3):
             return draw.tensor(shape, *self._range, dtype="float32")  # such as statistics
@@ -99,7 +103,7 @@ class _Call:
         if p.type == "DataType":
             return self._dtype(default)
         if p.type == "bool":
-            return bool(default) != draw.chance(0.4)
+            return bool(default) != draw.chance(0.4 - 0.25 * self._boldness)
         if p.type in ("str", "DataLayout"):
             words = next((w for key, w in _WORDS.items() if re.search(key, p.name)), ("",))
             return draw.pick((default, default, *filter(None, words)) if default else words)

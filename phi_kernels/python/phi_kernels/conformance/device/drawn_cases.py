@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -24,10 +26,11 @@ from phi_kernels.conformance.in_paddle import NoCounterpart, to_numpy, to_paddle
 from phi_kernels.conformance.references import Arguments
 
 _ATTEMPTS = 120
-_MOST_DEATHS = 3  # of Paddle's CPU, while one case is drawn
+_MOST_DEATHS = 8  # of Paddle's CPU, while one case is drawn
 _ENOUGH_SAMPLES = 1000
+_FURTHER_SEEDS = range(2, 7)
 _AFTERWARDS = " after the call"
-_POISON = 0x7B
+_M_PERTURB, _FILLINGS = -6, (0xC0, 0xBF)
 
 
 class Refused(Exception):
@@ -41,7 +44,7 @@ class DrawnCase:
     arguments: Arguments
     choices: tuple[int, ...]
     expected: Outputs  # without the outputs that the CPU leaves undefined
-    is_random: bool
+    spread: float | None  # among the CPU's own results, if they are random
 
     def __str__(self) -> str:
         call = shown_call(self.subject.forward, self.arguments)
@@ -55,8 +58,8 @@ def draw_case(subject: Subject, seed: int, number: int, choices: Sequence[int] |
     for attempt in range(_ATTEMPTS if choices is None else 1):
         draw = Draw(seeds, subject.dtype, replay=choices, attempt=attempt)
         try:
-            call = draw_call(draw, subject.parameters, min(attempt / 10, 1), large)
-            expected, is_random = host.ask(_reference, subject, number, call)
+            call = draw_call(draw, subject.parameters, attempt, large)
+            expected, spread = host.ask(_reference, subject, number, call)
         except Discarded:
             continue
         except Refused as refusal:
@@ -66,9 +69,9 @@ def draw_case(subject: Subject, seed: int, number: int, choices: Sequence[int] |
             if (deaths := deaths + 1) == _MOST_DEATHS or death.fault is Fault.HANG:
                 break
         else:
-            case = DrawnCase(subject, number, call, tuple(draw.choices), expected, is_random)
+            case = DrawnCase(subject, number, call, tuple(draw.choices), expected, spread)
             size = max(x.size for _, x in tensors_in(expected))
-            if not is_random or large or number % 2 or size >= _ENOUGH_SAMPLES:
+            if spread is None or large or number % 2 or size >= _ENOUGH_SAMPLES:
                 return case
             large, small = True, case  # Only many samples show a distribution.
     if small:
@@ -97,62 +100,76 @@ def check_drawn(case: DrawnCase) -> Result:
 
 def _judge(case: DrawnCase, outputs: Outputs) -> float:
     subject, expected = case.subject, case.expected
-    for name in outputs:
-        if name.endswith(_AFTERWARDS) and name not in expected:
-            if not subject.functions[0].endswith("_"):
-                label = name.removesuffix(_AFTERWARDS)
-                raise Finding(Fault.INPUT_CHANGED, f"the call wrote to {label}")
+    changed = [name for name in outputs if name.endswith(_AFTERWARDS) and name not in expected]
+    if changed and not subject.functions[0].endswith("_"):
+        raise Finding(
+            Fault.INPUT_CHANGED, f"the call wrote to {changed[0].removesuffix(_AFTERWARDS)}"
+        )
+    unchanged = {label + _AFTERWARDS: x for label, x in tensors_in(case.arguments)}
+    outputs = {**unchanged, **outputs}
     if subject.cpu_lacks(subject.forward):  # Which outputs stay float32 is then unknown.
         further = [
             k for k in list(expected)[1:] if getattr(outputs.get(k), "dtype", 0) == "float32"
         ]
         outputs = {**outputs, **{k: outputs[k].astype(expected[k].dtype) for k in further}}
-    if case.is_random:
-        return answers.compare_samples(outputs, expected)
+    if case.spread is not None:
+        return answers.compare_samples(outputs, expected, case.spread)
     # Nothing says how many terms an element sums, but it is seldom more than an input has.
     terms = max((x.size for _, x in tensors_in(case.arguments)), default=1)
     return answers.compare(outputs, expected, terms, subject.dtype)
 
 
-def _reference(subject: Subject, number: int, call: Arguments) -> tuple[Outputs, bool]:
-    """What the CPU answers twice alike, and whether it took random numbers for that."""
+def _reference(subject: Subject, number: int, call: Arguments) -> tuple[Outputs, float | None]:
+    """The CPU's outputs, and their spread if it took random numbers for them.
+
+    It takes some calls that mean nothing, so it answers twice: on memory that malloc fills with
+    another byte, and with other numbers beyond the inputs' ends.
+    """
     paddle = in_paddle.open_paddle(in_paddle.CPU)
     generator = paddle.base.core.default_cpu_generator()
 
-    def on_cpu() -> Outputs:
+    def on_cpu(filling: int, margin: int, seed: int = 1) -> Outputs:
+        ctypes.CDLL(None).mallopt(_M_PERTURB, filling)
         try:
-            given = answer(subject, in_paddle.CPU, number, lambda: _run(subject, call))
+            given = answer(
+                subject, in_paddle.CPU, number, lambda: _run(subject, call, margin, seed)
+            )
         except NoCounterpart as absence:
             raise Refused(str(absence)) from None
         if given.outputs is None:
-            raise Refused(str(given.finding and given.finding.detail).partition(" (at ")[0])
+            detail = given.finding.detail if given.finding else ""
+            raise Refused(re.split(r" \[Hint| \(at ", detail)[0])
         return given.outputs
 
-    first = on_cpu()
+    def kept_in(other: Outputs) -> Outputs:
+        return {k: x for k, x in first.items() if k in other and x.tobytes() == other[k].tobytes()}
+
+    first = on_cpu(_FILLINGS[0], 0)
     took_numbers = generator.random() != generator.manual_seed(1).random()
     is_random = not subject.order and (took_numbers or any("seed" in name for name in call))
-    for _, x in tensors_in(first):  # The next outputs get this memory, or some like it.
-        to_paddle(np.full(x.nbytes, _POISON, np.uint8))
-    second = dict(tensors_in(on_cpu()))
-    defined = {
-        label: x
-        for label, x in tensors_in(first)
-        if is_random or (label in second and x.tobytes() == second[label].tobytes())
-    }
+    defined = first if is_random else kept_in(on_cpu(_FILLINGS[1], 1))
+    if len(defined) < len(first) and len(defined) < len(kept_in(on_cpu(_FILLINGS[1], 0))):
+        raise Refused("it reads beyond an input")
     if not any(x.size for label, x in defined.items() if not label.endswith(_AFTERWARDS)):
         raise Refused("its result is empty, or another one each time")
     if not all(np.isfinite(x).all() for x in defined.values()):
         raise Refused("its result is not finite")
-    return defined, is_random
+    if not is_random:
+        return defined, None
+    others = (on_cpu(_FILLINGS[0], 0, seed) for seed in _FURTHER_SEEDS)
+    return first, max(answers.distance(first, {**first, **other}) for other in others)
 
 
-def _run(subject: Subject, call: Arguments) -> Outputs:
+def _run(subject: Subject, call: Arguments, margin: int = 0, seed: int = 1) -> Outputs:
     """Arrays by label: the outputs or the inputs' gradients, and the inputs that were changed."""
     paddle, tensors = in_paddle.open_paddle(in_paddle.CPU), dict[str, Any]()
-    paddle.base.core.default_cpu_generator().manual_seed(1)
+    paddle.base.core.default_cpu_generator().manual_seed(seed)
+    largest = max((x.size for _, x in tensors_in(call)), default=0)
 
     def as_input(label: str, values: Array) -> Any:
-        tensors[label] = to_paddle(values)
+        beyond = np.full(largest, margin).astype(values.dtype)
+        tensors[label] = to_paddle(np.concatenate([values.ravel(), beyond]))
+        tensors[label].get_tensor()._set_dims(list(values.shape))
         is_real = is_float(values.dtype) or values.dtype.kind == "c"
         tensors[label].stop_gradient = not (subject.order and is_real)
         return tensors[label]

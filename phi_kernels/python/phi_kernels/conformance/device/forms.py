@@ -115,12 +115,14 @@ class Form:
 
 
 def _aligned(call: Arguments, *names: str) -> Arguments:
-    """`axis` is where the operand with fewer axes starts, which frees it of its trailing 1s."""
-    fewer, more = sorted(names, key=lambda name: call[name].ndim)
-    shape, axis = call[fewer].shape, call[more].ndim - call[fewer].ndim
-    while axis and len(shape) > 1 and shape[-1] == 1:
-        shape = shape[:-1]
-    return {fewer: call[fewer].reshape(shape), "axis": axis if shape else -1}
+    """`axis` is where the operand with fewer axes starts, which frees it of the 1s at both ends."""
+    rank = max(call[name].ndim for name in names)
+    smaller = min(names, key=lambda name: (call[name].ndim, call[name].size))
+    shape = (1,) * (rank - call[smaller].ndim) + call[smaller].shape
+    kept = [axis for axis, size in enumerate(shape) if size != 1]
+    if not kept:
+        return {"axis": -1}
+    return {smaller: call[smaller].reshape(shape[kept[0] : kept[-1] + 1]), "axis": kept[0]}
 
 
 def _argument(parameter: Parameter, value: Any) -> _Argument:

@@ -44,9 +44,10 @@ def _gate_layer() -> Any:
 class Handover:
     """With paddle:cpu as `backend`, it gives the CPU's answer to the same call."""
 
-    def __init__(self, subject: Subject, backend: str, number: int) -> None:
+    def __init__(self, subject: Subject, backend: str, number: int, by_name: bool) -> None:
         self._subject, self._backend, self._number = subject, backend, number
         self._paddle, self._place = in_paddle.open_paddle(backend), in_paddle.place_of(backend)
+        self._by_name = by_name or subject.cpu_lacks(subject.forward)
         self._is_cpu = backend == in_paddle.CPU
         self._cpu = in_paddle.place_of(in_paddle.CPU)
         self._dtype = in_paddle.paddle_dtype(subject.dtype)
@@ -54,11 +55,16 @@ class Handover:
         self.reached = False  # whether the call was handed over; an error before that is the CPU's
         self.ran = False  # whether the kernel under test answered it
         self.form_call = ""
+        self._in_dtype = False  # whether the forward call of a gradient was in the subject's
 
     @contextmanager
     def installed(self) -> Iterator[None]:
         paddle, subject = self._paddle, self._subject
-        replacement = self._gradient if subject.order else self._forward
+        route = self._gradient if subject.order else self._forward
+
+        def replacement(function: Function, /, *args: Any, **keywords: Any) -> Any:
+            return route(partial(function, **keywords), *args)
+
         originals = [
             (module, name, function)
             for name in subject.functions
@@ -85,15 +91,15 @@ class Handover:
         self._map(found.append, value)
         return found
 
-    def _was_counted(self, widened: bool = False) -> bool:
+    def _was_counted(self, args: tuple[Any, ...], widened: bool = False) -> bool:
         """Whether the forward call chose a kernel of this dtype, as it may promote its inputs."""
         core, dtype = self._paddle.base.core, "float32" if widened else self._subject.dtype
         names = {self._subject.forward, *self._subject.functions}
-        return any(
-            counts.split(",")[(*_COUNTED_DTYPES, dtype).index(dtype)] != "0"
-            for name, counts in core.get_low_precision_op_list().items()
-            if names & {name, core._get_phi_kernel_name(name)}  # Most are counted by a legacy name.
-        )
+        for name, counts in core.get_low_precision_op_list().items():
+            if names & {name, core._get_phi_kernel_name(name)}:  # Most go by a legacy name.
+                return bool(int(counts.split(",")[(*_COUNTED_DTYPES, dtype).index(dtype)]))
+        # Paddle does not count the few operators that it writes by hand, such as add_n.
+        return any(tensor.dtype == self._dtype for tensor in self._tensors(args))
 
     def _to_device(self, tensor: Any) -> Any:
         return tensor.detach()._copy_to(self._place, True)
@@ -145,8 +151,9 @@ class Handover:
             return self._form(args, self._on_cpu(function, args, widens))
         core.clear_low_precision_op_list()
         if self._is_cpu:
-            self.reached, results = True, self._on_cpu(function, args, widens)
-            self.ran = bool(subject.form) or self._was_counted(widens)
+            self.reached = True
+            results = self._on_cpu(function, args, widens)
+            self.ran = bool(subject.form) or self._was_counted(args, widens)
             return results
         is_place = [isinstance(value, core.Place | core.CPUPlace) for value in args]
         if not any(is_place) and not self._tensors(args):
@@ -158,7 +165,7 @@ class Handover:
             results = function(*(self._place if place else value for value, place in moved))
         finally:
             self._paddle.framework._set_expected_place(self._cpu)
-        self.ran = self._was_counted()
+        self.ran = self._was_counted(args)
         self._take_back()
         return self._map(self._to_cpu, results)
 
@@ -172,6 +179,9 @@ class Handover:
             raise NoCounterpart("the call is for another dtype's kernel")
         known = {p.name: value for p, value in given if not p.is_tensor}
         call = subject.form.reworded(inputs, known, self._number % 3 != 0)
+        needed = (p for p in subject.form.parameters if p.type == "Tensor" and not p.optional)
+        if any(call[p.name] is None for p in needed):
+            raise NoCounterpart("the call lacks an input that this form needs")
         outputs = [
             np.zeros_like(to_numpy(t)) if in_paddle.has_values(t) else None
             for t in self._tensors(on_the_cpu)
@@ -192,14 +202,19 @@ class Handover:
             widens = subject.cpu_lacks(subject.forward) or subject.cpu_lacks(subject.kernel)
 
             def count(gradient: Any) -> Any:
-                self.ran = self._was_counted(widens)
+                self.ran = self._in_dtype
                 return gradient
 
             self.reached = True
-            return self._on_cpu(function, self._gate(args, count), widens)
-        if subject.cpu_lacks(subject.forward):
-            return self._gradient_by_name(function, args)
-        if subject.order == 2:
+            results = self._on_cpu(function, self._gate(args, count), widens)
+            self._in_dtype = self._was_counted(args, widens)
+            return results
+        results = (self._gradient_by_name if self._by_name else self._gated)(function, args)
+        self._in_dtype = self._was_counted(args, subject.cpu_lacks(subject.forward))
+        return results
+
+    def _gated(self, function: Function, args: tuple[Any, ...]) -> Any:
+        if self._subject.order == 2:
             results = function(*self._gate(args, self._leaves_either_node))
             return self._gate(results, partial(self._gate, backward=self._leaves))
         args = self._gate(args, self._leaves)
@@ -221,8 +236,7 @@ class Handover:
         return self._to_device(gradient)
 
     def _leaves(self, gradient: Any) -> Any:
-        widened = self._subject.cpu_lacks(self._subject.forward)
-        self.ran |= self._was_counted(widened) and not gradient.place.is_cpu_place()
+        self.ran |= self._in_dtype and not gradient.place.is_cpu_place()
         self._take_back()
         return self._to_cpu(gradient)
 
@@ -231,9 +245,10 @@ class Handover:
         return self._leaves(gradient) if self.reached else self._gate(gradient, self._enters)
 
     def _gradient_by_name(self, function: Function, args: tuple[Any, ...]) -> Any:
-        """Paddle's node would hold float32 tensors, so the gradient operator is called itself.
+        """Calls the gradient operator itself, where Paddle's node would not reach the kernel.
 
-        It then computes every output, which a kernel need not do for an input that is absent.
+        The node may hold float32 stand-ins, or choose the device by an input that it did not save.
+        This call asks for every output, which a kernel need not give for an absent input.
         """
         subject, paddle = self._subject, self._paddle
         parameters = signatures.gradient_parameters(subject.kernel)
@@ -280,7 +295,7 @@ class Handover:
             return self._leaves(gradients[key]) if key in gradients else on_the_cpu
 
         gated = self._map(lambda t: self._gate(t, partial(replace, id(t))), args)
-        results = self._on_cpu(watched, gated, widens=True)
+        results = self._on_cpu(watched, gated, subject.cpu_lacks(subject.forward))
         listed = results if isinstance(results, tuple) else (results,)
         known.update(zip(signatures.output_names(subject.functions[0]), listed, strict=False))
         intermediates = (tensor for tensor in saved if tensor.data_ptr() not in visible)

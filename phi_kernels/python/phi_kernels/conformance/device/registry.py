@@ -27,19 +27,21 @@ def device_type(backend: str) -> str:
 
 
 @functools.cache
-def kernels_of(backend: str) -> dict[str, frozenset[str]]:
+def kernels_of(backend: str, *, strided: bool = True) -> dict[str, frozenset[str]]:
     """The dtypes by kernel name, without the stand-ins that Paddle gives to every custom device."""
     core, wanted = in_paddle.open_paddle(backend).base.core, device_type(backend).lower()
     found: dict[str, set[str]] = {}
     for name, keys in core._get_registered_phi_kernels("all").items():
         for key in filter(None, map(_KEY.fullmatch, keys)):
-            if _FURTHER_BACKENDS.get(key[1].lower(), key[1].lower()) == wanted:
+            if _FURTHER_BACKENDS.get(key[1].lower(), key[1].lower()) == wanted and (
+                strided or key[2] != "STRIDED"
+            ):
                 found.setdefault(name, set()).add(key[3])
     return {name: frozenset(found[name]) for name in sorted(found)}
 
 
 def on_cpu(kernel: str, dtype: str) -> bool:
-    return dtype in kernels_of(in_paddle.CPU).get(kernel, ())
+    return dtype in kernels_of(in_paddle.CPU, strided=False).get(kernel, ())
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from typing import Any
 
 from phi_codegen.cpp import SourceSet
 from phi_codegen.drift.headers import declarations_by_kernel, installed_include_root
-from phi_codegen.drift.reference import read_function
+from phi_codegen.drift.reference import loose_name, read_function
 from phi_codegen.spec import Operator
 
 _API_HEADERS = "paddle/phi/api/include/api.h", "paddle/phi/api/include/fused_api.h"
@@ -109,15 +109,19 @@ def gradient_parameters(op: str) -> Parameters:
     return _parameters(re.sub(r"(Value \w+)_\b", r"\1", found[1])) if found else ()
 
 
+def form_parameters(kernel: str) -> Parameters | None:
+    """Those of a kernel such as add_raw, after the context."""
+    return _forms().get(loose_name(kernel))
+
+
 @functools.cache
-def kernel_forms() -> dict[str, Parameters]:
-    """The parameters of kernels such as add_raw, after the context."""
+def _forms() -> dict[str, Parameters]:
     root = installed_include_root()
     paths: list[Path] = [p for f in _KERNEL_FOLDERS if root for p in sorted((root / f).glob("*.h"))]
     marks = re.compile(rb"(Raw|Infer)Kernel")
     headers = SourceSet(str(path) for path in paths if marks.search(path.read_bytes()))
     return {
-        kernel: tuple(_parameter(*param) for param in function.params)
+        loose_name(kernel): tuple(_parameter(*param) for param in function.params)
         for kernel, heads in declarations_by_kernel(headers).items()
         if (function := read_function(heads[0], headers))
     }

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import phi_kernels as phi
 from phi_codegen.commands.options import load_with_inherited_extras
-from phi_codegen.spec import Namespace, Operator, Specs
+from phi_codegen.spec import Operator, Specs
 from phi_kernels.conformance import catalog, in_paddle
 from phi_kernels.conformance.device import forms, signatures
 from phi_kernels.conformance.device.registry import kernels_of, on_cpu
@@ -17,8 +16,19 @@ from phi_kernels.conformance.device.signatures import Parameters
 from phi_kernels.conformance.draw import as_dtype
 
 NARROW_FLOATS = ("float16", "bfloat16")
-_SUFFIX = re.compile(r"(.+?)(_raw|_infer|_grad|_double_grad|_grad_grad|_triple_grad)")
-_ORDERS = {"_grad": 1, "_double_grad": 2, "_grad_grad": 2, "_triple_grad": 3}
+# Of a kernel's name, by the order of the derivative.
+_ENDINGS = ("",), ("_grad",), ("_double_grad", "_grad_grad"), ("_triple_grad",)
+_FORM_ENDINGS = "_raw", "_infer"
+# The eager operators of Paddle 3.3 that are not named after their kernel. Its headers do not say.
+_OPERATOR_OF_KERNEL = {
+    "arange_tensor": "arange",
+    "determinant": "det",
+    "graph_reindex": "reindex_graph",
+    "hard_shrink": "hardshrink",
+    "range_tensor": "range_v2",
+    "sequence_mask_scalar": "sequence_mask",
+    "set_value_with_scalar_grad": "set_value_grad",
+}
 
 
 class Unreachable(Exception):
@@ -54,18 +64,20 @@ def subject_of(backend: str, kernel: str, dtype: str, yaml: Path | None) -> Subj
     """Raises Unreachable."""
     if dtype not in kernels_of(backend).get(kernel, ()):
         raise Unreachable(f"{backend} registers no {kernel} kernel")
+    if dtype not in kernels_of(backend, strided=False).get(kernel, ()):
+        raise Unreachable("it is registered only for the strided layout")
     try:
         as_dtype(dtype)
     except TypeError:
         raise Unreachable(f"NumPy has no {dtype}") from None
-    forward, order, spec = _forward_of(kernel, specs_in(yaml) if yaml else None)
-    functions = _functions(spec.name.rstrip("_") if spec else forward)
-    if not functions:
-        raise Unreachable(_why_uncalled(kernel, yaml))
+    name, forward, order, spec = _operator_of(kernel, specs_in(yaml) if yaml else None)
+    functions = _functions(name)
     parameters = signatures.eager_operators().get(functions[0])
     if parameters is None and spec:
         parameters = signatures.from_spec(spec)
-    op = _own_operator(kernel if order else forward, dtype)
+    op = next(
+        (name + end for end in _ENDINGS[min(order, 3)] if _has_cases(name + end, dtype)), None
+    )
     subject = Subject(backend, kernel, dtype, forward, functions, parameters or (), order, op)
     is_form = kernel != forward and not order
     if parameters is None and (is_form or not op):
@@ -87,42 +99,51 @@ def _functions(op: str) -> tuple[str, ...]:
     return tuple(name for name in (op, f"{op}_") if hasattr(calls, name))
 
 
-def _forward_of(kernel: str, specs: Specs | None) -> tuple[str, int, Operator | None]:
-    """The kernel that an eager call runs, the order of the derivative, and that call's spec."""
-    for op, use in specs.kernels.get(kernel, ()) if specs else ():
-        if any("Tensor" in p.type or "Rows" in p.type for p in use.params if "Dense" not in p.type):
-            raise Unreachable("it takes tensors that are not dense")
+def _operator_of(kernel: str, specs: Specs | None) -> tuple[str, str, int, Operator | None]:
+    """The eager operator that leads to a kernel, its own kernel, the order, and its spec."""
+    uses = specs.kernels.get(kernel, ()) if specs else ()
+    types = [p.type for _, use in uses[:1] for p in use.params if "Dense" not in p.type]
+    if any("Tensor" in kind or "Rows" in kind for kind in types):
+        raise Unreachable("it takes tensors that are not dense")
+    endings = [(end, order) for order, ends in enumerate(_ENDINGS) for end in ends]
+    for end, order in (*endings, *((end, 0) for end in _FORM_ENDINGS)):
+        forward = kernel.removesuffix(end)
+        name = _OPERATOR_OF_KERNEL.get(forward, forward)
+        is_its_kernel = {kernel, forward}.isdisjoint(_OPERATOR_OF_KERNEL.values())
+        if (
+            kernel.endswith(end)
+            and is_its_kernel
+            and _functions(name)
+            and not name.endswith("_grad")
+        ):
+            return name, forward, order, specs.operator(_functions(name)[0]) if specs else None
+    for op, use in uses:
+        assert specs
         order, root = 0, op
-        while specs and root.forward and (earlier := specs.operator(root.forward.name)):
+        while root.forward and (earlier := specs.operator(root.forward.name)):
             order, root = order + 1, earlier
-        if op.namespace is Namespace.DENSE and root.kernels and _functions(root.name.rstrip("_")):
-            return root.kernels[0].name if order else kernel, order, root
-    parts = _SUFFIX.fullmatch(kernel)
-    if parts and _functions(parts[1]):
-        return parts[1], _ORDERS.get(parts[2], 0), specs.operator(parts[1]) if specs else None
-    return kernel, 0, None
+        name = root.name.rstrip("_")
+        is_eager = specs.operator(op.name) is op and "static" not in op.file
+        if is_eager and use is op.kernels[0] and root.kernels and _functions(name):
+            return name, root.kernels[0].name, order, root
+    if specs:
+        raise Unreachable(
+            "no eager operator calls it" if kernel in specs.kernels else "no spec names it"
+        )
+    raise Unreachable("no eager operator is known to call it; Paddle's --yaml may name one")
 
 
-def _why_uncalled(kernel: str, yaml: Path | None) -> str:
-    if yaml:
-        known = kernel in specs_in(yaml).kernels
-        return "its operator has no eager call" if known else "no spec names it"
-    return "no eager operator has its name; Paddle's specs, given with --yaml, may name one"
-
-
-def _own_operator(op: str, dtype: str) -> str | None:
+def _has_cases(op: str, dtype: str) -> bool:
     if op not in phi.operators():
-        return None
+        return False
     if not any((k.backend, k.dtype) == ("cpu", dtype) for k in phi.kernels(op)):
-        return None
+        return False
     references = catalog.references_for(op, dtype, variants=False)
-    if not references or isinstance(in_paddle.root_reference(op, references[0]).paddle, str):
-        return None
-    return op
+    return any(not isinstance(in_paddle.root_reference(op, r).paddle, str) for r in references)
 
 
 def _form(kernel: str) -> forms.Form:
-    parameters = signatures.kernel_forms().get(kernel)
+    parameters = signatures.form_parameters(kernel)
     if parameters is None:
         raise Unreachable("this Paddle's headers declare no such kernel")
     if odd := [p for p in parameters if p.type not in forms.TYPES]:

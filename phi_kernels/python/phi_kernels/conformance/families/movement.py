@@ -122,7 +122,9 @@ def _slice_differs(call: Arguments) -> str | None:
     return None
 
 
-@reference("slice", _slice_cases, exact=True, differs=_slice_differs)
+@reference(
+    "slice", _slice_cases, exact=True, paddle=axis_from_the_front("slice"), differs=_slice_differs
+)
 def slice_(
     input: Array,
     axes: list[int],
