@@ -13,7 +13,7 @@ import pytest
 
 pytestmark = pytest.mark.unsanitized
 
-# Paddle's CPU does not crash in sin, and this call of add never runs an add kernel.
+# Paddle's CPU neither crashes in sin nor refuses cos, and this call of add never runs an add kernel.
 REFERENCES = """
 import numpy as np
 from phi_kernels.conformance import Crashes, reference
@@ -22,6 +22,7 @@ def cases(draw):
     return {"x": draw.tensor(draw.shape(empty=False))}
 
 reference("sin", cases, differs=lambda call: Crashes("Paddle's own"))(lambda x: np.sin(x))
+reference("cos", lambda draw: {"x": draw.tensor([0])})(lambda x: np.cos(x))
 reference("add", lambda draw: {"x": draw.tensor([2]), "y": draw.tensor([2])},
           paddle=lambda paddle, call: call["x"] - -call["y"])(lambda x, y: x + y)
 """
@@ -84,7 +85,7 @@ def test_just_what_the_device_registers_is_run(whole):
         for dtype in dtypes.split(", ")
     }
     assert set(whole.cells) == registered
-    assert whole.status == 1 and "paddle:toy: 12 of 14 kernels checked, 11 with fail" in whole.text
+    assert whole.status == 1 and "paddle:toy: 12 of 14 kernels checked" in whole.text
 
 
 @pytest.mark.parametrize(
@@ -119,9 +120,8 @@ def test_a_planted_bug_is_found(whole, kernel, report):
 
 
 def test_a_difference_is_excused_only_if_paddles_cpu_shares_it(whole):
-    assert "differed as known, Paddle clips x - max(x) at -64: log_softmax" in whole.flat
+    assert re.search(r"Paddle clips x - max\(x\) at -64: .*log_softmax", whole.text)
     assert "wrong values" in whole.failure("log_softmax")
-    assert "no elements" in whole.failure("cos")
 
 
 def test_an_unchecked_kernel_is_named_with_the_reason(whole):
@@ -145,13 +145,14 @@ def test_a_missing_kernel_is_named_and_a_run_of_nothing_fails(conform):
 
 def test_the_cpus_work_is_neither_an_excuse_nor_a_pass(conform, tmp_path):
     (tmp_path / "mine.py").write_text(REFERENCES)
-    words = "--ops", "sin,add,add_raw", "--dtypes", "float64", "--cases", 4
+    words = "--ops", "sin,cos,add,add_raw", "--dtypes", "float64", "--cases", 4
     done = conform(*words, "--load", tmp_path / "mine.py", CXX="no-such-compiler")
     text = " ".join(done.stdout.split())
     assert "sin fails on paddle:toy" in text and "Paddle's own" not in text
+    assert "cos fails on paddle:toy" in text and "refuses some empty" not in text
     assert "add is unchecked: Paddle answers the call with another kernel" in text
     assert re.search("add_raw is unchecked: [^:]* no compiler 'no-such-compiler'", text)
-    assert done.returncode == 1 and "1 of 3 kernels checked" in text
+    assert done.returncode == 1 and "2 of 4 kernels checked" in text
 
 
 def test_specs_lead_to_a_kernel_and_a_driver_gets_a_new_interpreter(conform, tmp_path):

@@ -20,7 +20,7 @@ from phi_kernels.conformance.calls import shown_call
 from phi_kernels.conformance.device import signatures
 from phi_kernels.conformance.device.registry import on_cpu
 from phi_kernels.conformance.device.subjects import Subject
-from phi_kernels.conformance.in_paddle import NoCounterpart, to_numpy, to_paddle
+from phi_kernels.conformance.in_paddle import NoCounterpart, has_values, to_numpy, to_paddle
 
 Function = Callable[..., Any]
 # Paddle counts a kernel's calls in these dtypes, and in all others together.
@@ -66,10 +66,10 @@ class Handover:
             return route(partial(function, **keywords), *args)
 
         originals = [
-            (module, name, function)
+            (module, name, getattr(module, name))
             for name in subject.functions
             for module in (paddle._C_ops, paddle)  # Some public functions are these themselves.
-            if (function := getattr(paddle._C_ops, name)) is getattr(module, name, None)
+            if getattr(paddle._C_ops, name) is getattr(module, name, None)
         ]
         paddle.set_flags({"FLAGS_use_stride_kernel": False, "FLAGS_low_precision_op_list": 1})
         paddle.base.core.clear_low_precision_op_list()
@@ -140,7 +140,7 @@ class Handover:
         for tensor, widened in pairs:
             self._overwrite(tensor, widened.detach().astype(self._dtype))
         return self._map(
-            lambda t: t.astype(self._dtype) if t.dtype == wide and t._is_initialized() else t,
+            lambda t: t.astype(self._dtype) if t.dtype == wide and has_values(t) else t,
             results,
         )
 
@@ -183,8 +183,7 @@ class Handover:
         if any(call[p.name] is None for p in needed):
             raise NoCounterpart("the call lacks an input that this form needs")
         outputs = [
-            np.zeros_like(to_numpy(t)) if in_paddle.has_values(t) else None
-            for t in self._tensors(on_the_cpu)
+            np.zeros_like(to_numpy(t)) if has_values(t) else None for t in self._tensors(on_the_cpu)
         ]
         self.reached, self.form_call = True, shown_call(subject.kernel, call)
         subject.form.run(self._backend, subject.dtype, call, outputs)
