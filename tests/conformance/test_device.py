@@ -13,7 +13,7 @@ import pytest
 
 pytestmark = pytest.mark.unsanitized
 
-# Paddle's CPU neither crashes in sin nor refuses cos, and this call of add never runs an add kernel.
+# Paddle's CPU neither crashes in sin nor refuses cos, and this add never runs an add kernel.
 REFERENCES = """
 import numpy as np
 from phi_kernels.conformance import Crashes, reference

@@ -94,6 +94,7 @@ def html(cells: Sequence[Cell], backends: Mapping[str, str], seed: int) -> str:
         cells=cells,
         backends=backends,
         seed=seed,
+        on_device=any(map(is_device, backends)),
         columns={backend: dtypes for backend, dtypes in columns.items() if dtypes},
         rows=rows,
         summary=summary,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import faulthandler
+import gc
 import os
 import resource
 import signal
@@ -201,6 +202,7 @@ class Worker:
             if pid := os.fork():
                 return pid
         try:
+            gc.freeze()  # A collection would copy every page of the parent's objects.
             self.connection.close()
             for descriptor in (1, 2):
                 os.dup2(self._output.fileno(), descriptor)

@@ -16,7 +16,7 @@ from phi_kernels.conformance import in_paddle
 from phi_kernels.conformance.calls import Outputs, map_tensors, shown_call, tensors_in
 from phi_kernels.conformance.cases import quietly
 from phi_kernels.conformance.checks import problem_with
-from phi_kernels.conformance.device import answers, host, signatures
+from phi_kernels.conformance.device import answers, host
 from phi_kernels.conformance.device.checks import answer
 from phi_kernels.conformance.device.drawing import draw_call
 from phi_kernels.conformance.device.subjects import Subject
@@ -192,7 +192,7 @@ def _run(subject: Subject, call: Arguments, margin: int = 0, seed: int = 1) -> O
 
 
 def _labelled(subject: Subject, results: Any) -> dict[str, Any]:
-    names, labelled = signatures.output_names(subject.functions[0]), {}
+    names, labelled = subject.outputs, {}
     for i, value in enumerate(results if isinstance(results, tuple) else [results]):
         name = names[i] if i < len(names) else f"output {i}"
         if isinstance(value, list):

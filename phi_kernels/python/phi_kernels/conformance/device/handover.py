@@ -296,6 +296,6 @@ class Handover:
         gated = self._map(lambda t: self._gate(t, partial(replace, id(t))), args)
         results = self._on_cpu(watched, gated, subject.cpu_lacks(subject.forward))
         listed = results if isinstance(results, tuple) else (results,)
-        known.update(zip(signatures.output_names(subject.functions[0]), listed, strict=False))
+        known.update(zip(subject.outputs, listed, strict=False))
         intermediates = (tensor for tensor in saved if tensor.data_ptr() not in visible)
         return self._map(lambda t: self._gate(t, partial(record, id(t))), results)

@@ -45,6 +45,7 @@ class Subject:
     forward: str  # the kernel of the operator that is called
     functions: tuple[str, ...]  # its names in paddle._C_ops; the one that is not in place first
     parameters: Parameters  # of those
+    outputs: tuple[str, ...]  # their names, if the headers have them
     order: int  # of the derivative
     op: str | None  # our operator whose cases and reference serve; None is paddle:cpu
     form: forms.Form | None = None
@@ -78,7 +79,10 @@ def subject_of(backend: str, kernel: str, dtype: str, yaml: Path | None) -> Subj
     op = next(
         (name + end for end in _ENDINGS[min(order, 3)] if _has_cases(name + end, dtype)), None
     )
-    subject = Subject(backend, kernel, dtype, forward, functions, parameters or (), order, op)
+    outputs = tuple(signatures.output_names(functions[0]))
+    subject = Subject(
+        backend, kernel, dtype, forward, functions, parameters or (), outputs, order, op
+    )
     is_form = kernel != forward and not order
     if parameters is None and (is_form or not op):
         raise Unreachable("Paddle's headers do not give its signature; name its specs with --yaml")
