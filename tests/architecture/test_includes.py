@@ -9,6 +9,7 @@ from phi_codegen.spec import default_yaml_dir, load_specs
 
 CORE_HEADERS = "contexts/include/phi/core"
 GENERATED, ONEDNN, CUDA, PYTHON = "generated headers", "oneDNN", "CUDA", "Python"
+PADDLE = "Paddle"
 
 CORE = {CORE_HEADERS}
 INFERMETA = {*CORE, GENERATED, "phi_kernels/infermeta/include"}
@@ -35,6 +36,8 @@ MAY_INCLUDE = {
     "phi_kernels/cuda/kernels": {CUDA},
     "phi_kernels/bindings": BINDINGS,
     "phi_kernels/programs": BINDINGS,
+    # Compiled against an installed Paddle, whose names clash with ours.
+    "phi_kernels/python/phi_kernels/conformance/device": {PADDLE},
 }
 
 SEARCH_PATH = (
@@ -48,6 +51,7 @@ OUTSIDE_THE_TREE = {
     ONEDNN: r"oneapi/|dnnl",
     CUDA: r"cuda[_.]|cudnn|cublas|cub/|thrust/|cooperative_groups|mma\.h|nv",
     PYTHON: r"Python\.h|pybind11/|numpy/",
+    PADDLE: r"paddle/",
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])(.+?)[">]', re.MULTILINE)
 COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//.*|/\*(?s:.*?)\*/')

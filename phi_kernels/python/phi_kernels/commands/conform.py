@@ -199,8 +199,7 @@ def _print_matrix(cells: Sequence[Cell], finished: Iterable[Sequence[Cell]]) -> 
     """A row at a time, so the columns are chosen before there is any result."""
     backend = cells[0].backend
     in_paddles = backend.startswith(in_paddle.PREFIX)
-    unused = Verdict.FELL_BACK if in_paddles else Verdict.DIFFERS
-    verdicts = [verdict for verdict in Verdict if verdict is not unused]
+    verdicts = [verdict for verdict in Verdict if in_paddles or verdict is not Verdict.DIFFERS]
     first, second = ("kernel", "reference") if in_paddle.is_device(backend) else _FIRST_COLUMNS
     titles = [*verdicts, "error / tolerance", "dtypes"]
     names_width = max(len(first), *(len(cell.op) for cell in cells))
