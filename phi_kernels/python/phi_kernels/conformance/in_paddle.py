@@ -32,6 +32,7 @@ from phi_kernels.conformance.references import Arguments, Reference
 
 PREFIX = "paddle:"
 CPU = f"{PREFIX}cpu"
+_BANNER = re.compile(r"\{\s*=+\s*Error message in backward of [^=]*=+")
 _MISSING_KERNEL = re.compile(r"kernel `(\w+)` is not registered")
 
 
@@ -97,7 +98,7 @@ def errors_as_findings() -> Iterator[None]:
     except (NoCounterpart, Finding):
         raise
     except Exception as error:  # Paddle maps its error codes to many classes.
-        text = " ".join(str(error).split())
+        text = " ".join(_BANNER.sub("", str(error)).split())
         if missing := _MISSING_KERNEL.search(text):
             reason = f"the call needs a {missing[1]} kernel that is not registered for its dtype"
             raise NoCounterpart(reason) from error

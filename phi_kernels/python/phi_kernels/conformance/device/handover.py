@@ -235,6 +235,8 @@ class Handover:
         return self._to_device(gradient)
 
     def _leaves(self, gradient: Any) -> Any:
+        if gradient.is_selected_rows():  # It is another kernel's.
+            return None
         self.ran |= self._in_dtype and not gradient.place.is_cpu_place()
         self._take_back()
         return self._to_cpu(gradient)
@@ -251,8 +253,15 @@ class Handover:
         """
         subject, paddle = self._subject, self._paddle
         parameters = signatures.gradient_parameters(subject.kernel)
-        if subject.order > 1 or not parameters or not hasattr(paddle._C_ops, subject.kernel):
+        # Paddle's binding sizes no list of outputs, and a public function may take other arguments.
+        is_plain = len(args) == len(subject.parameters) and subject.order == 1
+        is_plain &= all(p.type != "Tensor[]" for p in subject.parameters)
+        if not (is_plain and parameters and hasattr(paddle._C_ops, subject.kernel)):
             raise NoCounterpart(f"Paddle's CPU cannot prepare its call in {subject.dtype}")
+        # The headers have the static graph's operator. The eager one may take more of the forward
+        # attributes, as embedding_grad takes `sparse`, and passes over those that it does not.
+        names = {p.name for p in parameters}
+        parameters += tuple(p for p in subject.parameters if not (p.is_tensor or p.name in names))
         known = {p.name: value for p, value in zip(subject.parameters, args, strict=False)}
         inputs = {
             name.removesuffix("_grad"): name for name in signatures.output_names(subject.kernel)
@@ -279,7 +288,7 @@ class Handover:
                 return known.get(p.name, p.default)
             if (output := known.get(p.name.removesuffix("_grad"))) is not None:
                 return self._map(lambda t: gradients.get(id(t), paddle.zeros_like(t)), output)
-            return next(intermediates, None)
+            return next(intermediates)  # If there is none, the call is not made.
 
         def record(key: int, gradient: Any) -> Any:
             return gradients.setdefault(key, gradient)
