@@ -100,6 +100,27 @@ def conv_transpose(x: Array, filter: Array, **call: Any) -> Array:
     return apply_epilogue(in_format(result[kept], call["data_format"]), call)
 
 
+def conv_gradients(call: Arguments) -> dict[str, Array]:
+    """Of `correlate`, by the names of conv2d_grad's outputs."""
+    image, out_grad = (channels_first(call[k], call["data_format"]) for k in ("input", "out_grad"))
+    weights, groups = call["filter"], call["groups"]
+    (batch, channels, *sides), (outputs, per_group, *window) = image.shape, weights.shape
+    counts, pairs = out_grad.shape[2:], padding_pairs(call, sides, window)
+    padded = np.pad(image, [[0, 0], [0, 0], *pairs])
+    rows = out_grad.reshape(batch, groups, outputs // groups, math.prod(counts))
+    image_grad, filter_grad = np.zeros(padded.shape), np.zeros(weights.shape)
+    for tap, met in _taps(window, counts, call):
+        columns = padded[met].reshape(batch, groups, per_group, math.prod(counts))
+        filter_grad[tap] = (rows @ columns.swapaxes(2, 3)).sum(0).reshape(outputs, per_group)
+        back = weights[tap].reshape(groups, outputs // groups, per_group).swapaxes(1, 2)
+        image_grad[met] += (back @ rows).reshape(batch, channels, *counts)
+    kept = spatial((pair[0], pair[0] + size) for size, pair in zip(sides, pairs, strict=True))
+    return {
+        "input_grad": in_format(image_grad[kept], call["data_format"]),
+        "filter_grad": filter_grad,
+    }
+
+
 def draw_conv(
     draw: Draw, rank: int, *, depthwise: bool = False, transposed: bool = False
 ) -> Arguments:

@@ -14,7 +14,7 @@ import numpy as np
 
 from phi_kernels.conformance import Arguments, Array, Draw, reference
 from phi_kernels.conformance.comparison import position
-from phi_kernels.conformance.families.conv import conv_transpose, correlate
+from phi_kernels.conformance.families.conv import conv, conv_gradients
 
 # Of the sum of the magnitudes of an element's own products.
 _SHARE = 1e-3
@@ -58,19 +58,7 @@ def _cases(draw: Draw, *, gradient: bool) -> Arguments:
 
 
 def _result(call: Arguments) -> dict[str, Array]:
-    return {"out": correlate(call["input"], call["filter"], call)}
-
-
-def _gradients(call: Arguments) -> dict[str, Array]:
-    image, weights, out_grad = call["input"], call["filter"], call["out_grad"]
-    backward = {**call, "output_size": image.shape[2:]}
-    # The filter's gradient is a convolution too, with the batch for its channels.
-    across = {**call, "strides": call["dilations"], "dilations": call["strides"]}
-    taps = correlate(image.swapaxes(0, 1), out_grad.swapaxes(0, 1), across).swapaxes(0, 1)
-    return {
-        "input_grad": conv_transpose(out_grad, **backward),
-        "filter_grad": taps[..., : weights.shape[2], : weights.shape[3]],
-    }
+    return {"out": conv(**call)}
 
 
 def _judge(compute: _Compute, call: Arguments, outputs: dict[str, Any]) -> str | None:
@@ -80,7 +68,8 @@ def _judge(compute: _Compute, call: Arguments, outputs: dict[str, Any]) -> str |
     for name, want in compute(call).items():
         got, size = outputs[name], sizes[name]
         bound = np.where(is_whole & (size <= _LARGEST_EXACT), 0, _SHARE * size)
-        if (is_wrong := ~(np.abs(got - want) <= bound)).any():
+        is_wrong = ~((np.abs(got - want) <= bound) | (got == want) | np.isnan(got) & np.isnan(want))
+        if is_wrong.any():
             at = int(is_wrong.argmax())
             return (
                 f"{name}{position(at, got.shape)} is {got.flat[at]:.9g}; expected "
@@ -97,4 +86,4 @@ def _register(op: str, compute: _Compute, *, gradient: bool) -> None:
 
 
 _register("conv2d", _result, gradient=False)
-_register("conv2d_grad", _gradients, gradient=True)
+_register("conv2d_grad", conv_gradients, gradient=True)
