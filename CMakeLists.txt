@@ -89,6 +89,11 @@ set_target_properties(phi_kernels_core phi_kernels_ops _native PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 
 install(DIRECTORY ${generated}/include ${generated}/docs ${generated}/python/ DESTINATION ${package})
+# `build --target paddle` compiles these against the user's Paddle.
+install(DIRECTORY contexts/paddle/ DESTINATION ${package}/in_paddle)
+install(DIRECTORY contexts/src/ DESTINATION ${package}/in_paddle/core)
+install(DIRECTORY phi_kernels/infermeta/ DESTINATION ${package}/in_paddle/infermeta
+  PATTERN include EXCLUDE)
 install(DIRECTORY yaml/ DESTINATION phi_codegen/specs)
 
 include(cmake/cuda.cmake OPTIONAL)

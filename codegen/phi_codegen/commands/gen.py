@@ -20,11 +20,11 @@ from phi_codegen.commands.options import (
     add_headers_option,
     add_yaml_option,
     exit_status,
+    load_with_inherited_extras,
     report_spec_problems,
 )
 from phi_codegen.excerpts import count_of, print_diagnostics
 from phi_codegen.output import write_output
-from phi_codegen.spec import load_specs
 from phi_codegen.targets import Generated
 
 
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     if args.headers and args.target != "paddle":
         raise CommandError("--headers goes with --target paddle")
     options = {"headers": args.headers} if args.headers else {}
-    specs = load_specs(args.yaml)
+    specs = load_with_inherited_extras(args.yaml)
     if status := report_spec_problems(specs):
         return _nothing_written(status)
     target = importlib.import_module(f"phi_codegen.targets.{args.target}")

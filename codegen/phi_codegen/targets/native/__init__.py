@@ -5,8 +5,11 @@ Each operator gets files of its own, so that a changed entry rebuilds little.
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable, Iterable, Sequence
+
 from phi_codegen.diagnostics import Diagnostic, Severity
-from phi_codegen.spec import Namespace, Operator, Specs
+from phi_codegen.spec import Extra, Namespace, Operator, Specs
 from phi_codegen.targets import Generated, template_environment
 from phi_codegen.targets.native import cpp, python
 from phi_codegen.targets.native.support import split_by_support
@@ -15,10 +18,10 @@ _EXTRAS_HEADER = "phi/ops/extras.h"
 _PLUGIN_EXTRAS_HEADER = "phi/plugin/extras.h"
 
 
-def render(specs: Specs, *, for_plugin: bool = False) -> Generated:
-    """A plug-in's extras get a header of their own, beside the installed one."""
+@functools.cache
+def _renderer(extras_header: str) -> Callable[..., str]:
     environment = template_environment(__name__)
-    extras_header = _PLUGIN_EXTRAS_HEADER if for_plugin else _EXTRAS_HEADER
+    for_plugin = extras_header == _PLUGIN_EXTRAS_HEADER
     environment.globals.update(
         cpp=cpp, python=python, for_plugin=for_plugin, extras_header=extras_header
     )
@@ -26,6 +29,28 @@ def render(specs: Specs, *, for_plugin: bool = False) -> Generated:
     def text(template: str, **values: object) -> str:
         return environment.get_template(f"{template}.j2").render(values)
 
+    return text
+
+
+def declarations(ops: Iterable[Operator], extras: Sequence[Extra]) -> dict[str, str]:
+    """What a kernel's source includes, which is the same for every target that compiles it."""
+    text = _renderer(_EXTRAS_HEADER)
+    return {
+        f"include/{_EXTRAS_HEADER}": text("extras.h", extras=extras),
+        "extras.cc": text("extras.cc", extras=extras),
+        **{_header(op): text("op.h", op=op) for op in ops},
+    }
+
+
+def api_definition(op: Operator) -> str:
+    """`phi::api::NAME`, which hands its arguments to the target's Dispatch."""
+    return _renderer(_EXTRAS_HEADER)("api.cc", op=op)
+
+
+def render(specs: Specs, *, for_plugin: bool = False) -> Generated:
+    """A plug-in's extras get a header of their own, beside the installed one."""
+    extras_header = _PLUGIN_EXTRAS_HEADER if for_plugin else _EXTRAS_HEADER
+    text = _renderer(extras_header)
     callable_ops, declared_only = split_by_support(specs)
     extras = [extra for extra in specs.extras if cpp.carries_extra(extra)]
     files = {

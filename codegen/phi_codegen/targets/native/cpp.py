@@ -59,7 +59,8 @@ def output_name(op: Operator, output: Output) -> str:
 
 def value_type(arg: Argument) -> str:
     """What a boxed argument points to."""
-    return "optional<DenseTensor>" if arg.optional and arg.type.is_tensor else arg.type.cpp_value
+    is_optional = arg.optional and arg.type.is_tensor
+    return f"optional<{arg.type.cpp_value}>" if is_optional else arg.type.cpp_value
 
 
 def default_value(arg: Argument) -> Literal | None:
@@ -149,7 +150,7 @@ def infer_meta_parameters(op: Operator) -> list[str]:
             return "const std::vector<const MetaTensor*>&"
         return "const MetaTensor*" if arg.optional else "const MetaTensor&"
 
-    args = _infer_meta_args(op)
+    args = infer_meta_args(op)
     return [
         "const InferContext& ctx",
         # Paddle passes some arguments twice; the second stays unnamed.
@@ -166,7 +167,7 @@ def infer_meta_arguments(op: Operator) -> list[str]:
 
     return [
         "ctx",
-        *map(passed, _infer_meta_args(op)),
+        *map(passed, infer_meta_args(op)),
         *(
             f"&list{index}" if output.type.is_list else f"call.outputs[{index}]"
             for index, output in enumerate(op.outputs)
@@ -202,7 +203,7 @@ def _reference(arg: Argument) -> str:
     return f"const {value_type(arg)}&" if arg.type.by_reference else value_type(arg)
 
 
-def _infer_meta_args(op: Operator) -> list[Argument]:
+def infer_meta_args(op: Operator) -> list[Argument]:
     if op.infer_meta is None or op.infer_meta.params is None:
         return list(op.args)
     return [argument(op, param) for param in op.infer_meta.params]

@@ -37,7 +37,7 @@ def required_count(op: Operator) -> int:
 def parameters(op: Operator) -> list[Parameter]:
     required = required_count(op)
     return [
-        Parameter(arg.name, _argument_annotation(arg), _default(arg) if i >= required else None)
+        Parameter(arg.name, _argument_annotation(arg), default_text(arg) if i >= required else None)
         for i, arg in enumerate(op.args)
     ]
 
@@ -136,11 +136,11 @@ def _annotation(spec_type: SpecType) -> str:
 
 
 def _argument_annotation(arg: Argument) -> str:
-    takes_none = arg.optional or (arg.default is not None and _default(arg) == "None")
+    takes_none = arg.optional or (arg.default is not None and default_text(arg) == "None")
     return _annotation(arg.type) + (" | None" if takes_none else "")
 
 
-def _default(arg: Argument) -> str:
+def default_text(arg: Argument) -> str:
     value = default_value(arg)
     is_no_dtype = arg.type.element is Element.DATA_TYPE and value == "undefined"
     return "None" if value is None or value == () or is_no_dtype else literal(value)

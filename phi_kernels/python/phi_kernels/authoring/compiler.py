@@ -25,9 +25,15 @@ class CompileError(Exception):
 
 class Compiler:
     def __init__(
-        self, objects: Path, includes: Sequence[Path], onednn: bool, cuda: Toolkit | None = None
+        self,
+        objects: Path,
+        includes: Sequence[Path],
+        onednn: bool,
+        cuda: Toolkit | None = None,
+        flags: Sequence[str] = (),
     ) -> None:
-        flags = compile_flags(onednn=onednn)
+        """`flags` stand in for those that build against our own runtime."""
+        flags = flags or compile_flags(onednn=onednn)
         self._objects, self._cuda = objects, cuda
         self._driver = shlex.split(os.environ.get("CXX") or "g++")
         self._link_flags = [flag for flag in flags if flag.startswith(("-L", "-l", "-shared"))]

@@ -6,6 +6,7 @@ Only what has changed is compiled again. CXX, CXXFLAGS, LDFLAGS, NVCC and NVCCFL
   phi-kernels build my_op
   phi-kernels conform --load my_op --ops my_op,my_op_grad
   phi-kernels build my_op --wheel --wheel-version 1.2.0
+  phi-kernels build my_op --target paddle
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ from phi_kernels.authoring import wheels
 from phi_kernels.authoring.compiler import CompileError
 from phi_kernels.authoring.libraries import Libraries
 from phi_kernels.authoring.mapping_file import MappingError, read_mappings
+from phi_kernels.authoring.paddle.building import build_for_paddle
 from phi_kernels.commands.options import errors_as_wrong_calls
 from phi_kernels.plugin_folder import SOURCE_SUFFIXES, Build, PluginFolder
 
@@ -47,6 +49,12 @@ globals().update({{name: getattr(phi_kernels, name) for name in __all__}})
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="as `phi-kernels new` made it")
+    parser.add_argument(
+        "--target",
+        choices=("native", "paddle"),
+        default="native",
+        help="native (default): for this runtime; paddle: for the installed Paddle",
+    )
     parser.add_argument("--wheel", action="store_true", help="also pack it, in DIR/build/dist")
     parser.add_argument("--wheel-version", default="0.1.0", metavar="VERSION", help="(%(default)s)")
 
@@ -57,6 +65,10 @@ def run(args: argparse.Namespace) -> int:
     if not args.folder.is_dir():
         raise CommandError(f"{args.folder} is not a folder; `phi-kernels new NAME` makes one")
     folder = PluginFolder.at(args.folder)
+    if args.target == "paddle":
+        if args.wheel:
+            raise CommandError("--wheel goes with --target native; for Paddle, ship build/paddle")
+        return build_for_paddle(folder, args.folder)
     if args.wheel:
         wheels.check_wheel(folder, args.wheel_version)
     inputs = folder.inputs()

@@ -1,0 +1,1 @@
+"""Building a plug-in for the installed Paddle."""

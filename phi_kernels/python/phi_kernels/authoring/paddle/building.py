@@ -1,0 +1,154 @@
+"""`build --target paddle`: from a plug-in's folder to build/paddle."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shlex
+import shutil
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import phi_kernels as phi
+from phi_codegen import progress
+from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
+from phi_codegen.commands.options import report_spec_problems
+from phi_codegen.excerpts import count_of, print_diagnostics
+from phi_codegen.output import write_output
+from phi_codegen.spec import load_specs
+from phi_codegen.spec.layout import find_spec_dir
+from phi_codegen.targets import custom_ops
+from phi_codegen.targets.custom_ops.selection import Selection
+from phi_codegen.targets.custom_ops.survey import Survey, survey
+from phi_codegen.targets.paddle.includes import IncludeConditions
+from phi_kernels.authoring.compiler import CompileError, Compiler
+from phi_kernels.authoring.paddle import headers, schemas, sources
+from phi_kernels.authoring.paddle.installation import Paddle, find_eigen
+from phi_kernels.paddle_build import PaddleBuild
+from phi_kernels.plugin_folder import PluginFolder
+from phi_kernels.plugins import compile_flags
+
+_HOST_SUFFIXES = (".cc", ".cpp", ".cxx")
+_HEADER_SUFFIXES = (".h", ".hpp")
+# Everything else is bound inside the library, so that a kernel or an InferMeta function cannot be
+# swapped for Paddle's of the same name.
+_EXPORTS = "{ global: phi_plan_*; phi_dtypes_*; local: *; };\n"
+
+
+def build_for_paddle(folder: PluginFolder, shown: Path) -> int:
+    """Returns the exit status. `shown` is the folder as the user named it."""
+    start = time.perf_counter()
+    paddle, inputs, builtin = Paddle.installed(), folder.inputs(), load_specs()
+    _require_compiler()
+    specs = load_specs(folder.root, inherited=builtin.extras) if find_spec_dir(folder.root) else None
+    if specs and (status := report_spec_problems(specs)):
+        return status
+    own_sources = [folder.root / name for name in inputs if name.endswith(_HOST_SUFFIXES)]
+    own_headers = [folder.root / name for name in inputs if name.endswith(_HEADER_SUFFIXES)]
+    found = survey([*own_sources, *own_headers])
+    headers.check_includes(found)
+    selection = Selection(folder.name, specs, builtin, found, paddle.infer_meta_headers())
+    uses_geometry = any(name.startswith("phi/infermeta/") for name in found.includes)
+    infer_meta = sources.infer_meta_files(
+        selection.needed_infer_meta | (found.words - set(found.functions) if uses_geometry else set())
+    )
+    generated = custom_ops.render(
+        selection, paddle.version, sources.operators_included_by(infer_meta)
+    )
+    if generated.warnings:
+        print_diagnostics(generated.warnings, sys.stderr)
+        return EXIT_FINDINGS
+    if not selection.offered:
+        raise CommandError(f"{shown} holds no ops.yaml, and no C++ file that registers a kernel")
+
+    build = PaddleBuild(folder)
+    files = dict(generated.files)
+    module = files.pop("module.py")
+    files |= headers.stand_ins(paddle, [*found.includes, *selection.paddles_infer_meta.values()])
+    files["exports.map"] = _EXPORTS
+    files["runtime.cc"] = _including(sources.runtime_files())
+    files["infer_meta.cc"] = _including(infer_meta)
+    if specs:
+        entries = schemas.render(specs, builtin, set(dir(phi)))
+        files |= {f"schemas/{name}": text for name, text in entries.items()}
+    parts = ["runtime.cc", *(["infer_meta.cc"] if infer_meta else []), "custom_ops.cc"]
+    compiler = _compiler(folder, build.parts, paddle, found)
+    exports = f"--version-script={build.parts / 'exports.map'}"
+    linking = ["-fopenmp", "-Wl,--gc-sections", "-Xlinker", exports]
+    for name in inputs:
+        if name.endswith(".cu"):
+            print(f"note: {name} is left out; the build for Paddle is for the CPU", file=sys.stderr)
+
+    build.shipped.mkdir(parents=True, exist_ok=True)
+    with (folder.build / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        write_output(build.parts, "paddle-parts", files)
+        try:
+            compiler.build([*(build.parts / n for n in parts), *own_sources], build.library, linking)
+            _build_schemas(build, "schemas/tables.cc" in files)
+        except CompileError as error:
+            progress.show("")
+            print(f"{error}{shown}: the build failed", file=sys.stderr)
+            return EXIT_FINDINGS
+        runtime = Path(__file__).with_name("runtime.py").read_text()
+        shipped = {build.module.name: module, f"{folder.name}_runtime.py": runtime}
+        write_output(build.shipped, "paddle", shipped)
+        build.write_record(inputs)
+    print(*compiler.warnings, sep="", end="", file=sys.stderr)
+    print(
+        f"{shown / build.module.relative_to(folder.root)}: "
+        f"{count_of(len(compiler.compiled), 'file')} compiled for Paddle {paddle.version} "
+        f"in {time.perf_counter() - start:.1f} s"
+    )
+    return EXIT_FINE
+
+
+def _require_compiler() -> None:
+    driver = shlex.split(os.environ.get("CXX") or "g++")[0]
+    if not shutil.which(driver):
+        raise CommandError(f"there is no compiler {driver!r}; install g++ 12 or later, or set CXX")
+
+
+def _including(files: Iterable[Path]) -> str:
+    """They are compiled as one file, since Paddle's headers take seconds to read."""
+    return "".join(f'#include "{path.relative_to(sources.SUPPORT)}"\n' for path in files)
+
+
+def _compiler(folder: PluginFolder, parts: Path, paddle: Paddle, found: Survey) -> Compiler:
+    conditions = IncludeConditions(paddle.include)
+    paddles = [name for name in found.includes if name.startswith("paddle/")]
+    lacking = " ".join([*found.includes, *(text for name in paddles for text in conditions.of(name))])
+    system = [parts / "wrapped", parts / "extended", paddle.include, sources.SUPPORT / "stand_ins"]
+    if "Eigen/" in lacking:
+        system.append(find_eigen())
+    libraries = ["-lphi_core", "-lcommon"]
+    if "BLAS" in lacking or "cblas.h" in lacking:
+        libraries.append(f"-l:{paddle.blas_library().name}")
+    includes: Sequence[Path] = [
+        parts / "include",
+        sources.SUPPORT / "include",
+        sources.INSTALLED_HEADERS,
+        folder.root,
+        sources.SUPPORT,
+    ]
+    flags = [
+        *("-std=c++20", "-O2", "-fPIC", "-shared", "-fopenmp", "-ffunction-sections"),
+        *("-fvisibility-inlines-hidden", "-DPADDLE_USE_OPENBLAS"),
+        # Changes in system headers go unseen, so this makes the command change.
+        f"-DPHI_BUILT_FOR={paddle.version}-{sources.members_digest()}",
+        *(f"-isystem{path}" for path in system),
+        *("-include", "phi/plugin/operators.h", f"-L{paddle.libs}", *libraries),
+    ]
+    return Compiler(parts / "objects", includes, onednn=False, flags=flags)
+
+
+def _build_schemas(build: PaddleBuild, has_any: bool) -> None:
+    folder = build.parts / "schemas"
+    if has_any:
+        flags = [*compile_flags(), "-O0"]
+        compiler = Compiler(folder / "objects", [folder / "include"], onednn=False, flags=flags)
+        compiler.build([folder / "tables.cc"], build.schemas)
+    else:
+        build.schemas.unlink(missing_ok=True)
