@@ -1,3 +1,4 @@
+#include "extra_inputs.h"
 #include "gradients.h"
 #include "phi/infermeta/conv_geometry.h"
 #include "phi/infermeta/epilogue.h"
@@ -40,7 +41,7 @@ MetaTensor InferConv(const InferContext& ctx, const MetaTensor& input, const Met
                      const ConvAttrs& attrs) {
   const ConvGeometry g = ResolveConv(input.dims(), filter.dims(), attrs);
   WarnOfResetDilations(ctx, g, attrs);
-  return InferFused(ctx, g, g.output, input, filter, ctx.extras().Find(extra::Bias));
+  return InferFused(ctx, g, g.output, input, filter, MetaOf(ctx, ctx.extras().Find(extra::Bias)));
 }
 
 MetaTensor InferConvTranspose(const InferContext& ctx, const MetaTensor& x,
@@ -167,7 +168,7 @@ void Conv2dTransposeInferMeta(const InferContext& ctx, const MetaTensor& x,
                               const std::vector<int>& dilations, const std::string& data_format,
                               MetaTensor* out) {
   *out =
-      InferConvTranspose(ctx, x, filter, ctx.extras().Find(extra::Bias),
+      InferConvTranspose(ctx, x, filter, MetaOf(ctx, ctx.extras().Find(extra::Bias)),
                          {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
                          output_padding, output_size);
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "extra_inputs.h"
 #include "phi/infermeta/epilogue.h"
 #include "phi/ops/extras.h"
 
@@ -28,7 +29,7 @@ void CheckScales(const Extras& extras, int64_t channels) {
 
 DataType InferQuantizedType(const InferContext& ctx, const MetaTensor& weights,
                             const MetaTensor* bias, const Epilogue& epilogue) {
-  for (const MetaTensor* tensor : {&weights, static_cast<const MetaTensor*>(epilogue.residual)}) {
+  for (const MetaTensor* tensor : {&weights, MetaOf(ctx, epilogue.residual)}) {
     if (!tensor || IsQuantized(tensor->dtype()) || tensor->dtype() == FLOAT32) continue;
     Throw(ErrorCode::kWrongType, ctx.NameOf(*tensor), " is ", tensor->dtype(),
           "; an int8 call takes int8, uint8 or float32");
@@ -64,7 +65,7 @@ DataType InferProductType(const InferContext& ctx, const MetaTensor& input,
   }
   const bool rounds = precision == "bfloat16" && (dtype == FLOAT32 || dtype == BFLOAT16);
   if (rounds) dtype = BFLOAT16;
-  const MetaTensor* residual = ctx.extras().Find(extra::ResidualData);
+  const MetaTensor* residual = MetaOf(ctx, ctx.extras().Find(extra::ResidualData));
   for (const MetaTensor* other : {&weights, bias, residual}) {
     if (!other || other->dtype() == dtype) continue;
     if (other->dtype() == FLOAT32 && (rounds || (IsHalf(dtype) && other == bias))) continue;

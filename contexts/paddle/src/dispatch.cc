@@ -112,18 +112,18 @@ InferContext::InferContext(const Call& call) : call_(call) {
   const size_t count = call.op.args.size();
   for (size_t i = 0; i < count; ++i) {
     for (const DenseTensor* input : call.tensors(i)) {
-      inputs_.push_back({call.op.args[i].name, i, *input});
+      inputs_.push_back({call.op.args[i].name, i, input, *input});
     }
   }
   for (const auto& [info, value] : call.options.extras) {
-    if (auto* input = std::get_if<DenseTensor>(&value)) inputs_.push_back({info->name, count, *input});
+    if (auto* input = std::get_if<DenseTensor>(&value)) inputs_.push_back({info->name, count, input, *input});
   }
   for (const Operator::Output& output : call.op.outputs) outputs_.emplace_back(!output.is_list);
 }
 
 std::string InferContext::NameOf(const MetaTensor& input) const {
   auto found = std::ranges::find(inputs_, &input, [](const Named& it) { return &it.meta; });
-  // An extra tensor reaches InferMeta as a copy.
+  // An extra tensor that is passed as it is arrives as a copy.
   if (found == inputs_.end()) {
     found = std::ranges::find_if(inputs_, [&](const Named& it) {
       return it.index == call_.op.args.size() && it.meta == input;
@@ -143,6 +143,11 @@ void InferContext::CheckOneDataType() const {
 
 const MetaTensor* InferContext::Input(size_t index) const {
   const auto found = std::ranges::find(inputs_, index, &Named::index);
+  return found == inputs_.end() ? nullptr : &found->meta;
+}
+
+const MetaTensor* InferContext::MetaOf(const DenseTensor* input) const {
+  const auto found = std::ranges::find(inputs_, input, &Named::tensor);
   return found == inputs_.end() ? nullptr : &found->meta;
 }
 

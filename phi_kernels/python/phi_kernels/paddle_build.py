@@ -38,6 +38,10 @@ class PaddleBuild:
         """The plug-in's entries alone, as a library for our own runtime."""
         return self.parts / f"{self.folder.name}.so"
 
+    def entries(self) -> list[str]:
+        """The names of those."""
+        return [path.stem for path in self.parts.glob("schemas/ops/*.cc")]
+
     def write_record(self, inputs: dict[str, str]) -> None:
         replace_text(self._record, _text_of(inputs))
 

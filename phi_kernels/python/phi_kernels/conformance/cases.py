@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import phi_kernels as phi
+from phi_kernels.conformance import paddle_plugins
 from phi_kernels.conformance.calls import (
     Outputs,
     as_reference_sees,
@@ -165,7 +166,8 @@ def _is_tensor(op: str, name: str, value: object) -> bool:
 
 def _inferred_dtypes(op: str, arguments: Arguments) -> dict[str, np.dtype[Any]]:
     dtypes = {}
-    for name, meta in zip(signature_of(op).outputs, infer_meta(op, **arguments), strict=True):
+    infer = paddle_plugins.infer_meta if op in paddle_plugins.ONLY_IN_PADDLE else infer_meta
+    for name, meta in zip(signature_of(op).outputs, infer(op, **arguments), strict=True):
         if isinstance(meta, list):
             dtypes.update({f"{name}[{i}]": as_dtype(item.dtype) for i, item in enumerate(meta)})
         elif meta is not None:
@@ -236,6 +238,8 @@ class _GradientCall:
         return self._on_cpu(call)  # A first gradient, which has cases of its own.
 
     def _on_cpu(self, call: Arguments) -> Outputs:
+        if self._forward in paddle_plugins.ONLY_IN_PADDLE:
+            return widened(paddle_plugins.outputs_of(self._forward, self._given))
         with phi.backend("cpu"):
             return widened(observe(self._forward, {k: call[k] for k in self._given}).outputs)
 

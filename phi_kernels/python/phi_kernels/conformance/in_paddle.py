@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import phi_kernels as phi
+from phi_kernels.conformance import paddle_plugins
 from phi_kernels.conformance.calls import (
     Outputs,
     as_arrays,
@@ -160,6 +161,8 @@ def _call(paddle: Any, op: str, root: Reference, known: Arguments, keep_graph: b
     missing = [name for name in signature.types if name not in {*known, *signature.defaults}]
     if missing:
         raise NoCounterpart(f"Paddle's autograd needs {missing[0]}, which the case does not have")
+    if op in paddle_plugins.OPERATORS:
+        return paddle_plugins.call(op, known)
     call = with_defaults(op, {k: v for k, v in known.items() if k in signature.types})
     for name, kind in signature.types.items():
         if kind == "DataType" and call[name] is not None:

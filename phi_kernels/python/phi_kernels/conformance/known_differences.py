@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from phi_kernels.conformance import paddle_plugins
 from phi_kernels.conformance.calls import (
     Outputs,
     as_reference_sees,
@@ -28,13 +29,13 @@ _DIVIDES_IN_FLOAT32 = ("pool2d_grad", "pool3d_grad")
 
 def known_crash(case: Case) -> str | None:
     """Why this case may end Paddle's process."""
-    reason = _listed_reason(case)
+    reason = None if case.op in paddle_plugins.OPERATORS else _listed_reason(case)
     return str(reason) if isinstance(reason, Crashes) else None
 
 
 def known_difference(case: Case, finding: Finding, outputs: Outputs | None) -> str | None:
     """The reason for `finding`, if there is one. `outputs` are Paddle's, unless it gave none."""
-    if finding.fault is Fault.INPUT_CHANGED:
+    if finding.fault is Fault.INPUT_CHANGED or case.op in paddle_plugins.OPERATORS:
         return None
     if reason := _listed_reason(case):
         return str(reason)

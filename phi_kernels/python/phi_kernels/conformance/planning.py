@@ -8,7 +8,7 @@ from pathlib import Path
 
 import phi_kernels as phi
 from phi_kernels import _native
-from phi_kernels.conformance import catalog, in_paddle
+from phi_kernels.conformance import catalog, in_paddle, paddle_plugins
 from phi_kernels.conformance.device.registry import kernels_of, survives_fork
 from phi_kernels.conformance.device.subjects import Subject, subject_of
 from phi_kernels.conformance.draw import FLOATS
@@ -75,7 +75,7 @@ class Cell:
 def describe_backends(settings: Settings) -> dict[str, str]:
     """Loads the plug-ins and the backends, and says what each backend is."""
     for plugin in settings.plugins:
-        catalog.load(plugin)
+        paddle_plugins.load(plugin, list(settings.backends))
     if not settings.backends:
         on_host = (name for name in phi.backends() if _native.describe_backend(name)["on_host"])
         return {name: phi.backends()[name] for name in on_host}

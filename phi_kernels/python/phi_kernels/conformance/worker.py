@@ -21,7 +21,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NamedTuple
 
 import phi_kernels as phi
-from phi_kernels.conformance import catalog, in_paddle
+from phi_kernels.conformance import catalog, in_paddle, paddle_plugins
 from phi_kernels.conformance.cases import make_case, numbers_that_vary
 from phi_kernels.conformance.checks import check, describe_case
 from phi_kernels.conformance.device import drawn_cases
@@ -109,7 +109,7 @@ def _run(job: Job) -> Iterator[Widened | Drawn | Result]:
         yield from _run_drawn(job, job.subject)
         return
     op = job.subject.op if job.subject and job.subject.op else job.op
-    steps, extras, case = job.steps, not job.in_paddle, None
+    steps, extras, case = job.steps, not job.in_paddle or job.op in paddle_plugins.OPERATORS, None
     if job.varies:
         count, numbers, unvaried = steps[-1][0] + 1, list[int](), list[str]()
         with suppress(Exception):  # A broken generator is reported with its cases.

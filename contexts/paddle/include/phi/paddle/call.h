@@ -85,6 +85,7 @@ class InferContext {
   // For the generated code and the dispatcher. An absent input or unwanted output is null.
   const Call& call() const { return call_; }
   const MetaTensor* Input(size_t index) const;
+  const MetaTensor* MetaOf(const DenseTensor* input) const;
   std::vector<const MetaTensor*> Inputs(size_t index) const;
   MetaTensor* Output(size_t index) { return call_.outputs[index] ? &outputs_[index][0] : nullptr; }
   std::vector<MetaTensor>* Outputs(size_t index) { return &outputs_[index]; }
@@ -94,6 +95,7 @@ class InferContext {
   struct Named {
     std::string_view name;
     size_t index;
+    const DenseTensor* tensor;
     MetaTensor meta;
   };
 

@@ -19,7 +19,7 @@ from phi_codegen.excerpts import count_of, print_diagnostics
 from phi_codegen.output import write_output
 from phi_codegen.spec import load_specs
 from phi_codegen.spec.layout import find_spec_dir
-from phi_codegen.targets import custom_ops
+from phi_codegen.targets import cpp_string, custom_ops
 from phi_codegen.targets.custom_ops.selection import Selection
 from phi_codegen.targets.custom_ops.survey import Survey, survey
 from phi_codegen.targets.paddle.includes import IncludeConditions
@@ -123,9 +123,6 @@ def _compiler(folder: PluginFolder, parts: Path, paddle: Paddle, found: Survey) 
     system = [parts / "wrapped", parts / "extended", paddle.include, sources.SUPPORT / "stand_ins"]
     if "Eigen/" in lacking:
         system.append(find_eigen())
-    libraries = ["-lphi_core", "-lcommon"]
-    if "BLAS" in lacking or "cblas.h" in lacking:
-        libraries.append(f"-l:{paddle.blas_library().name}")
     includes: Sequence[Path] = [
         parts / "include",
         sources.SUPPORT / "include",
@@ -136,10 +133,11 @@ def _compiler(folder: PluginFolder, parts: Path, paddle: Paddle, found: Survey) 
     flags = [
         *("-std=c++20", "-O2", "-fPIC", "-shared", "-fopenmp", "-ffunction-sections"),
         *("-fvisibility-inlines-hidden", "-DPADDLE_USE_OPENBLAS"),
+        f"-DPHI_BLAS_LIBRARY={cpp_string(paddle.blas_library())}",
         # Changes in system headers go unseen, so this makes the command change.
         f"-DPHI_BUILT_FOR={paddle.version}-{sources.members_digest()}",
         *(f"-isystem{path}" for path in system),
-        *("-include", "phi/plugin/operators.h", f"-L{paddle.libs}", *libraries),
+        *("-include", "phi/plugin/operators.h", f"-L{paddle.libs}", "-lphi_core", "-lcommon"),
     ]
     return Compiler(parts / "objects", includes, onednn=False, flags=flags)
 

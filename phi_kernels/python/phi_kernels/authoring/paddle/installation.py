@@ -56,11 +56,9 @@ class Paddle:
             for name in re.findall(r"\bvoid\s+(\w+)\(", header.read_text(errors="replace"))
         }
 
-    def blas_library(self) -> Path:
-        for pattern in ("libmklml_intel.so", "libopenblas.so*"):
-            if found := sorted(self.libs.glob(pattern)):
-                return found[0]
-        raise CommandError(f"a kernel uses Paddle's BLAS, and {self.libs} has no BLAS library")
+    def blas_library(self) -> str:
+        names = sorted(path.name for path in self.libs.glob("libopenblas*"))
+        return names[0] if names else "libmklml_intel.so"
 
 
 def find_eigen() -> Path:

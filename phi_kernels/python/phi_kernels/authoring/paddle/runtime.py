@@ -18,8 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 paddle: Any = importlib.import_module("paddle")
-# to_static records such a function as one step, and does not rewrite it.
-traced_whole: Callable[[Any], Any] = importlib.import_module("paddle.jit.marker").unified
+_marker: Any = importlib.import_module("paddle.jit.marker")
 
 _NOT_GIVEN = "None"
 _OPEN = -1
@@ -28,6 +27,7 @@ _ERRORS = (ValueError, TypeError, NotImplementedError, MemoryError, RuntimeError
 # Sizes to try for open ones: small, with many divisors, and above any likely bound.
 _TRIAL_SIZES = (12, 1, 2, 3, 7, 64, 5040, 55440, 2**20 + 1, 2**24)
 _RANDOM_TRIALS = 2000
+_OUTLIVE_THE_GRAPH = ("pd_op.data", "builtin.parameter", "pd_op.assign_out_")
 
 
 class Meta(NamedTuple):
@@ -40,6 +40,14 @@ class Meta(NamedTuple):
 
 # The tensors of each input, or of each output: none for an absent one, and several for a list.
 Metas = list[list[Meta]]
+
+
+def for_to_static(in_place: bool) -> Callable[[Any], Any]:
+    """to_static is to record the function, not rewrite it. When it translates bytecode it would
+    not see an argument change, so there an in-place call runs between two graphs."""
+    if in_place:
+        return lambda function: _marker.force_dynamic(_marker.unified(function, for_sot=False))
+    return lambda function: _marker.unified(function)
 
 
 class Library:
@@ -55,13 +63,6 @@ class Library:
         identity = (status.st_dev, status.st_ino)
         if loaded.get(take, identity) != identity:
             raise ImportError(f"another build of {path} is loaded already; restart Python")
-        with open(path, "rb") as stream:
-            content = stream.read()
-        # Paddle loads its BLAS late, so the system may not know yet where it is.
-        libs = os.path.join(os.path.dirname(paddle.__file__), "libs")
-        for name in os.listdir(libs):
-            if name.startswith(("libmklml", "libopenblas")) and name.encode() in content:
-                ctypes.CDLL(os.path.join(libs, name))
         self.functions = ctypes.CDLL(path)
         self.take = take
         if take not in loaded:
@@ -89,6 +90,7 @@ class Operator:
         self._args, self._extras, self._outputs = args, extras, outputs
         self._spatial_rank, self._default_from = spatial_rank, default_from
         self._has_gradient = has_gradient
+        self.signature = [(name, kind) for name, kind, _, _ in args], len(outputs)
         self._needs_plan = may_lack_outputs or any(is_list for _, is_list, _, _ in outputs)
         returned = [name for name, _, intermediate, _ in outputs if not intermediate]
         self._result: Any = None
@@ -316,9 +318,28 @@ def _overwrite(target: Any, result: Any, is_written: bool) -> Any:
         for tensor in _members(target):
             tensor._bump_inplace_version()
         return target
-    pairs = zip(_members(target), _members(result), strict=True)
-    written = [paddle.assign(value, tensor) for tensor, value in pairs]
-    return written if isinstance(target, list) else next(iter(written), None)
+    assign = paddle.assign if paddle.in_dynamic_mode() else _assign_in_graph
+    written = [assign(*pair) for pair in zip(_members(result), _members(target), strict=True)]
+    if isinstance(target, list):
+        target[:] = written
+        return target
+    return next(iter(written), None)
+
+
+def _assign_in_graph(value: Any, target: Any) -> Any:
+    """As for `target[...] = value`, to_static is told that the name now means another value. Memory
+    is written only if it outlives the graph; the backward pass may still read any other."""
+    is_converted = importlib.import_module("paddle.base.dygraph.base").in_to_static_mode()
+    if not is_converted and not value.stop_gradient:
+        raise NotImplementedError("outside to_static, a graph has no gradient of an in-place call")
+    source = target.get_defining_op()
+    if not is_converted or source is None or source.name() in _OUTLIVE_THE_GRAPH:
+        # Or Paddle would hand the gradient to the overwritten values too.
+        value = paddle._C_ops.assign_out_(value, target if target.stop_gradient else target.detach())
+    if is_converted:
+        recorder = importlib.import_module("paddle.jit.dy2static.parameter_recorder")
+        recorder._global_inplace_map.add(paddle.static.default_main_program(), target, value)
+    return value
 
 
 def _members(value: Any) -> Sequence[Any]:

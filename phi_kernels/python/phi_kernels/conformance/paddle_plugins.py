@@ -1,0 +1,107 @@
+"""The operators of plug-ins that `build --target paddle` has built, for paddle:cpu."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+from typing import Any
+
+import numpy as np
+
+import phi_kernels as phi
+from phi_kernels.conformance import catalog
+from phi_kernels.conformance.calls import Outputs, as_arrays, map_tensors, signature_of
+from phi_kernels.conformance.draw import Array
+from phi_kernels.conformance.references import Arguments
+from phi_kernels.paddle_build import PaddleBuild
+from phi_kernels.plugin_folder import PluginFolder
+from phi_kernels.registry import Meta
+
+BACKEND = "paddle:cpu"
+# By name, the Operator of each from its NAME_runtime.py.
+OPERATORS: dict[str, Any] = {}
+# Those that are loaded in Paddle alone, so that it must stand in for our runtime as well.
+ONLY_IN_PADDLE: set[str] = set()
+
+
+def load(plugin: str, backends: list[str]) -> None:
+    """As `catalog.load`. For paddle:cpu, a folder of C++ must have been built for Paddle."""
+    folder = PluginFolder.at(plugin)
+    if BACKEND not in backends or not os.path.isdir(plugin) or not folder.inputs():
+        catalog.load(plugin)
+        return
+    build = PaddleBuild(folder)
+    build.require_current()
+    spec = importlib.util.spec_from_file_location(build.module.stem, build.module)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except (ImportError, OSError) as error:
+        raise phi.PluginError(f"cannot load {build.module}: {error}") from error
+    OPERATORS.update(module._operators)
+    if backends != [BACKEND]:
+        catalog.load(plugin)
+        return
+    known = set(phi.operators())
+    # This process may have the build for our own runtime already, and with it the entries.
+    if build.schemas.exists() and not known.intersection(build.entries()):
+        phi.load_plugin(build.schemas)
+        ONLY_IN_PADDLE.update(set(phi.operators()) - known)
+    if (reference := folder.root / "reference.py").is_file():
+        catalog.load(reference)
+
+
+def checked() -> list[str]:
+    """Those that our runtime has an entry for, to draw cases from."""
+    return [name for name in OPERATORS if name not in unchecked()]
+
+
+def unchecked() -> list[str]:
+    def is_same(name: str) -> bool:
+        signature = signature_of(name)
+        return OPERATORS[name].signature == (list(signature.types.items()), len(signature.outputs))
+
+    return [name for name in OPERATORS if name not in phi.operators() or not is_same(name)]
+
+
+def _arguments(op: str, known: Arguments) -> tuple[list[Any], dict[str, Any]]:
+    signature = signature_of(op)
+    values = [known.get(name, signature.defaults.get(name)) for name in signature.types]
+    return values, {name: value for name, value in known.items() if name not in signature.types}
+
+
+def call(op: str, known: Arguments) -> Outputs:
+    """On Paddle's tensors. Only the inputs that the gradient operator serves ask for one."""
+    signature, backward = signature_of(op), phi.registry.schema(op).backward
+    served = signature_of(backward).outputs if backward else ()
+    known = {
+        name: value if f"{name}_grad" in served else _detached(value) for name, value in known.items()
+    }
+    return dict(zip(signature.outputs, OPERATORS[op].run(*_arguments(op, known)), strict=True))
+
+
+def _detached(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_detached, value))
+    return value.detach() if hasattr(value, "detach") else value
+
+
+def outputs_of(op: str, arguments: Arguments) -> Outputs:
+    """On arrays, which are not bfloat16."""
+    paddle = importlib.import_module("paddle")
+
+    def to_paddle(_: str, values: Array) -> Any:
+        return paddle.to_tensor(np.array(values, order="C"))
+
+    return as_arrays(call(op, map_tensors(arguments, to_paddle)), op, lambda out: out.numpy())
+
+
+def infer_meta(op: str, /, **arguments: Any) -> list[Any]:
+    """As `registry.infer_meta`."""
+    signature, inferred = signature_of(op), OPERATORS[op].infer(*_arguments(op, arguments))
+    groups = [[Meta(dtype=dtype, shape=shape) for dtype, shape in group] for group in inferred]
+    return [
+        group if name in signature.lists else next(iter(group), None)
+        for name, group in zip(signature.outputs, groups, strict=True)
+    ]
