@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,22 +20,13 @@ X = np.arange(6, dtype="float32").reshape(2, 3) - 2
 BIAS = np.array([1, 10, 100], "float32")
 
 
-def command(*words, **variables):
-    return subprocess.run(
-        [sys.executable, "-m", "phi_kernels", *map(str, words)],
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-    )
-
-
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, phi_command):
     if kept := os.environ.get("KEPT"):
         return Path(kept)
     copy = tmp_path_factory.mktemp("paddle") / "sampler"
     shutil.copytree(Path(__file__).parent / "paddle_plugins/sampler", copy)
-    done = command("build", copy, "--target", "paddle", CXXFLAGS="-O0")
+    done = phi_command("build", copy, "--target", "paddle", CXXFLAGS="-O0")
     assert done.returncode == 0, done.stderr
     return copy
 
@@ -59,14 +51,14 @@ def run(request):
             for t in tensors
         ]
 
-        def named(tensors):  # to_static cannot read a lambda.
+        if request.param == "bytecode":
+            return paddle.jit.to_static(function, full_graph=False)(*tensors)
+
+        @paddle.jit.to_static(input_spec=[specs] if request.param != "static" else None, full_graph=True)
+        def named(tensors):  # It cannot read a lambda's source.
             return function(*tensors)
 
-        return paddle.jit.to_static(
-            named,
-            input_spec=[specs] if request.param == "open sizes" else None,
-            full_graph=request.param != "bytecode",
-        )(list(tensors))
+        return named(list(tensors))
 
     return call
 
@@ -156,8 +148,10 @@ def test_an_extra_tensor(ops, run):
 
 
 def test_no_gradient_is_left_out_in_silence(ops):
-    with pytest.raises(Exception, match="no gradient for Bias"):
-        ops.affine(leaf(X), tensor(1), Bias=leaf(BIAS)).out.sum().backward()
+    with pytest.raises(Exception, match="does not list the extra Bias"):
+        ops.affine(leaf(X), tensor(1), Bias=tensor(BIAS)).out.sum().backward()
+    with pytest.raises(Exception, match="no gradient for more"):
+        ops.pieces([tensor(X)], [leaf(X)])[0].sum().backward()
     x = leaf(X)
     (first,) = paddle.grad(ops.bump(x).sum(), x, create_graph=True)
     assert_allclose(first, 2 * X)
@@ -202,7 +196,7 @@ def test_in_place_in_a_graph(ops, run):
         y, z = x * 2, x.detach() + 1
         ops.bump_(y)
         ops.mark_first_([z])
-        return y + 1, z
+        return y + state - 25, z
 
     x, state = leaf(X), tensor(2)
     y, z = run(function, x, state)
@@ -228,6 +222,11 @@ def test_a_kernel_for_a_built_in_operator_has_paddles_gradient(ops, run):
     (run(lambda x: ops.softmax(x), ours) * tensor(BIAS)).sum().backward()
     (paddle.nn.functional.softmax(theirs) * tensor(BIAS)).sum().backward()
     assert_allclose(ours.grad, theirs.grad, rtol=1e-5)
+
+
+def test_a_declined_call_of_a_built_in_operator_goes_to_paddle(ops):
+    assert_allclose(ops.softmax(tensor(X), 0), np.exp(X) / np.exp(X).sum(0), rtol=1e-5)
+    assert np.isnan(ops.softmax(tensor([1000, 1000])).numpy()).all()  # The plug-in's overflows.
 
 
 def test_eigen_blas_and_paddles_kernels(ops, run):
@@ -299,7 +298,6 @@ def test_a_size_that_was_wrongly_taken_for_known_is_an_error(ops):
         (lambda o, x: o.pieces([x], copies=2**31), ValueError, "copies: .* out of range"),
         (lambda o, x: o.echo(x, mode="lewd"), ValueError, "did you mean 'loud'"),
         (lambda o, x: o.echo(x, mode="plain", loud=True), ValueError, "different values"),
-        (lambda o, x: o.softmax(x, 0), NotImplementedError, "rows: it takes the last axis alone"),
         (lambda o, x: o.misbehave(x, "decline"), NotImplementedError, "not today"),
         (lambda o, x: o.misbehave(x, "throw"), RuntimeError, "the kernel failed: oops"),
         (lambda o, x: o.misbehave(x, "nothing"), RuntimeError, "left out unallocated"),
@@ -324,6 +322,7 @@ from paddle import inference
 predictor = inference.create_predictor(inference.Config("model.json", "model.pdiparams"))
 predictor.get_input_handle("x").copy_from_cpu(np.load("x.npy"))
 predictor.run()
+predictor.run()
 np.savez("out.npz", *(predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()))
 assert "libphi_kernels" not in open("/proc/self/maps").read()
 """
@@ -336,19 +335,23 @@ def test_a_saved_model_needs_nothing_of_ours(ops, folder, tmp_path):
             # oneDNN leaves the result of this in a layout of its own.
             self.conv = paddle.nn.Conv2D(16, 16, 3)
             self.bias = self.create_parameter([4], is_bias=False)
+            self.register_buffer("calls", paddle.zeros([1]))
 
         def forward(self, x):
             y, _ = ops.affine(ops.bump(self.conv(x)), paddle.full([], 2.0), self.bias)
             rows = ops.pieces([y.reshape([-1, 4])])[1]
             ops.bump_(rows)
-            return self.conv(y), ops.gram(rows, rows, gram_shift=2), ops.echo(x, third=np.inf)
+            ops.bump_(self.calls)
+            return self.conv(y), ops.gram(rows, rows, gram_shift=2), ops.echo(x, third=np.inf), self.calls + 1
 
     model = Model()
     model.eval()
     x = np.random.default_rng(0).normal(size=(3, 16, 6, 6)).astype("float32")
-    expected = [result.numpy() for result in model(paddle.to_tensor(x))]
     spec = paddle.static.InputSpec([None, 16, 6, 6], "float32", "x")
     paddle.jit.save(model, str(tmp_path / "model"), input_spec=[spec])
+    model(paddle.to_tensor(x))
+    expected = [result.numpy() for result in model(paddle.to_tensor(x))]
+    assert expected[-1] == 3
     np.save(tmp_path / "x.npy", x)
     shutil.copytree(folder / "build/paddle", tmp_path, dirs_exist_ok=True)
     done = subprocess.run(
@@ -364,3 +367,13 @@ def test_a_second_build_in_one_process_is_refused(ops, folder, tmp_path):
     found = importlib.util.spec_from_file_location("again", tmp_path / "sampler_ops.py")
     with pytest.raises(ImportError, match="restart Python"):
         found.loader.exec_module(importlib.util.module_from_spec(found))
+
+
+def test_conform_checks_it_inside_paddle(folder, phi_command):
+    chosen = "affine,affine_grad,gram,bump,bump_grad"
+    options = ("--backend", "paddle:cpu", "--ops", chosen, "--cases", "8", "--dtypes", "float32")
+    done = phi_command("conform", "--load", folder, *options)
+    assert done.returncode == 1, done.stderr
+    assert re.findall(r"(\w+) fails on", done.stdout) == ["bump", "bump_grad"]
+    for op in ("affine", "affine_grad", "gram"):
+        assert re.search(rf"\n{op} +paddle +8 +0 +0 ", done.stdout), done.stdout

@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 import site
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -130,6 +132,30 @@ def test_beside_paddle_and_pytorch(installed, checkout, order):
     installed.borrow_peers()
     output = installed.run("python", checkout / "tests/runtime/beside_peers.py", *order.split())
     assert "all agree; oneDNN 3.2" in output
+
+
+@pytest.mark.parametrize("name", ["my_op", "fused_add_rms_norm"])
+def test_one_kernel_in_paddle_pytorch_and_onnx(installed, name):
+    """The scaffold as it is; and a fused operator with two outputs and an extra."""
+    installed.borrow_peers()
+    here, folder = Path(__file__).parent, installed.folder / name
+    shutil.rmtree(folder, ignore_errors=True)
+    installed.run("phi-kernels", "new", name)
+    if (here / name).is_dir():
+        shutil.copytree(here / name, folder, dirs_exist_ok=True)
+    installed.run("phi-kernels", "build", name, "--target", "paddle")
+    report = installed.run(
+        "phi-kernels", "conform", "--load", name, "--backend", "paddle:cpu", "--cases", "10"
+    )
+    for op in (name, f"{name}_grad"):
+        assert re.search(rf"\n{op} +paddle +[1-9]\d+ +0 +0 ", report), report
+    installed.run("phi-kernels", "build", name)
+    (folder / "build/paddle").rename(installed.folder / f"shipped_{name}")
+    checked = [
+        installed.run("python", here / "in_frameworks.py", name, step)
+        for step in ("torch", "onnx", "paddle", "inference")
+    ]
+    assert "".join(checked).split() == ["torch", "onnx", "eager", "static", "inference"]
 
 
 def test_without_onednn(tmp_path, checkout):

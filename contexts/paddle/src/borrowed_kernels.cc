@@ -1,4 +1,5 @@
-#include "borrowed_kernels.h"
+// Compiled only for a plug-in that needs it.
+#include <typeindex>
 
 #pragma push_macro("MetaTensor")
 #pragma push_macro("Attribute")
@@ -18,7 +19,8 @@ std::optional<::phi::Attribute> Converted(const Call& call, int index, Attribute
   const auto number = [&](auto value) -> Result {
     constexpr bool is_whole = std::is_integral_v<decltype(value)>;
     if (wanted == SCALAR) return Scalar(value);
-    if (is_whole && wanted == INT32 && value == static_cast<int>(value)) return static_cast<int>(value);
+    if (is_whole && wanted == INT32 && value == static_cast<int>(value))
+      return static_cast<int>(value);
     if (is_whole && wanted == INT64) return static_cast<int64_t>(value);
     if (wanted == FLOAT32) return static_cast<float>(value);
     return wanted == FLOAT64 ? Result(static_cast<double>(value)) : std::nullopt;
@@ -32,7 +34,8 @@ std::optional<::phi::Attribute> Converted(const Call& call, int index, Attribute
   };
   const auto reals = [&](const auto& items) -> Result {
     if (wanted == FLOAT32S) return std::vector<float>(items.begin(), items.end());
-    return wanted == FLOAT64S ? Result(std::vector<double>(items.begin(), items.end())) : std::nullopt;
+    return wanted == FLOAT64S ? Result(std::vector<double>(items.begin(), items.end()))
+                              : std::nullopt;
   };
   if (type == "bool" && wanted == BOOL) return call.arg<bool>(index);
   if (type == "int") return number(call.arg<int>(index));
@@ -52,7 +55,7 @@ std::optional<::phi::Attribute> Converted(const Call& call, int index, Attribute
 
 }  // namespace
 
-void RunPaddlesKernel(const Call& call, DataType dtype) {
+void RunPaddlesKernel(const Call& call, DataType dtype, const std::vector<int>& params) {
   const Operator& op = call.op;
   const auto need = [&](bool holds, const auto&... problem) {
     if (!holds) Throw(ErrorCode::kUnsupported, "Paddle's CPU kernel ", op.kernel_name, problem...);
@@ -69,7 +72,7 @@ void RunPaddlesKernel(const Call& call, DataType dtype) {
   const KernelArgsDef& wanted = kernel.args_def();
   KernelContext context(&CallContext::ForThisThread());
   size_t inputs = 0, attributes = 0;
-  for (int index : *op.borrowed_params) {
+  for (int index : params) {
     const ArgKind kind = op.args[index].kind;
     if (kind == ArgKind::kAttribute) {
       fits(attributes < wanted.attribute_defs().size());
@@ -85,7 +88,8 @@ void RunPaddlesKernel(const Call& call, DataType dtype) {
       fits(type == typeid(TensorPointers));
       context.EmplaceBackInputs({members.begin(), members.end()});
     } else {
-      fits(type == typeid(optional<DenseTensor>) || (type == typeid(DenseTensor) && members.size()));
+      fits(type == typeid(optional<DenseTensor>) ||
+           (type == typeid(DenseTensor) && members.size()));
       context.EmplaceBackInput(members.empty() ? nullptr : members[0]);
     }
   }

@@ -1,11 +1,13 @@
 // InferMeta, the choice of a kernel and the check of its outputs, by the rules of the core.
+#include <atomic>
 #include <set>
 
-#include "borrowed_kernels.h"
 #include "phi/core/strided.h"
 
 namespace phi::inline rt {
 namespace {
+
+std::atomic<bool> may_fall_back = true;
 
 // Calls `visit(name, tensor)` for each output that the call has.
 template <typename Visitor>
@@ -76,6 +78,10 @@ void RunFirstWilling(const Call& call, const std::vector<DenseTensor>& inferred,
     size_t index = 0;
     ForEachOutput(call, [&](const char*, DenseTensor& out) { out = inferred[index++]; });
   }
+  if (call.op.borrowed && (may_fall_back || (offered.empty() && reasons.empty()))) {
+    if (has_work) call.op.borrowed(call, dtype);
+    return;
+  }
   if (!reasons.empty()) {
     Throw(ErrorCode::kUnsupported, "no kernel takes this call: ", Join(reasons, "; "));
   }
@@ -84,6 +90,8 @@ void RunFirstWilling(const Call& call, const std::vector<DenseTensor>& inferred,
 }
 
 }  // namespace
+
+void ForbidFallback() { may_fall_back = false; }
 
 TensorPointers Call::tensors(size_t index) const {
   switch (op.args[index].kind) {
@@ -116,7 +124,8 @@ InferContext::InferContext(const Call& call) : call_(call) {
     }
   }
   for (const auto& [info, value] : call.options.extras) {
-    if (auto* input = std::get_if<DenseTensor>(&value)) inputs_.push_back({info->name, count, input, *input});
+    if (auto* input = std::get_if<DenseTensor>(&value))
+      inputs_.push_back({info->name, count, input, *input});
   }
   for (const Operator::Output& output : call.op.outputs) outputs_.emplace_back(!output.is_list);
 }
@@ -189,11 +198,7 @@ void Execute(const Call& call) {
   const bool has_work = std::ranges::any_of(inferred, &DenseTensor::numel);
   {
     const CallContext::Scope scope(call.options.extras);
-    if (!call.op.borrowed_params) {
-      RunFirstWilling(call, inferred, has_work);
-    } else if (has_work) {
-      RunPaddlesKernel(call, KernelDataType(call).first);
-    }
+    RunFirstWilling(call, inferred, has_work);
   }
   size_t index = 0;
   ForEachOutput(call, [&](const char* name, DenseTensor& out) {

@@ -43,15 +43,15 @@ struct Function<void(Args...)> {
 
 #define PHI_CBLAS(name, ...) inline constexpr phi_cblas::Function<void(__VA_ARGS__)> name{#name};
 // T is an element, and Factor how a scalar is passed: a complex one goes by its address.
-#define PHI_CBLAS_FAMILY(letter, T, Factor)                                                       \
-  PHI_CBLAS(cblas_##letter##axpy, int, Factor, const T*, int, T*, int)                            \
-  PHI_CBLAS(cblas_##letter##copy, int, const T*, int, T*, int)                                    \
-  PHI_CBLAS(cblas_##letter##scal, int, Factor, T*, int)                                           \
-  PHI_CBLAS(cblas_##letter##gemv, CBLAS_ORDER, CBLAS_TRANSPOSE, int, int, Factor, const T*, int,  \
-            const T*, int, Factor, T*, int)                                                       \
-  PHI_CBLAS(cblas_##letter##gemm, CBLAS_ORDER, CBLAS_TRANSPOSE, CBLAS_TRANSPOSE, int, int, int,   \
-            Factor, const T*, int, const T*, int, Factor, T*, int)                                \
-  PHI_CBLAS(cblas_##letter##trsm, CBLAS_ORDER, CBLAS_SIDE, CBLAS_UPLO, CBLAS_TRANSPOSE,           \
+#define PHI_CBLAS_FAMILY(letter, T, Factor)                                                      \
+  PHI_CBLAS(cblas_##letter##axpy, int, Factor, const T*, int, T*, int)                           \
+  PHI_CBLAS(cblas_##letter##copy, int, const T*, int, T*, int)                                   \
+  PHI_CBLAS(cblas_##letter##scal, int, Factor, T*, int)                                          \
+  PHI_CBLAS(cblas_##letter##gemv, CBLAS_ORDER, CBLAS_TRANSPOSE, int, int, Factor, const T*, int, \
+            const T*, int, Factor, T*, int)                                                      \
+  PHI_CBLAS(cblas_##letter##gemm, CBLAS_ORDER, CBLAS_TRANSPOSE, CBLAS_TRANSPOSE, int, int, int,  \
+            Factor, const T*, int, const T*, int, Factor, T*, int)                               \
+  PHI_CBLAS(cblas_##letter##trsm, CBLAS_ORDER, CBLAS_SIDE, CBLAS_UPLO, CBLAS_TRANSPOSE,          \
             CBLAS_DIAG, int, int, Factor, const T*, int, T*, int)
 
 PHI_CBLAS_FAMILY(s, float, float)

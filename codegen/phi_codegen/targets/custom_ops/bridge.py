@@ -27,9 +27,14 @@ def custom_name(plugin: str, name: str) -> str:
 
 def inputs(op: Operator) -> list[str]:
     """Paddle needs one, so an operator without any gets a placeholder."""
-    names = [f"in_{arg.name}{'@VECTOR' * arg.type.is_list}" for arg in op.inputs]
+    names = [f"{'carrier' if arg.type.is_list else 'in'}_{arg.name}" for arg in op.inputs]
     names += [f"in_{extra.name}" for extra in op.extras if extra.type.is_tensor]
+    names += [f"in_{arg.name}@VECTOR" for arg in op.inputs if arg.type.is_list]
     return names or ["placeholder"]
+
+
+def differentiated(op: Operator) -> list[str]:
+    return [name for name in inputs(op) if not name.endswith("@VECTOR")]
 
 
 def outputs(op: Operator) -> list[str]:

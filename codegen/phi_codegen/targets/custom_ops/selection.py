@@ -52,6 +52,11 @@ class Selection:
         return [op for op in found if op not in self.offered]
 
     @cached_property
+    def built_in(self) -> list[Operator]:
+        """Those for which Paddle's kernel is the last resort."""
+        return [op for op in self.offered + self.borrowed if op not in self._own_operators]
+
+    @cached_property
     def included(self) -> list[Operator]:
         matches = (re.fullmatch(r"phi/ops/(\w+)\.h", header) for header in self.survey.includes)
         return [self.by_name[match[1]] for match in matches if match and match[1] in self.by_name]

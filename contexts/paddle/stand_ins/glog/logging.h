@@ -14,7 +14,8 @@ class Line {
  public:
   explicit Line(Level level) : level_(level) {}
   ~Line() noexcept(false) {
-    if (level_ == Level::kFATAL && !std::uncaught_exceptions()) throw std::runtime_error(text_.str());
+    if (level_ == Level::kFATAL && !std::uncaught_exceptions())
+      throw std::runtime_error(text_.str());
     std::cerr << text_.str() + "\n";
   }
   std::ostream& stream() { return text_; }
@@ -33,7 +34,11 @@ struct End {
 
 #define LOG(level) ::phi_glog::Line(::phi_glog::Level::k##level).stream()
 #define LOG_IF(level, condition) !(condition) ? void() : ::phi_glog::End() & LOG(level)
-#define LOG_FIRST_N(level, count) LOG_IF(level, [] { static int seen; return seen++; }() < (count))
+#define LOG_FIRST_N(level, count) \
+  LOG_IF(level, [] {              \
+    static int seen;              \
+    return seen++;                \
+  }() < (count))
 #define VLOG_IS_ON(verbosity) false
 #define VLOG(verbosity) LOG_IF(INFO, false)
 #define VLOG_IF(verbosity, condition) LOG_IF(INFO, false)

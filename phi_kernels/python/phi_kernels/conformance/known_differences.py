@@ -35,8 +35,10 @@ def known_crash(case: Case) -> str | None:
 
 def known_difference(case: Case, finding: Finding, outputs: Outputs | None) -> str | None:
     """The reason for `finding`, if there is one. `outputs` are Paddle's, unless it gave none."""
-    if finding.fault is Fault.INPUT_CHANGED or case.op in paddle_plugins.OPERATORS:
+    if finding.fault is Fault.INPUT_CHANGED:
         return None
+    if case.op in paddle_plugins.OPERATORS:
+        return paddle_plugins.excuse(case.op, str(finding))
     if reason := _listed_reason(case):
         return str(reason)
     if finding.fault is Fault.ERROR and _has_empty_tensor(case):

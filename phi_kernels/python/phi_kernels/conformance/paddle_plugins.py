@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ BACKEND = "paddle:cpu"
 OPERATORS: dict[str, Any] = {}
 # Those that are loaded in Paddle alone, so that it must stand in for our runtime as well.
 ONLY_IN_PADDLE: set[str] = set()
+_OWN: set[str] = set()
 
 
 def load(plugin: str, backends: list[str]) -> None:
@@ -39,7 +42,9 @@ def load(plugin: str, backends: list[str]) -> None:
         spec.loader.exec_module(module)
     except (ImportError, OSError) as error:
         raise phi.PluginError(f"cannot load {build.module}: {error}") from error
+    module._library.functions.phi_forbid_fallback()
     OPERATORS.update(module._operators)
+    _OWN.update(build.entries())
     if backends != [BACKEND]:
         catalog.load(plugin)
         return
@@ -52,17 +57,34 @@ def load(plugin: str, backends: list[str]) -> None:
         catalog.load(reference)
 
 
-def checked() -> list[str]:
-    """Those that our runtime has an entry for, to draw cases from."""
-    return [name for name in OPERATORS if name not in unchecked()]
+def to_check(named: Sequence[str]) -> Sequence[str]:
+    """The operators of a run: those that are named, or else the plug-ins'."""
+    wanted = named or list(OPERATORS)
+    lacking = [name for name in wanted if name in OPERATORS and not _can_check(name)]
+    if lacking:
+        problem = (
+            f"{', '.join(lacking)} cannot be checked in Paddle, which takes an entry that our own "
+            "runtime can carry, and no second gradient"
+        )
+        if named or lacking == wanted:
+            raise phi.UnsupportedError(problem)
+        print(f"note: {problem}", file=sys.stderr)
+    return [name for name in wanted if name not in lacking]
 
 
-def unchecked() -> list[str]:
-    def is_same(name: str) -> bool:
-        signature = signature_of(name)
-        return OPERATORS[name].signature == (list(signature.types.items()), len(signature.outputs))
+def _can_check(op: str) -> bool:
+    if op not in phi.operators():
+        return False
+    signature = signature_of(op)
+    if signature.forward and signature_of(signature.forward).forward:
+        return False
+    return bool(OPERATORS[op].signature == (list(signature.types.items()), len(signature.outputs)))
 
-    return [name for name in OPERATORS if name not in phi.operators() or not is_same(name)]
+
+def excuse(op: str, problem: str) -> str | None:
+    """A kernel for a built-in operator may decline a call, and outside `conform` Paddle takes it."""
+    is_declined = op not in _OWN and "no kernel takes this call" in problem
+    return "the plug-in's kernel declines the call" if is_declined else None
 
 
 def _arguments(op: str, known: Arguments) -> tuple[list[Any], dict[str, Any]]:

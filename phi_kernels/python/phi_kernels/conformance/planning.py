@@ -102,13 +102,15 @@ def plan(settings: Settings) -> list[Cell]:
             else:
                 selected = list(settings.dtypes or FLOATS)[:1]  # To name it as missing.
             cells += [Cell(name, device, dtype) for dtype in selected]
-    for op in settings.ops or phi.operators():
+    for op in paddle_plugins.to_check(settings.ops) or phi.operators():
         kernels = phi.kernels(op) if op in phi.operators() or op not in known else []
         for backend in (name for name in backends if name not in devices):
             is_paddle = backend.startswith(in_paddle.PREFIX)
             owners = {"cpu"} if is_paddle else {backend}
             dtypes = {kernel.dtype for kernel in kernels if kernel.backend in owners}
-            if is_paddle:
+            if backend == paddle_plugins.BACKEND and op in paddle_plugins.OPERATORS:
+                dtypes = set(paddle_plugins.OPERATORS[op].dtypes())
+            elif is_paddle:
                 dtypes = {t for t in dtypes if catalog.references_for(op, t, variants=False)}
             elif settings.ops and settings.backends and not dtypes:
                 falls_back = _native.describe_backend(backend)["falls_back"]

@@ -23,11 +23,11 @@ void EchoKernel(const Context& dev_ctx, const DenseTensor&, const Scalar& number
                 const std::string& text, const std::vector<std::string>& texts, bool flag,
                 uint32_t small, DataLayout layout, Place place, DenseTensor* out) {
   const std::string all = StrCat(
-      "number=", number.dtype(), ":", number.to<int64_t>(), "|sizes=", Join(sizes), "|dtype=", dtype,
-      "|wide=", wide, "|third=", third, "|big=", big, "|pair=", pair, "|reals=", reals,
-      "|flags=", std::count(flags.begin(), flags.end(), true), "|numbers=", numbers.size(),
-      "|text=", text, "|texts=", texts, "|flag=", flag, "|small=", small,
-      "|nhwc=", layout == DataLayout::kNHWC, "|cpu=", place == CPUPlace(),
+      "number=", number.dtype(), ":", number.to<int64_t>(), "|sizes=", Join(sizes),
+      "|dtype=", dtype, "|wide=", wide, "|third=", third, "|big=", big, "|pair=", pair,
+      "|reals=", reals, "|flags=", std::count(flags.begin(), flags.end(), true),
+      "|numbers=", numbers.size(), "|text=", text, "|texts=", texts, "|flag=", flag,
+      "|small=", small, "|nhwc=", layout == DataLayout::kNHWC, "|cpu=", place == CPUPlace(),
       "|mode=", dev_ctx.GetDnnAttr(extra::echo_mode), "|has_mode=", dev_ctx.HasDnnAttr("mode"),
       "|steps=", std::get<std::vector<int>>(dev_ctx.GetDnnAttr("echo_steps")));
   std::strncpy(reinterpret_cast<char*>(dev_ctx.template Alloc<uint8_t>(out)), all.c_str(),
@@ -217,6 +217,7 @@ PD_REGISTER_KERNEL(misbehave, CPU, ALL_LAYOUT, phi::MisbehaveKernel, float) {}
 PD_REGISTER_KERNEL(softmax, OneDNN, ONEDNN, phi::RowSoftmax, float) {
   kernel->SetName("rows");
   kernel->SetWhyNot([](const phi::Call& call) -> std::string {
-    return phi::ops::softmax::Unbox(call).axis == -1 ? "" : "it takes the last axis alone";
+    const auto args = phi::ops::softmax::Unbox(call);
+    return args.axis == -1 && args.x.rank() > 0 ? "" : "it takes the last axis alone";
   });
 }

@@ -40,8 +40,8 @@ struct Operator {
   // The argument that picks the kernel's dtype; -1 stands for the first output.
   int dtype_arg;
   void (*infer_meta)(InferContext& ctx);
-  // For a built-in operator that the plug-in only calls: the arguments that its kernel takes.
-  std::optional<std::vector<int>> borrowed_params;
+  // For a built-in operator: runs Paddle's kernel, if none of the plug-in's takes the call.
+  void (*borrowed)(const Call& call, DataType dtype) = nullptr;
 };
 
 struct CallOptions {
@@ -109,7 +109,9 @@ class InferContext {
 std::vector<std::string> InferOutputs(const Call& call);
 // Runs a kernel on a call whose outputs are inferred. An output that has data is written to.
 void Execute(const Call& call);
-// Both, for `phi::api`.
+// Paddle's CPU kernel of the operator's name. `params` are the arguments that it takes.
+void RunPaddlesKernel(const Call& call, DataType dtype, const std::vector<int>& params);
+// InferOutputs and Execute, for `phi::api`.
 void Dispatch(const Operator& op, const void* const* args, DenseTensor* const* outputs,
               CallOptions&& options, std::vector<DenseTensor>* list_outputs = nullptr);
 

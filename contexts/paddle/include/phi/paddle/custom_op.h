@@ -2,6 +2,9 @@
 //
 // inputs      the operator's tensors, then its extra tensors. Paddle mishandles absent inputs and
 //             the gradients of 0-d ones in a static graph, so it never sees either: see `Form`.
+//             A gradient operator can give a Tensor[] only as its one output, so the lists come
+//             last, and in the place of each is a carrier: zeros from `RunCarrier`, one for each
+//             element of the list, which take its gradient and hand it on.
 // attributes  the operator's, then its other extras, all as text (attributes.h); then `forms`, a
 //             character for each input; `in_place`, which is empty, `copy` or `write`; and
 //             `planned`, the outputs' dtypes and shapes, with a last ? if an input's size is open.
@@ -51,6 +54,10 @@ struct GradientLink {
 
 void RunForward(const Operator& op, paddle::CustomOpKernelContext* context);
 void RunGradient(const GradientLink& link, paddle::CustomOpKernelContext* context);
+// Copies its second input over its first.
+void RunStore(paddle::CustomOpKernelContext* context);
+void RunCarrier(paddle::CustomOpKernelContext* context);
+void RunCarrierGradient(paddle::CustomOpKernelContext* context);
 void RunTake(paddle::CustomOpKernelContext* context);
 void RunTakeGradient(paddle::CustomOpKernelContext* context);
 // Without it, Paddle would leave the terms out of a second derivative in silence.
@@ -63,10 +70,12 @@ std::vector<DataType> PlannedDataTypes(const std::vector<DataType>&,
                                        const std::vector<std::vector<DataType>>&,
                                        const std::vector<paddle::any>& attributes);
 
-// InferMeta alone. The request has a line for each attribute up to `in_place`, and then one for each
-// input. The answer has a line for each output, or else is `!`, the kind of error and its message.
-// A tensor is written as its dtype and sizes, and a semicolon.
+// InferMeta alone. The request has a line for each attribute up to `in_place`, and then one for
+// each input. The answer has a line for each output, or else is `!`, the kind of error and its
+// message. A tensor is written as its dtype and sizes, and a semicolon.
 const char* Plan(const Operator& op, const char* request);
+// For `conform`: no call that the plug-in's kernels decline goes on to Paddle's.
+void ForbidFallback();
 // The dtypes that have a kernel.
 const char* ListDataTypes(const Operator& op);
 

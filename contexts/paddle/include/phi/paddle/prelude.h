@@ -52,5 +52,5 @@ using ExtraValue =
 #define ErrorCode PluginErrorCode
 #define MetaTensor MetaValue
 
-#include "phi/paddle/registry.h"
 #include "phi/paddle/context.h"
+#include "phi/paddle/registry.h"

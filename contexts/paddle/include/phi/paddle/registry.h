@@ -80,34 +80,34 @@ struct PluginRegistrar {
 
 }  // namespace phi::inline rt
 
-#define PHI_REGISTER_AS(function, module)                                                          \
-  static void function(::phi::rt::Module&);                                                        \
-  [[maybe_unused]] static const int PHI_CONCAT(function, _queued) =                                \
-      ::phi::QueueRegistration(&function);                                                         \
+#define PHI_REGISTER_AS(function, module)                           \
+  static void function(::phi::rt::Module&);                         \
+  [[maybe_unused]] static const int PHI_CONCAT(function, _queued) = \
+      ::phi::QueueRegistration(&function);                          \
   static void function(::phi::rt::Module& module)
 
 #define PHI_REGISTER(module) PHI_REGISTER_AS(PHI_CONCAT(phi_register_, __COUNTER__), module)
 
 // Inputs are always row-major here, which every layout takes, and both backends are Paddle's CPU.
-#define PD_REGISTER_KERNEL(name, backend, layout, function, ...)                                   \
+#define PD_REGISTER_KERNEL(name, backend, layout, function, ...) \
   PHI_REGISTER_KERNEL_AS(PHI_CONCAT(phi_kernel_, __COUNTER__), name, function, __VA_ARGS__)
 
-#define PHI_REGISTER_KERNEL_AS(id, name, function, ...)                                            \
-  namespace {                                                                                      \
-  struct id {                                                                                      \
-    template <typename T>                                                                          \
-    static constexpr auto Address() -> decltype(&function<T, ::phi::CPUContext>) {                 \
-      return &function<T, ::phi::CPUContext>;                                                      \
-    }                                                                                              \
-    static void Body(const ::phi::PluginKernel::Key&, ::phi::PluginKernel*);                       \
-  };                                                                                               \
-  }                                                                                                \
-  PHI_REGISTER_AS(PHI_CONCAT(id, _add), module) {                                                  \
-    using Registrar = ::phi::PluginRegistrar<::phi::ops::name, id, __VA_ARGS__>;                   \
-    static_assert(Registrar::kMatches,                                                             \
-                  #function " differs from the YAML entry of " #name                               \
-                            ", which asks for (const Context&, " PHI_SIGNATURE_##name ")");        \
-    Registrar::AddAll(module);                                                                     \
-  }                                                                                                \
-  void id::Body([[maybe_unused]] const ::phi::PluginKernel::Key& kernel_key,                       \
+#define PHI_REGISTER_KERNEL_AS(id, name, function, ...)                                     \
+  namespace {                                                                               \
+  struct id {                                                                               \
+    template <typename T>                                                                   \
+    static constexpr auto Address() -> decltype(&function<T, ::phi::CPUContext>) {          \
+      return &function<T, ::phi::CPUContext>;                                               \
+    }                                                                                       \
+    static void Body(const ::phi::PluginKernel::Key&, ::phi::PluginKernel*);                \
+  };                                                                                        \
+  }                                                                                         \
+  PHI_REGISTER_AS(PHI_CONCAT(id, _add), module) {                                           \
+    using Registrar = ::phi::PluginRegistrar<::phi::ops::name, id, __VA_ARGS__>;            \
+    static_assert(Registrar::kMatches,                                                      \
+                  #function " differs from the YAML entry of " #name                        \
+                            ", which asks for (const Context&, " PHI_SIGNATURE_##name ")"); \
+    Registrar::AddAll(module);                                                              \
+  }                                                                                         \
+  void id::Body([[maybe_unused]] const ::phi::PluginKernel::Key& kernel_key,                \
                 [[maybe_unused]] ::phi::PluginKernel* kernel)

@@ -34,7 +34,7 @@ _HOST_SUFFIXES = (".cc", ".cpp", ".cxx")
 _HEADER_SUFFIXES = (".h", ".hpp")
 # Everything else is bound inside the library, so that a kernel or an InferMeta function cannot be
 # swapped for Paddle's of the same name.
-_EXPORTS = "{ global: phi_plan_*; phi_dtypes_*; local: *; };\n"
+_EXPORTS = "{ global: phi_plan_*; phi_dtypes_*; phi_forbid_fallback; local: *; };\n"
 
 
 def build_for_paddle(folder: PluginFolder, shown: Path) -> int:
@@ -68,7 +68,7 @@ def build_for_paddle(folder: PluginFolder, shown: Path) -> int:
     module = files.pop("module.py")
     files |= headers.stand_ins(paddle, [*found.includes, *selection.paddles_infer_meta.values()])
     files["exports.map"] = _EXPORTS
-    files["runtime.cc"] = _including(sources.runtime_files())
+    files["runtime.cc"] = _including(sources.runtime_files(bool(selection.built_in)))
     files["infer_meta.cc"] = _including(infer_meta)
     if specs:
         entries = schemas.render(specs, builtin, set(dir(phi)))

@@ -5,6 +5,7 @@ phi/paddle/custom_op.h describes the other half of the protocol.
 
 import collections
 import ctypes
+import functools
 import importlib
 import itertools
 import numbers
@@ -27,7 +28,7 @@ _ERRORS = (ValueError, TypeError, NotImplementedError, MemoryError, RuntimeError
 # Sizes to try for open ones: small, with many divisors, and above any likely bound.
 _TRIAL_SIZES = (12, 1, 2, 3, 7, 64, 5040, 55440, 2**20 + 1, 2**24)
 _RANDOM_TRIALS = 2000
-_OUTLIVE_THE_GRAPH = ("pd_op.data", "builtin.parameter", "pd_op.assign_out_")
+_OUTLIVE_THE_GRAPH = ("pd_op.data", "builtin.parameter")
 
 
 class Meta(NamedTuple):
@@ -45,13 +46,17 @@ Metas = list[list[Meta]]
 def for_to_static(in_place: bool) -> Callable[[Any], Any]:
     """to_static is to record the function, not rewrite it. When it translates bytecode it would
     not see an argument change, so there an in-place call runs between two graphs."""
-    if in_place:
-        return lambda function: _marker.force_dynamic(_marker.unified(function, for_sot=False))
-    return lambda function: _marker.unified(function)
+    untranslated = importlib.import_module("paddle.jit.sot.utils").no_eval_frame
+
+    def mark(function: Any) -> Any:
+        function = _marker.unified(functools.wraps(function)(untranslated(function)))
+        return _marker.force_dynamic(function) if in_place else function
+
+    return mark
 
 
 class Library:
-    def __init__(self, path: str, built_for: str, take: str) -> None:
+    def __init__(self, path: str, built_for: str, take: str, carrier: str, store: str) -> None:
         if paddle.version.full_version != built_for:
             raise ImportError(
                 f"{path} was built for Paddle {built_for}, and this is "
@@ -64,7 +69,7 @@ class Library:
         if loaded.get(take, identity) != identity:
             raise ImportError(f"another build of {path} is loaded already; restart Python")
         self.functions = ctypes.CDLL(path)
-        self.take = take
+        self.take, self.carrier, self.store = take, carrier, store
         if take not in loaded:
             loaded[take] = identity
             paddle.base.core.load_op_meta_info_and_register_op(path)
@@ -86,7 +91,7 @@ class Operator:
         has_gradient: bool,
         may_lack_outputs: bool,
     ) -> None:
-        self.name, self._custom_name, self._take = name, custom_name, library.take
+        self.name, self._custom_name, self._library = name, custom_name, library
         self._args, self._extras, self._outputs = args, extras, outputs
         self._spatial_rank, self._default_from = spatial_rank, default_from
         self._has_gradient = has_gradient
@@ -144,7 +149,7 @@ class Operator:
         results = self._launch(given, texts, mode, plan, has_open_sizes)
         if in_place:
             for index, target in targets.items():
-                results[index] = _overwrite(target, results[index], writes)
+                results[index] = _overwrite(target, results[index], writes, self._library.store)
         return results
 
     def infer(self, values: list[Any], extras: dict[str, Any]) -> Metas:
@@ -187,15 +192,23 @@ class Operator:
         self, given: list[Any], texts: list[str], mode: str, plan: Metas | None, is_open: bool
     ) -> list[Any]:
         is_eager = paddle.in_dynamic_mode()
-        tensors, forms = [], ""
+        run = paddle._C_ops._run_custom_op
+        tensors, lists, forms = [], [], ""
         for (_, kind, *_), value in zip(self._tensor_specs(), given, strict=True):
             form = _form(value)
             if form != "t":
                 placeholder = paddle.zeros([1], "float32")
                 value = [placeholder] if kind == "Tensor[]" else placeholder
             elif self._has_gradient and not is_eager and kind == "Tensor" and not value.shape:
-                form, value = "s", paddle.unsqueeze(value, 0)
+                form, value = "s", paddle.unsqueeze(paddle.assign(value), 0)
             forms += form.upper() if _wants_gradient(value) else form
+            if kind == "Tensor[]":
+                lists.append(value)
+                if self._has_gradient and _wants_gradient(value):
+                    flat = Meta(_dtype_name(value[0].dtype), (_OPEN,))
+                    (value,) = run(self._library.carrier, value, str(flat))
+                else:
+                    value = paddle.zeros([1], "float32")
             tensors.append(value)
         mark, planned = "?" * is_open, ""
         for (_, is_list, _, _), metas in zip(self._outputs, plan or (), strict=False):
@@ -204,8 +217,7 @@ class Operator:
                 planned += f"{flat}{Meta('int64', (_OPEN, _OPEN))}"
             else:
                 planned += str(metas[0] if metas else Meta("float32", (1,)))
-        run = paddle._C_ops._run_custom_op
-        tensors = tensors or [paddle.zeros([1], "float32")]
+        tensors = tensors + lists or [paddle.zeros([1], "float32")]
         slots = iter(run(self._custom_name, *tensors, *texts, forms, mode, planned + mark))
         results: list[Any] = []
         for index, (_, is_list, _, overwritten) in enumerate(self._outputs):
@@ -216,7 +228,7 @@ class Operator:
                 table.stop_gradient = True
                 members = [] if mode == "write" and overwritten >= 0 else plan[index]
                 result = [
-                    run(self._take, result, table, str(i), f"{meta}{mark}")[0]
+                    run(self._library.take, result, table, str(i), f"{meta}{mark}")[0]
                     for i, meta in enumerate(members)
                 ]
             results.append(result if is_list or plan is None or plan[index] else None)
@@ -312,13 +324,13 @@ def _infer_with_open_sizes(
     return [list(map(merged, zip(*groups, strict=True))) for groups in zip(*results, strict=True)]
 
 
-def _overwrite(target: Any, result: Any, is_written: bool) -> Any:
+def _overwrite(target: Any, result: Any, is_written: bool, store: str) -> Any:
     """Returns the target, which then holds the result."""
     if is_written:
         for tensor in _members(target):
             tensor._bump_inplace_version()
         return target
-    assign = paddle.assign if paddle.in_dynamic_mode() else _assign_in_graph
+    assign = paddle.assign if paddle.in_dynamic_mode() else functools.partial(_store, store)
     written = [assign(*pair) for pair in zip(_members(result), _members(target), strict=True)]
     if isinstance(target, list):
         target[:] = written
@@ -326,16 +338,23 @@ def _overwrite(target: Any, result: Any, is_written: bool) -> Any:
     return next(iter(written), None)
 
 
-def _assign_in_graph(value: Any, target: Any) -> Any:
+def _store(store: str, value: Any, target: Any) -> Any:
     """As for `target[...] = value`, to_static is told that the name now means another value. Memory
-    is written only if it outlives the graph; the backward pass may still read any other."""
+    is written only if it outlives the graph; the backward pass may still read any other.
+
+    Paddle's own assignment would not do: its passes drop it, or go on to compute in its target.
+    """
     is_converted = importlib.import_module("paddle.base.dygraph.base").in_to_static_mode()
     if not is_converted and not value.stop_gradient:
         raise NotImplementedError("outside to_static, a graph has no gradient of an in-place call")
-    source = target.get_defining_op()
-    if not is_converted or source is None or source.name() in _OUTLIVE_THE_GRAPH:
-        # Or Paddle would hand the gradient to the overwritten values too.
-        value = paddle._C_ops.assign_out_(value, target if target.stop_gradient else target.detach())
+    memory, source = target, target.get_defining_op()
+    if is_converted and source is not None and source.name() not in _OUTLIVE_THE_GRAPH:
+        # An earlier in-place call may have stored this value.
+        stores = (op for op in target.all_used_ops() if op.name().rstrip("_").endswith(store))
+        lists = (op.operand_source(0).get_defining_op() for op in stores)
+        memory = next((combined.operand_source(0) for combined in lists), None)
+    if memory is not None:
+        paddle._C_ops._run_custom_op(store, [memory], value)
     if is_converted:
         recorder = importlib.import_module("paddle.jit.dy2static.parameter_recorder")
         recorder._global_inplace_map.add(paddle.static.default_main_program(), target, value)

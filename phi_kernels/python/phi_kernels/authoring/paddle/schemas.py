@@ -21,6 +21,9 @@ def render(specs: Specs, builtin: Specs, taken: set[str]) -> dict[str, str]:
     extras = tuple(extra for extra in specs.extras if extra.name not in known)
     specs = replace(specs, definitions=definitions, extras=extras, autocast=(), composites=())
     ops, _ = split_by_support(specs)
+    while orphans := [op for op in ops if op.forward and op.forward.name not in _names(ops)]:
+        ops = [op for op in ops if op not in orphans]
+    ops = [op if op.backward and op.backward.name in _names(ops) else replace(op, backward=None) for op in ops]
     if not ops:
         return {}
     files = native.render(replace(specs, definitions=tuple(ops)), for_plugin=True).files
@@ -33,6 +36,10 @@ def render(specs: Specs, builtin: Specs, taken: set[str]) -> dict[str, str]:
         )
     compiled = {name: text for name, text in files.items() if name.endswith((".h", ".cc"))}
     return compiled | {"tables.cc": "\n".join(lines) + "\n"}
+
+
+def _names(ops: list[Operator]) -> set[str]:
+    return {op.name for op in ops}
 
 
 def _without_code(op: Operator) -> Operator:

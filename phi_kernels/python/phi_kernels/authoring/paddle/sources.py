@@ -20,9 +20,10 @@ _DEFINED = re.compile(rb"^(?!namespace|using|static|constexpr)\w[^(;={\n]*?\b(\w
 _ANONYMOUS = re.compile(rb"^namespace \{$.*?^\}  // namespace$", re.MULTILINE | re.DOTALL)
 
 
-def runtime_files() -> list[Path]:
+def runtime_files(borrows_kernels: bool) -> list[Path]:
     shared = [SUPPORT / "core" / name for name in _SHARED_WITH_THE_CORE]
-    return [*shared, *sorted((SUPPORT / "src").glob("*.cc"))]
+    own = sorted((SUPPORT / "src").glob("*.cc"))
+    return shared + [path for path in own if borrows_kernels or path.stem != "borrowed_kernels"]
 
 
 def members_digest() -> str:
