@@ -73,11 +73,15 @@ def test_no_eigen(refusal, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     failed = subprocess.CompletedProcess([], 1, "", "no network")
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: failed)
-    assert "(no network); install cmeel-eigen" in refusal(edit=("kernel.cc", "#include", EIGEN_KERNEL))
+    assert "(no network); install cmeel-eigen" in refusal(
+        edit=("kernel.cc", "#include", EIGEN_KERNEL)
+    )
 
 
 def test_gen_reads_the_scaffold(tmp_path, phi_command):
     scaffold.write_folder(tmp_path / "mine", scaffold.operator_files("mine"))
-    done = phi_command("gen", "--yaml", tmp_path / "mine", "--target", "paddle", "--out", tmp_path / "out")
+    done = phi_command(
+        "gen", "--yaml", tmp_path / "mine", "--target", "paddle", "--out", tmp_path / "out"
+    )
     assert done.returncode == 0, done.stderr
     assert "MineGradKernel" in (tmp_path / "out/include/mine_grad_kernel.h").read_text()

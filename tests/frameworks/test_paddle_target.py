@@ -54,7 +54,9 @@ def run(request):
         if request.param == "bytecode":
             return paddle.jit.to_static(function, full_graph=False)(*tensors)
 
-        @paddle.jit.to_static(input_spec=[specs] if request.param != "static" else None, full_graph=True)
+        @paddle.jit.to_static(
+            input_spec=[specs] if request.param != "static" else None, full_graph=True
+        )
         def named(tensors):  # It cannot read a lambda's source.
             return function(*tensors)
 
@@ -200,11 +202,23 @@ def test_in_place_in_a_graph(ops, run):
 
     x, state = leaf(X), tensor(2)
     y, z = run(function, x, state)
-    assert float(state) == 26
+    assert state.item() == 26
     assert_allclose(y, 4 * X * X + 2)
     assert_allclose(z, [[-1, 0, 1], [2, 3, 4]])
     y.sum().backward()
     assert_allclose(x.grad, 8 * X)
+
+
+def test_a_branch_cannot_overwrite_an_outer_tensor(ops):
+    @paddle.jit.to_static(full_graph=True)
+    def function(x):
+        y = x * 1
+        if x.sum() > 0:
+            ops.bump_(y)
+        return y
+
+    with pytest.raises(NotImplementedError, match="a branch or loop"):
+        function(tensor(X))
 
 
 def test_an_operator_without_inputs(ops, run):
@@ -323,7 +337,8 @@ predictor = inference.create_predictor(inference.Config("model.json", "model.pdi
 predictor.get_input_handle("x").copy_from_cpu(np.load("x.npy"))
 predictor.run()
 predictor.run()
-np.savez("out.npz", *(predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()))
+handles = map(predictor.get_output_handle, predictor.get_output_names())
+np.savez("out.npz", *(handle.copy_to_cpu() for handle in handles))
 assert "libphi_kernels" not in open("/proc/self/maps").read()
 """
 
@@ -342,7 +357,12 @@ def test_a_saved_model_needs_nothing_of_ours(ops, folder, tmp_path):
             rows = ops.pieces([y.reshape([-1, 4])])[1]
             ops.bump_(rows)
             ops.bump_(self.calls)
-            return self.conv(y), ops.gram(rows, rows, gram_shift=2), ops.echo(x, third=np.inf), self.calls + 1
+            return (
+                self.conv(y),
+                ops.gram(rows, rows, gram_shift=2),
+                ops.echo(x, third=np.inf),
+                self.calls + 1,
+            )
 
     model = Model()
     model.eval()

@@ -38,7 +38,7 @@ def with_gradients(function, leaf):
     return [tensor.detach().numpy() for tensor in (*outputs, *(x.grad for x in leaves))]
 
 
-def check(what, results, count=OUTPUTS + len(INPUTS)):
+def check(what, results, count=None):
     expected = list(np.load(f"{NAME}.npz").values())[:count]
     for result, wanted in zip(results, expected, strict=True):
         np.testing.assert_allclose(result, wanted, rtol=1e-4, atol=1e-5, strict=True, err_msg=what)

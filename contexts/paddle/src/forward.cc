@@ -36,13 +36,9 @@ bool StartFromInput(OwnedCall& owned, size_t index) {
 
 }  // namespace
 
-void RunStore(PaddleContext* context) {
-  AsPaddleErrors("an in-place call", [&] {
-    auto& target = static_cast<DenseTensor&>(*context->InputAt(0).impl());
-    const DenseTensor value = ReadRequiredInput(context, 1)[0];
-    PHI_CHECK(MetaTensor(value) == std::as_const(target), "its result does not fit its argument");
-    CopyInto(value, &target);
-  });
+void RunReadBack(PaddleContext* context) {
+  AsPaddleErrors("an in-place call",
+                 [&] { WriteOutput(context, 0, ReadRequiredInput(context, 1)); });
 }
 
 void RunForward(const Operator& op, PaddleContext* context) {

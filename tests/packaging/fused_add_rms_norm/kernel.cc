@@ -67,8 +67,8 @@ void FusedAddRmsNormGradKernel(const Context& dev_ctx, const DenseTensor& weight
     double along = 0;
     for (int64_t i = 0; i < width; ++i) along += weighted(i) * sum[i] * inverse / width;
     for (int64_t i = 0; i < width; ++i) {
-      const T slope = inverse * (weighted(i) - sum[i] * inverse * along) +
-                      residual_out_grad.data<T>()[row + i];
+      const T slope =
+          inverse * (weighted(i) - sum[i] * inverse * along) + residual_out_grad.data<T>()[row + i];
       if (x_grad) x_grad->data<T>()[row + i] = slope;
       if (residual_grad) residual_grad->data<T>()[row + i] = slope;
       if (weight_grad) weight_grad->data<T>()[i] += incoming[i] * sum[i] * inverse;

@@ -20,7 +20,9 @@ def render(selection: Selection, paddle_version: str, also_declared: Iterable[st
     if found := problems(selection):
         return Generated({}, found)
     environment = template_environment(__name__)
-    environment.globals.update(bridge=bridge, native=native, cpp=cpp, python=python, selection=selection)
+    environment.globals.update(
+        bridge=bridge, native=native, cpp=cpp, python=python, selection=selection
+    )
     environment.filters["ascii"] = ascii
 
     def text(template: str, **values: object) -> str:
@@ -31,7 +33,8 @@ def render(selection: Selection, paddle_version: str, also_declared: Iterable[st
     extras = {extra.name: extra for op in with_tables for extra in op.extras}
     all_extras = {extra.name: extra for extra in (*selection.builtin.extras, *selection.extras)}
     files = native.declarations(
-        [op for op in declared if op], [e for e in (all_extras | extras).values() if cpp.carries_extra(e)]
+        [op for op in declared if op],
+        [e for e in (all_extras | extras).values() if cpp.carries_extra(e)],
     )
     paddles: list[Operator] = [
         op for op in with_tables if selection.style_of(op) is InferStyle.PADDLES

@@ -47,7 +47,8 @@ def outputs(op: Operator) -> list[str]:
 
 def attributes(op: Operator) -> list[str]:
     """The prefix keeps them from those that Paddle adds to an operation."""
-    names = [f"arg_{item.name}" for item in (*op.attrs, *op.extras) if not item.type.is_tensor]
+    names = [f"arg_{arg.name}" for arg in op.attrs]
+    names += [f"arg_{extra.name}" for extra in op.extras if not extra.type.is_tensor]
     return [f"{name}: std::string" for name in (*names, *_HIDDEN_ATTRIBUTES)]
 
 
@@ -170,8 +171,8 @@ def described(op: Operator, custom: str, has_gradient: bool) -> dict[str, object
         "spatial_rank": op.spatial_rank or 1,
         "default_from": [(names.index(a), names.index(b)) for a, b in op.default_from],
         "has_gradient": has_gradient,
-        "may_lack_outputs": any(item.optional for item in (*op.inputs, *op.outputs))
-        and (op.is_backward or bool(op.inplace) or any(out.optional for out in op.outputs)),
+        "may_lack_outputs": any(out.optional for out in op.outputs)
+        or (any(arg.optional for arg in op.inputs) and (op.is_backward or bool(op.inplace))),
     }
 
 

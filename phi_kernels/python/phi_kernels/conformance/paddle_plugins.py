@@ -82,7 +82,7 @@ def _can_check(op: str) -> bool:
 
 
 def excuse(op: str, problem: str) -> str | None:
-    """A kernel for a built-in operator may decline a call, and outside `conform` Paddle takes it."""
+    """A kernel for a built-in operator may decline a call. Outside `conform`, Paddle takes it."""
     is_declined = op not in _OWN and "no kernel takes this call" in problem
     return "the plug-in's kernel declines the call" if is_declined else None
 
@@ -98,7 +98,8 @@ def call(op: str, known: Arguments) -> Outputs:
     signature, backward = signature_of(op), phi.registry.schema(op).backward
     served = signature_of(backward).outputs if backward else ()
     known = {
-        name: value if f"{name}_grad" in served else _detached(value) for name, value in known.items()
+        name: value if f"{name}_grad" in served else _detached(value)
+        for name, value in known.items()
     }
     return dict(zip(signature.outputs, OPERATORS[op].run(*_arguments(op, known)), strict=True))
 

@@ -54,8 +54,9 @@ struct GradientLink {
 
 void RunForward(const Operator& op, paddle::CustomOpKernelContext* context);
 void RunGradient(const GradientLink& link, paddle::CustomOpKernelContext* context);
-// Copies its second input over its first.
-void RunStore(paddle::CustomOpKernelContext* context);
+// A copy of its second input, which was stored. Its gradient goes to the first, as a carrier's
+// does.
+void RunReadBack(paddle::CustomOpKernelContext* context);
 void RunCarrier(paddle::CustomOpKernelContext* context);
 void RunCarrierGradient(paddle::CustomOpKernelContext* context);
 void RunTake(paddle::CustomOpKernelContext* context);

@@ -42,7 +42,9 @@ def build_for_paddle(folder: PluginFolder, shown: Path) -> int:
     start = time.perf_counter()
     paddle, inputs, builtin = Paddle.installed(), folder.inputs(), load_specs()
     _require_compiler()
-    specs = load_specs(folder.root, inherited=builtin.extras) if find_spec_dir(folder.root) else None
+    specs = (
+        load_specs(folder.root, inherited=builtin.extras) if find_spec_dir(folder.root) else None
+    )
     if specs and (status := report_spec_problems(specs)):
         return status
     own_sources = [folder.root / name for name in inputs if name.endswith(_HOST_SUFFIXES)]
@@ -52,7 +54,8 @@ def build_for_paddle(folder: PluginFolder, shown: Path) -> int:
     selection = Selection(folder.name, specs, builtin, found, paddle.infer_meta_headers())
     uses_geometry = any(name.startswith("phi/infermeta/") for name in found.includes)
     infer_meta = sources.infer_meta_files(
-        selection.needed_infer_meta | (found.words - set(found.functions) if uses_geometry else set())
+        selection.needed_infer_meta
+        | (found.words - set(found.functions) if uses_geometry else set())
     )
     generated = custom_ops.render(
         selection, paddle.version, sources.operators_included_by(infer_meta)
@@ -86,7 +89,9 @@ def build_for_paddle(folder: PluginFolder, shown: Path) -> int:
         fcntl.flock(lock, fcntl.LOCK_EX)
         write_output(build.parts, "paddle-parts", files)
         try:
-            compiler.build([*(build.parts / n for n in parts), *own_sources], build.library, linking)
+            compiler.build(
+                [*(build.parts / n for n in parts), *own_sources], build.library, linking
+            )
             _build_schemas(build, "schemas/tables.cc" in files)
         except CompileError as error:
             progress.show("")
@@ -119,7 +124,9 @@ def _including(files: Iterable[Path]) -> str:
 def _compiler(folder: PluginFolder, parts: Path, paddle: Paddle, found: Survey) -> Compiler:
     conditions = IncludeConditions(paddle.include)
     paddles = [name for name in found.includes if name.startswith("paddle/")]
-    lacking = " ".join([*found.includes, *(text for name in paddles for text in conditions.of(name))])
+    lacking = " ".join(
+        [*found.includes, *(text for name in paddles for text in conditions.of(name))]
+    )
     system = [parts / "wrapped", parts / "extended", paddle.include, sources.SUPPORT / "stand_ins"]
     if "Eigen/" in lacking:
         system.append(find_eigen())

@@ -89,7 +89,9 @@ def _is_eigen(folder: Path) -> bool:
 
 def _install_eigen(target: Path) -> Path:
     requirement = f"{EIGEN_PACKAGE}=={EIGEN_VERSION}"
-    print(f"note: Paddle's headers need Eigen; installing {requirement} in {target}", file=sys.stderr)
+    print(
+        f"note: Paddle's headers need Eigen; installing {requirement} in {target}", file=sys.stderr
+    )
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as staging, progress.step("installing"):
         unfinished = Path(staging, "package")

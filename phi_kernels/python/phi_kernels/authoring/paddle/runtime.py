@@ -56,7 +56,8 @@ def for_to_static(in_place: bool) -> Callable[[Any], Any]:
 
 
 class Library:
-    def __init__(self, path: str, built_for: str, take: str, carrier: str, store: str) -> None:
+    def __init__(self, path: str, built_for: str, take: str, carrier: str, read_back: str) -> None:
+        """The last three name the custom operators that every library has."""
         if paddle.version.full_version != built_for:
             raise ImportError(
                 f"{path} was built for Paddle {built_for}, and this is "
@@ -69,7 +70,7 @@ class Library:
         if loaded.get(take, identity) != identity:
             raise ImportError(f"another build of {path} is loaded already; restart Python")
         self.functions = ctypes.CDLL(path)
-        self.take, self.carrier, self.store = take, carrier, store
+        self.take, self.carrier, self.read_back = take, carrier, read_back
         if take not in loaded:
             loaded[take] = identity
             paddle.base.core.load_op_meta_info_and_register_op(path)
@@ -149,7 +150,7 @@ class Operator:
         results = self._launch(given, texts, mode, plan, has_open_sizes)
         if in_place:
             for index, target in targets.items():
-                results[index] = _overwrite(target, results[index], writes, self._library.store)
+                results[index] = _overwrite(target, results[index], writes, self._library)
         return results
 
     def infer(self, values: list[Any], extras: dict[str, Any]) -> Metas:
@@ -203,7 +204,8 @@ class Operator:
                 form, value = "s", paddle.unsqueeze(paddle.assign(value), 0)
             forms += form.upper() if _wants_gradient(value) else form
             if kind == "Tensor[]":
-                lists.append(value)
+                # Or the backward pass would wait for a gradient that comes by the carrier.
+                lists.append([tensor.detach() for tensor in value] if is_eager else value)
                 if self._has_gradient and _wants_gradient(value):
                     flat = Meta(_dtype_name(value[0].dtype), (_OPEN,))
                     (value,) = run(self._library.carrier, value, str(flat))
@@ -270,7 +272,9 @@ def _infer_with_open_sizes(
     ]
     # Open sizes that an operator may tie together: all, those of one axis, and each alone.
     groups = [set(range(len(axes))), *({i} for i in range(len(axes)))]
-    groups += [{i for i, it in enumerate(axes) if it[end] == axis[end]} for axis in axes for end in (0, 1)]
+    groups += [
+        {i for i, it in enumerate(axes) if it[end] == axis[end]} for axis in axes for end in (0, 1)
+    ]
     groups = [set(group) for group in dict.fromkeys(map(frozenset, groups))]
     accepted: dict[tuple[int, ...], Metas] = {}
     refusals: list[Exception] = []
@@ -306,8 +310,10 @@ def _infer_with_open_sizes(
         raise type(refusals[0])(f"{refusals[0]} (with {pool[0]} for each size of -1)")
     for trial in around(start):
         accepts(trial)
-    # A size that never moved is tied to others in a way that the trials missed, unless it is pinned.
-    is_explored = all(len(set(tried)) > 1 or tried[0] in known for tried in zip(*accepted, strict=True))
+    # A size that never moved is pinned by a known one, or tied to others in a way that was missed.
+    is_explored = all(
+        len(set(tried)) > 1 or tried[0] in known for tried in zip(*accepted, strict=True)
+    )
 
     def outline(outputs: Metas) -> list[list[tuple[str, int]]]:
         return [[(meta.dtype, len(meta.shape)) for meta in group] for group in outputs]
@@ -324,40 +330,44 @@ def _infer_with_open_sizes(
     return [list(map(merged, zip(*groups, strict=True))) for groups in zip(*results, strict=True)]
 
 
-def _overwrite(target: Any, result: Any, is_written: bool, store: str) -> Any:
+def _overwrite(target: Any, result: Any, is_written: bool, library: Library) -> Any:
     """Returns the target, which then holds the result."""
     if is_written:
         for tensor in _members(target):
             tensor._bump_inplace_version()
         return target
-    assign = paddle.assign if paddle.in_dynamic_mode() else functools.partial(_store, store)
+    assign = paddle.assign if paddle.in_dynamic_mode() else functools.partial(_store, library)
     written = [assign(*pair) for pair in zip(_members(result), _members(target), strict=True)]
-    if isinstance(target, list):
-        target[:] = written
-        return target
-    return next(iter(written), None)
+    return written if isinstance(target, list) else next(iter(written), None)
 
 
-def _store(store: str, value: Any, target: Any) -> Any:
-    """As for `target[...] = value`, to_static is told that the name now means another value. Memory
-    is written only if it outlives the graph; the backward pass may still read any other.
-
-    Paddle's own assignment would not do: its passes drop it, or go on to compute in its target.
+def _store(library: Library, value: Any, target: Any) -> Any:
+    """In a graph, `target` comes to mean `value`. Memory is written only if it outlives the graph,
+    since the backward pass may still read any other.
     """
-    is_converted = importlib.import_module("paddle.base.dygraph.base").in_to_static_mode()
-    if not is_converted and not value.stop_gradient:
-        raise NotImplementedError("outside to_static, a graph has no gradient of an in-place call")
-    memory, source = target, target.get_defining_op()
-    if is_converted and source is not None and source.name() not in _OUTLIVE_THE_GRAPH:
-        # An earlier in-place call may have stored this value.
-        stores = (op for op in target.all_used_ops() if op.name().rstrip("_").endswith(store))
-        lists = (op.operand_source(0).get_defining_op() for op in stores)
-        memory = next((combined.operand_source(0) for combined in lists), None)
-    if memory is not None:
-        paddle._C_ops._run_custom_op(store, [memory], value)
-    if is_converted:
+    source = target.get_defining_op()
+    if source is None or source.get_parent_block() != value.get_defining_op().get_parent_block():
+        raise NotImplementedError(
+            "in a graph, a branch or loop can overwrite only a tensor that it has made; "
+            "assign the result of the form without `_`"
+        )
+    outlives = source.name() in _OUTLIVE_THE_GRAPH
+    if outlives or source.name().endswith(library.read_back):
+        stored = paddle._C_ops.assign_out_(value, target if outlives else source.operand_source(1))
+        stored.stop_gradient = True
+        # Paddle's passes would drop an assignment that nothing reads, or go on to compute in its
+        # target. They do neither to what a custom operator reads.
+        planned = str(_meta_of(value))
+        (value,) = paddle._C_ops._run_custom_op(library.read_back, [value], stored, planned)
+    if importlib.import_module("paddle.base.dygraph.base").in_to_static_mode():
         recorder = importlib.import_module("paddle.jit.dy2static.parameter_recorder")
-        recorder._global_inplace_map.add(paddle.static.default_main_program(), target, value)
+        program, held = paddle.static.default_main_program(), paddle.pir.Value()
+        held.value_assign(target)  # The map must not see it change below.
+        recorder._global_inplace_map.add(program, held, value)
+    elif outlives and not value.stop_gradient:
+        raise NotImplementedError("outside to_static, an overwritten input has no gradient")
+    if not outlives:  # The graph's own list of inputs holds the same objects.
+        target.value_assign(value)
     return value
 
 
@@ -382,7 +392,7 @@ def _dtype_name(dtype: Any) -> str:
         dtype = paddle.pir.core.vartype_to_datatype[dtype]
     if isinstance(dtype, paddle.base.core.DataType):
         return str(dtype.name).lower()
-    return dtype if dtype in ("bfloat16", "undefined") else np.dtype(dtype).name
+    return str(dtype) if dtype in ("bfloat16", "undefined") else np.dtype(dtype).name
 
 
 def _encode(value: Any, kind: str, element: str, spatial_rank: int) -> str:

@@ -23,7 +23,10 @@ def render(specs: Specs, builtin: Specs, taken: set[str]) -> dict[str, str]:
     ops, _ = split_by_support(specs)
     while orphans := [op for op in ops if op.forward and op.forward.name not in _names(ops)]:
         ops = [op for op in ops if op not in orphans]
-    ops = [op if op.backward and op.backward.name in _names(ops) else replace(op, backward=None) for op in ops]
+    ops = [
+        op if op.backward and op.backward.name in _names(ops) else replace(op, backward=None)
+        for op in ops
+    ]
     if not ops:
         return {}
     files = native.render(replace(specs, definitions=tuple(ops)), for_plugin=True).files
