@@ -22,6 +22,8 @@ MAY_INCLUDE = {
     CORE_HEADERS: set(),
     "contexts/include/phi/compat": CORE,
     "contexts/src": CORE,
+    # Compiled by `build --target paddle`, against the user's Paddle.
+    "contexts/paddle": {*CORE, PADDLE},
     "phi_kernels/infermeta": INFERMETA,
     "phi_kernels/infermeta/include": INFERMETA,
     "phi_kernels/impl": IMPL,
@@ -42,6 +44,7 @@ MAY_INCLUDE = {
 
 SEARCH_PATH = (
     "contexts/include",
+    "contexts/paddle/include",
     "phi_kernels/infermeta/include",
     "phi_kernels/onednn/include",
     "phi_kernels",
@@ -50,6 +53,7 @@ OUTSIDE_THE_TREE = {
     GENERATED: r"phi/ops/",
     ONEDNN: r"oneapi/|dnnl",
     CUDA: r"cuda[_.]|cudnn|cublas|cub/|thrust/|cooperative_groups|mma\.h|nv",
+    PADDLE: r"paddle/|glog/",
     PYTHON: r"Python\.h|pybind11/|numpy/",
     PADDLE: r"paddle/",
 }
@@ -146,6 +150,7 @@ def test_the_core_names_no_operator(sources, operator_words):
         (CORE_HEADERS, "<oneapi/dnnl/dnnl.hpp>"),
         (CORE_HEADERS, "<cuda_runtime_api.h>"),
         (CORE_HEADERS, "<Python.h>"),
+        (CORE_HEADERS, '"paddle/phi/core/dense_tensor.h"'),
         (CORE_HEADERS, '"phi/compat/paddle.h"'),
         ("contexts/include/phi/compat", '"phi/onednn/onednn_context.h"'),
         ("contexts/src", '"phi/ops/softmax.h"'),
