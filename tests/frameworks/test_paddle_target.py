@@ -1,7 +1,6 @@
 """`build --target paddle`, on one plug-in that has every kind of argument and source."""
 
 import importlib.util
-import os
 import re
 import shutil
 import subprocess
@@ -22,8 +21,6 @@ BIAS = np.array([1, 10, 100], "float32")
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, phi_command):
-    if kept := os.environ.get("KEPT"):
-        return Path(kept)
     copy = tmp_path_factory.mktemp("paddle") / "sampler"
     shutil.copytree(Path(__file__).parent / "paddle_plugins/sampler", copy)
     done = phi_command("build", copy, "--target", "paddle", CXXFLAGS="-O0")
@@ -106,6 +103,13 @@ def test_every_attribute_arrives_exactly(ops, run):
         **dict(numbers="2", text="é; '%41\n", texts="[, None]", flag="False", nhwc="False"),
         **dict(small=str(2**32 - 1), cpu="True", mode="loud", has_mode="True", steps="[]"),
     }
+
+
+@pytest.mark.parametrize("full_graph", [True, False])
+def test_to_static_takes_an_operator_itself(ops, full_graph):
+    gram = paddle.jit.to_static(ops.gram, full_graph=full_graph)
+    assert_allclose(gram(tensor(X), tensor(X)), X @ X.T + 1)
+    assert_allclose(gram(tensor(X), y=tensor(X), gram_shift=2.0), X @ X.T + 3)
 
 
 def test_an_extra_stays_in_its_call(ops):

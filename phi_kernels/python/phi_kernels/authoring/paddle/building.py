@@ -139,13 +139,15 @@ def _compiler(folder: PluginFolder, parts: Path, paddle: Paddle, found: Survey) 
     ]
     flags = [
         *("-std=c++20", "-O2", "-fPIC", "-shared", "-fopenmp", "-ffunction-sections"),
-        *("-fvisibility-inlines-hidden", "-DPADDLE_USE_OPENBLAS"),
+        *("-fvisibility-inlines-hidden", "-DPADDLE_USE_OPENBLAS", "-DPADDLE_NO_PYTHON"),
         f"-DPHI_BLAS_LIBRARY={cpp_string(paddle.blas_library())}",
         # Changes in system headers go unseen, so this makes the command change.
         f"-DPHI_BUILT_FOR={paddle.version}-{sources.members_digest()}",
         *(f"-isystem{path}" for path in system),
         *("-include", "phi/plugin/operators.h", f"-L{paddle.libs}", "-lphi_core", "-lcommon"),
     ]
+    if any(name.startswith(("paddle/extension.h", "paddle/fluid/")) for name in paddles):
+        flags += [f"-L{paddle.include.parent / 'base'}", "-lpaddle"]
     return Compiler(parts / "objects", includes, onednn=False, flags=flags)
 
 

@@ -31,13 +31,13 @@ _IN_THE_PRELUDE = (
         place""".split()  # noqa: SIM905
     ),
     "phi/compat/enforce.h",
-    "phi/compat/paddle.h",
     "phi/onednn/onednn_context.h",
     "phi/plugin/extras.h",
 )
-# Those that serve as they are.
+# Those that serve as they are, or have a counterpart in contexts/paddle.
 _UNCHANGED = re.compile(
-    r"phi/(core/(abi|error|extras|state|strided|text|threading|warnings)|(ops|infermeta)/\w+)\.h"
+    r"phi/(core/(abi|error|extras|state|strided|text|threading|warnings)|(ops|infermeta)/\w+"
+    r"|compat/paddle)\.h"
 )
 _NEEDS_OUR_RUNTIME = re.compile(r"phi/(core|compat|onednn|cuda)/.*|oneapi/dnnl/.*|dnnl\w*\.h(pp)?")
 

@@ -46,13 +46,9 @@ Metas = list[list[Meta]]
 def for_to_static(in_place: bool) -> Callable[[Any], Any]:
     """to_static is to record the function, not rewrite it. When it translates bytecode it would
     not see an argument change, so there an in-place call runs between two graphs."""
-    untranslated = importlib.import_module("paddle.jit.sot.utils").no_eval_frame
-
-    def mark(function: Any) -> Any:
-        function = _marker.unified(functools.wraps(function)(untranslated(function)))
-        return _marker.force_dynamic(function) if in_place else function
-
-    return mark
+    if in_place:
+        return lambda function: _marker.force_dynamic(_marker.unified(function))
+    return lambda function: _marker.unified(function)
 
 
 class Library:
@@ -105,12 +101,14 @@ class Operator:
         self._plan = library.functions[f"phi_plan_{name}"]
         self._dtypes = library.functions[f"phi_dtypes_{name}"]
         self._plan.restype = self._dtypes.restype = ctypes.c_char_p
+        # to_static would translate the frames below, too, where it runs a function eagerly.
+        self.call = importlib.import_module("paddle.jit.sot.utils").no_eval_frame(self._call)
 
     def dtypes(self) -> list[str]:
         """Those that have a kernel."""
         return list(dict.fromkeys(self._dtypes().decode().split()))
 
-    def call(self, values: list[Any], extras: dict[str, Any], in_place: bool = False) -> Any:
+    def _call(self, values: list[Any], extras: dict[str, Any], in_place: bool = False) -> Any:
         results = self.run(values, extras, in_place)
         returned = [r for r, output in zip(results, self._outputs, strict=True) if not output[2]]
         return self._result(*returned) if self._result else returned[0]
@@ -142,10 +140,10 @@ class Operator:
             metas = [[_meta_of(tensor) for tensor in _members(value)] for value in given]
             has_open_sizes = any(_OPEN in meta.shape for group in metas for meta in group)
             plan = self._infer(metas, [*texts, "".join(map(_form, given)), ""], values)
-        if mode == "copy" and wants_gradient:  # The gradient reads them as they were.
+        if mode == "copy" and (wants_gradient or not is_eager):
             for _, _, _, index in self._outputs:
                 if index >= 0 and given[index] is not None:
-                    copies = [paddle.assign(tensor) for tensor in _members(given[index])]
+                    copies = [_snapshot(self._library, t) for t in _members(given[index])]
                     given[index] = copies if isinstance(given[index], list) else copies[0]
         results = self._launch(given, texts, mode, plan, has_open_sizes)
         if in_place:
@@ -308,19 +306,20 @@ def _infer_with_open_sizes(
     start = next(filter(accepts, starts), None)
     if start is None:
         raise type(refusals[0])(f"{refusals[0]} (with {pool[0]} for each size of -1)")
-    for trial in around(start):
-        accepts(trial)
+
+    def outline(outputs: Metas) -> list[list[tuple[str, int]]]:
+        return [[(meta.dtype, len(meta.shape)) for meta in group] for group in outputs]
+
+    # At once, or a list with a member for each element would grow with the trials.
+    for trial in filter(accepts, around(start)):
+        if outline(accepted[trial]) != outline(accepted[start]):
+            raise ValueError(f"{name}: its outputs' number, rank or dtype depends on a size of -1")
     # A size that never moved is pinned by a known one, or tied to others in a way that was missed.
     is_explored = all(
         len(set(tried)) > 1 or tried[0] in known for tried in zip(*accepted, strict=True)
     )
 
-    def outline(outputs: Metas) -> list[list[tuple[str, int]]]:
-        return [[(meta.dtype, len(meta.shape)) for meta in group] for group in outputs]
-
     results = list(accepted.values())
-    if any(outline(result) != outline(results[0]) for result in results):
-        raise ValueError(f"{name}: its outputs' number, rank or dtype depends on a size of -1")
 
     def merged(metas: Sequence[Meta]) -> Meta:
         columns = zip(*(meta.shape for meta in metas), strict=True)
@@ -339,6 +338,19 @@ def _overwrite(target: Any, result: Any, is_written: bool, library: Library) -> 
     assign = paddle.assign if paddle.in_dynamic_mode() else functools.partial(_store, library)
     written = [assign(*pair) for pair in zip(_members(result), _members(target), strict=True)]
     return written if isinstance(target, list) else next(iter(written), None)
+
+
+def _snapshot(library: Library, tensor: Any) -> Any:
+    """A tensor as it is before it is overwritten, which the gradient reads.
+
+    A graph's passes take a parameter for a constant, and two reads of an input for one. They leave
+    alone what depends on a random number, and this one's seed spares the global generator.
+    """
+    if paddle.in_dynamic_mode() or not tensor.stop_gradient:
+        return paddle.assign(tensor)
+    noise = paddle.uniform([1], "float32", seed=1)
+    planned = str(_meta_of(tensor))
+    return paddle._C_ops._run_custom_op(library.read_back, [noise], tensor, planned)[0]
 
 
 def _store(library: Library, value: Any, target: Any) -> Any:
