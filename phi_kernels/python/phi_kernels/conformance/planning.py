@@ -102,7 +102,10 @@ def plan(settings: Settings) -> list[Cell]:
             else:
                 selected = list(settings.dtypes or FLOATS)[:1]  # To name it as missing.
             cells += [Cell(name, device, dtype) for dtype in selected]
-    for op in paddle_plugins.to_check(settings.ops) or phi.operators():
+    named = settings.ops
+    if settings.plugins and paddle_plugins.BACKEND in backends:
+        named = paddle_plugins.to_check(named)
+    for op in named or phi.operators():
         kernels = phi.kernels(op) if op in phi.operators() or op not in known else []
         for backend in (name for name in backends if name not in devices):
             is_paddle = backend.startswith(in_paddle.PREFIX)
