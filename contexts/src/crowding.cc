@@ -1,9 +1,11 @@
 #include "crowding.h"
 
+#include <sys/resource.h>
 #include <time.h>
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 namespace phi::inline rt {
 namespace {
@@ -23,6 +25,14 @@ nanoseconds CpuTimeOfThisThread() {
   timespec time;
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
+}
+
+// Since it last asked. Otherwise a hypervisor took the time, and sleeping would give it to no one.
+bool WasPreempted() {
+  constinit thread_local long known = 0;
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return std::exchange(known, usage.ru_nivcsw) != usage.ru_nivcsw;
 }
 
 void CountStall(TeamClock::time_point now, nanoseconds length) {
@@ -47,7 +57,7 @@ StallWatch::~StallWatch() {
   const TeamClock::time_point now = TeamClock::now();
   if (now - team_start_ < kShortestStall) return;
   const nanoseconds lost = now - team_start_ - (CpuTimeOfThisThread() - cpu_time_);
-  if (lost >= kShortestStall) CountStall(now, lost);
+  if (lost >= kShortestStall && WasPreempted()) CountStall(now, lost);
 }
 
 }  // namespace phi::inline rt

@@ -4,25 +4,37 @@
 
 namespace phi::inline rt {
 
+namespace {
+
+constexpr std::chrono::microseconds kLate(300), kPatience(1000);
+
+}  // namespace
+
 SleepingPool::~SleepingPool() {
   {
     const std::lock_guard lock(mutex_);
     is_closing_ = true;
   }
   has_work_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  for (Worker& worker : workers_) worker.thread.join();
 }
 
 bool SleepingPool::Start(Work work, void* data, int size) {
   // A worker for each other rank, since ranks may wait for each other.
   try {
-    while (std::ssize(workers_) < size - 1) workers_.emplace_back(&SleepingPool::Serve, this);
+    while (std::ssize(workers_) < size - 1) {
+      std::list<Worker> fresh(1);
+      fresh.front().thread = std::thread(&SleepingPool::Serve, this, std::ref(fresh.front()));
+      workers_.splice(workers_.end(), fresh);
+    }
   } catch (const std::exception&) {
     return false;
   }
   {
     const std::lock_guard lock(mutex_);
-    work_ = work, data_ = data, size_ = size, next_rank_ = 1, unfinished_ = size - 1;
+    work_ = work, data_ = data, size_ = size, next_rank_ = 1, unfinished_ = size - 1, ++teams_;
+    const TeamClock::time_point now = TeamClock::now();
+    for (Worker& worker : workers_) worker.called = worker.called.value_or(now);
   }
   has_work_.notify_all();
   return true;
@@ -44,7 +56,7 @@ void SleepingPool::Barrier() {
   has_progress_.wait(lock, [&] { return barriers_passed_ != passed; });
 }
 
-void SleepingPool::Serve() {
+void SleepingPool::Serve(Worker& self) {
   pthread_setname_np(pthread_self(), "phi-worker");
   // Waking up takes the CPU from no one. Where all are busy, the caller soon does the rank itself.
   const sched_param no_priority{};
@@ -52,9 +64,25 @@ void SleepingPool::Serve() {
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
   }
   std::unique_lock lock(mutex_);
-  while (!is_closing_) {
+  while (true) {
+    has_work_.wait(lock, [&] { return is_closing_ || self.called; });
+    if (is_closing_) return;
+    // A worker that is late had to wait for a CPU, and would soon lose it with a rank half done. It
+    // helps only a team that goes on for long, or cannot do without it.
+    if (TeamClock::now() - *self.called > kLate) {
+      const unsigned team = teams_;
+      const TeamClock::time_point end = TeamClock::now() + kPatience;
+      lock.unlock();
+      std::this_thread::sleep_until(end);
+      lock.lock();
+      // How late it is this time tells whether a CPU has come free.
+      if (teams_ != team) {
+        self.called = end;
+        continue;
+      }
+    }
     TakeRanks(lock);
-    has_work_.wait(lock, [&] { return is_closing_ || next_rank_ < size_; });
+    self.called.reset();
   }
 }
 

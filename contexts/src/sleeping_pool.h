@@ -2,9 +2,12 @@
 #pragma once
 
 #include <condition_variable>
+#include <list>
 #include <mutex>
+#include <optional>
 #include <thread>
-#include <vector>
+
+#include "crowding.h"
 
 namespace phi::inline rt {
 
@@ -25,16 +28,22 @@ class SleepingPool {
   void Barrier();
 
  private:
-  void Serve();
+  struct Worker {
+    std::thread thread;
+    // When the first team started that it has not looked at.
+    std::optional<TeamClock::time_point> called;
+  };
+
+  void Serve(Worker& self);
   void TakeRanks(std::unique_lock<std::mutex>& lock);
 
-  std::vector<std::thread> workers_;
+  std::list<Worker> workers_;
   std::mutex mutex_;
   std::condition_variable has_work_, has_progress_;
   Work work_ = nullptr;
   void* data_ = nullptr;
   int size_ = 0, next_rank_ = 0, unfinished_ = 0, at_barrier_ = 0;
-  unsigned barriers_passed_ = 0;
+  unsigned teams_ = 0, barriers_passed_ = 0;
   bool is_closing_ = false;
 };
 
