@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import keyword
 from collections.abc import Iterator
 
 from phi_codegen.diagnostics import Diagnostic, Location, Severity
 from phi_codegen.spec import Namespace, Operator
-from phi_codegen.spec.signatures import RESERVED_NAMES
 from phi_codegen.targets.custom_ops.selection import InferStyle, Selection
 from phi_codegen.targets.native import cpp
+from phi_codegen.targets.native.support import why_not_names
 
 _BACKENDS = ("CPU", "OneDNN")
 
@@ -55,19 +54,7 @@ def _why_not(op: Operator, selection: Selection) -> str | None:
         return "its name says that it works in place, and it has no `inplace`"
     if op.kernels[0].name not in selection.registered:
         return f"no C++ file has PD_REGISTER_KERNEL({op.kernels[0].name}, CPU, ...)"
-    return _why_not_names(op) or _why_not_infer_meta(op, selection) or _why_not_gradient(op)
-
-
-def _why_not_names(op: Operator) -> str | None:
-    for name in (op.name, op.kernels[0].name):
-        if name in RESERVED_NAMES or name in ("assert", "extras"):
-            return f"the name {name} is taken in C++"
-    names = [op.name, *(arg.name for arg in op.args), *(output.name for output in op.outputs)]
-    names += [spelling for extra in op.extras for spelling in extra.spellings]
-    for name in names:
-        if keyword.iskeyword(name) or name.startswith("_"):
-            return f"the name {name} cannot be used in Python"
-    return None
+    return why_not_names(op) or _why_not_infer_meta(op, selection) or _why_not_gradient(op)
 
 
 def _why_not_infer_meta(op: Operator, selection: Selection) -> str | None:

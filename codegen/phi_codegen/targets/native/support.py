@@ -40,7 +40,7 @@ def _why_not(op: Operator) -> str | None:
         return "it has no infer_meta"
     if not set(op.infer_meta.params or ()) <= {arg.name for arg in op.args}:
         return "its infer_meta takes a constant"
-    return _why_not_types(op) or _why_not_names(op)
+    return _why_not_types(op) or why_not_names(op)
 
 
 def _why_not_types(op: Operator) -> str | None:
@@ -60,7 +60,7 @@ def _why_not_types(op: Operator) -> str | None:
     return None
 
 
-def _why_not_names(op: Operator) -> str | None:
+def why_not_names(op: Operator) -> str | None:
     for name in (op.name, op.kernels[0].name):
         if name in RESERVED_NAMES or name in ("assert", "extras"):
             return f"the name {name} is taken in C++"

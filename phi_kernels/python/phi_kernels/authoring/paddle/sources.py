@@ -14,7 +14,10 @@ from phi_kernels import _native
 _BUILT = Path(_native.__file__).parent
 INSTALLED_HEADERS = _BUILT / "include"
 SUPPORT = _BUILT / "in_paddle"
-_SHARED_WITH_THE_CORE = ("extras.cc", "state.cc", "text.cc", "threading.cc", "warnings.cc")
+_SHARED_WITH_THE_CORE = (
+    *("extras.cc", "state.cc", "text.cc", "warnings.cc"),
+    *("threading.cc", "cpu_quota.cc", "crowding.cc", "sleeping_pool.cc", "team.cc"),
+)
 # A definition starts in the first column, with its return type.
 _DEFINED = re.compile(rb"^(?!namespace|using|static|constexpr)\w[^(;={\n]*?\b(\w+)\(", re.MULTILINE)
 _ANONYMOUS = re.compile(rb"^namespace \{$.*?^\}  // namespace$", re.MULTILINE | re.DOTALL)
