@@ -55,7 +55,6 @@ OUTSIDE_THE_TREE = {
     CUDA: r"cuda[_.]|cudnn|cublas|cub/|thrust/|cooperative_groups|mma\.h|nv",
     PADDLE: r"paddle/|glog/",
     PYTHON: r"Python\.h|pybind11/|numpy/",
-    PADDLE: r"paddle/",
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])(.+?)[">]', re.MULTILINE)
 COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//.*|/\*(?s:.*?)\*/')
