@@ -74,7 +74,7 @@ DenseTensor Layout::Pack(const OneDNNContext& dev_ctx, const DenseTensor& tensor
   const StateKey view(identity_, tensor.dims(), tensor.dtype(), tensor.strides());
   return KeptOrPacked(dev_ctx, tensor, view, [&] {
     // A reorder takes neither gaps nor negative strides.
-    const DenseTensor dense = tensor.IsDenseIn(tensor.AxisOrder()) ? tensor : RowMajorCopy(tensor);
+    const DenseTensor dense = tensor.is_dense() ? tensor : RowMajorCopy(tensor);
     const DDim order = dense.AxisOrder();
     const auto reorder =
         dev_ctx.State(StateKey(identity_, dense.dims(), dense.dtype(), order),

@@ -1,6 +1,7 @@
 #include "long_sums.h"
 
 #include "backend.h"
+#include "impl/view_blocks.h"
 #include "phi/core/strided.h"
 
 namespace phi::inline rt::onednn {
@@ -63,11 +64,9 @@ Part HalfOfOutput(const ConvGeometry& g, bool is_second) {
   return part;
 }
 
-DenseTensor Slice(const DenseTensor& x, const DDim& begin, const DDim& dims) {
-  int64_t offset = 0;
-  for (int axis = 0; axis < x.rank(); ++axis) offset += begin[axis] * x.strides()[axis];
-  return {MetaTensor(x.dtype(), dims), x.storage(),
-          static_cast<char*>(x.raw_data()) + offset * SizeOf(x.dtype()), x.strides()};
+DenseTensor Slice(DenseTensor x, const DDim& begin, const DDim& dims) {
+  for (int axis = 0; axis < x.rank(); ++axis) x = SliceAxis(x, axis, begin[axis], dims[axis]);
+  return x;
 }
 
 DenseTensor Zeros(const OneDNNContext& dev_ctx, const DDim& dims, const DDim& order) {
