@@ -12,7 +12,7 @@ from pathlib import Path
 
 from phi_kernels.benchmarks import classifiers, libraries
 from phi_kernels.benchmarks.onnx_export import export
-from phi_kernels.benchmarks.process import TIMEOUT_SECONDS, Failure
+from phi_kernels.benchmarks.process import TIMEOUT_SECONDS, Failure, describe_exit
 from phi_kernels.benchmarks.results import Throughput
 
 _ROUNDS, _ROUND_SECONDS = 3, 3.0
@@ -80,6 +80,6 @@ def _images_a_second(library: str, model: Path, processes: int, threads: int | N
             raise Failure(f"no answer in {TIMEOUT_SECONDS:g} s") from None
         if status:
             log.seek(0)
-            last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise Failure(f"a process exited with status {status}: {last_words}")
+            said = log.read().decode(errors="replace")
+            raise Failure(f"a process {describe_exit(status, said)}")
         return sum(float(child.stdout.read()) for child in children if child.stdout)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from phi_kernels.benchmarks import classifiers, libraries, training
 from phi_kernels.benchmarks.onnx_export import export
-from phi_kernels.benchmarks.process import TIMEOUT_SECONDS, Failure
+from phi_kernels.benchmarks.process import TIMEOUT_SECONDS, Failure, describe_exit
 from phi_kernels.benchmarks.results import Footprint
 
 _IMPORT_MS, _IMPORT_MB, _PEAK_RATIO = 30, 25, 1.25
@@ -102,6 +102,5 @@ def _numbers(script: str, *arguments: str) -> list[float]:
     except subprocess.TimeoutExpired:
         raise Failure(f"no answer in {TIMEOUT_SECONDS:g} s") from None
     if done.returncode:
-        last_words = done.stderr.strip().rpartition("\n")[2]
-        raise Failure(f"a process exited with status {done.returncode}: {last_words}")
+        raise Failure(f"a process {describe_exit(done.returncode, done.stderr)}")
     return [float(word) for word in done.stdout.splitlines()[-1].split()]

@@ -28,6 +28,11 @@ class Failure(Exception):
         super().__init__(" ".join(reason.split())[:_REASON_LENGTH])
 
 
+def describe_exit(status: int, log: str) -> str:
+    last_words = log.strip().rpartition("\n")[2]
+    return f"exited with status {status}: {last_words}"
+
+
 class Process:
     def __init__(self, name: str, threads: int) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -93,5 +98,5 @@ class Process:
         if status < 0:
             return f"its process died: {signal.strsignal(-status)}"
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return f"its process exited with status {status}: {last_words}"
+        log = self._log.read().decode(errors="replace")
+        return f"its process {describe_exit(status, log)}"
