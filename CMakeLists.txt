@@ -48,20 +48,21 @@ phi_library(phi_kernels_core contexts/include contexts/src/*.cc)
 target_link_libraries(phi_kernels_core PRIVATE OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 
 phi_library(phi_kernels_ops phi_kernels/infermeta/include
-  phi_kernels/infermeta/*.cc phi_kernels/impl/*.cc phi_kernels/cpu/*.cc ${generated}/extras.cc)
+  phi_kernels/infermeta/*.cc phi_kernels/impl/*/*.cc phi_kernels/cpu/*.cc ${generated}/extras.cc)
 phi_add_operator_tables(phi_kernels_ops)
 target_include_directories(phi_kernels_ops PUBLIC ${generated}/include PRIVATE phi_kernels)
 target_link_libraries(phi_kernels_ops PUBLIC phi_kernels_core)
 
 if(TARGET phi_kernels_dnnl)
-  phi_library(phi_kernels_onednn phi_kernels/onednn/include phi_kernels/onednn/*.cc)
+  phi_library(phi_kernels_onednn phi_kernels/onednn/include
+    phi_kernels/onednn/*.cc phi_kernels/onednn/primitives/*.cc phi_kernels/onednn/tuned/*.cc)
   target_include_directories(phi_kernels_onednn PRIVATE phi_kernels)
   target_link_libraries(phi_kernels_onednn PRIVATE phi_kernels_ops phi_kernels_dnnl)
   include(cmake/simd.cmake)
   install(DIRECTORY ${private_onednn}/package/ DESTINATION ${package})
 endif()
 
-file(GLOB bindings CONFIGURE_DEPENDS phi_kernels/bindings/*.cc phi_kernels/programs/*.cc)
+file(GLOB bindings CONFIGURE_DEPENDS phi_kernels/bindings/*.cc phi_kernels/launch/*.cc)
 pybind11_add_module(_native MODULE NO_EXTRAS ${bindings})
 target_include_directories(_native PRIVATE phi_kernels)
 target_link_libraries(_native PRIVATE phi_kernels_ops)

@@ -1,9 +1,5 @@
-# Our own kernels, which join the onednn backend. Their inner loops are compiled once for each
-# instruction set, and chosen at run time.
-file(GLOB simd_kernels CONFIGURE_DEPENDS phi_kernels/simd/*.cc)
+# The inner loops of our own kernels, compiled once for each instruction set and chosen at run time.
 file(GLOB simd_loops CONFIGURE_DEPENDS phi_kernels/simd/loops/*.cc)
-# Last on the link line, so that they register last and are tried first.
-target_sources(phi_kernels_onednn PRIVATE ${simd_kernels})
 
 function(phi_simd_loops isa lanes)
   add_library(simd_${isa} OBJECT ${simd_loops})

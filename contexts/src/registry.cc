@@ -106,6 +106,7 @@ void Registry::Add(Module contents) {
   std::multimap<std::string_view, const Operator*> users;
   for (const Operator* op : next->operators_) users.emplace(op->kernel_name, op);
   std::map<const Operator*, std::shared_ptr<KernelList>> lists;
+  std::ranges::stable_sort(module->kernels, {}, &Kernel::priority);
   for (Kernel& kernel : module->kernels) {
     kernel.backend_ = &next->GetBackend(kernel.key().backend);
     if (kernel.name_.empty()) kernel.name_ = module->name;

@@ -24,7 +24,8 @@ py::dict Schema(py::handle name) {
   for (const ExtraInfo* extra : op.extras) extras.append(extra->name);
   return py::dict("name"_a = op.name, "args"_a = args, "outputs"_a = outputs, "extras"_a = extras,
                   "forward"_a = op.forward, "backward"_a = op.backward,
-                  "is_gradient"_a = op.is_gradient, "dtype_arg"_a = op.dtype_arg);
+                  "is_gradient"_a = op.is_gradient, "dtype_arg"_a = op.dtype_arg,
+                  "tags"_a = op.tags);
 }
 
 // Each name under which the operator takes an extra, with its type as the YAML spells it.

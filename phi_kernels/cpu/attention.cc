@@ -1,5 +1,5 @@
-#include "impl/attention_kernels.h"
-#include "impl/matmul_kernels.h"
+#include "impl/kernels/attention_kernels.h"
+#include "impl/kernels/matmul_kernels.h"
 #include "phi/core/strided.h"
 #include "wide.h"
 

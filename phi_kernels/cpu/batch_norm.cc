@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "impl/batch_norm_kernels.h"
+#include "impl/kernels/batch_norm_kernels.h"
 #include "wide.h"
 
 namespace phi {

@@ -1,7 +1,7 @@
 // Convolution and its two gradients are the same loops over (input, filter, output), and differ
 // only in which of the three they add to. All are channels-last, so the inner loop is contiguous.
-#include "impl/conv_grad_kernels.h"
-#include "impl/conv_kernels.h"
+#include "impl/kernels/conv_grad_kernels.h"
+#include "impl/kernels/conv_kernels.h"
 #include "wide.h"
 
 namespace phi {

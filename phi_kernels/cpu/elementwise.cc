@@ -1,5 +1,5 @@
-#include "impl/elementwise_composites.h"
-#include "impl/elementwise_kernels.h"
+#include "impl/kernels/elementwise_composites.h"
+#include "impl/kernels/elementwise_kernels.h"
 #include "phi/core/strided.h"
 #include "phi/ops/bitwise_right_shift.h"
 #include "phi/ops/elementwise_pow_grad.h"

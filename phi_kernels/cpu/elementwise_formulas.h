@@ -1,6 +1,6 @@
 #pragma once
 
-#include "impl/elementwise_map.h"
+#include "impl/blocks/elementwise_map.h"
 
 namespace phi {
 

@@ -1,5 +1,5 @@
 // Map, one element at a time: floats in float64, and integers in int64 that wraps around.
-#include "impl/elementwise_map.h"
+#include "impl/blocks/elementwise_map.h"
 
 #include <limits>
 

@@ -1,4 +1,4 @@
-#include "impl/fused_activation.h"
+#include "impl/host/fused_activation.h"
 #include "wide.h"
 
 namespace phi {

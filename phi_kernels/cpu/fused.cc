@@ -1,5 +1,5 @@
-#include "impl/fused_kernels.h"
-#include "impl/pointwise_depthwise_kernels.h"
+#include "impl/kernels/fused_kernels.h"
+#include "impl/kernels/pointwise_depthwise_kernels.h"
 
 PD_REGISTER_KERNEL(fc, CPU, STRIDED, phi::FcKernel, float, double, int8_t, uint8_t) {
   phi::HonourActivationAndPrecision(kernel);

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "impl/blocks.h"
-#include "impl/untyped_kernels.h"
+#include "impl/blocks/blocks.h"
+#include "impl/kernels/untyped_kernels.h"
 #include "phi/core/strided.h"
 #include "phi/infermeta/put_reduction.h"
 #include "phi/infermeta/shapes.h"

@@ -1,4 +1,4 @@
-#include "impl/interpolate_kernels.h"
+#include "impl/kernels/interpolate_kernels.h"
 #include "wide.h"
 
 namespace phi {

@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "impl/manipulation_kernels.h"
+#include "impl/kernels/manipulation_kernels.h"
 #include "phi/core/strided.h"
 
 namespace phi {

@@ -1,4 +1,4 @@
-#include "impl/matmul_variants.h"
+#include "impl/kernels/matmul_variants.h"
 #include "phi/core/strided.h"
 #include "wide.h"
 

@@ -1,6 +1,6 @@
-#include "impl/host_kernels.h"
-#include "impl/host_view_blocks.h"
-#include "impl/movement_kernels.h"
+#include "impl/host/host_view_blocks.h"
+#include "impl/kernels/host_kernels.h"
+#include "impl/kernels/movement_kernels.h"
 
 PHI_REGISTER(module) {
   using namespace phi;

@@ -1,7 +1,7 @@
 #include <numeric>
 
-#include "impl/lrn_kernels.h"
-#include "impl/norm_kernels.h"
+#include "impl/kernels/lrn_kernels.h"
+#include "impl/kernels/norm_kernels.h"
 #include "wide.h"
 
 namespace phi {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <limits>
 
-#include "impl/pool_kernels.h"
+#include "impl/kernels/pool_kernels.h"
 #include "phi/core/strided.h"
 #include "wide.h"
 

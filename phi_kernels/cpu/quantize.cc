@@ -1,4 +1,4 @@
-#include "impl/quantize_kernels.h"
+#include "impl/kernels/quantize_kernels.h"
 
 PD_REGISTER_KERNEL(quantize, CPU, STRIDED, phi::QuantizeKernel, float) {}
 PD_REGISTER_KERNEL(dequantize, CPU, STRIDED, phi::DequantizeKernel, uint8_t, int8_t,

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <limits>
 
-#include "impl/reduction_kernels.h"
+#include "impl/kernels/reduction_kernels.h"
 #include "phi/ops/all.h"
 #include "phi/ops/any.h"
 #include "phi/ops/logsumexp.h"

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "impl/softmax_kernels.h"
+#include "impl/kernels/softmax_kernels.h"
 #include "wide.h"
 
 namespace phi {

@@ -1,7 +1,7 @@
 // The loss and the optimisers.
-#include "impl/loss_kernels.h"
-#include "impl/optimizer_kernels.h"
-#include "impl/sparse_kernels.h"
+#include "impl/kernels/loss_kernels.h"
+#include "impl/kernels/optimizer_kernels.h"
+#include "impl/kernels/sparse_kernels.h"
 
 namespace phi {
 

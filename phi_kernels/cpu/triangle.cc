@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "impl/blocks.h"
-#include "impl/untyped_kernels.h"
+#include "impl/blocks/blocks.h"
+#include "impl/kernels/untyped_kernels.h"
 #include "phi/ops/tril.h"
 #include "phi/ops/tril_grad.h"
 #include "phi/ops/triu.h"

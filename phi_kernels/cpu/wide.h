@@ -1,7 +1,7 @@
 // The cpu backend is the oracle, so it accumulates in float64 whatever the dtype.
 #pragma once
 
-#include "impl/blocks.h"
+#include "impl/blocks/blocks.h"
 
 namespace phi {
 

@@ -1,7 +1,7 @@
 #include "long_sums.h"
 
 #include "backend.h"
-#include "impl/view_blocks.h"
+#include "impl/blocks/view_blocks.h"
 #include "phi/core/strided.h"
 
 namespace phi::inline rt::onednn {

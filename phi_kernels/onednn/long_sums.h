@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "impl/blocks.h"
+#include "impl/blocks/blocks.h"
 #include "phi/onednn/onednn_context.h"
 
 namespace phi::inline rt::onednn {

@@ -20,8 +20,8 @@ BREACHES = [
     ("package", f"{PACKAGE}/plugins.py", "phi_kernels.authoring.scaffold"),
     ("package", f"{PACKAGE}/conformance/draw.py", "phi_kernels.benchmarks"),
     ("package", f"{PACKAGE}/in_no_layer.py", "os"),
-    ("programs", f"{PACKAGE}/readers/einsum.py", "phi_kernels.programs.plans"),
-    ("graph", f"{PACKAGE}/programs/builder.py", "phi_kernels.readers"),
+    ("package", f"{PACKAGE}/readers/einsum.py", "phi_kernels.programs.plans"),
+    ("package", f"{PACKAGE}/ir/builder.py", "phi_kernels.readers"),
     ("capture", f"{PACKAGE}/programs/recording.py", "phi_kernels.programs.dynamic_sizes"),
     ("cycles", f"{PACKAGE}/conformance/findings.py", "phi_kernels.conformance.checks"),
 ]

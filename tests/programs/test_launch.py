@@ -86,7 +86,7 @@ def test_a_kernel_may_keep_a_buffer_or_decline_in_a_warm_run(run_python):
                 kept.append((x, x.copy()))
             return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
 
-        from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
+        from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec
 
         ops = ["tanh", "softmax", "exp", "tanh", "exp", "tanh"]
         nodes = [Node(op, (Ref(f"t{i}"),), outputs=(f"t{i + 1}",)) for i, op in enumerate(ops)]
@@ -249,7 +249,7 @@ def test_ctrl_c_stops_a_run_between_operators(run_python):
     run_python(
         """
         import signal
-        from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
+        from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec
 
         count = 400
         nodes = [Node("matmul", (Ref(f"t{i}"), Ref("t0")), outputs=(f"t{i + 1}",))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import phi_kernels as phi
-from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec
 from phi_kernels.programs.passes.gemm import why_not_fuse
 
 pytestmark = pytest.mark.usefixtures("backend")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import phi_kernels as phi
-from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec
 
 
 def test_capture_names_inputs_and_outputs_and_copies_weights(normal):

@@ -11,8 +11,8 @@ import pytest
 from onnx import TensorProto, helper
 
 import phi_kernels as phi
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec
 from phi_kernels.programs import archive
-from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
 from phi_kernels.readers.paddle import messages
 
 ODD_BOOLS = bytes([0, 1, 2, 255])

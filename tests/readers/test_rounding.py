@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from onnx import helper
 
 import phi_kernels as phi
-from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec
 
 HALVES = pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 IMAGE, WINDOW = (2, 4, 6, 5), {"kernel_shape": [2, 3], "dilations": [2, 1]}

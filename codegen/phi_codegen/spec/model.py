@@ -164,6 +164,7 @@ class Operator:
     annotations: tuple[tuple[str, str], ...]
     location: Location = field(compare=False)
     own_dtype: tuple[str, ...] = ()  # inputs, such as indices, that keep their dtype
+    tags: tuple[str, ...] = ()  # of tags.TAGS
 
     @property
     def inputs(self) -> tuple[Argument, ...]:

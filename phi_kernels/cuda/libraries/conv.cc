@@ -1,5 +1,5 @@
-#include "impl/conv_grad_kernels.h"
-#include "impl/conv_kernels.h"
+#include "impl/kernels/conv_grad_kernels.h"
+#include "impl/kernels/conv_kernels.h"
 #include "library.h"
 
 namespace phi {

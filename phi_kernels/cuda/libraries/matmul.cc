@@ -1,5 +1,5 @@
-#include "impl/fused_kernels.h"
-#include "impl/matmul_kernels.h"
+#include "impl/kernels/fused_kernels.h"
+#include "impl/kernels/matmul_kernels.h"
 #include "library.h"
 
 namespace phi {

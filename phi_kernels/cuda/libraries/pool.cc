@@ -1,4 +1,4 @@
-#include "impl/pool_kernels.h"
+#include "impl/kernels/pool_kernels.h"
 #include "library.h"
 
 namespace phi {

@@ -1,4 +1,4 @@
-#include "impl/softmax_kernels.h"
+#include "impl/kernels/softmax_kernels.h"
 #include "library.h"
 
 namespace phi {

@@ -5,7 +5,7 @@
 
 #include "cuda/check.h"
 #include "cuda/context.h"
-#include "impl/blocks.h"
+#include "impl/blocks/blocks.h"
 
 namespace phi {
 

@@ -5,8 +5,8 @@
 //   input gradient   input pixels     input channels   taps x output channels    out_grad
 //   filter gradient  taps x channels  output channels  output pixels             the input
 #include "blocks.h"
-#include "impl/conv_grad_kernels.h"
-#include "impl/conv_kernels.h"
+#include "impl/kernels/conv_grad_kernels.h"
+#include "impl/kernels/conv_kernels.h"
 
 namespace phi {
 namespace {

@@ -1,5 +1,5 @@
 #include "blocks.h"
-#include "impl/elementwise_kernels.h"
+#include "impl/kernels/elementwise_kernels.h"
 #include "phi/infermeta/shapes.h"
 
 namespace phi {

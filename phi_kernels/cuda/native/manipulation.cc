@@ -1,7 +1,7 @@
 #include <cstring>
 
 #include "blocks.h"
-#include "impl/manipulation_kernels.h"
+#include "impl/kernels/manipulation_kernels.h"
 
 namespace phi {
 

@@ -1,6 +1,6 @@
 #include "blocks.h"
-#include "impl/fused_kernels.h"
-#include "impl/matmul_kernels.h"
+#include "impl/kernels/fused_kernels.h"
+#include "impl/kernels/matmul_kernels.h"
 
 namespace phi {
 namespace {

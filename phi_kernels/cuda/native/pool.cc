@@ -1,7 +1,7 @@
 #include <limits>
 
 #include "blocks.h"
-#include "impl/pool_kernels.h"
+#include "impl/kernels/pool_kernels.h"
 
 namespace phi {
 namespace {

@@ -1,5 +1,5 @@
 #include "blocks.h"
-#include "impl/softmax_kernels.h"
+#include "impl/kernels/softmax_kernels.h"
 
 namespace phi {
 namespace {

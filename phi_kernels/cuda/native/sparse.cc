@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "blocks.h"
-#include "impl/sparse_kernels.h"
+#include "impl/kernels/sparse_kernels.h"
 #include "phi/core/device.h"
 
 namespace phi {

@@ -46,6 +46,7 @@ class Schema(NamedTuple):
     backward: str | None
     is_gradient: bool
     dtype_arg: int  # the index of the argument that picks the kernel
+    tags: frozenset[str]
 
 
 class Meta(NamedTuple):
@@ -61,6 +62,7 @@ def schema(op: str) -> Schema:
     found["args"] = tuple(map(ArgumentSchema._make, found["args"]))
     found["outputs"] = tuple(map(OutputSchema._make, found["outputs"]))
     found["extras"] = tuple(found["extras"])
+    found["tags"] = frozenset(found["tags"].split())
     found.update(forward=found["forward"] or None, backward=found["backward"] or None)
     return Schema(**found)
 

@@ -11,8 +11,8 @@ import phi_kernels as phi
 from parser_fuzzing import running
 from parser_fuzzing.mutations import mutated_bytes, mutated_json
 from phi_kernels import registry
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, leaves, map_leaves
 from phi_kernels.programs import archive
-from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec, leaves, map_leaves
 from phi_kernels.programs.passes import PASSES
 from phi_kernels.readers.onnx.rules import RULES
 from phi_kernels.readers.paddle import signatures

@@ -2,7 +2,7 @@
 
 // Raise this when a layout or a signature in an installed header changes.
 #ifndef PHI_ABI_VERSION
-#define PHI_ABI_VERSION 2
+#define PHI_ABI_VERSION 3
 #endif
 
 #define PHI_API __attribute__((visibility("default")))

@@ -43,6 +43,8 @@ class Kernel {
 
   // Tells implementations of one key apart. The default is the name of the plug-in.
   void SetName(std::string name) { name_ = std::move(name); }
+  // Of one library's implementations, the highest is tried first. The default is 0.
+  void SetPriority(int priority) { priority_ = priority; }
   void SetWhyNot(WhyNot why_not) { why_not_ = why_not; }
   // The result-changing extras that it implements. Calls with others go elsewhere.
   template <typename... Keys>
@@ -62,6 +64,7 @@ class Kernel {
   const std::string& kernel_name() const { return kernel_name_; }
   const std::string& signature() const { return signature_; }
   const KernelKey& key() const { return key_; }
+  int priority() const { return priority_; }
   const Backend& backend() const { return *backend_; }
   const std::vector<const ExtraInfo*>& honoured() const { return honoured_; }
   bool takes_opaque() const { return takes_opaque_; }
@@ -78,6 +81,7 @@ class Kernel {
   KernelKey key_;
   Boxed boxed_;
   const Backend* backend_ = nullptr;
+  int priority_ = 0;
   WhyNot why_not_ = nullptr;
   std::vector<const ExtraInfo*> honoured_;
   const ExtraInfo* only_for_ = nullptr;

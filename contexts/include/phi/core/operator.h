@@ -74,6 +74,8 @@ struct Operator {
   // Operators' names, or empty.
   const char* forward = "";
   const char* backward = "";
+  // The entry's tags, with a space between them.
+  const char* tags = "";
 
   // For the Python function.
   const char* doc = "";

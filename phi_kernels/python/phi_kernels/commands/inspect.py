@@ -19,8 +19,8 @@ import phi_kernels as phi
 from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE
 from phi_kernels.commands.options import errors_as_wrong_calls
+from phi_kernels.ir.graph import TensorSpec
 from phi_kernels.programs import archive
-from phi_kernels.programs.graph import TensorSpec
 from phi_kernels.readers import Reading, survey
 
 _LONGEST_VALUE = 60  # characters of a metadata value; --json has all

@@ -24,7 +24,7 @@ import phi_kernels as phi
 from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINE, CommandError
 from phi_kernels.commands.options import add_backend_options, errors_as_wrong_calls
-from phi_kernels.programs.graph import TensorSpec
+from phi_kernels.ir.graph import TensorSpec
 from phi_kernels.whole_files import replacing
 
 

@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi_kernels.errors import ArgumentTypeError, ModelError, OutOfMemoryError
-from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec
-from phi_kernels.programs.steps import dtype_named
-from phi_kernels.programs.stored_arrays import array_from
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec
+from phi_kernels.ir.steps import dtype_named
+from phi_kernels.ir.stored_arrays import array_from
 from phi_kernels.whole_files import replacing
 
 MAGIC = b"PK\x03\x04"

@@ -13,13 +13,13 @@ import numpy as np
 from phi_kernels import _native, registry
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, UnsupportedError
+from phi_kernels.ir.constants import fingerprint
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, map_leaves
+from phi_kernels.ir.steps import signature
 from phi_kernels.programs.captured_arrays import CapturedArray, numpy_operators_recorded
-from phi_kernels.programs.constants import fingerprint
-from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec, map_leaves
 from phi_kernels.programs.program import Optimize, Program
 from phi_kernels.programs.recording import Recording
 from phi_kernels.programs.source_lines import user_line
-from phi_kernels.programs.steps import signature
 
 
 def capture(

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 from xml.sax.saxutils import escape
 
-if TYPE_CHECKING:
-    from phi_kernels.programs.explanation import PlanExplanation
+from phi_kernels.programs.plan_parts import Buffer, PlannedStep
 
 _ROW, _TOP = 26, 64
 _STEPS_LEFT, _STEPS_WIDTH = 90, 600
@@ -20,24 +18,30 @@ _STYLE = (
 )
 
 
-def draw(plan: PlanExplanation) -> str:
-    width, height = _ARENA_LEFT + _ARENA_WIDTH + 20, _TOP + _ROW * len(plan.steps) + 16
+def draw(
+    summary: str,
+    inputs: Sequence[str],
+    steps: Sequence[PlannedStep],
+    buffers: Sequence[Buffer],
+    arena_bytes: int,
+) -> str:
+    width, height = _ARENA_LEFT + _ARENA_WIDTH + 20, _TOP + _ROW * len(steps) + 16
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}">',
             f'<style>{_STYLE}</style><rect width="{width}" height="{height}" fill="white"/>',
-            _text(16, 24, plan.summary),
-            _text(_STEPS_LEFT, _TOP - 10, _shortened("; ".join(plan.inputs))),
+            _text(16, 24, summary),
+            _text(_STEPS_LEFT, _TOP - 10, _shortened("; ".join(inputs))),
             _text(_ARENA_LEFT, _TOP - 10, "arena, by offset"),
-            *_steps(plan),
-            *_buffers(plan),
+            *_steps(steps),
+            *_buffers(buffers, arena_bytes),
             "</svg>",
         ]
     )
 
 
-def _steps(plan: PlanExplanation) -> Iterator[str]:
-    for number, step in enumerate(plan.steps):
+def _steps(steps: Sequence[PlannedStep]) -> Iterator[str]:
+    for number, step in enumerate(steps):
         top, is_fused = _TOP + _ROW * number, len(step.fused) > 1
         for source in set(step.sources):
             start, end = _TOP + _ROW * source + _ROW // 2, top + _ROW // 3
@@ -53,9 +57,9 @@ def _steps(plan: PlanExplanation) -> Iterator[str]:
         )
 
 
-def _buffers(plan: PlanExplanation) -> Iterator[str]:
-    scale = _ARENA_WIDTH / max(plan.arena_bytes, 1)
-    for buffer in plan.buffers:
+def _buffers(buffers: Sequence[Buffer], arena_bytes: int) -> Iterator[str]:
+    scale = _ARENA_WIDTH / max(arena_bytes, 1)
+    for buffer in buffers:
         rows = buffer.last_step - buffer.first_step + 1
         yield (
             f'<rect class="buffer" x="{_ARENA_LEFT + buffer.offset * scale:.1f}" '

@@ -5,37 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from phi_kernels.ir.graph import Graph, leaves
+from phi_kernels.ir.steps import Value
 from phi_kernels.programs.cost import OpCost, size_text, table
-from phi_kernels.programs.graph import Graph, leaves
+from phi_kernels.programs.plan_parts import Buffer, PlannedStep
 from phi_kernels.programs.schedule import Schedule
-from phi_kernels.programs.steps import Value
 from phi_kernels.whole_files import replace_text
 
 # Marks what only a plan's first run does.
 _ONCE = "kept with the constant"
-
-
-class PlannedStep(NamedTuple):
-    op: str
-    kernel: str
-    inputs: tuple[str, ...]  # an input's name, "%3" for a result of step 3, or "const"
-    outputs: str
-    extras: tuple[str, ...]
-    fused: tuple[str, ...]  # the operators that it stands for
-    notes: tuple[str, ...]  # copies of inputs, and why it was not fused
-    origin: str  # the model's node
-    sources: tuple[int, ...]  # the steps whose results it reads
-
-
-class Buffer(NamedTuple):
-    """A part of the arena, from the step that fills it to the last that reads it."""
-
-    offset: int
-    size: int
-    first_step: int
-    last_step: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,7 +40,7 @@ class PlanExplanation:
     def svg(self) -> str:
         from phi_kernels.programs.drawing import draw
 
-        return draw(self)
+        return draw(self.summary, self.inputs, self.steps, self.buffers, self.arena_bytes)
 
     def draw(self, path: str | os.PathLike[str]) -> None:
         """Writes an SVG image of the steps, their data flow and their buffers."""

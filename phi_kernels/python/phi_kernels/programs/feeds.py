@@ -9,7 +9,7 @@ import numpy as np
 
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Error, OutOfMemoryError
-from phi_kernels.programs.graph import Graph, TensorSpec
+from phi_kernels.ir.graph import Graph, TensorSpec
 from phi_kernels.programs.specialize import Feed
 
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phi_kernels import _native, caches
-from phi_kernels.programs.graph import map_leaves
+from phi_kernels.ir.graph import map_leaves
+from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.schedule import Schedule
 from phi_kernels.programs.specialize import in_isolation
-from phi_kernels.programs.steps import Step, Value
 
 DEFAULT_MAX_PLANS = 32
 DEFAULT_MAX_BYTES = 512 << 20

@@ -10,13 +10,14 @@ from typing import Any
 from phi_kernels import _native
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Error, ModelError
+from phi_kernels.ir.constants import ConstantPool, fingerprint
+from phi_kernels.ir.graph import Graph, TensorSpec
 from phi_kernels.plugins import provider_of
 from phi_kernels.programs import archive, feeds
-from phi_kernels.programs.constants import ConstantPool, fingerprint
 from phi_kernels.programs.cost import CostInfo, OpCost
-from phi_kernels.programs.explanation import Buffer, PlanExplanation, explain
-from phi_kernels.programs.graph import Graph, TensorSpec
+from phi_kernels.programs.explanation import PlanExplanation, explain
 from phi_kernels.programs.passes import PASSES
+from phi_kernels.programs.plan_parts import Buffer
 from phi_kernels.programs.plans import (
     DEFAULT_MAX_BYTES,
     DEFAULT_MAX_PLANS,

@@ -21,12 +21,12 @@ import numpy as np
 from phi_kernels import _native
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentValueError, Error, UnsupportedError
+from phi_kernels.ir.constants import fingerprint
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, leaves, map_leaves
+from phi_kernels.ir.steps import dtype_name, signature
 from phi_kernels.programs import size_checks
-from phi_kernels.programs.constants import fingerprint
-from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec, leaves, map_leaves
 from phi_kernels.programs.size_probes import SizeProbes, in_node_order
 from phi_kernels.programs.source_lines import user_line
-from phi_kernels.programs.steps import dtype_name, signature
 from phi_kernels.registry import Meta
 
 Sizes = tuple[int | None, ...]

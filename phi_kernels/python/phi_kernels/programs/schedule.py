@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from phi_kernels import registry
-from phi_kernels.programs.builder import Builder
-from phi_kernels.programs.steps import Step, Value, dtype_name
+from phi_kernels.ir.builder import Builder
+from phi_kernels.ir.steps import Step, Value, dtype_name
 
 _PRECISION_EXTRAS = frozenset(
     [

@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from phi_kernels.errors import ArgumentValueError
-from phi_kernels.programs.builder import Builder, Lowering
-from phi_kernels.programs.graph import Node, Ref
-from phi_kernels.programs.steps import Value
+from phi_kernels.ir.builder import Builder, Lowering
+from phi_kernels.ir.graph import Node, Ref
+from phi_kernels.ir.steps import Value
 
 _SHAPE, _EQUALITY = "capture.shape", "capture.equality"
 _ADVICE = "Capture the function again with such inputs, or do not read the size there"

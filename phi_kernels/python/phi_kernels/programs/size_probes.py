@@ -13,8 +13,8 @@ from typing import Any
 
 from phi_kernels import registry
 from phi_kernels.errors import Error
-from phi_kernels.programs.graph import Graph, Node, Ref, leaves, map_leaves
-from phi_kernels.programs.steps import dtype_name, signature
+from phi_kernels.ir.graph import Graph, Node, Ref, leaves, map_leaves
+from phi_kernels.ir.steps import dtype_name, signature
 from phi_kernels.registry import Meta
 
 Shape = tuple[int, ...]

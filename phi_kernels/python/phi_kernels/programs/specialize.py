@@ -11,13 +11,13 @@ import numpy as np
 
 from phi_kernels import _native, registry
 from phi_kernels.errors import Error, ModelError
-from phi_kernels.programs.builder import Builder, Lowering
-from phi_kernels.programs.constants import ConstantPool
-from phi_kernels.programs.graph import Graph, Node, Ref, map_leaves
+from phi_kernels.ir.builder import Builder, Lowering
+from phi_kernels.ir.constants import ConstantPool
+from phi_kernels.ir.graph import Graph, Node, Ref, map_leaves
+from phi_kernels.ir.steps import Value, signature
 from phi_kernels.programs.passes import PASSES
 from phi_kernels.programs.schedule import Schedule, Target
 from phi_kernels.programs.size_checks import CHECKS
-from phi_kernels.programs.steps import Value, signature
 
 T = TypeVar("T")
 

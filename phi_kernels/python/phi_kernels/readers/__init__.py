@@ -11,8 +11,8 @@ from phi_kernels.errors import ModelError
 from phi_kernels.readers.reading import Reading, errors_naming, with_text_names
 
 if TYPE_CHECKING:
-    from phi_kernels.programs.builder import Lowering
-    from phi_kernels.programs.graph import Graph
+    from phi_kernels.ir.builder import Lowering
+    from phi_kernels.ir.graph import Graph
 
 __all__ = ["Reading", "lowering_of", "read_model", "survey"]
 

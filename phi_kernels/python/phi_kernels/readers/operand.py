@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from phi_kernels import registry
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
-from phi_kernels.programs.graph import leaves
+from phi_kernels.ir.graph import leaves
 
 if TYPE_CHECKING:
-    from phi_kernels.programs.builder import Builder
-    from phi_kernels.programs.steps import Value
+    from phi_kernels.ir.builder import Builder
+    from phi_kernels.ir.steps import Value
 
 MAX_UNROLLED = 65_536
 

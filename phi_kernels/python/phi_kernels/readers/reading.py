@@ -15,8 +15,8 @@ from phi_kernels.errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec, leaves
-from phi_kernels.programs.steps import Value
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, leaves
+from phi_kernels.ir.steps import Value
 
 MAX_MODEL_BYTES = 2**31 - 1  # Protobuf reads no more.
 

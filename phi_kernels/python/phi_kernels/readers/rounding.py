@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from phi_kernels.programs.graph import leaves, map_leaves
+from phi_kernels.ir.graph import leaves, map_leaves
 from phi_kernels.readers.operand import Operand
 
 Results = Sequence[Operand | None]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.passes.matching import (
     Product,
     either_order,
@@ -16,7 +17,6 @@ from phi_kernels.programs.passes.matching import (
     unscaled,
 )
 from phi_kernels.programs.schedule import Schedule
-from phi_kernels.programs.steps import Step, Value
 
 
 def fuse_gelu(schedule: Schedule, step: Step) -> Value | None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
+from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.passes.matching import either_order, permutation, unscaled
 from phi_kernels.programs.schedule import Schedule, producer
-from phi_kernels.programs.steps import Step, Value
 
 _SWAP_HEADS_AND_POSITIONS = [0, 2, 1, 3]
 

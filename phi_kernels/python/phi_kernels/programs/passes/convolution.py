@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phi_kernels.ir.steps import Step, Value, signature
 from phi_kernels.programs.passes.matching import (
     LARGEST_MOVED_FACTOR,
     as_fused_activation,
@@ -16,7 +17,6 @@ from phi_kernels.programs.passes.matching import (
     with_activation,
 )
 from phi_kernels.programs.schedule import Schedule
-from phi_kernels.programs.steps import Step, Value, signature
 
 CONVOLUTIONS = ("conv1d", "conv2d", "conv3d", "depthwise_conv2d", "conv2d_transpose")
 

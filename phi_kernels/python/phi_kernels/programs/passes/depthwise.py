@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.passes.matching import as_list
 from phi_kernels.programs.schedule import Schedule
-from phi_kernels.programs.steps import Step, Value
 
 _FUSED = "pointwise_depthwise_conv2d"
 _CONVOLUTIONS = ("conv2d", "depthwise_conv2d")

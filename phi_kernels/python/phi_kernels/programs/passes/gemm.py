@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from phi_kernels.ir.steps import Step, Value, dtype_name
 from phi_kernels.programs.passes.matching import (
     as_fused_activation,
     either_order,
@@ -12,7 +13,6 @@ from phi_kernels.programs.passes.matching import (
     with_activation,
 )
 from phi_kernels.programs.schedule import Schedule
-from phi_kernels.programs.steps import Step, Value, dtype_name
 
 
 def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.passes.matching import as_list, either_order, is_float, number, shifting
 from phi_kernels.programs.schedule import Schedule, producer
-from phi_kernels.programs.steps import Step, Value
 
 
 def fuse(schedule: Schedule, step: Step) -> Value | None:

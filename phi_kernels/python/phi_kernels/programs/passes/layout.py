@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from phi_kernels.ir.steps import Step, Value, signature
 from phi_kernels.programs.passes.matching import permutation
 from phi_kernels.programs.schedule import Schedule, producer
-from phi_kernels.programs.steps import Step, Value, signature
 
 _TO_CHANNELS_FIRST = [0, 3, 1, 2]
 _IMAGE_OPERATORS = frozenset({"conv2d", "conv2d_transpose", "depthwise_conv2d", "pool2d"})

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from phi_kernels.ir.steps import Step, Value, dtype_name
 from phi_kernels.programs.schedule import Schedule
-from phi_kernels.programs.steps import Step, Value, dtype_name
 
 # How far a stored constant may lie from the exact one: a few of its dtype's roundings.
 _TOLERANCES = {"float16": 1e-3, "bfloat16": 8e-3, "float32": 1e-6, "float64": 1e-14}

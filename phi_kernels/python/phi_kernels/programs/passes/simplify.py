@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
+from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.passes.matching import scaling, shifting
 from phi_kernels.programs.schedule import Schedule, producer
-from phi_kernels.programs.steps import Step, Value
 
 _RESHAPES = ("reshape", "squeeze", "unsqueeze", "flatten")
 _IDLE_IF_NOTHING_CHANGES = (*_RESHAPES, "assign", "cast", "expand", "slice", "tile")

@@ -28,9 +28,9 @@ from phi_kernels.readers.reading import errors_showing_operands
 from phi_kernels.readers.rounding import rounded_once
 
 if TYPE_CHECKING:
-    from phi_kernels.programs.builder import Builder
-    from phi_kernels.programs.graph import Node
-    from phi_kernels.programs.steps import Value
+    from phi_kernels.ir.builder import Builder
+    from phi_kernels.ir.graph import Node
+    from phi_kernels.ir.steps import Value
 
 Operands = Sequence[Operand | None]
 

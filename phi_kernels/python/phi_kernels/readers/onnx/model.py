@@ -9,7 +9,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from phi_kernels.errors import ModelError
-from phi_kernels.programs.graph import Dimension, Graph, Node, Ref, TensorSpec
+from phi_kernels.ir.graph import Dimension, Graph, Node, Ref, TensorSpec
 from phi_kernels.readers.onnx import lowering  # noqa: F401  It fills the table of rules.
 from phi_kernels.readers.onnx.bodies import Call, Translator
 from phi_kernels.readers.onnx.functions import Functions, Scope, opset_of

@@ -17,7 +17,7 @@ from phi_kernels.errors import UnsupportedError
 from phi_kernels.readers.operand import Operand
 
 if TYPE_CHECKING:
-    from phi_kernels.programs.builder import Builder
+    from phi_kernels.ir.builder import Builder
 
 DTYPES: dict[int, np.dtype[Any]] = {
     code: np.dtype(helper.tensor_dtype_to_np_dtype(code))

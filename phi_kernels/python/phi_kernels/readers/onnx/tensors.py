@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 
 from phi_kernels.errors import ModelError
-from phi_kernels.programs.stored_arrays import array_from, with_plain_bools
+from phi_kernels.ir.stored_arrays import array_from, with_plain_bools
 from phi_kernels.readers.onnx.rules import DTYPES
 
 _MAX_READS_OF_A_FILE = 2

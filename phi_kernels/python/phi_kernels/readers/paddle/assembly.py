@@ -17,7 +17,7 @@ from typing import Any
 from phi_codegen.spec import load_specs
 from phi_codegen.spec.model import Extra, Specs
 from phi_kernels.errors import ModelError
-from phi_kernels.programs.graph import Graph, Node, Ref, TensorSpec, map_leaves
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, map_leaves
 from phi_kernels.readers.paddle import lowering  # noqa: F401  It fills the table of rules.
 from phi_kernels.readers.paddle.idle import is_bookkeeping, is_neutral
 from phi_kernels.readers.paddle.signatures import Signature

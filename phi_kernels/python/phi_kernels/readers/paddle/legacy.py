@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from phi_codegen.spec.model import OpCompat
 from phi_kernels.errors import ModelError
-from phi_kernels.programs.graph import Ref, TensorSpec
+from phi_kernels.ir.graph import Ref, TensorSpec
 from phi_kernels.readers.paddle import messages
 from phi_kernels.readers.paddle.assembly import Assembler, specs
 from phi_kernels.readers.paddle.signatures import PADDLE_3, Signature, signature_of

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
-from phi_kernels.programs.graph import map_leaves
-from phi_kernels.programs.steps import Value
+from phi_kernels.ir.graph import map_leaves
+from phi_kernels.ir.steps import Value
 from phi_kernels.readers.operand import Operand
 from phi_kernels.readers.paddle import (  # noqa: F401  They fill the table of rules.
     creation,
@@ -20,8 +20,8 @@ from phi_kernels.readers.reading import errors_showing_operands
 from phi_kernels.readers.rounding import Results, rounded_once
 
 if TYPE_CHECKING:
-    from phi_kernels.programs.builder import Builder
-    from phi_kernels.programs.graph import Node
+    from phi_kernels.ir.builder import Builder
+    from phi_kernels.ir.graph import Node
 
 
 def has_rule(op: str) -> bool:

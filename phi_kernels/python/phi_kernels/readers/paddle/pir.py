@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from phi_kernels.errors import ModelError
-from phi_kernels.programs.graph import Ref, TensorSpec, leaves
+from phi_kernels.ir.graph import Ref, TensorSpec, leaves
 from phi_kernels.readers.paddle.assembly import Assembler
 from phi_kernels.readers.paddle.messages import DTYPES
 from phi_kernels.readers.paddle.signatures import PADDLE_3, Signature, signature_of

@@ -15,7 +15,7 @@ from phi_kernels import registry
 from phi_kernels.readers.operand import Operand, call
 
 if TYPE_CHECKING:
-    from phi_kernels.programs.builder import Builder
+    from phi_kernels.ir.builder import Builder
 
 Lower = Callable[..., Operand | Sequence[Operand]]
 Function = TypeVar("Function", bound=Lower)

@@ -13,8 +13,8 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from phi_kernels.errors import ModelError
-from phi_kernels.programs.graph import TensorSpec
-from phi_kernels.programs.stored_arrays import array_from
+from phi_kernels.ir.graph import TensorSpec
+from phi_kernels.ir.stored_arrays import array_from
 from phi_kernels.readers.paddle import messages
 from phi_kernels.readers.reading import refuse_lfs_pointer
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from phi_kernels.programs.steps import signature
+from phi_kernels.ir.steps import signature
 from phi_kernels.readers.operand import Operand, call
 from phi_kernels.readers.paddle.signatures import Ints, Site, rule
 from phi_kernels.readers.windows import window_count

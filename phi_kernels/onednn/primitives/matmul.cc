@@ -1,0 +1,137 @@
+#include "impl/blocks/view_blocks.h"
+#include "impl/kernels/matmul_variants.h"
+#include "onednn/backend.h"
+#include "onednn/primitives/epilogue.h"
+#include "onednn/primitives/low_precision.h"
+#include "onednn/tuned/convolve.h"
+
+namespace phi {
+
+template <>
+DenseTensor MatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b);
+
+namespace {
+
+// oneDNN reads row-major matrices, or a row-major batch of transposed ones.
+DDim OperandOrder(const DenseTensor& operand) {
+  DDim order = DDim::Axes(operand.rank());
+  if (!operand.is_contiguous() && SwapLastAxes(operand).is_contiguous()) {
+    std::swap(order[operand.rank() - 1], order[operand.rank() - 2]);
+  }
+  return order;
+}
+
+struct MatMulState {
+  DenseTensor Weights(const OneDNNContext& dev_ctx, const DenseTensor& b) const {
+    return packed_b ? packed_b->Pack(dev_ctx, b) : InOrder(dev_ctx, b, OperandOrder(b));
+  }
+
+  onednn::Primitive primitive;
+  std::shared_ptr<const onednn::Layout> packed_b;
+};
+
+// The primitive reads `a` as `dtype`.
+std::shared_ptr<const MatMulState> GetState(const OneDNNContext& dev_ctx, const DenseTensor& a,
+                                            DataType dtype, const DenseTensor& b,
+                                            const Epilogue& epilogue) {
+  const DDim a_order = OperandOrder(a), b_order = OperandOrder(b);
+  const bool pack = b.rank() == 2 && b.storage()->packed_forms();
+  const StateKey key(dtype, a.dims(), a_order, b.dims(), b_order, pack, onednn::KeyOf(epilogue));
+  return dev_ctx.State(key, [&] {
+    onednn::Primitive primitive([&](dnnl::primitive_attr& attr) {
+      attr.set_post_ops(onednn::PostOps(epilogue));
+      auto weights = onednn::Describe(b, b_order);
+      if (pack)
+        weights = {weights.get_dims(), weights.get_data_type(), dnnl::memory::format_tag::any};
+      dnnl::memory::desc bias;
+      if (epilogue.bias) bias = onednn::Describe(WithRank(*epilogue.bias, b.rank()));
+      const dnnl::matmul::primitive_desc desc(
+          dev_ctx.GetEngine(), onednn::Describe({dtype, a.dims()}, a_order), weights, bias,
+          onednn::Describe({onednn::SumType(dtype), ProductDims(a.dims(), b.dims())}), attr);
+      onednn::DeclineSlowBfloat16(desc);
+      return desc;
+    });
+    return MatMulState{primitive,
+                       pack ? onednn::Layout::Of(primitive.desc().weights_desc(0)) : nullptr};
+  });
+}
+
+// A product adds its terms one after another in float32, and so loses more the deeper it is.
+// Beyond kDeepest, pieces of it are added in pairs.
+constexpr int64_t kDeepest = 1 << 15, kDeepestPiece = 1 << 12;
+
+DenseTensor MultiplyInHalves(const OneDNNContext& dev_ctx, const DenseTensor& a,
+                             const DenseTensor& b) {
+  const int last = a.rank() - 1;
+  const int64_t depth = a.dims()[last], half = depth / 2;
+  if (depth <= kDeepestPiece) return MatMul(dev_ctx, a, b);
+  const auto part = [&](int64_t first, int64_t count) {
+    return MultiplyInHalves(dev_ctx, SliceAxis(a, last, first, count),
+                            SliceAxis(b, last - 1, first, count));
+  };
+  return Binary(dev_ctx, BinaryOp::kAdd, part(0, half), part(half, depth - half));
+}
+
+DenseTensor DeepProduct(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b,
+                        const Epilogue& epilogue) {
+  DenseTensor sums = MultiplyInHalves(dev_ctx, a, b);
+  for (const DenseTensor* term : {epilogue.bias, epilogue.residual}) {
+    if (term) sums = Binary(dev_ctx, BinaryOp::kAdd, sums, *term);
+  }
+  return onednn::Activated(dev_ctx, RowMajor(dev_ctx, sums), epilogue.activation);
+}
+
+}  // namespace
+
+template <>
+DenseTensor FusedMatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b,
+                        const Epilogue& epilogue) {
+  if (a.dims()[a.rank() - 1] > kDeepest) return DeepProduct(dev_ctx, a, b, epilogue);
+  if (auto product = simd::MultiplyByConstant(dev_ctx, a, b, epilogue)) return *product;
+  const auto state = GetState(dev_ctx, a, a.dtype(), b, epilogue);
+  const DenseTensor left = InOrder(dev_ctx, a, OperandOrder(a)), right = state->Weights(dev_ctx, b);
+  const DenseTensor result =
+      epilogue.residual ? Copy(dev_ctx, *epilogue.residual, DataType::FLOAT32,
+                               DDim::Axes(epilogue.residual->rank()))
+                        : dev_ctx.Empty({DataType::FLOAT32, ProductDims(a.dims(), b.dims())});
+  state->primitive.Run(dev_ctx, {{DNNL_ARG_SRC, &left},
+                                 {DNNL_ARG_WEIGHTS, &right},
+                                 {DNNL_ARG_BIAS, epilogue.bias},
+                                 {DNNL_ARG_DST, &result}});
+  return onednn::Activated(dev_ctx, result, epilogue.activation);
+}
+
+template <>
+DenseTensor MatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b) {
+  return FusedMatMul(dev_ctx, a, b, {});
+}
+
+template <>
+DenseTensor MatMulSums(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b) {
+  const int64_t depth = a.dims()[a.rank() - 1];
+  onednn::CheckIntegerProduct(b, depth);
+  const auto state = GetState(dev_ctx, a, DataType::UINT8, b, {});
+  return onednn::ExactSums(dev_ctx, state->primitive, InOrder(dev_ctx, a, OperandOrder(a)),
+                           state->Weights(dev_ctx, b), depth, ProductDims(a.dims(), b.dims()),
+                           DDim::Axes(a.rank()));
+}
+
+}  // namespace phi
+
+PD_REGISTER_KERNEL(matmul, OneDNN, ONEDNN, phi::MatmulKernel, float, int8_t, uint8_t) {
+  phi::HonourPrecisionExtras(kernel);
+}
+PD_REGISTER_KERNEL(matmul, OneDNN, ONEDNN, phi::MatmulKernel, phi::bfloat16) {
+  phi::onednn::UseBfloat16Instructions(kernel);
+}
+PD_REGISTER_KERNEL(matmul_with_flatten, OneDNN, ONEDNN, phi::MatmulWithFlattenKernel, float, int8_t,
+                   uint8_t) {
+  phi::HonourPrecisionExtras(kernel);
+}
+PD_REGISTER_KERNEL(legacy_matmul, OneDNN, ONEDNN, phi::LegacyMatmulKernel, float) {
+  phi::HonourPrecisionExtras(kernel);
+}
+PD_REGISTER_KERNEL(matmul_grad, OneDNN, ONEDNN, phi::MatmulGradKernel, float) {}
+PD_REGISTER_KERNEL(matmul_with_flatten_grad, OneDNN, ONEDNN, phi::MatmulWithFlattenGradKernel,
+                   float) {}
+PD_REGISTER_KERNEL(legacy_matmul_grad, OneDNN, ONEDNN, phi::LegacyMatmulGradKernel, float) {}

@@ -1,9 +1,0 @@
-// Plain loops: oneDNN turns NaN into the lowest value, and multiplies by reciprocals.
-#include "backend.h"
-#include "impl/quantize_kernels.h"
-
-PD_REGISTER_KERNEL(quantize, OneDNN, ONEDNN, phi::QuantizeKernel, float) {}
-PD_REGISTER_KERNEL(dequantize, OneDNN, ONEDNN, phi::DequantizeKernel, uint8_t, int8_t,
-                   phi::bfloat16) {}
-PD_REGISTER_KERNEL(requantize, OneDNN, ONEDNN, phi::RequantizeKernel, uint8_t, int8_t,
-                   phi::bfloat16) {}

@@ -1,0 +1,23 @@
+// What the kernels of a convolution and of its gradient share.
+#pragma once
+
+#include "onednn/tuned/convolve.h"
+#include "phi/core/call.h"
+
+namespace phi::simd {
+
+// Convolve, by the algorithm that the call's extras or the shapes choose.
+DenseTensor Forward(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
+                    const DenseTensor& filter, const Epilogue& epilogue);
+// Empty if that algorithm is one of ours.
+std::string WhyNotFor(const Call& call, const ConvGeometry& g);
+
+template <typename Op>
+ConvGeometry GeometryOf(const Call& call) {
+  const auto args = Op::Unbox(call);
+  return ResolveConv(args.input.dims(), args.filter.dims(),
+                     {2, args.strides, args.paddings, args.padding_algorithm, args.dilations,
+                      args.groups, args.data_format});
+}
+
+}  // namespace phi::simd

@@ -1,0 +1,85 @@
+// The kernel of conv2d_grad named "simd", which is tried before oneDNN's.
+#include "onednn/tuned/conv_choice.h"
+#include "onednn/tuned/filter_grad.h"
+#include "onednn/tuned/run_scheme.h"
+#include "phi/ops/conv2d_grad.h"
+
+namespace phi::simd {
+namespace {
+
+// At stride 1, the input's gradient is a convolution of the result's with the filter turned round.
+ConvGeometry Reversed(const ConvGeometry& g) {
+  ConvGeometry reversed = g;
+  std::swap(reversed.input, reversed.output);
+  if (g.groups == 1) std::swap(reversed.filter[0], reversed.filter[1]);
+  for (int axis = 0; axis < 2; ++axis) {
+    reversed.pad_before[axis] = g.Reach(axis) - 1 - g.pad_before[axis];
+    reversed.pad_after[axis] = g.Reach(axis) - 1 - g.pad_after[axis];
+  }
+  return reversed;
+}
+
+DenseTensor Reversed(const DenseTensor& filter, const ConvGeometry& reversed) {
+  DDim strides = filter.strides();
+  const int64_t last_tap =
+      (filter.dims()[2] - 1) * strides[2] + (filter.dims()[3] - 1) * strides[3];
+  if (reversed.groups == 1) std::swap(strides[0], strides[1]);
+  strides[2] *= -1;
+  strides[3] *= -1;
+  return {MetaTensor(filter.dtype(), reversed.filter), filter.storage(),
+          static_cast<float*>(filter.raw_data()) + last_tap, strides};
+}
+
+bool IsReversible(const ConvGeometry& g) {
+  return g.strides == DDim{1, 1} && product(g.output) > 0 &&
+         Supports(Algorithm::kDirect, Reversed(g));
+}
+
+// The reversed convolution does better, except for a 1x1 filter.
+bool InputGradUsesScheme(const Extras& extras, const ConvGeometry& g) {
+  return UsesScheme(extras, Unknown::kInputGrad, g) &&
+         (!IsReversible(g) || g.filter[2] * g.filter[3] == 1);
+}
+
+DenseTensor InputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                      const DenseTensor& filter, const DenseTensor& out_grad) {
+  if (InputGradUsesScheme(dev_ctx.extras(), g)) {
+    const auto result = InputGradByScheme(dev_ctx, g, filter, out_grad);
+    if (result) return *result;
+  } else if (IsReversible(g)) {
+    const ConvGeometry reversed = Reversed(g);
+    return Forward(dev_ctx, reversed, out_grad, Reversed(filter, reversed), {});
+  }
+  return ConvInputGrad(dev_ctx, g, filter, out_grad);
+}
+
+std::string WhyNotGradient(const Call& call) {
+  const ConvGeometry g = GeometryOf<ops::conv2d_grad>(call);
+  if (BestIsa() == Isa::kNone) return kNeedsAvx2;
+  const Extras& extras = call.options.extras;
+  if (InputGradUsesScheme(extras, g) || UsesScheme(extras, Unknown::kFilterGrad, g)) return "";
+  return IsReversible(g) ? WhyNotFor(call, Reversed(g)) : "left to oneDNN";
+}
+
+template <typename T, typename Context>
+void Conv2dGrad(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
+                const DenseTensor& out_grad, const std::vector<int>& strides,
+                const std::vector<int>& paddings, const std::string& padding_algorithm,
+                const std::vector<int>& dilations, int groups, const std::string& data_format,
+                DenseTensor* input_grad, DenseTensor* filter_grad) {
+  const ConvGeometry g =
+      ResolveConv(input.dims(), filter.dims(),
+                  {2, strides, paddings, padding_algorithm, dilations, groups, data_format});
+  const DenseTensor dy = InOrder(dev_ctx, g.format.ToChannelsFirst(out_grad), ChannelsLastOrder(4));
+
+  if (input_grad) *input_grad = g.format.ToCall(InputGrad(dev_ctx, g, filter, dy));
+  if (filter_grad) *filter_grad = FilterGrad(dev_ctx, g, g.format.ToChannelsFirst(input), dy);
+}
+
+}  // namespace
+}  // namespace phi::simd
+
+PD_REGISTER_KERNEL(conv2d_grad, OneDNN, ONEDNN, phi::simd::Conv2dGrad, float) {
+  kernel->SetName("simd");
+  kernel->SetWhyNot(phi::simd::WhyNotGradient);
+}

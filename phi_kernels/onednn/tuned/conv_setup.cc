@@ -1,0 +1,139 @@
+#include "onednn/tuned/conv_setup.h"
+
+#include <limits>
+
+#include "onednn/backend.h"
+#include "onednn/packing.h"
+
+namespace phi::simd {
+namespace {
+
+template <typename Pack>
+DenseTensor Packed(const OneDNNContext& dev_ctx, const DenseTensor& filter, int form, Pack&& pack) {
+  return onednn::KeptOrPacked(dev_ctx, filter, StateKey(form, filter.dims(), filter.strides()),
+                              pack);
+}
+
+DenseTensor Panels(const OneDNNContext& dev_ctx, const FilterView& filter, int64_t panel_size,
+                   void (*pack)(const FilterView&, Range, float*)) {
+  const int64_t panels = CeilDiv(filter.outputs, LoopsFor(filter.outputs).panel_width);
+  const DenseTensor packed = Floats(dev_ctx, panels * panel_size);
+  ParallelFor(panels, panel_size,
+              [&](int64_t begin, int64_t end) { pack(filter, {begin, end}, Data(packed)); });
+  return packed;
+}
+
+// And not all zeros, which stay exact.
+bool HasWholeWeights(const FilterView& filter, int64_t output) {
+  bool has_weight = false;
+  for (int64_t input = 0; input < filter.inputs; ++input) {
+    const float* taps = filter.data + output * filter.output_stride + input * filter.input_stride;
+    for (int tap = 0; tap < 9; ++tap) {
+      const float weight = taps[tap / 3 * filter.row_stride + tap % 3 * filter.column_stride];
+      if (!IsWhole(weight)) return false;
+      has_weight |= weight != 0;
+    }
+  }
+  return has_weight;
+}
+
+// The activation if the loops have it; what they lack is left in `rest`.
+Finish FinishFor(const Activation& activation, Activation* rest) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const auto a = static_cast<float>(activation.alpha), b = static_cast<float>(activation.beta);
+  const auto of = [&](Finish::Kind kind) { return Finish{.kind = kind, .a = a, .b = b}; };
+  switch (activation.kind) {
+    case Activation::kRelu:
+      return a == 0 ? Finish{.kind = Finish::kClamp, .b = kInfinity} : of(Finish::kLeakyRelu);
+    case Activation::kClip:
+      return of(Finish::kClamp);
+    case Activation::kHardSwish:
+      return of(Finish::kHardSwish);
+    case Activation::kHardSigmoid:
+      return of(Finish::kHardSigmoid);
+    case Activation::kSigmoid:
+      return of(Finish::kSigmoid);
+    case Activation::kSwish:
+      return of(Finish::kSwish);
+    case Activation::kGeluErf:
+      return of(Finish::kGelu);
+    case Activation::kGeluTanh:
+      return of(Finish::kGeluTanh);
+    default:
+      *rest = activation;
+      return {};
+  }
+}
+
+}  // namespace
+
+Convolution ShapesOf(const ConvGeometry& g) {
+  return {
+      .height = g.input[2],
+      .width = g.input[3],
+      .channels = g.input[1],
+      .result_height = g.output[2],
+      .result_width = g.output[3],
+      .result_channels = g.output[1],
+      .filter_height = g.filter[2],
+      .filter_width = g.filter[3],
+      .stride_y = g.strides[0],
+      .stride_x = g.strides[1],
+      .dilation_y = g.dilations[0],
+      .dilation_x = g.dilations[1],
+      .pad_top = g.pad_before[0],
+      .pad_left = g.pad_before[1],
+      .finish = {},
+  };
+}
+
+LoopEpilogue::LoopEpilogue(const OneDNNContext& dev_ctx, const Epilogue& epilogue)
+    : finish(FinishFor(epilogue.activation, &rest.activation)) {
+  if (epilogue.bias) finish.bias = Data(bias = RowMajor(dev_ctx, *epilogue.bias));
+  if (epilogue.residual) {
+    finish.residual = Data(residual = InOrder(dev_ctx, *epilogue.residual, ChannelsLastOrder(4)));
+  }
+}
+
+FilterView ViewOf(const DenseTensor& filter) {
+  const DDim &dims = filter.dims(), &strides = filter.strides();
+  return {Data(filter), dims[0],    dims[1],    dims[2],   dims[3],
+          strides[0],   strides[1], strides[2], strides[3]};
+}
+
+DenseTensor PackedDirect(const OneDNNContext& dev_ctx, const DenseTensor& filter) {
+  return Packed(dev_ctx, filter, 1, [&] {
+    const FilterView view = ViewOf(filter);
+    const ConvLoops& loops = LoopsFor(view.outputs);
+    return Panels(dev_ctx, view, view.height * view.width * view.inputs * loops.panel_width,
+                  loops.pack_direct);
+  });
+}
+
+DenseTensor PackedWinograd(const OneDNNContext& dev_ctx, const DenseTensor& filter,
+                           const ConvLoops::Winograd& loops) {
+  return Packed(dev_ctx, filter, loops.tile, [&] {
+    const FilterView view = ViewOf(filter);
+    for (int64_t output = 0; output < view.outputs; ++output) {
+      if (HasWholeWeights(view, output)) return Floats(dev_ctx, 0);
+    }
+    return Panels(dev_ctx, view, loops.panel_size(view.inputs), loops.pack);
+  });
+}
+
+DenseTensor PackedDepthwise(const OneDNNContext& dev_ctx, const DenseTensor& filter) {
+  const DDim &dims = filter.dims(), &strides = filter.strides();
+  return Packed(dev_ctx, filter, -1, [&] {
+    const DenseTensor packed = Floats(dev_ctx, filter.numel());
+    float* to = Data(packed);
+    for (int64_t row = 0; row < dims[2]; ++row) {
+      for (int64_t column = 0; column < dims[3]; ++column) {
+        const float* from = Data(filter) + row * strides[2] + column * strides[3];
+        for (int64_t channel = 0; channel < dims[0]; ++channel) *to++ = from[channel * strides[0]];
+      }
+    }
+    return packed;
+  });
+}
+
+}  // namespace phi::simd

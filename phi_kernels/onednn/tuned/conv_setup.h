@@ -1,0 +1,47 @@
+// Turns tensors and attributes into what the convolution loops take.
+#pragma once
+
+#include <cmath>
+
+#include "onednn/tuned/convolve.h"
+#include "onednn/tuned/jobs.h"
+
+namespace phi::simd {
+
+inline DenseTensor Floats(const OneDNNContext& dev_ctx, int64_t count) {
+  return dev_ctx.Empty({DataType::FLOAT32, {count}});
+}
+
+inline float* Data(const DenseTensor& tensor) { return static_cast<float*>(tensor.raw_data()); }
+
+inline bool IsWhole(float value) { return value == std::trunc(value); }
+
+// Channels that cannot fill a wide vector get narrow ones.
+inline Isa IsaFor(int64_t result_channels) { return result_channels < 16 ? Isa::kAvx2 : BestIsa(); }
+
+inline const ConvLoops& LoopsFor(int64_t result_channels) {
+  return IsaFor(result_channels) == Isa::kAvx512 ? avx512::kConvLoops : avx2::kConvLoops;
+}
+
+// Without any memory.
+Convolution ShapesOf(const ConvGeometry& g);
+
+// An epilogue as the loops apply it. It holds the copies that `finish` points into.
+struct LoopEpilogue {
+  LoopEpilogue(const OneDNNContext& dev_ctx, const Epilogue& epilogue);
+
+  Epilogue rest;  // An activation that the loops lack.
+  DenseTensor bias, residual;
+  Finish finish;
+};
+
+FilterView ViewOf(const DenseTensor& filter);
+
+// A constant keeps these forms, which serve every image.
+DenseTensor PackedDirect(const OneDNNContext& dev_ctx, const DenseTensor& filter);
+// Empty if an output channel has whole numbers only, whose sums the transforms would make inexact.
+DenseTensor PackedWinograd(const OneDNNContext& dev_ctx, const DenseTensor& filter,
+                           const ConvLoops::Winograd& loops);
+DenseTensor PackedDepthwise(const OneDNNContext& dev_ctx, const DenseTensor& filter);
+
+}  // namespace phi::simd

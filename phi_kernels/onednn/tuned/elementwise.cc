@@ -1,0 +1,190 @@
+// The arithmetic is in our own vector loops. oneDNN's element-wise primitives lose NaN, have no
+// erf, compile code for each new shape, and cost more to start than a small tensor takes.
+#include <cstring>
+
+#include "impl/kernels/elementwise_composites.h"
+#include "impl/kernels/elementwise_kernels.h"
+#include "onednn/backend.h"
+#include "onednn/tuned/elementwise_rows.h"
+#include "onednn/tuned/vectorized.h"
+
+namespace phi {
+namespace {
+
+// Merges neighbouring axes that broadcast alike.
+void MergeAxes(DDim& x, DDim& y) {
+  DDim left{1}, right{1};
+  for (int axis = 0; axis < x.size(); ++axis) {
+    if (x[axis] == 1 && y[axis] == 1) continue;
+    int last = left.size() - 1;
+    const bool is_open = left[last] == 1 && right[last] == 1;
+    if (!is_open && ((left[last] == 1) != (x[axis] == 1) || (right[last] == 1) != (y[axis] == 1))) {
+      left.push_back(1);
+      right.push_back(1);
+      ++last;
+    }
+    left[last] *= x[axis];
+    right[last] *= y[axis];
+  }
+  x = left;
+  y = right;
+}
+
+onednn::Row RowOf(Function function) {
+#ifdef PHI_WITH_AVX2_ROWS
+  if (onednn::MayUseAvx2()) return onednn::avx2::RowOf(function);
+#endif
+  return onednn::baseline::RowOf(function);
+}
+
+// Runs `row` over any count, although it takes only whole vectors.
+void RunRow(onednn::Row row, const Tile& tile, size_t input_count, const float* attributes) {
+  constexpr int64_t kMultiple = onednn::kRowMultiple;
+  const float* inputs[Tile::kMaxInputs] = {};
+  for (size_t t = 0; t < input_count; ++t) inputs[t] = static_cast<const float*>(tile.inputs[t]);
+  float* out = static_cast<float*>(tile.out);
+  const int64_t rest = tile.count % kMultiple, whole = tile.count - rest;
+  if (whole) row(inputs, attributes, out, whole);
+  if (!rest) return;
+  float padded[Tile::kMaxInputs][kMultiple] = {}, last[kMultiple];
+  for (size_t t = 0; t < input_count; ++t) {
+    std::memcpy(padded[t], inputs[t] + whole, rest * sizeof(float));
+    inputs[t] = padded[t];
+  }
+  row(inputs, attributes, last, kMultiple);
+  std::memcpy(out + whole, last, rest * sizeof(float));
+}
+
+void NameLoop(Kernel* kernel) { kernel->SetName("loop"); }
+
+// [outer, count, inner] to [outer, inner], both row-major.
+DenseTensor SumMiddleAxis(const OneDNNContext& dev_ctx, const DenseTensor& x) {
+  constexpr int64_t kColumns = 256;  // Their running sums stay in the first-level cache.
+  const int64_t outer = x.dims()[0], count = x.dims()[1], inner = x.dims()[2];
+  const int64_t strips = (inner + kColumns - 1) / kColumns;
+  DenseTensor result = dev_ctx.Empty({x.dtype(), {outer, inner}});
+  ParallelFor(outer * strips, count * std::min(inner, kColumns), [&](int64_t begin, int64_t end) {
+    double sums[kColumns];
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t row = task / strips, first = task % strips * kColumns;
+      const int64_t width = std::min(kColumns, inner - first);
+      const float* terms = x.data<float>() + row * count * inner + first;
+      std::fill_n(sums, width, 0.0);
+      for (int64_t i = 0; i < count; ++i) {
+        for (int64_t j = 0; j < width; ++j) sums[j] += terms[i * inner + j];
+      }
+      std::copy_n(sums, width, result.data<float>() + row * inner + first);
+    }
+  });
+  return result;
+}
+
+}  // namespace
+
+template <>
+void MapTile<OneDNNContext>(std::span<const Step> steps, MapInputs inputs, DataType,
+                            const Tile& first) {
+  for (const DenseTensor* input : inputs) {
+    if (input->dtype() != DataType::FLOAT32) {
+      Throw(ErrorCode::kUnsupported, "the vector loops take no ", input->dtype());
+    }
+  }
+  Tile tile = first;
+  size_t input_count = inputs.size();
+  for (const Step& step : steps) {
+    float attributes[Step::kMaxAttributes];
+    std::copy_n(step.attributes, Step::kMaxAttributes, attributes);
+    RunRow(RowOf(step.function), tile, input_count, attributes);
+    tile.inputs[0] = tile.out;
+    input_count = 1;
+  }
+}
+
+template <>
+DenseTensor Binary(const OneDNNContext& dev_ctx, BinaryOp op, const DenseTensor& x,
+                   const DenseTensor& y) {
+  if (x.dims() == y.dims()) return Map(dev_ctx, {FunctionOf(op)}, {&x, &y}, x);
+  return Map(dev_ctx, {FunctionOf(op)}, {&x, &y}, {x.dtype(), *Broadcast(x.dims(), y.dims())});
+}
+
+// By hand: oneDNN's reduction is fast only over trailing axes, and adds up in float32.
+template <>
+DenseTensor SumTo(const OneDNNContext& dev_ctx, const DenseTensor& x, const DDim& dims) {
+  const DDim order = x.AxisOrder();
+  if (product(dims) == x.numel()) {
+    const int added = x.rank() - dims.size();
+    const DenseTensor copy = Copy(dev_ctx, x, x.dtype(), order);
+    return copy.View(dims, copy.strides().Slice(added, x.rank()));
+  }
+  const DDim aligned = dims.Aligned(x.rank(), 1);
+  DDim have = x.dims().Permuted(order), want = aligned.Permuted(order);
+  MergeAxes(have, want);
+  DenseTensor sums = x.Permuted(order);
+  for (int axis = 0; axis < have.size(); ++axis) {
+    if (have[axis] == want[axis]) continue;
+    const int64_t inner = product(have.Slice(axis + 1, have.size()));
+    sums = SumMiddleAxis(dev_ctx, sums.Reshaped({product(want.Slice(0, axis)), have[axis], inner}));
+  }
+  return sums.View(dims, DenseStrides(aligned, order).Slice(x.rank() - dims.size(), x.rank()));
+}
+
+template <>
+DenseTensor Relu(const OneDNNContext& dev_ctx, const DenseTensor& x) {
+  return Map(dev_ctx, {Function::relu}, {&x}, x);
+}
+
+template <>
+DenseTensor ReluGrad(const OneDNNContext& dev_ctx, const DenseTensor& out,
+                     const DenseTensor& out_grad) {
+  return Map(dev_ctx, {Function::relu_grad}, {&out, &out_grad}, out);
+}
+
+}  // namespace phi
+
+PHI_REGISTER(module) {
+  phi::RegisterMapKernels<phi::OneDNNContext>(
+      module, {phi::DataType::FLOAT32},
+      [](phi::Function function) { return phi::onednn::baseline::RowOf(function) != nullptr; },
+      phi::NameLoop);
+}
+
+PD_REGISTER_KERNEL(add, OneDNN, STRIDED, phi::AddKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(add_grad, OneDNN, ONEDNN, phi::AddGradKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(subtract, OneDNN, STRIDED, phi::SubtractKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(subtract_grad, OneDNN, ONEDNN, phi::SubtractGradKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(multiply, OneDNN, STRIDED, phi::MultiplyKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(multiply_grad, OneDNN, ONEDNN, phi::MultiplyGradKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(divide, OneDNN, STRIDED, phi::DivideKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(divide_grad, OneDNN, ONEDNN, phi::DivideGradKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(relu, OneDNN, STRIDED, phi::ReluKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(relu_grad, OneDNN, ONEDNN, phi::ReluGradKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(add_n, OneDNN, ONEDNN, phi::AddNKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(add_n_grad, OneDNN, ONEDNN, phi::AddNGradKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(prelu, OneDNN, ONEDNN, phi::PreluKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(prelu_grad, OneDNN, ONEDNN, phi::PreluGradKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(sgd, OneDNN, STRIDED, phi::SgdKernel, float) { phi::NameLoop(kernel); }
+PD_REGISTER_KERNEL(fused_softplus, OneDNN, STRIDED, phi::FusedSoftplusKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(fused_elementwise_add, OneDNN, STRIDED, phi::FusedElementwiseAddKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(fused_elementwise_sub, OneDNN, STRIDED, phi::FusedElementwiseSubKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(fused_elementwise_mul, OneDNN, STRIDED, phi::FusedElementwiseMulKernel, float) {
+  phi::NameLoop(kernel);
+}
+PD_REGISTER_KERNEL(fused_elementwise_div, OneDNN, STRIDED, phi::FusedElementwiseDivKernel, float) {
+  phi::NameLoop(kernel);
+}

@@ -1,0 +1,132 @@
+// The pooling kernel named "simd", which is tried before oneDNN's.
+#include "impl/kernels/pool_kernels.h"
+
+#include "onednn/tuned/isa.h"
+#include "simd/pool_loops.h"
+
+namespace phi::simd {
+namespace {
+
+// The windows of the result's rows, and then those of its columns.
+class Spans {
+ public:
+  explicit Spans(const PoolGeometry& g) {
+    const size_t count = g.output[2] + g.output[3];
+    if (count > std::size(few_)) many_.resize(count);
+    Span* next = many_.empty() ? few_ : many_.data();
+    for (int axis = 0; axis < 2; ++axis) {
+      for (int64_t index = 0; index < g.output[axis + 2]; ++index) {
+        const PoolGeometry::Window window = g.WindowAt(axis, index);
+        *next++ = {window.begin, window.end, static_cast<float>(window.divisor)};
+      }
+    }
+  }
+
+  const Span* data() const { return many_.empty() ? few_ : many_.data(); }
+
+ private:
+  Span few_[256];
+  std::vector<Span> many_;
+};
+
+enum class Method { kPixels, kPlanes, kWholePlanes };
+
+Method MethodFor(const PoolGeometry& g, const Span* spans, const DenseTensor& x) {
+  const int64_t height = g.input[2], width = g.input[3];
+  if (g.input[1] >= PHI_SIMD_LOOPS(kPoolLoops).lanes && !x.is_contiguous()) return Method::kPixels;
+  if (g.output[2] == 1 && g.output[3] == 1 && height * width >= kNarrowestPlane &&
+      spans[0].end - spans[0].begin == height && spans[1].end - spans[1].begin == width) {
+    return Method::kWholePlanes;
+  }
+  const bool fits = !g.adaptive && width >= kNarrowestPlane &&
+                    g.pad_before[1] + width + g.PastInput(1) <= kWidestPlane;
+  return fits ? Method::kPlanes : Method::kPixels;
+}
+
+void PoolPixels(const Pooling& p, int64_t rows, int64_t row_cost) {
+  // Threads share the channels if there are too few rows, as in global pooling.
+  constexpr int64_t kGroup = 64;
+  const int64_t groups = std::max<int64_t>(p.channels / kGroup, 1);
+  const int64_t parts = rows < 4 * NumThreads() ? std::min<int64_t>(groups, NumThreads()) : 1;
+  const auto start = [&](int64_t part) {
+    return part == parts ? p.channels : groups * part / parts * kGroup;
+  };
+  const auto some = [&](int64_t begin, int64_t end) {
+    for (int64_t part = begin / rows; part * rows < end; ++part) {
+      const Range range = {std::max<int64_t>(begin - part * rows, 0),
+                           std::min(end - part * rows, rows)};
+      PHI_SIMD_LOOPS(kPoolLoops).pixels(p, range, {start(part), start(part + 1)});
+    }
+  };
+  ParallelFor(parts * rows, row_cost / parts, std::cref(some));
+}
+
+DenseTensor Forward(const OneDNNContext& dev_ctx, const PoolGeometry& g, const DenseTensor& x) {
+  const Spans spans(g);
+  const Method method = MethodFor(g, spans.data(), x);
+  const DDim order = method == Method::kPixels ? ChannelsLastOrder(4) : DDim::Axes(4);
+  const DenseTensor image = InOrder(dev_ctx, x, order);
+  DenseTensor result = dev_ctx.Empty({x.dtype(), g.output}, order);
+  const Pooling p = {
+      .image = image.data<float>(),
+      .result = result.data<float>(),
+      .is_max = g.is_max,
+      .height = g.input[2],
+      .width = g.input[3],
+      .channels = g.input[1],
+      .result_height = g.output[2],
+      .result_width = g.output[3],
+      .rows = spans.data(),
+      .columns = spans.data() + g.output[2],
+      .window_width = g.adaptive ? 0 : g.kernel[1],
+      .stride_x = g.adaptive ? 0 : g.strides[1],
+      .pad_left = g.adaptive ? 0 : g.pad_before[1],
+  };
+  const int64_t rows = g.output[0] * g.output[2] * (method == Method::kPixels ? 1 : p.channels);
+  const int64_t row_cost = (x.numel() + 4 * result.numel()) / rows / 2;
+  if (method == Method::kPixels) {
+    PoolPixels(p, rows, row_cost);
+  } else {
+    const PoolLoops& loops = PHI_SIMD_LOOPS(kPoolLoops);
+    const auto run = method == Method::kPlanes ? loops.planes : loops.whole_planes;
+    ParallelFor(rows, row_cost, [&p, run](int64_t begin, int64_t end) { run(p, {begin, end}); });
+  }
+  return result;
+}
+
+template <typename T, typename Context>
+void Pool2d(const Context& dev_ctx, const DenseTensor& x, const IntArray& kernel_size,
+            const std::vector<int>& strides, const std::vector<int>& paddings, bool ceil_mode,
+            bool exclusive, const std::string& data_format, const std::string& pooling_type,
+            bool global_pooling, bool adaptive, const std::string& padding_algorithm,
+            DenseTensor* out) {
+  const PoolGeometry g = ResolvePool(
+      x.dims(), {2, kernel_size.GetData(), strides, paddings, ceil_mode, exclusive, data_format,
+                 pooling_type, global_pooling, adaptive, padding_algorithm});
+  *out = g.format.ToCall(Forward(dev_ctx, g, g.format.ToChannelsFirst(x)));
+}
+
+std::string WhyNot(const Call& call) {
+  if (BestIsa() == Isa::kNone) return kNeedsAvx2;
+  if (!call.HasWork()) return "";
+  const auto args = ops::pool2d::Unbox(call);
+  const PoolGeometry g = ResolvePool(
+      args.x.dims(), {2, args.kernel_size.GetData(), args.strides, args.paddings, args.ceil_mode,
+                      args.exclusive, args.data_format, args.pooling_type, args.global_pooling,
+                      args.adaptive, args.padding_algorithm});
+  for (int axis = 0; axis < 2; ++axis) {
+    for (const int64_t index : {int64_t{0}, g.output[axis + 2] - 1}) {
+      const PoolGeometry::Window span = g.WindowAt(axis, index);
+      if (span.begin == span.end) return "a window holds nothing but padding";
+    }
+  }
+  return "";
+}
+
+}  // namespace
+}  // namespace phi::simd
+
+PD_REGISTER_KERNEL(pool2d, OneDNN, ONEDNN, phi::simd::Pool2d, float) {
+  kernel->SetName("simd");
+  kernel->SetWhyNot(phi::simd::WhyNot);
+}
