@@ -15,4 +15,5 @@
 
 # These take float32 weights or state beside 16-bit tensors.
 - autocast : keep
-  ops : layer_norm, instance_norm, group_norm, sgd, momentum, adam, sparse_sgd, sparse_adagrad
+  ops : layer_norm, rms_norm, instance_norm, group_norm, sgd, momentum, adam, sparse_sgd,
+        sparse_adagrad

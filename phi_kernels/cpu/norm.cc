@@ -20,11 +20,13 @@ Standardized Standardize(const CPUContext& dev_ctx, const NormGeometry& g, const
   for (int64_t r = 0; r < g.rows(); ++r) {
     double* row = s.values.data<double>() + r * length;
     double &mean = s.mean.data<double>()[r], &variance = s.variance.data<double>()[r];
-    mean = std::accumulate(row, row + length, 0.0) / length;
-    for (int64_t i = 0; i < length; ++i) row[i] -= mean;
-    // What the rounding of a large mean has left.
-    const double rest = std::accumulate(row, row + length, 0.0) / length;
-    for (int64_t i = 0; i < length; ++i) row[i] -= rest;
+    if (g.centered) {
+      mean = std::accumulate(row, row + length, 0.0) / length;
+      for (int64_t i = 0; i < length; ++i) row[i] -= mean;
+      // What the rounding of a large mean has left.
+      const double rest = std::accumulate(row, row + length, 0.0) / length;
+      for (int64_t i = 0; i < length; ++i) row[i] -= rest;
+    }
     variance = std::inner_product(row, row + length, row, 0.0) / length;
     const double deviation = std::sqrt(variance + epsilon);
     for (int64_t i = 0; i < length; ++i) row[i] /= deviation;
@@ -78,7 +80,7 @@ NormalizeGradients NormalizeRowsGrad(const CPUContext& dev_ctx, const NormGeomet
       bias_grad.data<double>()[c] += d[i];
       d[i] *= gamma.data<double>()[c];
     }
-    const double mean = std::accumulate(d, d + length, 0.0) / length;
+    const double mean = g.centered ? std::accumulate(d, d + length, 0.0) / length : 0;
     const double slope = std::inner_product(d, d + length, standard, 0.0) / length;
     const double deviation = std::sqrt(s.variance.data<double>()[r] + epsilon);
     for (int64_t i = 0; i < length; ++i) d[i] = (d[i] - mean - slope * standard[i]) / deviation;
@@ -91,6 +93,8 @@ NormalizeGradients NormalizeRowsGrad(const CPUContext& dev_ctx, const NormGeomet
 
 PD_REGISTER_KERNEL(layer_norm, CPU, STRIDED, phi::LayerNormKernel, float, double) {}
 PD_REGISTER_KERNEL(layer_norm_grad, CPU, STRIDED, phi::LayerNormGradKernel, float, double) {}
+PD_REGISTER_KERNEL(rms_norm, CPU, STRIDED, phi::RmsNormKernel, float, double) {}
+PD_REGISTER_KERNEL(rms_norm_grad, CPU, STRIDED, phi::RmsNormGradKernel, float, double) {}
 PD_REGISTER_KERNEL(instance_norm, CPU, STRIDED, phi::InstanceNormKernel, float, double) {}
 PD_REGISTER_KERNEL(instance_norm_grad, CPU, STRIDED, phi::InstanceNormGradKernel, float, double) {}
 PD_REGISTER_KERNEL(group_norm, CPU, STRIDED, phi::GroupNormKernel, float, double) {}

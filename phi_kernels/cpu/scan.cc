@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "phi/infermeta/reduction_geometry.h"
 #include "phi/ops/argmax.h"
 #include "phi/ops/argmin.h"
@@ -7,8 +5,6 @@
 #include "phi/ops/cumprod_grad.h"
 #include "phi/ops/cumsum.h"
 #include "phi/ops/cumsum_grad.h"
-#include "phi/ops/topk.h"
-#include "phi/ops/topk_grad.h"
 #include "wide.h"
 #include "wrapping.h"
 
@@ -66,31 +62,6 @@ DenseTensor Accumulate(const CPUContext& dev_ctx, const DenseTensor& x, const Li
     }
   }
   return Copy(dev_ctx, wide, x.dtype(), order);
-}
-
-template <typename Wide>
-void Topk(const CPUContext& dev_ctx, const DenseTensor& x, const Lines& lines, int64_t k,
-          bool largest, DenseTensor* out, DenseTensor* indices) {
-  const DenseTensor wide = Copy(dev_ctx, x, kDataTypeOf<Wide>, DDim::Axes(x.rank()));
-  DenseTensor chosen = dev_ctx.Empty({wide.dtype(), out->dims()});
-  int64_t* places = dev_ctx.Alloc<int64_t>(indices);
-  const auto above = [](Wide a, Wide b) { return a > b || (a != a && b == b); };
-  ParallelFor(lines.count(), lines.length * 4, [&](int64_t begin, int64_t end) {
-    std::vector<int64_t> order(lines.length);
-    for (int64_t line = begin; line < end; ++line) {
-      const Wide* values = wide.data<Wide>() + lines.First(line, lines.length);
-      std::iota(order.begin(), order.end(), 0);
-      std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int64_t i, int64_t j) {
-        const Wide a = values[i * lines.inner], b = values[j * lines.inner];
-        return above(a, b) ? largest : above(b, a) ? !largest : i < j;
-      });
-      for (int64_t i = 0, at = lines.First(line, k); i < k; ++i, at += lines.inner) {
-        places[at] = order[i];
-        chosen.data<Wide>()[at] = values[order[i] * lines.inner];
-      }
-    }
-  });
-  *out = Copy(dev_ctx, chosen, x.dtype(), DDim::Axes(x.rank()));
 }
 
 DenseTensor CumprodGrad(const CPUContext& dev_ctx, const DenseTensor& x,
@@ -157,30 +128,6 @@ void CumprodGradKernel(const Context& dev_ctx, const DenseTensor& x, const Dense
   *x_grad = CumprodGrad(dev_ctx, x, out_grad, Lines(x.dims(), dim), exclusive, reverse);
 }
 
-template <typename T, typename Context>
-void TopkKernel(const Context& dev_ctx, const DenseTensor& x, const Scalar& k, int axis,
-                bool largest, bool /*sorted*/, DenseTensor* out, DenseTensor* indices) {
-  Topk<WideOf<T>>(dev_ctx, x, Lines(x.dims(), axis), k.to<int64_t>(), largest, out, indices);
-}
-
-template <typename T, typename Context>
-void TopkGradKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& indices,
-                    const DenseTensor& out_grad, const Scalar& k, int axis, bool /*largest*/,
-                    bool /*sorted*/, DenseTensor* x_grad) {
-  const Lines lines(x.dims(), axis);
-  const int64_t count = k.to<int64_t>();
-  *x_grad = Full(dev_ctx, *x_grad, 0);
-  for (int64_t line = 0; line < lines.count(); ++line) {
-    T* dx = x_grad->data<T>() + lines.First(line, lines.length);
-    for (int64_t i = 0, at = lines.First(line, count); i < count; ++i, at += lines.inner) {
-      const int64_t place = indices.data<int64_t>()[at];
-      PHI_CHECK(place >= 0 && place < lines.length, "indices holds ", place, "; expected 0 to ",
-                lines.length - 1);
-      dx[place * lines.inner] += out_grad.data<T>()[at];
-    }
-  }
-}
-
 }  // namespace phi
 
 PD_REGISTER_KERNEL(argmax, CPU, ALL_LAYOUT, phi::ArgmaxKernel, uint8_t, int8_t, int32_t, int64_t,
@@ -189,8 +136,5 @@ PD_REGISTER_KERNEL(argmin, CPU, ALL_LAYOUT, phi::ArgminKernel, uint8_t, int8_t, 
                    float, double) {}
 PD_REGISTER_KERNEL(cumsum, CPU, STRIDED, phi::CumsumKernel, int32_t, int64_t, float, double) {}
 PD_REGISTER_KERNEL(cumprod, CPU, STRIDED, phi::CumprodKernel, int32_t, int64_t, float, double) {}
-PD_REGISTER_KERNEL(topk, CPU, STRIDED, phi::TopkKernel, uint8_t, int8_t, int16_t, int32_t, int64_t,
-                   float, double) {}
 PD_REGISTER_KERNEL(cumsum_grad, CPU, STRIDED, phi::CumsumGradKernel, float, double) {}
 PD_REGISTER_KERNEL(cumprod_grad, CPU, STRIDED, phi::CumprodGradKernel, float, double) {}
-PD_REGISTER_KERNEL(topk_grad, CPU, ALL_LAYOUT, phi::TopkGradKernel, float, double) {}

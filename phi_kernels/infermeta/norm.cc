@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "argument_checks.h"
 #include "gradients.h"
 #include "phi/infermeta/batch_norm_geometry.h"
 #include "phi/infermeta/norm_geometry.h"
@@ -11,6 +12,8 @@
 #include "phi/ops/layer_norm_grad.h"
 #include "phi/ops/lrn.h"
 #include "phi/ops/lrn_grad.h"
+#include "phi/ops/rms_norm.h"
+#include "phi/ops/rms_norm_grad.h"
 
 namespace phi {
 namespace {
@@ -55,6 +58,19 @@ MetaTensor CheckNorm(const InferContext& ctx, const NormGeometry& g, const MetaT
   return {scale ? scale->dtype() : x.dtype(), channels};
 }
 
+int FirstRmsNormAxis(const DDim& x, const MetaTensor* scale,
+                     const std::vector<int64_t>& normalized_shape) {
+  PHI_CHECK(x.size() > 0, "x is 0-d; expected at least one axis");
+  if (normalized_shape.empty()) {
+    return x.size() - std::clamp<int>(scale ? scale->rank() : 1, 1, x.size());
+  }
+  const DDim wanted = ToDims("normalized_shape", normalized_shape);
+  const int axis = x.size() - wanted.size();
+  PHI_CHECK(axis >= 0 && x.Slice(axis, x.size()) == wanted, "normalized_shape is ", wanted,
+            "; expected the last sizes of x ", x);
+  return axis;
+}
+
 }  // namespace
 
 NormGeometry rt::ResolveLayerNorm(const DDim& x, int begin_norm_axis) {
@@ -64,6 +80,13 @@ NormGeometry rt::ResolveLayerNorm(const DDim& x, int begin_norm_axis) {
             begin_norm_axis, "; expected ", -rank, " to ", rank - 1, " for x ", x);
   const int axis = begin_norm_axis + (begin_norm_axis < 0 ? rank : 0);
   return {product(x.Slice(0, axis)), 1, product(x.Slice(axis, rank)), 1};
+}
+
+NormGeometry rt::ResolveRmsNorm(const DDim& x, const MetaTensor* scale,
+                                const std::vector<int64_t>& normalized_shape) {
+  NormGeometry g = ResolveLayerNorm(x, FirstRmsNormAxis(x, scale, normalized_shape));
+  g.centered = false;
+  return g;
 }
 
 NormGeometry rt::ResolveInstanceNorm(const DDim& x) {
@@ -114,6 +137,32 @@ void LayerNormGradInferMeta(const InferContext& ctx, const MetaTensor& x, const 
   InferGradient(x, x_grad);
   InferGradient(scale ? *scale : flat, scale_grad);
   InferGradient(bias ? *bias : flat, bias_grad);
+}
+
+void RmsNormInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor* scale,
+                      const std::vector<int64_t>& normalized_shape, double epsilon, MetaTensor* y,
+                      MetaTensor* invvar) {
+  const int axis = FirstRmsNormAxis(x.dims(), scale, normalized_shape);
+  CheckTypes(ctx, x, scale, nullptr);
+  CheckEpsilon(epsilon);
+  CheckShapes(ctx, {scale}, x.dims().Slice(axis, x.rank()), "the normalised axes");
+  *y = x;
+  *invvar = {x.dtype() == DataType::FLOAT64 ? x.dtype() : DataType::FLOAT32,
+             x.dims().Slice(0, axis)};
+}
+
+void RmsNormGradInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor* scale,
+                          const MetaTensor* invvar, const MetaTensor& y_grad,
+                          const std::vector<int64_t>& normalized_shape, double epsilon,
+                          MetaTensor* x_grad, MetaTensor* scale_grad) {
+  MetaTensor y, statistic;
+  RmsNormInferMeta(ctx, x, scale, normalized_shape, epsilon, &y, &statistic);
+  CheckShapes(ctx, {invvar}, statistic.dims(), kStatisticShape);
+  ctx.CheckShape(y_grad, x.dims(), kResultShape);
+  CheckTypes(ctx, x, scale, nullptr, &y_grad);
+  const MetaTensor normalised(x.dtype(), x.dims().Slice(statistic.rank(), x.rank()));
+  InferGradient(x, x_grad);
+  InferGradient(scale ? *scale : normalised, scale_grad);
 }
 
 void InstanceNormInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor* scale,

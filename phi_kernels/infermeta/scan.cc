@@ -3,6 +3,8 @@
 #include "gradients.h"
 #include "phi/infermeta/reduction_geometry.h"
 #include "phi/ops/argmax.h"
+#include "phi/ops/argsort.h"
+#include "phi/ops/argsort_grad.h"
 #include "phi/ops/cumprod.h"
 #include "phi/ops/cumprod_grad.h"
 #include "phi/ops/cumsum.h"
@@ -87,6 +89,20 @@ void TopkGradInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaT
           out_grad.dtype(), "; expected int64 and ", x.dtype());
   }
   InferGradient(x, x_grad);
+}
+
+void ArgsortInferMeta(const InferContext&, const MetaTensor& x, int axis, bool /*descending*/,
+                      bool /*stable*/, MetaTensor* out, MetaTensor* indices) {
+  const Lines checked(x.dims(), axis);
+  *out = x;
+  *indices = {DataType::INT64, x.dims()};
+}
+
+void ArgsortGradInferMeta(const InferContext& ctx, const MetaTensor& indices, const MetaTensor& x,
+                          const MetaTensor& out_grad, int axis, bool descending, bool stable,
+                          MetaTensor* x_grad) {
+  const Scalar all(Lines(x.dims(), axis).length);
+  TopkGradInferMeta(ctx, x, indices, out_grad, all, axis, descending, stable, x_grad);
 }
 
 }  // namespace phi

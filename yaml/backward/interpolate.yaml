@@ -96,3 +96,18 @@
   extras : use_onednn
   doc : >
     The gradient of resize.
+
+- backward_op : grid_sample_grad
+  forward : grid_sample (Tensor x, Tensor grid, str mode, str padding_mode, bool align_corners) ->
+            Tensor(out)
+  args : (Tensor x, Tensor grid, Tensor out_grad, str mode="bilinear", str padding_mode="zeros",
+         bool align_corners=true)
+  output : Tensor(x_grad), Tensor(grid_grad)
+  infer_meta :
+    func : GridSampleGradInferMeta
+  kernel :
+    func : grid_sample_grad
+    data_type : x
+  extras : use_onednn
+  doc : >
+    The gradient of grid_sample.

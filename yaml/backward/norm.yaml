@@ -16,6 +16,23 @@
   doc : >
     The gradient of layer_norm. It measures x again, in float64, so mean and variance may be None.
 
+- backward_op : rms_norm_grad
+  forward : rms_norm (Tensor x, Tensor scale, int64_t[] normalized_shape, double epsilon) ->
+            Tensor(y), Tensor(invvar)
+  args : (Tensor x, Tensor scale, Tensor invvar, Tensor y_grad, int64_t[] normalized_shape={},
+         double epsilon=1e-5)
+  output : Tensor(x_grad), Tensor(scale_grad)
+  infer_meta :
+    func : RmsNormGradInferMeta
+  kernel :
+    func : rms_norm_grad
+    data_type : x
+  optional : scale, invvar
+  no_need_buffer : invvar
+  extras : use_onednn
+  doc : >
+    The gradient of rms_norm's y. It measures x again, in float64, so invvar may be None.
+
 - backward_op : instance_norm_grad
   forward : instance_norm (Tensor x, Tensor scale, Tensor bias, double epsilon) -> Tensor(y),
             Tensor(saved_mean), Tensor(saved_variance)

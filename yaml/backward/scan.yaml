@@ -1,4 +1,4 @@
-# Gradients of searches and running totals along one axis.
+# Gradients of searches, sorts and running totals along one axis.
 
 - backward_op : cumsum_grad
   forward : cumsum (Tensor x, Scalar axis, bool flatten, bool exclusive, bool reverse) ->
@@ -42,3 +42,19 @@
   extras : use_onednn
   doc : >
     The gradient of topk.
+
+- backward_op : argsort_grad
+  forward : argsort (Tensor x, int axis, bool descending, bool stable) -> Tensor(out),
+            Tensor(indices)
+  args : (Tensor indices, Tensor x, Tensor out_grad, int axis=-1, bool descending=false,
+         bool stable=false)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : ArgsortGradInferMeta
+  kernel :
+    func : argsort_grad
+    data_type : out_grad
+  no_need_buffer : x
+  extras : use_onednn
+  doc : >
+    The gradient of argsort.

@@ -89,3 +89,21 @@
     or cubic. scales holds one factor for each axis and places the samples; by default it is the
     ratio of the shapes. nearest rounds exact positions, and takes a scale for the simple fraction
     that rounds to it, such as 3/5 for 0.6. tf_crop_and_resize is not among the coordinate modes.
+
+- op : grid_sample
+  args : (Tensor x, Tensor grid, str mode="bilinear", str padding_mode="zeros",
+         bool align_corners=true)
+  output : Tensor(out)
+  infer_meta :
+    func : GridSampleInferMeta
+  kernel :
+    func : grid_sample
+    data_type : x
+  backward : grid_sample_grad
+  extras : use_onednn
+  doc : >
+    Samples x, NCHW or NCDHW, at the points of grid, [N, H, W, 2] or [N, D, H, W, 3], whose
+    coordinates begin with that of the last axis. -1 and 1 are the centres of the outer pixels, or
+    without align_corners their outer edges. mode is bilinear, nearest (half to even) or bicubic
+    (coefficient -0.75). padding_mode says what lies outside x: zeros, border or reflection. A NaN
+    coordinate gives NaN, and so does an infinite one with reflection.

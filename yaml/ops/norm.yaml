@@ -16,6 +16,22 @@
     from begin_norm_axis on. scale and bias have the shape of those axes, or are flat. Beside a
     16-bit x they may be float32, here and in the other norms.
 
+- op : rms_norm
+  args : (Tensor x, Tensor scale, int64_t[] normalized_shape={}, double epsilon=1e-5)
+  output : Tensor(y), Tensor(invvar)
+  infer_meta :
+    func : RmsNormInferMeta
+  kernel :
+    func : rms_norm
+    data_type : x
+  optional : scale
+  backward : rms_norm_grad
+  extras : use_onednn
+  doc : >
+    y = x * invvar * scale, where invvar = 1 / sqrt(mean(x * x) + epsilon) over the last axes, whose
+    sizes normalized_shape gives. If it is empty they are those of scale, or else the last one.
+    scale has their shape. For a 16-bit x, invvar is float32.
+
 - op : instance_norm
   args : (Tensor x, Tensor scale, Tensor bias, double epsilon=1e-5)
   output : Tensor(y), Tensor(saved_mean), Tensor(saved_variance)

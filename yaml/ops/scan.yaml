@@ -1,4 +1,4 @@
-# Searches and running totals along one axis.
+# Searches, sorts and running totals along one axis.
 
 - op : argmax
   args : (Tensor x, Scalar(int64_t) axis=-1, bool keepdims=false, bool flatten=false,
@@ -65,3 +65,16 @@
   doc : >
     The k largest or smallest elements along axis, and their int64 indices. They come in order
     whatever sorted says, the lower index first among equals. NaN counts as the largest.
+
+- op : argsort
+  args : (Tensor x, int axis=-1, bool descending=false, bool stable=false)
+  output : Tensor(out), Tensor(indices)
+  infer_meta :
+    func : ArgsortInferMeta
+  kernel :
+    func : argsort
+  backward : argsort_grad
+  extras : use_onednn
+  doc : >
+    x sorted along axis, and the int64 indices that sort it. Equal elements keep their order
+    whatever stable says. NaN counts as the largest.

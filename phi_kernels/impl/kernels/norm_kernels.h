@@ -1,4 +1,4 @@
-// layer_norm, instance_norm and group_norm, for host backends that have these three blocks.
+// The layer, RMS, instance and group norms, for host backends that have these three blocks.
 #pragma once
 
 #include <cmath>
@@ -11,6 +11,8 @@
 #include "phi/ops/instance_norm_grad.h"
 #include "phi/ops/layer_norm.h"
 #include "phi/ops/layer_norm_grad.h"
+#include "phi/ops/rms_norm.h"
+#include "phi/ops/rms_norm_grad.h"
 
 namespace phi {
 
@@ -45,10 +47,17 @@ void Norm(const Context& dev_ctx, const NormGeometry& g, const DenseTensor& x,
   dev_ctx.template Alloc<T>(mean);
   dev_ctx.template Alloc<T>(variance);
   const DenseTensor image = g.format.ToChannelsFirst(x);
+  // An absent bias is -0, the one number that changes nothing when it is added.
   *out = g.format.ToCall(
       NormalizeRows(dev_ctx, g, InOrder(dev_ctx, image, NormOrder(dev_ctx, g, image)),
-                    PerChannel<T>(dev_ctx, g, scale, 1), PerChannel<T>(dev_ctx, g, bias, 0),
+                    PerChannel<T>(dev_ctx, g, scale, 1), PerChannel<T>(dev_ctx, g, bias, -0.0),
                     epsilon, mean, variance));
+}
+
+template <typename T>
+void ToInverseDeviation(DenseTensor& variance, double epsilon) {
+  T* values = variance.data<T>();
+  for (int64_t i = 0; i < variance.numel(); ++i) values[i] = 1 / std::sqrt(values[i] + epsilon);
 }
 
 // The saved statistics are not used: a mean rounded to float32 is too coarse where it is large.
@@ -87,6 +96,25 @@ void LayerNormGradKernel(const Context& dev_ctx, const DenseTensor& x,
 }
 
 template <typename T, typename Context>
+void RmsNormKernel(const Context& dev_ctx, const DenseTensor& x, const optional<DenseTensor>& scale,
+                   const std::vector<int64_t>& normalized_shape, double epsilon, DenseTensor* y,
+                   DenseTensor* invvar) {
+  DenseTensor mean(MetaTensor{*invvar});
+  Norm<T>(dev_ctx, ResolveRmsNorm(x.dims(), scale.get_ptr(), normalized_shape), x, scale,
+          {}, epsilon, y, &mean, invvar);
+  ToInverseDeviation<T>(*invvar, epsilon);
+}
+
+template <typename T, typename Context>
+void RmsNormGradKernel(const Context& dev_ctx, const DenseTensor& x,
+                       const optional<DenseTensor>& scale, const optional<DenseTensor>& /*invvar*/,
+                       const DenseTensor& y_grad, const std::vector<int64_t>& normalized_shape,
+                       double epsilon, DenseTensor* x_grad, DenseTensor* scale_grad) {
+  NormGrad<T>(dev_ctx, ResolveRmsNorm(x.dims(), scale.get_ptr(), normalized_shape), x,
+              scale, y_grad, epsilon, x_grad, scale_grad, nullptr);
+}
+
+template <typename T, typename Context>
 void InstanceNormKernel(const Context& dev_ctx, const DenseTensor& x,
                         const optional<DenseTensor>& scale, const optional<DenseTensor>& bias,
                         double epsilon, DenseTensor* y, DenseTensor* saved_mean,
@@ -94,9 +122,7 @@ void InstanceNormKernel(const Context& dev_ctx, const DenseTensor& x,
   Norm<T>(dev_ctx, ResolveInstanceNorm(x.dims()), x, scale, bias, epsilon, y, saved_mean,
           saved_variance);
   // As in Paddle, what is saved is the inverse of the deviation.
-  T* saved = saved_variance->data<T>();
-  for (int64_t i = 0; i < saved_variance->numel(); ++i)
-    saved[i] = 1 / std::sqrt(saved[i] + epsilon);
+  ToInverseDeviation<T>(*saved_variance, epsilon);
 }
 
 template <typename T, typename Context>

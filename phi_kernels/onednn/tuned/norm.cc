@@ -11,13 +11,13 @@ namespace {
 
 struct Moments {
   // One pass in float64. Distances from the first element keep a large mean out of the squares.
-  Moments(const float* row, int64_t length, double epsilon) {
-    const double origin = std::isfinite(row[0]) ? row[0] : 0;
+  Moments(const float* row, int64_t length, bool centered, double epsilon) {
+    const double origin = centered && std::isfinite(row[0]) ? row[0] : 0;
     const auto [sum, squares] = onednn::SumPairs(length, [=](int64_t i) {
       const double distance = row[i] - origin;
       return std::pair(distance, distance * distance);
     });
-    const double shift = sum / length;
+    const double shift = centered ? sum / length : 0;
     mean = origin + shift;
     variance = std::max(squares / length - shift * shift, 0.0);
     inverse_deviation = 1 / std::sqrt(variance + epsilon);
@@ -51,7 +51,7 @@ DenseTensor NormalizeRows(const OneDNNContext& dev_ctx, const NormGeometry& g, c
     for (int64_t r = begin; r < end; ++r) {
       const float* row = values + r * length;
       float* out = outs + r * length;
-      const Moments moments(row, length, epsilon);
+      const Moments moments(row, length, g.centered, epsilon);
       means[r] = moments.mean;
       variances[r] = moments.variance;
       // The mean as two floats, since one is too coarse where it is large.
@@ -99,7 +99,7 @@ NormalizeGradients NormalizeRowsGrad(const OneDNNContext& dev_ctx, const NormGeo
     const int64_t first = r % g.groups * g.channels;
     const float *row = values + r * length, *dy = dys + r * length, *gamma = scales + first;
     double *dgamma = sums + first, *dbeta = sums + channels + first;
-    const Moments moments(row, length, epsilon);
+    const Moments moments(row, length, g.centered, epsilon);
     const auto standard = [=](int64_t i) {
       return (row[i] - moments.mean) * moments.inverse_deviation;
     };
@@ -124,6 +124,7 @@ NormalizeGradients NormalizeRowsGrad(const OneDNNContext& dev_ctx, const NormGeo
       sum += plain * gamma[c];
       along += weighted * gamma[c];
     }
+    if (!g.centered) sum = 0;
     float* dx = dxs + r * length;
     const auto write = [=, mean = sum / length, slope = along / length](int64_t i, double factor) {
       dx[i] = (dy[i] * factor - mean - slope * standard(i)) * moments.inverse_deviation;
@@ -155,6 +156,10 @@ PD_REGISTER_KERNEL(layer_norm, OneDNN, ONEDNN, phi::LayerNormKernel, float) {
   kernel->SetName("loop");
 }
 PD_REGISTER_KERNEL(layer_norm_grad, OneDNN, ONEDNN, phi::LayerNormGradKernel, float) {
+  kernel->SetName("loop");
+}
+PD_REGISTER_KERNEL(rms_norm, OneDNN, ONEDNN, phi::RmsNormKernel, float) { kernel->SetName("loop"); }
+PD_REGISTER_KERNEL(rms_norm_grad, OneDNN, ONEDNN, phi::RmsNormGradKernel, float) {
   kernel->SetName("loop");
 }
 PD_REGISTER_KERNEL(instance_norm, OneDNN, ONEDNN, phi::InstanceNormKernel, float) {

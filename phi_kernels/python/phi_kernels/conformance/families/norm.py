@@ -1,4 +1,4 @@
-"""layer_norm, instance_norm, group_norm and lrn."""
+"""layer_norm, rms_norm, instance_norm, group_norm and lrn."""
 
 from __future__ import annotations
 
@@ -76,6 +76,24 @@ def layer_norm(x: Array, begin_norm_axis: int, **call: Any) -> tuple[Array, ...]
     kept, normalised = x.shape[:begin_norm_axis], x.shape[begin_norm_axis:]
     out, mean, variance = _normalize(x, math.prod(kept), math.prod(normalised), normalised, call)
     return out, mean.reshape(kept), variance.reshape(kept)
+
+
+def _rms_cases(draw: Draw) -> Arguments:
+    shape = draw.shape(1, 4)
+    normalised = shape[draw.axis(len(shape)) :]
+    call = _draw_norm(draw, shape, normalised)
+    del call["bias"]
+    return {**call, "normalized_shape": [] if draw.chance(0.2) else normalised}
+
+
+@reference("rms_norm", _rms_cases, terms=_terms, paddle="Paddle has rms_norm only for the GPU")
+def rms_norm(
+    x: Array, scale: Array | None, normalized_shape: Sequence[int], epsilon: float
+) -> tuple[Array, Array]:
+    count = len(normalized_shape) or (1 if scale is None else scale.ndim)
+    axes = tuple(range(-count, 0))
+    invvar = 1 / np.sqrt((x * x).sum(axes) / math.prod(x.shape[-count:]) + epsilon)
+    return x * np.expand_dims(invvar, axes) * (1 if scale is None else scale), invvar
 
 
 def _by_groups(image: Array, groups: int, call: Arguments) -> tuple[Array, Array, Array]:

@@ -1,4 +1,4 @@
-"""Searches and running totals along one axis."""
+"""Searches, sorts and running totals along one axis."""
 
 from __future__ import annotations
 
@@ -102,7 +102,9 @@ def _topk_cases(draw: Draw) -> Arguments:
 
 
 def _unordered(call: Arguments) -> str | None:
-    if not call["sorted"]:
+    if call.get("stable"):
+        return None
+    if not call.get("sorted", True):
         return "Paddle leaves the order open unless sorted is set"
     tied = len(np.unique(call["x"])) < call["x"].size
     return "Paddle leaves the order of equal elements open" if tied else None
@@ -125,6 +127,28 @@ def _topk_grad_cases(draw: Draw) -> Arguments:
     return {**call, "indices": indices, "out_grad": draw.tensor(indices.shape)}
 
 
+def _argsort_cases(draw: Draw) -> Arguments:
+    shape = draw.shape()
+    return {
+        "x": draw.tensor(shape, non_finite=True, ties=True),
+        "axis": draw.axis(len(shape)),
+        "descending": draw.chance(0.5),
+        "stable": draw.chance(0.5),
+    }
+
+
+@reference("argsort", _argsort_cases, exact=True, differs=_unordered)
+def argsort(x: Array, axis: int, descending: bool) -> tuple[Array, Array]:
+    return topk(x, np.atleast_1d(x).shape[axis], axis, descending)
+
+
+def _argsort_grad_cases(draw: Draw) -> Arguments:
+    call = _argsort_cases(draw)
+    _, indices = argsort(call["x"].astype(float), call["axis"], call["descending"])
+    return {**call, "indices": indices, "out_grad": draw.tensor(indices.shape)}
+
+
+@reference("argsort_grad", _argsort_grad_cases, exact=True, differs=_unordered)
 @reference("topk_grad", _topk_grad_cases, exact=True, differs=_unordered)
 def topk_grad(x: Array, indices: Array, out_grad: Array, axis: int) -> Array:
     grad = np.zeros(np.atleast_1d(x).shape)
