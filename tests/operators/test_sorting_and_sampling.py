@@ -40,7 +40,7 @@ def test_grid_sample_and_its_gradient_are_torchs(mode, axes, padding, aligned):
     torch = pytest.importorskip("torch")
     rng = np.random.default_rng(0)
     x = rng.standard_normal((3, 5, 4, 9, 7)[: axes + 2])
-    grid = rng.uniform(-5, 5, (3, 41, 19, 2)[: axes + 1] + (axes,)) * rng.random()
+    grid = rng.uniform(-5, 5, (*(3, 41, 19, 2)[: axes + 1], axes)) * rng.random()
     inputs = [torch.tensor(a, requires_grad=True) for a in (x, grid)]
     wanted = torch.nn.functional.grid_sample(*inputs, mode, padding, aligned)
     out_grad = rng.standard_normal(wanted.shape)

@@ -59,7 +59,11 @@ def _terms(call: Arguments) -> int:
 
 
 def _differs(call: Arguments) -> str | None:
-    return "Paddle has no bicubic mode" if call["mode"] == "bicubic" else None
+    if call["mode"] == "bicubic":
+        return "Paddle has no bicubic mode"
+    if "out_grad" in call and call["padding_mode"] != "zeros" and (call["grid"] % 1 == 0).any():
+        return "Paddle's slope on the last pixel's centre is that towards a zero"
+    return None
 
 
 @reference("grid_sample", _cases, terms=_terms, differs=_differs)
