@@ -1,9 +1,10 @@
-// Checks that the movement, creation and indexing operators share.
+// Checks that several families of operators share.
 #pragma once
 
 #include <cmath>
 
 #include "phi/core/attribute.h"
+#include "phi/core/infer_context.h"
 
 namespace phi {
 
@@ -23,6 +24,19 @@ inline void CheckHolds(DataType dtype, const char* name, const Scalar& value) {
   const double whole = std::trunc(value.to<double>());
   PHI_CHECK(whole >= lowest && whole < lowest + std::ldexp(1.0, bits), name, " is ",
             value.to<double>(), "; expected a number that ", dtype, " can hold");
+}
+
+inline void CheckIndices(const char* name, const MetaTensor& indices) {
+  if (IsFloating(indices.dtype()) || indices.dtype() == DataType::BOOL) {
+    Throw(ErrorCode::kWrongType, name, " is ", indices.dtype(), "; expected an integer dtype");
+  }
+}
+
+inline void CheckSameDataType(const InferContext& ctx, const MetaTensor& input,
+                              const MetaTensor& like) {
+  if (input.dtype() == like.dtype()) return;
+  Throw(ErrorCode::kWrongType, ctx.NameOf(input), " is ", input.dtype(), " but ", ctx.NameOf(like),
+        " is ", like.dtype(), "; cast them to one dtype");
 }
 
 }  // namespace phi

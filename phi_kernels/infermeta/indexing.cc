@@ -1,3 +1,4 @@
+#include "argument_checks.h"
 #include "gradients.h"
 #include "phi/infermeta/put_reduction.h"
 #include "phi/infermeta/shapes.h"
@@ -19,12 +20,6 @@
 
 namespace phi {
 namespace {
-
-void CheckIndices(const char* name, const MetaTensor& indices) {
-  if (IsFloating(indices.dtype()) || indices.dtype() == DataType::BOOL) {
-    Throw(ErrorCode::kWrongType, name, " is ", indices.dtype(), "; expected an integer dtype");
-  }
-}
 
 void CheckLike(const char* name, const MetaTensor& tensor, const MetaTensor& wanted,
                const char* meaning) {

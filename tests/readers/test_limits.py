@@ -249,9 +249,8 @@ def run_node(op, shapes, *args, **kwargs):
 
 def test_a_long_axis_of_an_empty_tensor_is_not_unrolled():
     shapes = {"x": (1 << 30, 0, 1), "w": (1, 1, 1)}
+    assert run_node("onnx.RNN", shapes, Ref("x"), Ref("w"), Ref("w"))["y"].shape[0] == 1 << 30
     with pytest.raises(phi.UnsupportedError, match="1,073,741,824 steps; the limit is 65,536"):
-        run_node("onnx.RNN", shapes, Ref("x"), Ref("w"), Ref("w"))
-    with pytest.raises(phi.UnsupportedError, match="the limit is 65,536"):
         run_node("paddle.unbind", shapes, x=Ref("x"))
 
 

@@ -141,7 +141,15 @@ def recurrences():
         ("GRU", 3, 2, {}),
         ("GRU", 3, 2, {"linear_before_reset": 1}),
         ("LSTM", 4, 3, {}),
-    ]:
+        ("LSTM", 4, 3, {"clip": 0.5, "input_forget": 1}),
+        ("GRU", 3, 2, {"clip": 0.5}),
+        ("RNN", 1, 2, {"activations": ["Relu", "Softsign"]}),
+        ("LSTM", 4, 3, {
+            "activations": ["HardSigmoid", "Tanh", "Tanh", "Sigmoid", "LeakyRelu", "ScaledTanh"],
+            "activation_alpha": [0.25, 0.1, 1.5],
+            "activation_beta": [0.4, 0.5],
+        }),
+    ]:  # fmt: skip
         weights = w(2, gates * 5, 2), w(2, gates * 5, 5) / 2, w(2, gates * 10)
         cell = [w(2, 3, 5), w(2, 15)] if op == "LSTM" else []
         yield form(

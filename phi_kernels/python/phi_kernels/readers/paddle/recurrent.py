@@ -9,7 +9,6 @@ import numpy as np
 from phi_kernels.errors import ArgumentValueError
 from phi_kernels.readers.operand import Operand, concat
 from phi_kernels.readers.paddle.signatures import Site, rule
-from phi_kernels.readers.recurrent import Cell, stack_states
 
 # The kind of cell, and where Paddle keeps each of its gates.
 _MODES = {
@@ -38,26 +37,33 @@ def rnn(
     is_test: bool = True,
 ) -> list[Operand]:
     """`weight_list` holds two matrices for each cell, and then two biases for each."""
-    kind, order = _MODES[mode]
-    rows = np.arange(len(order) * hidden_size).reshape(-1, hidden_size)[order].ravel()
-    parameters = [each.take(rows, 0) for each in weight_list]
+    cell, order = _MODES[mode]
     directions = 1 + is_bidirec
     count = num_layers * directions
-    if len(parameters) not in (2 * count, 4 * count):
-        raise ArgumentValueError(f"it has {len(parameters)} weights for {count} cells")
-    biases = parameters[2 * count :] or [x.constant(np.zeros(len(rows)))] * (2 * count)
-    activation = "relu" if mode == "RNN_RELU" else "tanh"
+    if len(weight_list) not in (2 * count, 4 * count):
+        raise ArgumentValueError(f"it has {len(weight_list)} weights for {count} cells")
 
-    finals = []
+    def stacked(parts: Sequence[Operand]) -> Operand:
+        """As [parts, gates, hidden, ...], with the gates in our order."""
+        joined = concat(parts, 0).replace_axis(0, len(parts), len(order), hidden_size)
+        return joined.take(order, 1) if len(order) > 1 else joined
+
+    width, finals = len(order) * hidden_size, []
     for first in range(0, count, directions):
-        sequences = []
-        for index in range(first, first + directions):
-            weight, recurrence = parameters[2 * index : 2 * index + 2]
-            bias, recurrent_bias = biases[2 * index : 2 * index + 2]
-            cell = Cell(kind, weight, recurrence, bias, recurrent_bias, activation=activation)
-            initial = [state.take(index, 0) for state in pre_state]
-            sequence, states = cell.unroll(x, initial, sequence_length, is_backward=index > first)
-            sequences.append(sequence)
-            finals.append(states)
-        x = concat(sequences, 2)
-    return [x, x.constant([], np.uint8), *stack_states(finals)]
+        own = slice(2 * first, 2 * (first + directions))
+        matrices, biases = weight_list[own], weight_list[2 * count :][own]
+        initial = [state.slice(0, first, first + directions) for state in pre_state]
+        x, *states = x.apply_all(
+            "rnn_layer",
+            stacked(matrices[0::2]).reshape(directions, width, matrices[0].shape[-1]),
+            stacked(matrices[1::2]).reshape(directions, width, hidden_size),
+            stacked(biases).reshape(directions, 2 * width) if biases else None,
+            sequence_length,
+            *initial,
+            cell=cell,
+            direction="bidirectional" if is_bidirec else "forward",
+            activations=["relu"] * directions if mode == "RNN_RELU" else [],
+            linear_before_reset=cell == "gru",
+        )
+        finals.append(states[: len(pre_state)])
+    return [x, x.constant([], np.uint8), *(concat(kind, 0) for kind in zip(*finals, strict=True))]
