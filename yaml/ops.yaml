@@ -13,6 +13,7 @@
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
+  tags : convolution, sliding_window
   doc : >
     conv2d over one spatial axis. data_format is NCL or NLC.
 
@@ -31,6 +32,7 @@
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
            Scale_in_eltwise, Scale_out, allow_tf32, conv_algorithm
+  tags : convolution, sliding_window, unsigned_zeros
   doc : >
     Cross-correlates input, NCHW or NHWC, with filter, which is [out_channels, in_channels / groups,
     height, width] in either format. paddings holds one value for each axis, or a (before, after)
@@ -51,6 +53,7 @@
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
            Scale_in_eltwise, Scale_out, fuse_relu_before_depthwise_conv, allow_tf32, conv_algorithm
+  tags : convolution, sliding_window, unsigned_zeros
   doc : >
     conv2d with groups ahead of dilations. Set groups to the number of input channels to filter each
     channel by itself.
@@ -69,6 +72,7 @@
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
+  tags : convolution, sliding_window
   doc : >
     conv2d over three spatial axes. data_format is NCDHW or NDHWC.
 
@@ -86,6 +90,7 @@
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
+  tags : convolution, sliding_window
   doc : >
     The transpose of conv2d. filter is [in_channels, out_channels / groups, height, width]. Several
     sizes of result fit a stride above 1: output_padding adds to the smallest, and output_size,
@@ -119,6 +124,7 @@
   spatial_rank : 2
   default_from : (kernel_size -> strides)
   extras : use_onednn, use_cudnn, is_test, onednn_data_type, use_quantizer
+  tags : sliding_window
   doc : >
     Takes the "max" or "avg" of each window of x, NCHW or NHWC. strides default to kernel_size.
     ceil_mode rounds the number of windows up. exclusive leaves padding out of an average's divisor.
@@ -138,6 +144,7 @@
   spatial_rank : 3
   default_from : (kernel_size -> strides)
   extras : use_onednn, use_cudnn, is_test, onednn_data_type, use_quantizer
+  tags : sliding_window
   doc : >
     pool2d over three spatial axes. data_format is NCDHW or NDHWC.
 
@@ -150,6 +157,7 @@
     func : softmax
   backward : softmax_grad
   extras : use_onednn, use_cudnn, is_test, onednn_data_type
+  tags : unsigned_zeros
   doc : >
     exp(x) / sum(exp(x)) along axis. -inf gives 0. A row with NaN or +inf, or with nothing but -inf,
     is all NaN.
@@ -176,6 +184,7 @@
   backward : matmul_grad
   extras : use_onednn, force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
            Scale_out, use_cudnn, allow_tf32
+  tags : unsigned_zeros
   doc : >
     The matrix product as numpy.matmul defines it, with broadcasting and 1-d operands. transpose_x
     and transpose_y swap an operand's last two axes, and have no effect on a 1-d one.
@@ -214,6 +223,7 @@
     func : add
   backward : add_grad
   extras : use_onednn, onednn_data_type, use_quantizer
+  tags : pointwise
   doc : >
     x + y, with NumPy's broadcasting.
 
@@ -226,6 +236,7 @@
     func : subtract
   backward : subtract_grad
   extras : use_onednn, onednn_data_type, use_quantizer
+  tags : pointwise
   doc : >
     x - y, with NumPy's broadcasting.
 
@@ -238,6 +249,7 @@
     func : multiply
   backward : multiply_grad
   extras : use_onednn, onednn_data_type, use_quantizer
+  tags : pointwise
   doc : >
     x * y, with NumPy's broadcasting.
 
@@ -250,6 +262,7 @@
     func : divide
   backward : divide_grad
   extras : use_onednn, onednn_data_type, use_quantizer
+  tags : pointwise
   doc : >
     x / y, with NumPy's broadcasting. Integers are truncated towards 0, and an integer y of 0 gives
     0.
@@ -263,6 +276,7 @@
     func : relu
   backward : relu_grad
   extras : use_onednn, use_cudnn
+  tags : pointwise, exact, unsigned_zeros
   doc : >
     max(x, 0). NaN stays NaN.
 
@@ -296,6 +310,7 @@
   view : (x -> out)
   backward : reshape_grad
   extras : use_onednn, use_quantizer
+  tags : reshape, exact, identity_if_unchanged
   doc : >
     x with another shape. One -1 stands for the size that is left, and a 0 copies the size of the
     same axis of x; if x is empty, a 0 is a size, as in NumPy. The result shares x's memory where it
@@ -310,6 +325,7 @@
     func : transpose
   backward : transpose_grad
   extras : use_onednn, use_quantizer
+  tags : exact
   doc : >
     A copy of x whose axis i is axis perm[i] of x.
 
@@ -322,5 +338,6 @@
     func : cast
   backward : cast_grad
   extras : use_onednn
+  tags : pointwise, identity_if_unchanged
   doc : >
     A copy of x converted to dtype, as numpy.ndarray.astype converts.

@@ -49,6 +49,7 @@
     func : gaussian
     data_type : dtype
   extras : use_onednn
+  tags : random
   doc : >
     Normally distributed numbers. A seed other than 0 gives the same numbers on every backend and
     thread count, though not Paddle's; 0 gives new ones on each call. They are not fit for

@@ -10,6 +10,7 @@
     func : abs
   backward : abs_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise, exact
   doc : >
     |x|. The lowest integer of a signed dtype stays as it is.
 
@@ -23,6 +24,7 @@
     func : celu
   backward : celu_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x where x > 0, else alpha * (exp(x / alpha) - 1).
 
@@ -35,6 +37,7 @@
     func : clip
   backward : clip_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     min(max(x, min), max). NaN stays NaN. An integer x needs whole or infinite bounds.
 
@@ -48,6 +51,7 @@
     func : elu
   backward : elu_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     x where x > 0, else alpha * (exp(x) - 1).
 
@@ -61,6 +65,7 @@
     func : gelu
   backward : gelu_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     x times the standard normal distribution function at x. approximate takes the tanh formula for
     that function.
@@ -75,6 +80,7 @@
     func : hardshrink
   backward : hardshrink_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     0 where |x| <= threshold, else x.
 
@@ -88,6 +94,7 @@
     func : hardsigmoid
   backward : hardsigmoid_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     clip(slope * x + offset, 0, 1).
 
@@ -100,6 +107,7 @@
     func : hardswish
   backward : hardswish_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     x * clip(x + 3, 0, 6) / 6.
 
@@ -112,6 +120,7 @@
     func : hardtanh
   backward : hardtanh_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     clip(x, t_min, t_max).
 
@@ -125,6 +134,7 @@
     func : leaky_relu
   backward : leaky_relu_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     x where x > 0, else negative_slope * x.
 
@@ -137,6 +147,7 @@
     func : logsigmoid
   backward : logsigmoid_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     log(sigmoid(x)), computed without underflow.
 
@@ -150,6 +161,7 @@
     func : mish
   backward : mish_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     x * tanh(softplus(x, 1, threshold)). Paddle's specs call threshold lambda, which Python
     reserves.
@@ -163,6 +175,7 @@
     func : relu6
   backward : relu6_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     clip(x, 0, 6). NaN stays NaN.
 
@@ -176,6 +189,7 @@
     func : selu
   backward : selu_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     scale * elu(x, alpha).
 
@@ -188,6 +202,7 @@
     func : sigmoid
   backward : sigmoid_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise, unsigned_zeros
   doc : >
     1 / (1 + exp(-x)).
 
@@ -200,6 +215,7 @@
     func : silu
   backward : silu_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     x * sigmoid(x).
 
@@ -213,6 +229,7 @@
     func : softplus
   backward : softplus_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     log(1 + exp(beta * x)) / beta, or x where beta * x > threshold.
 
@@ -226,6 +243,7 @@
     func : softshrink
   backward : softshrink_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x moved towards 0 by threshold, and 0 where |x| <= threshold.
 
@@ -238,6 +256,7 @@
     func : softsign
   backward : softsign_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x / (1 + |x|).
 
@@ -250,6 +269,7 @@
     func : swish
   backward : swish_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     x * sigmoid(x), as silu.
 
@@ -262,6 +282,7 @@
     func : tanh
   backward : tanh_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     The hyperbolic tangent.
 
@@ -274,6 +295,7 @@
     func : tanh_shrink
   backward : tanh_shrink_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x - tanh(x).
 
@@ -287,6 +309,7 @@
     func : thresholded_relu
   backward : thresholded_relu_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     value where x <= threshold, else x.
 
@@ -313,6 +336,7 @@
     func : acos
   backward : acos_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The inverse cosine, in radians.
 
@@ -325,6 +349,7 @@
     func : acosh
   backward : acosh_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The inverse hyperbolic cosine.
 
@@ -337,6 +362,7 @@
     func : asin
   backward : asin_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The inverse sine, in radians.
 
@@ -349,6 +375,7 @@
     func : asinh
   backward : asinh_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The inverse hyperbolic sine.
 
@@ -361,6 +388,7 @@
     func : atan
   backward : atan_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The inverse tangent, in radians.
 
@@ -373,6 +401,7 @@
     func : atanh
   backward : atanh_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The inverse hyperbolic tangent.
 
@@ -385,6 +414,7 @@
     func : cos
   backward : cos_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The cosine of x, in radians.
 
@@ -397,6 +427,7 @@
     func : cosh
   backward : cosh_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The hyperbolic cosine.
 
@@ -409,6 +440,7 @@
     func : erf
   backward : erf_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The error function.
 
@@ -421,6 +453,7 @@
     func : exp
   backward : exp_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     e to the power of x.
 
@@ -433,6 +466,7 @@
     func : expm1
   backward : expm1_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     exp(x) - 1, accurate near 0.
 
@@ -445,6 +479,7 @@
     func : log
   backward : log_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The natural logarithm.
 
@@ -457,6 +492,7 @@
     func : log1p
   backward : log1p_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     log(1 + x), accurate near 0.
 
@@ -469,6 +505,7 @@
     func : reciprocal
   backward : reciprocal_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     1 / x.
 
@@ -481,6 +518,7 @@
     func : rsqrt
   backward : rsqrt_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     1 / sqrt(x).
 
@@ -493,6 +531,7 @@
     func : sin
   backward : sin_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The sine of x, in radians.
 
@@ -505,6 +544,7 @@
     func : sinh
   backward : sinh_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The hyperbolic sine.
 
@@ -517,6 +557,7 @@
     func : sqrt
   backward : sqrt_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     The square root.
 
@@ -529,6 +570,7 @@
     func : square
   backward : square_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x * x.
 
@@ -541,6 +583,7 @@
     func : tan
   backward : tan_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     The tangent of x, in radians.
 
@@ -553,6 +596,7 @@
     func : ceil
   backward : ceil_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x rounded up to a whole number.
 
@@ -565,6 +609,7 @@
     func : floor
   backward : floor_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x rounded down to a whole number.
 
@@ -578,6 +623,7 @@
     func : round
   backward : round_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x rounded to that many decimals, with ties to even. Negative decimals round to tens, hundreds
     and so on.
@@ -591,6 +637,7 @@
     func : sign
   backward : sign_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     -1, 0 or 1. NaN stays NaN.
 
@@ -603,6 +650,7 @@
     func : trunc
   backward : trunc_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     input rounded towards 0 to a whole number.
 
@@ -615,6 +663,7 @@
     func : pow
   backward : pow_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x to the power of the number y, which must be whole for an integer x.
 
@@ -628,6 +677,7 @@
     func : scale
   backward : scale_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     scale * x + bias, or scale * (x + bias) without bias_after_scale. For an integer x, scale and
     bias are truncated first, as in Paddle.
@@ -641,6 +691,7 @@
     func : elementwise_pow
   backward : elementwise_pow_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x to the power of y, with NumPy's broadcasting. An integer to a negative power is truncated
     towards 0.
@@ -654,6 +705,7 @@
     func : maximum
   backward : maximum_grad
   extras : use_onednn
+  tags : pointwise, exact
   doc : >
     The larger of x and y, with NumPy's broadcasting. NaN in either gives NaN.
 
@@ -666,6 +718,7 @@
     func : minimum
   backward : minimum_grad
   extras : use_onednn
+  tags : pointwise, exact
   doc : >
     The smaller of x and y, with NumPy's broadcasting. NaN in either gives NaN.
 
@@ -678,6 +731,7 @@
     func : remainder
   backward : remainder_grad
   extras : use_onednn
+  tags : pointwise
   doc : >
     x - floor_divide(x, y) * y, with NumPy's broadcasting. It has the sign of y. An integer y of 0
     gives 0.
@@ -690,6 +744,7 @@
   kernel :
     func : floor_divide
   extras : use_onednn
+  tags : pointwise
   doc : >
     x / y rounded down, with NumPy's broadcasting. An integer y of 0 gives 0.
 
@@ -702,6 +757,7 @@
     func : add_n
   backward : add_n_grad
   extras : use_onednn, onednn_data_type
+  tags : pointwise
   doc : >
     The sum of tensors of one shape, from the first to the last.
 
@@ -713,6 +769,7 @@
   kernel :
     func : equal
   extras : use_onednn
+  tags : pointwise
   doc : >
     x == y as bool, with NumPy's broadcasting.
 
@@ -724,6 +781,7 @@
   kernel :
     func : not_equal
   extras : use_onednn
+  tags : pointwise
   doc : >
     x != y as bool, with NumPy's broadcasting.
 
@@ -735,6 +793,7 @@
   kernel :
     func : less_than
   extras : use_onednn
+  tags : pointwise
   doc : >
     x < y as bool, with NumPy's broadcasting.
 
@@ -746,6 +805,7 @@
   kernel :
     func : less_equal
   extras : use_onednn
+  tags : pointwise
   doc : >
     x <= y as bool, with NumPy's broadcasting.
 
@@ -757,6 +817,7 @@
   kernel :
     func : greater_than
   extras : use_onednn
+  tags : pointwise
   doc : >
     x > y as bool, with NumPy's broadcasting.
 
@@ -768,6 +829,7 @@
   kernel :
     func : greater_equal
   extras : use_onednn
+  tags : pointwise
   doc : >
     x >= y as bool, with NumPy's broadcasting.
 
@@ -779,6 +841,7 @@
   kernel :
     func : isfinite
   extras : use_onednn
+  tags : pointwise
   doc : >
     Whether each element is neither NaN nor infinite.
 
@@ -790,6 +853,7 @@
   kernel :
     func : isinf
   extras : use_onednn
+  tags : pointwise
   doc : >
     Whether each element is infinite.
 
@@ -801,6 +865,7 @@
   kernel :
     func : isnan
   extras : use_onednn
+  tags : pointwise
   doc : >
     Whether each element is NaN.
 
@@ -812,6 +877,7 @@
   kernel :
     func : logical_and
   extras : use_onednn
+  tags : pointwise
   doc : >
     Whether both x and y are non-zero, with NumPy's broadcasting.
 
@@ -823,6 +889,7 @@
   kernel :
     func : logical_or
   extras : use_onednn
+  tags : pointwise
   doc : >
     Whether x or y is non-zero, with NumPy's broadcasting.
 
@@ -834,6 +901,7 @@
   kernel :
     func : logical_xor
   extras : use_onednn
+  tags : pointwise
   doc : >
     Whether exactly one of x and y is non-zero, with NumPy's broadcasting.
 
@@ -845,6 +913,7 @@
   kernel :
     func : logical_not
   extras : use_onednn
+  tags : pointwise
   doc : >
     Whether each element is zero.
 
@@ -856,6 +925,7 @@
   kernel :
     func : bitwise_and
   extras : use_onednn
+  tags : pointwise
   doc : >
     x & y of integers or bools, with NumPy's broadcasting.
 
@@ -867,6 +937,7 @@
   kernel :
     func : bitwise_or
   extras : use_onednn
+  tags : pointwise
   doc : >
     x | y of integers or bools, with NumPy's broadcasting.
 
@@ -878,6 +949,7 @@
   kernel :
     func : bitwise_xor
   extras : use_onednn
+  tags : pointwise
   doc : >
     x ^ y of integers or bools, with NumPy's broadcasting.
 
@@ -889,6 +961,7 @@
   kernel :
     func : bitwise_not
   extras : use_onednn
+  tags : pointwise
   doc : >
     ~x of integers or bools.
 
@@ -901,6 +974,7 @@
   kernel :
     func : bitwise_left_shift
   extras : use_onednn
+  tags : pointwise
   doc : >
     x << y, with NumPy's broadcasting. A negative y, or one of at least the dtype's width, gives 0.
     is_arithmetic has no effect.
@@ -914,6 +988,7 @@
   kernel :
     func : bitwise_right_shift
   extras : use_onednn
+  tags : pointwise
   doc : >
     x >> y, with NumPy's broadcasting. The sign bit fills in from the left, or 0 without
     is_arithmetic. A negative y, or one of at least the dtype's width, leaves only that fill.
@@ -929,6 +1004,7 @@
   own_dtype : condition
   backward : where_grad
   extras : use_onednn
+  tags : pointwise, exact
   doc : >
     x where the bool condition holds, else y. All three broadcast.
 
@@ -1010,5 +1086,6 @@
   kernel :
     func : fused_softplus
   extras : use_onednn
+  tags : pointwise
   doc : >
     softplus, then an activation as in fused_elementwise_add.

@@ -11,6 +11,7 @@
   optional : bias
   extras : use_onednn, use_quantizer, fuse_activation, fuse_alpha, fuse_beta, force_fp32_output,
            onednn_data_type, Scale_in, Scale_weights, Scale_out, use_cudnn, allow_tf32
+  tags : unsigned_zeros
   doc : >
     activation(input @ w + bias), where the first in_num_col_dims axes of input are its rows. bias
     is [N] or [1, N]. activation_type is another way to give fuse_activation. With padding_weights,

@@ -11,6 +11,7 @@
   backward : gather_grad
   own_dtype : index
   extras : use_onednn
+  tags : exact
   doc : >
     The slices of x along axis that index lists. index is 1-d, or [N, 1] with the same meaning, or
     0-d, which drops the axis. A negative index counts from the end.
@@ -26,6 +27,7 @@
   backward : gather_nd_grad
   own_dtype : index
   extras : use_onednn
+  tags : exact
   doc : >
     The slices of x at the coordinates that lie along the last axis of index. With K coordinates,
     the result's shape is index.shape[:-1] + x.shape[K:]. A negative index counts from the end.
@@ -56,6 +58,7 @@
   backward : take_along_axis_grad
   own_dtype : indices
   extras : use_onednn
+  tags : exact
   doc : >
     For each element of indices, the element of arr at the same position, with the coordinate on
     axis replaced by that index. indices has arr's rank, is no larger on the other axes, and is not
@@ -113,6 +116,7 @@
     func : tril
   backward : tril_grad
   extras : use_onednn
+  tags : exact
   doc : >
     x with zeros above a diagonal of its last two axes. 0 is the main diagonal, and positive ones
     lie above it.
@@ -126,6 +130,7 @@
     func : triu
   backward : triu_grad
   extras : use_onednn
+  tags : exact
   doc : >
     x with zeros below a diagonal of its last two axes. 0 is the main diagonal, and positive ones
     lie above it.

@@ -10,6 +10,7 @@
     data_type : x
   backward : concat_grad
   extras : use_onednn, use_quantizer
+  tags : exact
   doc : >
     The tensors of x joined along axis. They have one dtype, and the same sizes on the other axes.
 
@@ -23,6 +24,7 @@
     data_type : x
   backward : stack_grad
   extras : use_onednn
+  tags : exact
   doc : >
     The tensors of x, which have one shape and dtype, joined along a new axis.
 
@@ -35,6 +37,7 @@
     func : split
   backward : split_grad
   extras : use_onednn
+  tags : exact
   doc : >
     Copies of consecutive parts of x along axis, whose sizes are sections. One -1 stands for the
     size that is left.
@@ -48,6 +51,7 @@
     func : split_with_num
   backward : split_with_num_grad
   extras : use_onednn
+  tags : exact
   doc : >
     Copies of num equal parts of x along axis.
 
@@ -61,6 +65,7 @@
     func : slice
   backward : slice_grad
   extras : use_onednn
+  tags : exact, identity_if_unchanged
   doc : >
     A copy of input[start:end] on each of axes, with Python's rules for negative and excessive
     bounds. The axes in decrease_axis must be left with size 1, and are dropped. On such an axis,
@@ -76,6 +81,7 @@
     func : strided_slice
   backward : strided_slice_grad
   extras : use_onednn
+  tags : exact
   doc : >
     A copy of x[start:end:stride] on each of axes, with Python's rules.
 
@@ -88,6 +94,7 @@
     func : pad
   backward : pad_grad
   extras : use_onednn
+  tags : exact
   doc : >
     x with a border of pad_value. paddings holds the widths before and after the first axis, then
     the second, and so on. A negative width crops.
@@ -116,6 +123,7 @@
     func : expand
   backward : expand_grad
   extras : use_onednn
+  tags : exact, identity_if_unchanged
   doc : >
     A copy of x broadcast to shape. A -1 keeps the size that x has there.
 
@@ -128,6 +136,7 @@
     func : tile
   backward : tile_grad
   extras : use_onednn
+  tags : exact, identity_if_unchanged
   doc : >
     x repeated along each axis, as numpy.tile repeats.
 
@@ -140,6 +149,7 @@
     func : flip
   backward : flip_grad
   extras : use_onednn
+  tags : exact
   doc : >
     A copy of x with each listed axis reversed.
 
@@ -152,6 +162,7 @@
     func : roll
   backward : roll_grad
   extras : use_onednn
+  tags : exact
   doc : >
     x rotated by shifts[i] places along axis[i]. With no axis, one shift rotates the flattened x.
 
@@ -165,6 +176,7 @@
   backward : squeeze_grad
   view : (x -> out)
   extras : use_onednn
+  tags : reshape, exact, identity_if_unchanged
   doc : >
     x without those of the listed axes that have size 1. An empty list stands for all axes. The
     result shares x's memory where it can.
@@ -179,6 +191,7 @@
   backward : unsqueeze_grad
   view : (x -> out)
   extras : use_onednn
+  tags : reshape, exact, identity_if_unchanged
   doc : >
     x with new axes of size 1. They are inserted one after the other, so each position refers to the
     shape so far. The result shares x's memory where it can.
@@ -193,6 +206,7 @@
   backward : flatten_grad
   view : (x -> out)
   extras : use_onednn
+  tags : reshape, exact, identity_if_unchanged
   doc : >
     x with the axes from start_axis to stop_axis, both included, merged into one. A 0-d x becomes
     1-d. The result shares x's memory where it can.
@@ -206,6 +220,7 @@
     func : shuffle_channel
   backward : shuffle_channel_grad
   extras : use_onednn
+  tags : exact
   doc : >
     ShuffleNet's channel shuffle: axis 1 is cut into group equal parts, which are interleaved.
 
@@ -218,6 +233,7 @@
     func : assign
   backward : assign_grad
   extras : use_onednn
+  tags : exact, identity_if_unchanged
   doc : >
     A copy of x.
 

@@ -36,6 +36,7 @@
     func : max
   backward : max_grad
   extras : use_onednn
+  tags : exact
   doc : >
     The largest value over axis, or over all axes if it is empty. NaN wins. A reduced axis of size 0
     is an error.
@@ -49,6 +50,7 @@
     func : min
   backward : min_grad
   extras : use_onednn
+  tags : exact
   doc : >
     The smallest value over axis, or over all axes if it is empty. NaN wins. A reduced axis of size
     0 is an error.

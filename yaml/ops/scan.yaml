@@ -10,6 +10,7 @@
     func : argmax
     data_type : x
   extras : use_onednn
+  tags : exact, index_output
   doc : >
     The index of the first largest element along axis, or with flatten in all of x. NaN wins. dtype
     is int32 or int64.
@@ -24,6 +25,7 @@
     func : argmin
     data_type : x
   extras : use_onednn
+  tags : exact, index_output
   doc : >
     The index of the first smallest element along axis, or with flatten in all of x. NaN wins. dtype
     is int32 or int64.
@@ -62,6 +64,7 @@
     func : topk
   backward : topk_grad
   extras : use_onednn
+  tags : exact, index_output
   doc : >
     The k largest or smallest elements along axis, and their int64 indices. They come in order
     whatever sorted says, the lower index first among equals. NaN counts as the largest.

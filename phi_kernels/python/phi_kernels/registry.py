@@ -68,6 +68,12 @@ def schema(op: str) -> Schema:
 
 
 @functools.cache
+def tags(op: str) -> frozenset[str]:
+    """What the operator's entry says of it under `tags`."""
+    return schema(op).tags
+
+
+@functools.cache
 def extra_types(op: str) -> Mapping[str, str]:
     """The type of each extra that the operator lists, by its name and by an attribute's aliases."""
     own = schema(op).extras

@@ -28,13 +28,6 @@ _STAND_INS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("bool", "uint8", "int8", "int16", "int32"), ("int32", "int64", "float64")),
     **dict.fromkeys(("float16", "bfloat16"), ("float32",)),
 }
-_INDEX_OUTPUTS = {"argmax": 0, "argmin": 0, "topk": 1}
-# These move or pick their operands' values, and so round nothing.
-_EXACT_OPERATORS = frozenset({
-    "abs", "argmax", "argmin", "concat", "expand", "flip", "gather", "max", "maximum", "min",
-    "minimum", "pad", "reshape", "slice", "squeeze", "strided_slice", "take_along_axis", "tile",
-    "transpose", "tril", "triu", "where",
-})  # fmt: skip
 
 
 class Operand:
@@ -214,12 +207,13 @@ def call(builder: Builder, op: str, /, *args: Any, **kwargs: Any) -> list[Operan
     returned = builder.call(op, *map(unwrap, args), **{k: unwrap(v) for k, v in kwargs.items()})
     values = returned if isinstance(returned, list | tuple) else [returned]
     results = [Operand(builder, value) for value in values]
+    tags = registry.tags(op)
     if wide and narrow is not None:
-        for index, result in enumerate(results):
-            if result.dtype == wide and index != _INDEX_OUTPUTS.get(op):
+        for index, result in enumerate(results[:-1] if "index_output" in tags else results):
+            if result.dtype == wide:
                 results[index] = result.cast(narrow)
     operands = list(leaves([args, kwargs], Operand))
-    rounds = op not in _EXACT_OPERATORS and any(each.is_half for each in operands)
+    rounds = "exact" not in tags and any(each.is_half for each in operands)
     for result in results:
         result.roundings = max((each.roundings for each in operands), default=0) + rounds
     return results

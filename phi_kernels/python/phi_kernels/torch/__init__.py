@@ -31,7 +31,7 @@ def register_operators() -> None:
     """Registers the operators that plug-ins have added since this module was imported."""
     schemas = [registry.schema(name) for name in registry.operators() if name not in _functions]
     for schema in schemas:
-        is_random = any(arg.name == "seed" for arg in schema.args)
+        is_random = "random" in schema.tags or any(arg.name == "seed" for arg in schema.args)
         _define(declaration(schema), partial(run, schema), partial(infer, schema), is_random)
         register_autocast(_library, schema, _operator(schema.name))
         if has_symbolic_lists(schema):

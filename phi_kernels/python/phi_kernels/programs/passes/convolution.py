@@ -14,11 +14,10 @@ from phi_kernels.programs.passes.matching import (
     either_order,
     has_activation,
     is_float,
+    tagged_producer,
     with_activation,
 )
 from phi_kernels.programs.schedule import Schedule
-
-CONVOLUTIONS = ("conv1d", "conv2d", "conv3d", "depthwise_conv2d", "conv2d_transpose")
 
 Array = NDArray[Any]
 
@@ -62,7 +61,8 @@ def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:
 
 def _open_convolution(schedule: Schedule, value: Value, extra: str) -> Step | None:
     """The convolution that makes `value`, if nothing in its epilogue comes after `extra`."""
-    conv = schedule.sole_producer(value, *CONVOLUTIONS)
+    conv = tagged_producer(value, "convolution")
+    conv = conv and schedule.sole_producer(value, conv.op)
     if conv is None or not is_float(value):
         return None
     if has_activation(conv) or (conv["ResidualData"] and extra != "fuse_activation"):

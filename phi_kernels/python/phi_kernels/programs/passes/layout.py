@@ -10,33 +10,9 @@ from typing import Any
 from phi_kernels.ir.steps import Step, Value, signature
 from phi_kernels.programs.passes.matching import permutation
 from phi_kernels.programs.schedule import Schedule, producer
+from phi_kernels.registry import tags
 
 _TO_CHANNELS_FIRST = [0, 3, 1, 2]
-_IMAGE_OPERATORS = frozenset({"conv2d", "conv2d_transpose", "depthwise_conv2d", "pool2d"})
-_POINTWISE = frozenset(
-    [
-        "add",
-        "cast",
-        "clip",
-        "divide",
-        "erf",
-        "exp",
-        "gelu",
-        "hardsigmoid",
-        "hardswish",
-        "leaky_relu",
-        "multiply",
-        "relu",
-        "relu6",
-        "scale",
-        "sigmoid",
-        "silu",
-        "sqrt",
-        "subtract",
-        "swish",
-        "tanh",
-    ]
-)
 
 
 def propagate(schedule: Schedule, step: Step) -> Value | None:
@@ -44,9 +20,9 @@ def propagate(schedule: Schedule, step: Step) -> Value | None:
         return _joined(schedule, step)
     if step.op == "matmul":
         return _read_through(schedule, step)
-    if step.op in _POINTWISE:
+    if "pointwise" in tags(step.op) and len(step.outputs) == 1:
         return _sunk(schedule, step)
-    if step.op in _IMAGE_OPERATORS and step["data_format"] == "NCHW":
+    if "sliding_window" in tags(step.op) and step["data_format"] == "NCHW":
         return _channels_last(schedule, step)
     return None
 
@@ -74,6 +50,8 @@ def _sunk(schedule: Schedule, step: Step) -> Value | None:
     """Only if every operand of more than one element comes from the same kind of transpose."""
     order, changes = None, {}
     for name, value in step.args.items():
+        if isinstance(value, list) and value and isinstance(value[0], Value):
+            return None
         if not isinstance(value, Value) or (value.size == 1 and value.ndim < step.out.ndim):
             continue
         transpose = producer(value, "transpose")

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from phi_kernels.ir.steps import Step, Value, dtype_name
-from phi_kernels.programs.schedule import Schedule
+from phi_kernels.programs.schedule import Schedule, producer
+from phi_kernels.registry import tags
 
 # How far a stored constant may lie from the exact one: a few of its dtype's roundings.
 _TOLERANCES = {"float16": 1e-3, "bfloat16": 8e-3, "float32": 1e-6, "float64": 1e-14}
@@ -24,6 +25,12 @@ _SCALINGS = ("multiply", "divide", "scale", "add")
 
 def is_float(value: Value) -> bool:
     return dtype_name(value.dtype) in _TOLERANCES
+
+
+def tagged_producer(value: Value, tag: str) -> Step | None:
+    """As `producer`, for any operator whose entry has the tag."""
+    step = value.producer
+    return producer(value, step.op) if step and tag in tags(step.op) else None
 
 
 def number(value: Value) -> float | None:
