@@ -13,6 +13,7 @@
   spatial_rank : 1
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
            allow_tf32
+  dtypes : floats
   doc : >
     The gradient of conv1d.
 
@@ -31,6 +32,7 @@
   spatial_rank : 2
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
            allow_tf32, conv_algorithm
+  dtypes : floats
   doc : >
     The gradient of conv2d.
 
@@ -51,6 +53,7 @@
   spatial_rank : 2
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
            allow_tf32
+  dtypes : floats
   doc : >
     The gradient of conv2d_grad. None stands for a gradient of zeros.
 
@@ -68,6 +71,7 @@
   spatial_rank : 2
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
            fuse_relu_before_depthwise_conv, allow_tf32
+  dtypes : floats
   doc : >
     The gradient of depthwise_conv2d.
 
@@ -85,6 +89,7 @@
   spatial_rank : 3
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
            allow_tf32
+  dtypes : floats
   doc : >
     The gradient of conv3d.
 
@@ -103,6 +108,7 @@
   spatial_rank : 2
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB,
            allow_tf32
+  dtypes : floats
   doc : >
     The gradient of conv2d_transpose.
 
@@ -122,6 +128,7 @@
   spatial_rank : 2
   default_from : (kernel_size -> strides)
   extras : use_onednn, use_cudnn, is_test
+  dtypes : floats
   doc : >
     The gradient of pool2d. A max window's gradient goes to its first largest element; NaN counts as
     the largest.
@@ -142,6 +149,7 @@
   spatial_rank : 3
   default_from : (kernel_size -> strides)
   extras : use_onednn, use_cudnn, is_test
+  dtypes : floats
   doc : >
     The gradient of pool3d. A max window's gradient goes to its first largest element; NaN counts as
     the largest.
@@ -155,6 +163,7 @@
   kernel :
     func : softmax_grad
   extras : use_onednn, use_cudnn, is_test
+  dtypes : floats
   doc : >
     The gradient of softmax.
 
@@ -167,6 +176,7 @@
   kernel :
     func : log_softmax_grad
   extras : use_onednn, use_cudnn, is_test
+  dtypes : floats
   doc : >
     The gradient of log_softmax.
 
@@ -179,6 +189,7 @@
   kernel :
     func : matmul_grad
   extras : use_onednn, use_cudnn, allow_tf32
+  dtypes : floats
   doc : >
     The gradient of matmul.
 
@@ -192,6 +203,7 @@
   kernel :
     func : matmul_with_flatten_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of matmul_with_flatten.
 
@@ -206,6 +218,7 @@
   kernel :
     func : legacy_matmul_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of legacy_matmul.
 
@@ -219,6 +232,7 @@
     func : add_grad
   no_need_buffer : x, y
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of add. axis must be -1, which stands for NumPy's broadcasting.
 
@@ -232,6 +246,7 @@
     func : subtract_grad
   no_need_buffer : x, y
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of subtract. axis must be -1, which stands for NumPy's broadcasting.
 
@@ -244,6 +259,7 @@
   kernel :
     func : multiply_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of multiply. axis must be -1, which stands for NumPy's broadcasting.
 
@@ -256,6 +272,7 @@
   kernel :
     func : divide_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of divide. axis must be -1, which stands for NumPy's broadcasting.
 
@@ -268,6 +285,7 @@
   kernel :
     func : relu_grad
   extras : use_onednn, use_cudnn
+  dtypes : floats
   doc : >
     The gradient of relu.
 
@@ -288,6 +306,7 @@
   optional : scale, bias, mean_out, variance_out, reserve_space
   no_need_buffer : reserve_space
   extras : use_onednn, use_cudnn
+  dtypes : floats
   doc : >
     The gradient of batch_norm. It reads the statistics from saved_mean and saved_variance.
 
@@ -303,6 +322,7 @@
   no_need_buffer : x
   view : (out_grad -> x_grad)
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of reshape.
 
@@ -315,6 +335,7 @@
   kernel :
     func : transpose_grad
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of transpose.
 
@@ -329,5 +350,6 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of cast.

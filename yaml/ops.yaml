@@ -14,6 +14,7 @@
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
   tags : convolution, sliding_window
+  dtypes : floats
   doc : >
     conv2d over one spatial axis. data_format is NCL or NLC.
 
@@ -33,6 +34,7 @@
            force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
            Scale_in_eltwise, Scale_out, allow_tf32, conv_algorithm
   tags : convolution, sliding_window, unsigned_zeros
+  dtypes : floats, uint8, int8
   doc : >
     Cross-correlates input, NCHW or NHWC, with filter, which is [out_channels, in_channels / groups,
     height, width] in either format. paddings holds one value for each axis, or a (before, after)
@@ -54,6 +56,7 @@
            force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
            Scale_in_eltwise, Scale_out, fuse_relu_before_depthwise_conv, allow_tf32, conv_algorithm
   tags : convolution, sliding_window, unsigned_zeros
+  dtypes : floats, uint8, int8
   doc : >
     conv2d with groups ahead of dilations. Set groups to the number of input channels to filter each
     channel by itself.
@@ -73,6 +76,7 @@
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
   tags : convolution, sliding_window
+  dtypes : floats
   doc : >
     conv2d over three spatial axes. data_format is NCDHW or NDHWC.
 
@@ -91,6 +95,7 @@
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
   tags : convolution, sliding_window
+  dtypes : floats
   doc : >
     The transpose of conv2d. filter is [in_channels, out_channels / groups, height, width]. Several
     sizes of result fit a stride above 1: output_padding adds to the smallest, and output_size,
@@ -108,6 +113,7 @@
   spatial_rank : 2
   extras : use_onednn, use_cudnn, is_test, fuse_activation, fuse_alpha, fuse_beta,
            force_fp32_output, onednn_data_type, allow_tf32
+  dtypes : floats
   doc : >
     conv2d_transpose plus bias, which has one value for each output channel.
 
@@ -125,6 +131,7 @@
   default_from : (kernel_size -> strides)
   extras : use_onednn, use_cudnn, is_test, onednn_data_type, use_quantizer
   tags : sliding_window
+  dtypes : floats, uint8, int8
   doc : >
     Takes the "max" or "avg" of each window of x, NCHW or NHWC. strides default to kernel_size.
     ceil_mode rounds the number of windows up. exclusive leaves padding out of an average's divisor.
@@ -145,6 +152,7 @@
   default_from : (kernel_size -> strides)
   extras : use_onednn, use_cudnn, is_test, onednn_data_type, use_quantizer
   tags : sliding_window
+  dtypes : floats, uint8, int8
   doc : >
     pool2d over three spatial axes. data_format is NCDHW or NDHWC.
 
@@ -158,6 +166,7 @@
   backward : softmax_grad
   extras : use_onednn, use_cudnn, is_test, onednn_data_type
   tags : unsigned_zeros
+  dtypes : floats
   doc : >
     exp(x) / sum(exp(x)) along axis. -inf gives 0. A row with NaN or +inf, or with nothing but -inf,
     is all NaN.
@@ -171,6 +180,7 @@
     func : log_softmax
   backward : log_softmax_grad
   extras : use_onednn, use_cudnn, is_test, onednn_data_type
+  dtypes : floats
   doc : >
     The logarithm of softmax, computed without underflow.
 
@@ -185,6 +195,7 @@
   extras : use_onednn, force_fp32_output, onednn_data_type, use_quantizer, Scale_in, Scale_weights,
            Scale_out, use_cudnn, allow_tf32
   tags : unsigned_zeros
+  dtypes : floats, uint8, int8
   doc : >
     The matrix product as numpy.matmul defines it, with broadcasting and 1-d operands. transpose_x
     and transpose_y swap an operand's last two axes, and have no effect on a 1-d one.
@@ -198,6 +209,7 @@
     func : matmul_with_flatten
   backward : matmul_with_flatten_grad
   extras : use_onednn, force_fp32_output, onednn_data_type, Scale_in, Scale_weights, Scale_out
+  dtypes : floats, uint8, int8
   doc : >
     The product of x and y as matrices, whose rows are their first x_num_col_dims and y_num_col_dims
     axes. The result has those axes of x, then the remaining axes of y.
@@ -211,6 +223,7 @@
     func : legacy_matmul
   backward : legacy_matmul_grad
   extras : use_onednn, force_fp32_output, onednn_data_type, use_quantizer
+  dtypes : floats
   doc : >
     alpha times matmul.
 
@@ -224,6 +237,7 @@
   backward : add_grad
   extras : use_onednn, onednn_data_type, use_quantizer
   tags : pointwise
+  dtypes : floats, integers, bool
   doc : >
     x + y, with NumPy's broadcasting.
 
@@ -237,6 +251,7 @@
   backward : subtract_grad
   extras : use_onednn, onednn_data_type, use_quantizer
   tags : pointwise
+  dtypes : floats, integers
   doc : >
     x - y, with NumPy's broadcasting.
 
@@ -250,6 +265,7 @@
   backward : multiply_grad
   extras : use_onednn, onednn_data_type, use_quantizer
   tags : pointwise
+  dtypes : floats, integers, bool
   doc : >
     x * y, with NumPy's broadcasting.
 
@@ -263,6 +279,7 @@
   backward : divide_grad
   extras : use_onednn, onednn_data_type, use_quantizer
   tags : pointwise
+  dtypes : floats, integers
   doc : >
     x / y, with NumPy's broadcasting. Integers are truncated towards 0, and an integer y of 0 gives
     0.
@@ -277,6 +294,7 @@
   backward : relu_grad
   extras : use_onednn, use_cudnn
   tags : pointwise, exact, unsigned_zeros
+  dtypes : floats, integers
   doc : >
     max(x, 0). NaN stays NaN.
 
@@ -293,6 +311,7 @@
   optional : scale, bias
   backward : batch_norm_grad
   extras : use_onednn, use_cudnn
+  dtypes : floats
   doc : >
     (x - mean) / sqrt(variance + epsilon) * scale + bias for each channel. The given mean and
     variance are used with use_global_stats, or with is_test unless trainable_statistics is set.
@@ -311,6 +330,7 @@
   backward : reshape_grad
   extras : use_onednn, use_quantizer
   tags : reshape, exact, identity_if_unchanged
+  dtypes : floats, integers, bool
   doc : >
     x with another shape. One -1 stands for the size that is left, and a 0 copies the size of the
     same axis of x; if x is empty, a 0 is a size, as in NumPy. The result shares x's memory where it
@@ -326,6 +346,7 @@
   backward : transpose_grad
   extras : use_onednn, use_quantizer
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     A copy of x whose axis i is axis perm[i] of x.
 
@@ -339,5 +360,6 @@
   backward : cast_grad
   extras : use_onednn
   tags : pointwise, identity_if_unchanged
+  dtypes : floats, integers, bool
   doc : >
     A copy of x converted to dtype, as numpy.ndarray.astype converts.

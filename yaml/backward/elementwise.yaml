@@ -9,6 +9,8 @@
   kernel :
     func : abs_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of abs, which is 0 at 0.
 
@@ -22,6 +24,8 @@
   kernel :
     func : celu_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of celu.
 
@@ -35,6 +39,8 @@
   kernel :
     func : clip_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of clip. It is 0 outside [min, max].
 
@@ -48,6 +54,8 @@
   kernel :
     func : elu_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of elu.
 
@@ -61,6 +69,8 @@
   kernel :
     func : gelu_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of gelu.
 
@@ -74,6 +84,8 @@
   kernel :
     func : hardshrink_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of hardshrink.
 
@@ -87,6 +99,8 @@
   kernel :
     func : hardsigmoid_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of hardsigmoid.
 
@@ -99,6 +113,8 @@
   kernel :
     func : hardswish_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of hardswish.
 
@@ -112,6 +128,8 @@
   kernel :
     func : hardtanh_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of hardtanh.
 
@@ -125,6 +143,8 @@
   kernel :
     func : leaky_relu_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of leaky_relu.
 
@@ -137,6 +157,8 @@
   kernel :
     func : logsigmoid_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of logsigmoid.
 
@@ -150,6 +172,8 @@
   kernel :
     func : mish_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of mish.
 
@@ -162,6 +186,8 @@
   kernel :
     func : relu6_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of relu6.
 
@@ -175,6 +201,8 @@
   kernel :
     func : selu_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of selu, for a scale and an alpha that are not negative.
 
@@ -187,6 +215,8 @@
   kernel :
     func : sigmoid_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of sigmoid.
 
@@ -199,6 +229,8 @@
   kernel :
     func : silu_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of silu.
 
@@ -212,6 +244,8 @@
   kernel :
     func : softplus_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of softplus.
 
@@ -225,6 +259,8 @@
   kernel :
     func : softshrink_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of softshrink.
 
@@ -237,6 +273,8 @@
   kernel :
     func : softsign_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of softsign.
 
@@ -249,6 +287,8 @@
   kernel :
     func : swish_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of swish.
 
@@ -261,6 +301,8 @@
   kernel :
     func : tanh_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of tanh.
 
@@ -273,6 +315,8 @@
   kernel :
     func : tanh_shrink_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of tanh_shrink.
 
@@ -286,6 +330,8 @@
   kernel :
     func : thresholded_relu_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of thresholded_relu.
 
@@ -298,6 +344,7 @@
   kernel :
     func : prelu_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of prelu.
 
@@ -310,6 +357,8 @@
   kernel :
     func : acos_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of acos.
 
@@ -322,6 +371,8 @@
   kernel :
     func : acosh_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of acosh.
 
@@ -334,6 +385,8 @@
   kernel :
     func : asin_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of asin.
 
@@ -346,6 +399,8 @@
   kernel :
     func : asinh_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of asinh.
 
@@ -358,6 +413,8 @@
   kernel :
     func : atan_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of atan.
 
@@ -370,6 +427,8 @@
   kernel :
     func : atanh_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of atanh.
 
@@ -382,6 +441,8 @@
   kernel :
     func : cos_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of cos.
 
@@ -394,6 +455,8 @@
   kernel :
     func : cosh_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of cosh.
 
@@ -406,6 +469,8 @@
   kernel :
     func : erf_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of erf.
 
@@ -418,6 +483,8 @@
   kernel :
     func : exp_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of exp.
 
@@ -430,6 +497,8 @@
   kernel :
     func : expm1_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of expm1.
 
@@ -442,6 +511,8 @@
   kernel :
     func : log_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of log.
 
@@ -454,6 +525,8 @@
   kernel :
     func : log1p_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of log1p.
 
@@ -466,6 +539,8 @@
   kernel :
     func : reciprocal_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of reciprocal.
 
@@ -478,6 +553,8 @@
   kernel :
     func : rsqrt_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of rsqrt.
 
@@ -490,6 +567,8 @@
   kernel :
     func : sin_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of sin.
 
@@ -502,6 +581,8 @@
   kernel :
     func : sinh_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of sinh.
 
@@ -514,6 +595,8 @@
   kernel :
     func : sqrt_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of sqrt.
 
@@ -526,6 +609,8 @@
   kernel :
     func : square_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of square.
 
@@ -538,6 +623,8 @@
   kernel :
     func : tan_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of tan.
 
@@ -550,6 +637,8 @@
   kernel :
     func : ceil_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of ceil, which is 0.
 
@@ -562,6 +651,8 @@
   kernel :
     func : floor_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of floor, which is 0.
 
@@ -574,6 +665,8 @@
   kernel :
     func : round_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of round, which is 0.
 
@@ -586,6 +679,8 @@
   kernel :
     func : sign_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of sign, which is 0.
 
@@ -598,6 +693,8 @@
   kernel :
     func : trunc_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of trunc, which is 0.
 
@@ -611,6 +708,8 @@
   kernel :
     func : pow_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of pow.
 
@@ -624,6 +723,8 @@
   kernel :
     func : scale_grad
   extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The gradient of scale.
 
@@ -636,6 +737,7 @@
   kernel :
     func : elementwise_pow_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of elementwise_pow.
 
@@ -648,6 +750,7 @@
   kernel :
     func : maximum_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of maximum. Equal elements get half each.
 
@@ -660,6 +763,7 @@
   kernel :
     func : minimum_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of minimum. Equal elements get half each.
 
@@ -672,6 +776,7 @@
   kernel :
     func : remainder_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of remainder.
 
@@ -685,6 +790,7 @@
     func : add_n_grad
   no_need_buffer : inputs
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of add_n.
 
@@ -700,5 +806,6 @@
   own_dtype : condition
   no_need_buffer : x, y
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of where.

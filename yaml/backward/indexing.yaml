@@ -12,6 +12,7 @@
   no_need_buffer : x
   own_dtype : index
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of gather.
 
@@ -27,6 +28,7 @@
   no_need_buffer : x
   own_dtype : index
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of gather_nd.
 
@@ -42,6 +44,7 @@
   no_need_buffer : updates
   own_dtype : index
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of scatter_nd_add.
 
@@ -57,6 +60,7 @@
   no_need_buffer : arr
   own_dtype : indices
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of take_along_axis.
 
@@ -73,6 +77,7 @@
     data_type : out_grad
   own_dtype : indices
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of put_along_axis. Elements that tie for amin or amax share it equally.
 
@@ -89,6 +94,7 @@
   no_need_buffer : weight
   own_dtype : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of embedding.
 
@@ -102,6 +108,7 @@
     func : tril_grad
     data_type : out_grad
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of tril.
 
@@ -115,5 +122,6 @@
     func : triu_grad
     data_type : out_grad
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of triu.

@@ -13,6 +13,7 @@
     func : bilinear_interp_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of bilinear_interp.
 
@@ -29,6 +30,7 @@
     func : nearest_interp_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of nearest_interp.
 
@@ -45,6 +47,7 @@
     func : linear_interp_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of linear_interp.
 
@@ -61,6 +64,7 @@
     func : trilinear_interp_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of trilinear_interp.
 
@@ -77,6 +81,7 @@
     func : bicubic_interp_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of bicubic_interp.
 
@@ -94,6 +99,7 @@
     func : resize_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of resize.
 

@@ -12,5 +12,6 @@
     data_type : loss_grad
   own_dtype : label
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of cross_entropy_with_softmax's loss.

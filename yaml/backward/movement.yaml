@@ -11,6 +11,7 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of concat.
 
@@ -25,6 +26,7 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of stack.
 
@@ -38,6 +40,7 @@
     func : split_grad
     data_type : out_grad
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of split.
 
@@ -51,6 +54,7 @@
     func : split_with_num_grad
     data_type : out_grad
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of split_with_num.
 
@@ -67,6 +71,7 @@
     data_type : out_grad
   no_need_buffer : input
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of slice.
 
@@ -82,6 +87,7 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of strided_slice.
 
@@ -96,6 +102,7 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of pad.
 
@@ -112,6 +119,7 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of pad3d.
 
@@ -126,6 +134,7 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of expand.
 
@@ -140,6 +149,7 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of tile.
 
@@ -153,6 +163,7 @@
     func : flip_grad
     data_type : out_grad
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of flip.
 
@@ -167,6 +178,7 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of roll.
 
@@ -182,6 +194,7 @@
   no_need_buffer : x
   view : (out_grad -> x_grad)
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of squeeze.
 
@@ -197,6 +210,7 @@
   no_need_buffer : x
   view : (out_grad -> x_grad)
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of unsqueeze.
 
@@ -212,6 +226,7 @@
   no_need_buffer : x
   view : (out_grad -> x_grad)
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of flatten.
 
@@ -225,6 +240,7 @@
     func : shuffle_channel_grad
     data_type : out_grad
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of shuffle_channel.
 
@@ -238,5 +254,6 @@
     func : assign_grad
     data_type : out_grad
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The gradient of assign.

@@ -13,6 +13,7 @@
   optional : scale, bias, mean, variance
   no_need_buffer : bias, mean, variance
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of layer_norm. It measures x again, in float64, so mean and variance may be None.
 
@@ -46,6 +47,7 @@
   optional : scale, saved_mean, saved_variance
   no_need_buffer : saved_mean, saved_variance
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of instance_norm. It measures x again, in float64, so saved_mean and saved_variance
     may be None.
@@ -63,6 +65,7 @@
   optional : scale, bias, y, mean, variance
   no_need_buffer : bias, y, mean, variance
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of group_norm. It measures x again, in float64, so y, mean and variance may be
     None.
@@ -78,5 +81,6 @@
   kernel :
     func : lrn_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of lrn.

@@ -11,6 +11,7 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of sum.
 
@@ -24,6 +25,7 @@
     func : mean_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of mean.
 
@@ -37,6 +39,7 @@
   kernel :
     func : max_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of max. The elements that equal the result share its gradient equally.
 
@@ -50,6 +53,7 @@
   kernel :
     func : min_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of min. The elements that equal the result share its gradient equally.
 
@@ -63,6 +67,7 @@
   kernel :
     func : prod_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of prod. It divides by nothing, so x may hold zeros.
 
@@ -76,5 +81,6 @@
   kernel :
     func : logsumexp_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of logsumexp.

@@ -12,6 +12,7 @@
     func : cumsum_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of cumsum.
 
@@ -25,6 +26,7 @@
   kernel :
     func : cumprod_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of cumprod. It divides by nothing, so x may hold zeros.
 
@@ -40,6 +42,7 @@
     func : topk_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of topk.
 

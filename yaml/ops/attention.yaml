@@ -9,6 +9,7 @@
     func : attention
   optional : mask
   extras : use_onednn
+  dtypes : floats
   doc : >
     softmax(scale * q @ transpose(k) + mask) @ v, for q [..., L, D], k [..., S, D] and v [..., S, E]
     with equal batch axes. mask broadcasts to [..., L, S]. With num_heads = H above 0, the last axis

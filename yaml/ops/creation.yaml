@@ -9,6 +9,7 @@
     func : full
     data_type : dtype
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     A tensor filled with value. An integer dtype truncates a fraction, and refuses a value that it
     cannot hold.
@@ -23,6 +24,7 @@
     data_type : x
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     full with the shape of x and, unless dtype is given, its dtype.
 
@@ -35,6 +37,7 @@
     func : arange
     data_type : dtype
   extras : use_onednn
+  dtypes : floats, integers
   doc : >
     start, start + step, and so on, short of end. The values are exact if all three are integers and
     are computed in float64 otherwise, and are then converted to dtype.
@@ -50,6 +53,7 @@
     data_type : dtype
   extras : use_onednn
   tags : random
+  dtypes : floats
   doc : >
     Normally distributed numbers. A seed other than 0 gives the same numbers on every backend and
     thread count, though not Paddle's; 0 gives new ones on each call. They are not fit for
@@ -64,5 +68,6 @@
     func : shape
   no_need_buffer : input
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The shape of input, as int32.

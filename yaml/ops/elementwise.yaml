@@ -10,7 +10,8 @@
     func : abs
   backward : abs_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise, exact
+  tags : pointwise, formula, exact
+  dtypes : floats, integers
   doc : >
     |x|. The lowest integer of a signed dtype stays as it is.
 
@@ -24,7 +25,8 @@
     func : celu
   backward : celu_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x where x > 0, else alpha * (exp(x / alpha) - 1).
 
@@ -37,7 +39,8 @@
     func : clip
   backward : clip_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     min(max(x, min), max). NaN stays NaN. An integer x needs whole or infinite bounds.
 
@@ -51,7 +54,8 @@
     func : elu
   backward : elu_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x where x > 0, else alpha * (exp(x) - 1).
 
@@ -65,7 +69,8 @@
     func : gelu
   backward : gelu_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x times the standard normal distribution function at x. approximate takes the tanh formula for
     that function.
@@ -80,7 +85,8 @@
     func : hardshrink
   backward : hardshrink_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     0 where |x| <= threshold, else x.
 
@@ -94,7 +100,8 @@
     func : hardsigmoid
   backward : hardsigmoid_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     clip(slope * x + offset, 0, 1).
 
@@ -107,7 +114,8 @@
     func : hardswish
   backward : hardswish_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x * clip(x + 3, 0, 6) / 6.
 
@@ -120,7 +128,8 @@
     func : hardtanh
   backward : hardtanh_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     clip(x, t_min, t_max).
 
@@ -134,7 +143,8 @@
     func : leaky_relu
   backward : leaky_relu_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x where x > 0, else negative_slope * x.
 
@@ -147,7 +157,8 @@
     func : logsigmoid
   backward : logsigmoid_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     log(sigmoid(x)), computed without underflow.
 
@@ -161,7 +172,8 @@
     func : mish
   backward : mish_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x * tanh(softplus(x, 1, threshold)). Paddle's specs call threshold lambda, which Python
     reserves.
@@ -175,7 +187,8 @@
     func : relu6
   backward : relu6_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     clip(x, 0, 6). NaN stays NaN.
 
@@ -189,7 +202,8 @@
     func : selu
   backward : selu_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     scale * elu(x, alpha).
 
@@ -202,7 +216,8 @@
     func : sigmoid
   backward : sigmoid_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise, unsigned_zeros
+  tags : pointwise, formula, unsigned_zeros
+  dtypes : floats
   doc : >
     1 / (1 + exp(-x)).
 
@@ -215,7 +230,8 @@
     func : silu
   backward : silu_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x * sigmoid(x).
 
@@ -229,7 +245,8 @@
     func : softplus
   backward : softplus_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     log(1 + exp(beta * x)) / beta, or x where beta * x > threshold.
 
@@ -243,7 +260,8 @@
     func : softshrink
   backward : softshrink_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x moved towards 0 by threshold, and 0 where |x| <= threshold.
 
@@ -256,7 +274,8 @@
     func : softsign
   backward : softsign_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x / (1 + |x|).
 
@@ -269,7 +288,8 @@
     func : swish
   backward : swish_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x * sigmoid(x), as silu.
 
@@ -282,7 +302,8 @@
     func : tanh
   backward : tanh_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The hyperbolic tangent.
 
@@ -295,7 +316,8 @@
     func : tanh_shrink
   backward : tanh_shrink_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x - tanh(x).
 
@@ -309,7 +331,8 @@
     func : thresholded_relu
   backward : thresholded_relu_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     value where x <= threshold, else x.
 
@@ -322,6 +345,7 @@
     func : prelu
   backward : prelu_grad
   extras : use_onednn, onednn_data_type
+  dtypes : floats
   doc : >
     x where x > 0, else alpha * x. alpha has one element in mode "all", one for each channel in mode
     "channel", and one for each element of a sample in mode "element". data_format says whether the
@@ -336,7 +360,8 @@
     func : acos
   backward : acos_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The inverse cosine, in radians.
 
@@ -349,7 +374,8 @@
     func : acosh
   backward : acosh_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The inverse hyperbolic cosine.
 
@@ -362,7 +388,8 @@
     func : asin
   backward : asin_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The inverse sine, in radians.
 
@@ -375,7 +402,8 @@
     func : asinh
   backward : asinh_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The inverse hyperbolic sine.
 
@@ -388,7 +416,8 @@
     func : atan
   backward : atan_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The inverse tangent, in radians.
 
@@ -401,7 +430,8 @@
     func : atanh
   backward : atanh_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The inverse hyperbolic tangent.
 
@@ -414,7 +444,8 @@
     func : cos
   backward : cos_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The cosine of x, in radians.
 
@@ -427,7 +458,8 @@
     func : cosh
   backward : cosh_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The hyperbolic cosine.
 
@@ -440,7 +472,8 @@
     func : erf
   backward : erf_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The error function.
 
@@ -453,7 +486,8 @@
     func : exp
   backward : exp_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     e to the power of x.
 
@@ -466,7 +500,8 @@
     func : expm1
   backward : expm1_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     exp(x) - 1, accurate near 0.
 
@@ -479,7 +514,8 @@
     func : log
   backward : log_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The natural logarithm.
 
@@ -492,7 +528,8 @@
     func : log1p
   backward : log1p_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     log(1 + x), accurate near 0.
 
@@ -505,7 +542,8 @@
     func : reciprocal
   backward : reciprocal_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     1 / x.
 
@@ -518,7 +556,8 @@
     func : rsqrt
   backward : rsqrt_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     1 / sqrt(x).
 
@@ -531,7 +570,8 @@
     func : sin
   backward : sin_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The sine of x, in radians.
 
@@ -544,7 +584,8 @@
     func : sinh
   backward : sinh_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The hyperbolic sine.
 
@@ -557,7 +598,8 @@
     func : sqrt
   backward : sqrt_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The square root.
 
@@ -570,7 +612,8 @@
     func : square
   backward : square_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     x * x.
 
@@ -583,7 +626,8 @@
     func : tan
   backward : tan_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     The tangent of x, in radians.
 
@@ -596,7 +640,8 @@
     func : ceil
   backward : ceil_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     x rounded up to a whole number.
 
@@ -609,7 +654,8 @@
     func : floor
   backward : floor_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     x rounded down to a whole number.
 
@@ -623,7 +669,8 @@
     func : round
   backward : round_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats
   doc : >
     x rounded to that many decimals, with ties to even. Negative decimals round to tens, hundreds
     and so on.
@@ -637,7 +684,8 @@
     func : sign
   backward : sign_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     -1, 0 or 1. NaN stays NaN.
 
@@ -650,7 +698,8 @@
     func : trunc
   backward : trunc_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     input rounded towards 0 to a whole number.
 
@@ -663,7 +712,8 @@
     func : pow
   backward : pow_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     x to the power of the number y, which must be whole for an integer x.
 
@@ -677,7 +727,8 @@
     func : scale
   backward : scale_grad
   extras : use_onednn, onednn_data_type
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     scale * x + bias, or scale * (x + bias) without bias_after_scale. For an integer x, scale and
     bias are truncated first, as in Paddle.
@@ -691,7 +742,8 @@
     func : elementwise_pow
   backward : elementwise_pow_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     x to the power of y, with NumPy's broadcasting. An integer to a negative power is truncated
     towards 0.
@@ -705,7 +757,8 @@
     func : maximum
   backward : maximum_grad
   extras : use_onednn
-  tags : pointwise, exact
+  tags : pointwise, formula, exact
+  dtypes : floats, integers
   doc : >
     The larger of x and y, with NumPy's broadcasting. NaN in either gives NaN.
 
@@ -718,7 +771,8 @@
     func : minimum
   backward : minimum_grad
   extras : use_onednn
-  tags : pointwise, exact
+  tags : pointwise, formula, exact
+  dtypes : floats, integers
   doc : >
     The smaller of x and y, with NumPy's broadcasting. NaN in either gives NaN.
 
@@ -731,7 +785,8 @@
     func : remainder
   backward : remainder_grad
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     x - floor_divide(x, y) * y, with NumPy's broadcasting. It has the sign of y. An integer y of 0
     gives 0.
@@ -744,7 +799,8 @@
   kernel :
     func : floor_divide
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     x / y rounded down, with NumPy's broadcasting. An integer y of 0 gives 0.
 
@@ -758,6 +814,7 @@
   backward : add_n_grad
   extras : use_onednn, onednn_data_type
   tags : pointwise
+  dtypes : floats, int32, int64
   doc : >
     The sum of tensors of one shape, from the first to the last.
 
@@ -769,7 +826,8 @@
   kernel :
     func : equal
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers, bool
   doc : >
     x == y as bool, with NumPy's broadcasting.
 
@@ -781,7 +839,8 @@
   kernel :
     func : not_equal
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers, bool
   doc : >
     x != y as bool, with NumPy's broadcasting.
 
@@ -793,7 +852,8 @@
   kernel :
     func : less_than
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers, bool
   doc : >
     x < y as bool, with NumPy's broadcasting.
 
@@ -805,7 +865,8 @@
   kernel :
     func : less_equal
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers, bool
   doc : >
     x <= y as bool, with NumPy's broadcasting.
 
@@ -817,7 +878,8 @@
   kernel :
     func : greater_than
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers, bool
   doc : >
     x > y as bool, with NumPy's broadcasting.
 
@@ -829,7 +891,8 @@
   kernel :
     func : greater_equal
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers, bool
   doc : >
     x >= y as bool, with NumPy's broadcasting.
 
@@ -841,7 +904,8 @@
   kernel :
     func : isfinite
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     Whether each element is neither NaN nor infinite.
 
@@ -853,7 +917,8 @@
   kernel :
     func : isinf
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     Whether each element is infinite.
 
@@ -865,7 +930,8 @@
   kernel :
     func : isnan
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers
   doc : >
     Whether each element is NaN.
 
@@ -877,7 +943,8 @@
   kernel :
     func : logical_and
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers, bool
   doc : >
     Whether both x and y are non-zero, with NumPy's broadcasting.
 
@@ -889,7 +956,8 @@
   kernel :
     func : logical_or
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers, bool
   doc : >
     Whether x or y is non-zero, with NumPy's broadcasting.
 
@@ -901,7 +969,8 @@
   kernel :
     func : logical_xor
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers, bool
   doc : >
     Whether exactly one of x and y is non-zero, with NumPy's broadcasting.
 
@@ -913,7 +982,8 @@
   kernel :
     func : logical_not
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : floats, integers, bool
   doc : >
     Whether each element is zero.
 
@@ -925,7 +995,8 @@
   kernel :
     func : bitwise_and
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : integers, bool
   doc : >
     x & y of integers or bools, with NumPy's broadcasting.
 
@@ -937,7 +1008,8 @@
   kernel :
     func : bitwise_or
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : integers, bool
   doc : >
     x | y of integers or bools, with NumPy's broadcasting.
 
@@ -949,7 +1021,8 @@
   kernel :
     func : bitwise_xor
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : integers, bool
   doc : >
     x ^ y of integers or bools, with NumPy's broadcasting.
 
@@ -961,7 +1034,8 @@
   kernel :
     func : bitwise_not
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : integers, bool
   doc : >
     ~x of integers or bools.
 
@@ -974,7 +1048,8 @@
   kernel :
     func : bitwise_left_shift
   extras : use_onednn
-  tags : pointwise
+  tags : pointwise, formula
+  dtypes : integers
   doc : >
     x << y, with NumPy's broadcasting. A negative y, or one of at least the dtype's width, gives 0.
     is_arithmetic has no effect.
@@ -989,6 +1064,7 @@
     func : bitwise_right_shift
   extras : use_onednn
   tags : pointwise
+  dtypes : integers
   doc : >
     x >> y, with NumPy's broadcasting. The sign bit fills in from the left, or 0 without
     is_arithmetic. A negative y, or one of at least the dtype's width, leaves only that fill.
@@ -1004,7 +1080,8 @@
   own_dtype : condition
   backward : where_grad
   extras : use_onednn
-  tags : pointwise, exact
+  tags : pointwise, formula, exact
+  dtypes : floats, integers, bool
   doc : >
     x where the bool condition holds, else y. All three broadcast.
 
@@ -1016,6 +1093,7 @@
   kernel :
     func : sgd
   extras : use_onednn
+  dtypes : floats
   doc : >
     param - learning_rate * grad, as a new tensor. learning_rate has one element; it may be float32
     for a 16-bit param.
@@ -1030,6 +1108,7 @@
   kernel :
     func : fused_elementwise_add
   extras : use_onednn
+  dtypes : floats, uint8, int8
   doc : >
     activation((x / scale_x + y / scale_y) * scale_out) * fused_output_scale, with axes of size 1
     put in at fused_unsqueeze2_axes. The operand of lower rank lines up with the other from axis on;
@@ -1047,6 +1126,7 @@
   kernel :
     func : fused_elementwise_sub
   extras : use_onednn
+  dtypes : floats, uint8, int8
   doc : >
     fused_elementwise_add with - in place of +.
 
@@ -1060,6 +1140,7 @@
   kernel :
     func : fused_elementwise_mul
   extras : use_onednn
+  dtypes : floats, uint8, int8
   doc : >
     fused_elementwise_add with * in place of +.
 
@@ -1073,6 +1154,7 @@
   kernel :
     func : fused_elementwise_div
   extras : use_onednn
+  dtypes : floats, uint8, int8
   doc : >
     fused_elementwise_add with / in place of +.
 
@@ -1087,5 +1169,6 @@
     func : fused_softplus
   extras : use_onednn
   tags : pointwise
+  dtypes : floats
   doc : >
     softplus, then an activation as in fused_elementwise_add.

@@ -12,6 +12,7 @@
   extras : use_onednn, use_quantizer, fuse_activation, fuse_alpha, fuse_beta, force_fp32_output,
            onednn_data_type, Scale_in, Scale_weights, Scale_out, use_cudnn, allow_tf32
   tags : unsigned_zeros
+  dtypes : floats, uint8, int8
   doc : >
     activation(input @ w + bias), where the first in_num_col_dims axes of input are its rows. bias
     is [N] or [1, N]. activation_type is another way to give fuse_activation. With padding_weights,
@@ -30,6 +31,7 @@
   optional : residual_data
   extras : use_onednn, fuse_activation, fuse_alpha, fuse_beta, force_fp32_output, onednn_data_type,
            Scale_in, Scale_weights, Scale_out, Scale_in_eltwise
+  dtypes : floats, uint8, int8
   doc : >
     activation(matmul_alpha * matmul(x, y) + residual_data) * fused_output_scale. x and y are first
     reshaped and then transposed, and the result is transposed and then reshaped, wherever those
@@ -50,6 +52,7 @@
   spatial_rank : 2
   extras : use_onednn, is_test, fuse_activation, fuse_alpha, fuse_beta, force_fp32_output,
            onednn_data_type, Scale_in, Scale_weights, Scale_out, Scale_in_eltwise
+  dtypes : floats, uint8, int8
   doc : >
     conv2d with its Bias and ResidualData as inputs. residual_param is added whenever it is given;
     fuse_residual_connection only demands it. The activation and the precision, which are arguments
@@ -68,6 +71,7 @@
   spatial_rank : 3
   extras : use_onednn, is_test, fuse_activation, fuse_alpha, fuse_beta, force_fp32_output,
            onednn_data_type
+  dtypes : floats
   doc : >
     conv3d with its Bias and ResidualData as inputs. residual_param is added whenever it is given;
     fuse_residual_connection only demands it. The activation and the precision, which are arguments

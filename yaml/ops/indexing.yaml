@@ -12,6 +12,7 @@
   own_dtype : index
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     The slices of x along axis that index lists. index is 1-d, or [N, 1] with the same meaning, or
     0-d, which drops the axis. A negative index counts from the end.
@@ -28,6 +29,7 @@
   own_dtype : index
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     The slices of x at the coordinates that lie along the last axis of index. With K coordinates,
     the result's shape is index.shape[:-1] + x.shape[K:]. A negative index counts from the end.
@@ -43,6 +45,7 @@
   backward : scatter_nd_add_grad
   own_dtype : index
   extras : use_onednn
+  dtypes : floats, integers
   doc : >
     A copy of x with updates, which has the shape of gather_nd(x, index), added where that would
     read.
@@ -59,6 +62,7 @@
   own_dtype : indices
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     For each element of indices, the element of arr at the same position, with the coordinate on
     axis replaced by that index. indices has arr's rank, is no larger on the other axes, and is not
@@ -76,6 +80,7 @@
   backward : put_along_axis_grad
   own_dtype : indices
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     A copy of arr with values, which has the shape of indices, put where take_along_axis would read.
     reduce combines the values that meet in one place: assign (the last wins), add, mul or multiply,
@@ -92,6 +97,7 @@
   backward : embedding_grad
   own_dtype : x
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     The rows of the matrix weight that x lists, from 0. The row padding_idx reads as zeros; -1 names
     none. sparse has no effect, since the gradient is always dense.
@@ -104,6 +110,7 @@
   kernel :
     func : one_hot
   extras : use_onednn
+  dtypes : integers
   doc : >
     float32 zeros with a new last axis of num_classes, and a 1 at each index of x, from 0.
 
@@ -117,6 +124,7 @@
   backward : tril_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     x with zeros above a diagonal of its last two axes. 0 is the main diagonal, and positive ones
     lie above it.
@@ -131,6 +139,7 @@
   backward : triu_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     x with zeros below a diagonal of its last two axes. 0 is the main diagonal, and positive ones
     lie above it.

@@ -10,6 +10,7 @@
     func : bilinear_interp
   backward : bilinear_interp_grad
   extras : use_onednn, onednn_data_type
+  dtypes : floats
   doc : >
     Resizes x, NCHW or NHWC, by scale, which holds one factor or one for each axis, with sizes
     rounded down; without it, to out_h by out_w. Element i of the result lies at i * ratio in x, or
@@ -28,6 +29,7 @@
     func : nearest_interp
   backward : nearest_interp_grad
   extras : use_onednn, onednn_data_type
+  dtypes : floats, uint8, int8, int32, int64
   doc : >
     bilinear_interp that takes the element at or before each position, or with align_corners the
     nearest. x has two or three spatial axes. align_mode has no effect.
@@ -42,6 +44,7 @@
     func : linear_interp
   backward : linear_interp_grad
   extras : use_onednn, onednn_data_type
+  dtypes : floats
   doc : >
     bilinear_interp over one spatial axis, with out_w.
 
@@ -56,6 +59,7 @@
     func : trilinear_interp
   backward : trilinear_interp_grad
   extras : use_onednn, onednn_data_type
+  dtypes : floats
   doc : >
     bilinear_interp over three spatial axes, with out_d too.
 
@@ -69,6 +73,7 @@
     func : bicubic_interp
   backward : bicubic_interp_grad
   extras : use_onednn, onednn_data_type
+  dtypes : floats
   doc : >
     bilinear_interp with cubic convolution, whose coefficient is -0.75. Positions are always those
     of align_mode 0.
@@ -84,6 +89,7 @@
     func : resize
   backward : resize_grad
   extras : use_onednn
+  dtypes : floats, uint8, int8, int32, int64
   doc : >
     Resizes x to the shape sizes as ONNX's Resize does, with its attributes. mode is nearest, linear
     or cubic. scales holds one factor for each axis and places the samples; by default it is the

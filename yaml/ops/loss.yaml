@@ -12,6 +12,7 @@
   backward : cross_entropy_with_softmax_grad
   own_dtype : label
   extras : use_onednn
+  dtypes : floats
   doc : >
     The softmax of input along axis, and -log of its element that label names, or 0 where label is
     ignore_index. loss has size 1 on that axis; label has too, or lacks the axis. With soft_label,

@@ -11,6 +11,7 @@
   backward : concat_grad
   extras : use_onednn, use_quantizer
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     The tensors of x joined along axis. They have one dtype, and the same sizes on the other axes.
 
@@ -25,6 +26,7 @@
   backward : stack_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     The tensors of x, which have one shape and dtype, joined along a new axis.
 
@@ -38,6 +40,7 @@
   backward : split_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     Copies of consecutive parts of x along axis, whose sizes are sections. One -1 stands for the
     size that is left.
@@ -52,6 +55,7 @@
   backward : split_with_num_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     Copies of num equal parts of x along axis.
 
@@ -66,6 +70,7 @@
   backward : slice_grad
   extras : use_onednn
   tags : exact, identity_if_unchanged
+  dtypes : floats, integers, bool
   doc : >
     A copy of input[start:end] on each of axes, with Python's rules for negative and excessive
     bounds. The axes in decrease_axis must be left with size 1, and are dropped. On such an axis,
@@ -82,6 +87,7 @@
   backward : strided_slice_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     A copy of x[start:end:stride] on each of axes, with Python's rules.
 
@@ -95,6 +101,7 @@
   backward : pad_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     x with a border of pad_value. paddings holds the widths before and after the first axis, then
     the second, and so on. A negative width crops.
@@ -109,6 +116,7 @@
     func : pad3d
   backward : pad3d_grad
   extras : use_onednn
+  dtypes : floats, integers, bool
   doc : >
     A 5-d x with a border on its spatial axes. paddings is [left, right, top, bottom, front, back],
     so the width comes first. mode is constant, reflect (the edge is not repeated), replicate or
@@ -124,6 +132,7 @@
   backward : expand_grad
   extras : use_onednn
   tags : exact, identity_if_unchanged
+  dtypes : floats, integers, bool
   doc : >
     A copy of x broadcast to shape. A -1 keeps the size that x has there.
 
@@ -137,6 +146,7 @@
   backward : tile_grad
   extras : use_onednn
   tags : exact, identity_if_unchanged
+  dtypes : floats, integers, bool
   doc : >
     x repeated along each axis, as numpy.tile repeats.
 
@@ -150,6 +160,7 @@
   backward : flip_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     A copy of x with each listed axis reversed.
 
@@ -163,6 +174,7 @@
   backward : roll_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     x rotated by shifts[i] places along axis[i]. With no axis, one shift rotates the flattened x.
 
@@ -177,6 +189,7 @@
   view : (x -> out)
   extras : use_onednn
   tags : reshape, exact, identity_if_unchanged
+  dtypes : floats, integers, bool
   doc : >
     x without those of the listed axes that have size 1. An empty list stands for all axes. The
     result shares x's memory where it can.
@@ -192,6 +205,7 @@
   view : (x -> out)
   extras : use_onednn
   tags : reshape, exact, identity_if_unchanged
+  dtypes : floats, integers, bool
   doc : >
     x with new axes of size 1. They are inserted one after the other, so each position refers to the
     shape so far. The result shares x's memory where it can.
@@ -207,6 +221,7 @@
   view : (x -> out)
   extras : use_onednn
   tags : reshape, exact, identity_if_unchanged
+  dtypes : floats, integers, bool
   doc : >
     x with the axes from start_axis to stop_axis, both included, merged into one. A 0-d x becomes
     1-d. The result shares x's memory where it can.
@@ -221,6 +236,7 @@
   backward : shuffle_channel_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     ShuffleNet's channel shuffle: axis 1 is cut into group equal parts, which are interleaved.
 
@@ -234,6 +250,7 @@
   backward : assign_grad
   extras : use_onednn
   tags : exact, identity_if_unchanged
+  dtypes : floats, integers, bool
   doc : >
     A copy of x.
 
@@ -246,6 +263,7 @@
   kernel :
     func : fused_transpose
   extras : use_onednn
+  dtypes : floats, uint8, int8
   doc : >
     squeeze, transpose by axis, and then unsqueeze or reshape, with an optional change of scale and
     dtype. output_data_type is fp32, bf16, int8, uint8, or empty for that of x. fp32 dequantizes, as

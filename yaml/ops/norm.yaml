@@ -11,6 +11,7 @@
   intermediate : mean, variance
   backward : layer_norm_grad
   extras : use_onednn, is_test, onednn_data_type
+  dtypes : floats
   doc : >
     (x - mean) / sqrt(variance + epsilon) * scale + bias, with the statistics taken over the axes
     from begin_norm_axis on. scale and bias have the shape of those axes, or are flat. Beside a
@@ -43,6 +44,7 @@
   intermediate : saved_mean, saved_variance
   backward : instance_norm_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     Normalises each channel of each sample of x, [N, C, ...], by its own mean and variance, then
     applies scale and bias, which hold one value for each channel.
@@ -59,6 +61,7 @@
   intermediate : mean, variance
   backward : group_norm_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     instance_norm with the statistics taken over each of groups equal runs of channels.
 
@@ -72,6 +75,7 @@
     func : lrn
   backward : lrn_grad
   extras : use_onednn, is_test
+  dtypes : floats
   doc : >
     Local response normalisation: out = x / mid_out ^ beta, where mid_out is k + alpha * the sum of
     squares over a window of n channels, (n - 1) / 2 of them before. alpha is not divided by n.

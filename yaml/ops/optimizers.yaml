@@ -12,6 +12,7 @@
     data_type : param
   own_dtype : learning_rate
   extras : use_onednn
+  dtypes : floats
   doc : >
     With g = rescale_grad * grad, plus regularization_coeff * param if regularization_method is
     "l2_decay", velocity_out is mu * velocity + g. param moves by -learning_rate times that, or with
@@ -30,6 +31,7 @@
     data_type : param
   own_dtype : learning_rate, beta1_pow, beta2_pow
   extras : use_onednn
+  dtypes : floats
   doc : >
     One step of Adam. The moments start as zeros, and beta1_pow and beta2_pow as beta1 and beta2, in
     float32 or float64. Beside a 16-bit param, the moments may be float32.
@@ -44,6 +46,7 @@
     data_type : table
   own_dtype : keys
   extras : use_onednn
+  dtypes : floats
   doc : >
     A copy of the matrix table, in which each row that keys lists has moved by -learning_rate times
     the sum of its rows in grads. The key padding_idx is passed over; -1 names none. push_sparse
@@ -60,6 +63,7 @@
     data_type : table
   own_dtype : keys
   extras : use_onednn
+  dtypes : floats
   doc : >
     Like sparse_sgd, with Adagrad's step. Where g is the sum of a key's gradients, its row of moment
     grows by g * g, and that of table moves by -learning_rate * g / (sqrt(moment_out) + epsilon).

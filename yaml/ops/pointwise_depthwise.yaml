@@ -12,6 +12,7 @@
   optional : pointwise_bias, bias
   spatial_rank : 2
   extras : use_onednn
+  dtypes : floats
   doc : >
     conv2d with pointwise_filter [C, input channels, 1, 1], and then a depthwise convolution with
     filter [C, 1, height, width], to which the strides and paddings belong. Each adds its

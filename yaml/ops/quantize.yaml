@@ -9,6 +9,7 @@
   kernel :
     func : quantize
   extras : use_onednn
+  dtypes : float16, bfloat16, float32
   doc : >
     input * scale + shift, rounded half to even and saturated; NaN gives 0. The result is int8 with
     is_negative_input and no shift, bfloat16 with bfloat16, and otherwise uint8. As in Paddle,
@@ -22,6 +23,7 @@
   kernel :
     func : dequantize
   extras : use_onednn
+  dtypes : bfloat16, uint8, int8
   doc : >
     (input - shift) / scale as float32, of int8, uint8 or bfloat16.
 
@@ -34,6 +36,7 @@
   kernel :
     func : requantize
   extras : use_onednn
+  dtypes : bfloat16, uint8, int8
   doc : >
     (input - shift_in) * scale_out / scale_in + shift_out, rounded half to even and saturated. The
     result is uint8 with a shift_out, and otherwise has the dtype of input. Only uint8 can have a

@@ -9,6 +9,7 @@
     func : sum
   backward : sum_grad
   extras : use_onednn, onednn_data_type
+  dtypes : floats, integers, bool
   doc : >
     The sum over axis, or over all axes if it is empty. With dtype, x is first cast to it. Without,
     integers and bools are summed as int64. keepdim leaves the reduced axes in the result, with size
@@ -23,6 +24,7 @@
     func : mean
   backward : mean_grad
   extras : use_onednn
+  dtypes : floats, int32, int64
   doc : >
     The mean over axis, or over all axes if it is empty. The mean of nothing is NaN. That of
     integers is rounded towards zero.
@@ -37,6 +39,7 @@
   backward : max_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     The largest value over axis, or over all axes if it is empty. NaN wins. A reduced axis of size 0
     is an error.
@@ -51,6 +54,7 @@
   backward : min_grad
   extras : use_onednn
   tags : exact
+  dtypes : floats, integers, bool
   doc : >
     The smallest value over axis, or over all axes if it is empty. NaN wins. A reduced axis of size
     0 is an error.
@@ -64,6 +68,7 @@
     func : prod
   backward : prod_grad
   extras : use_onednn
+  dtypes : floats, int32, int64
   doc : >
     The product over axis, or over all axes if it is empty or reduce_all is set. Integers keep their
     dtype and wrap around.
@@ -77,6 +82,7 @@
     func : logsumexp
   backward : logsumexp_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     log(sum(exp(x))) over axis, without overflow; over all axes if axis is empty or reduce_all is
     set.
@@ -89,6 +95,7 @@
   kernel :
     func : all
   extras : use_onednn
+  dtypes : floats, int32, int64, bool
   doc : >
     Whether every element over axis is not zero; over all axes if axis is empty.
 
@@ -100,5 +107,6 @@
   kernel :
     func : any
   extras : use_onednn
+  dtypes : floats, int32, int64, bool
   doc : >
     Whether some element over axis is not zero; over all axes if axis is empty.

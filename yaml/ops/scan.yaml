@@ -11,6 +11,7 @@
     data_type : x
   extras : use_onednn
   tags : exact, index_output
+  dtypes : floats, uint8, int8, int32, int64
   doc : >
     The index of the first largest element along axis, or with flatten in all of x. NaN wins. dtype
     is int32 or int64.
@@ -26,6 +27,7 @@
     data_type : x
   extras : use_onednn
   tags : exact, index_output
+  dtypes : floats, uint8, int8, int32, int64
   doc : >
     The index of the first smallest element along axis, or with flatten in all of x. NaN wins. dtype
     is int32 or int64.
@@ -39,6 +41,7 @@
     func : cumsum
   backward : cumsum_grad
   extras : use_onednn
+  dtypes : floats, int32, int64
   doc : >
     Running sums along axis, or with flatten along the flattened x. exclusive leaves each element
     out of its own sum, and reverse starts from the end. Integers keep their dtype and wrap around.
@@ -52,6 +55,7 @@
     func : cumprod
   backward : cumprod_grad
   extras : use_onednn
+  dtypes : floats, int32, int64
   doc : >
     Running products along dim. exclusive and reverse are as in cumsum.
 
@@ -65,6 +69,7 @@
   backward : topk_grad
   extras : use_onednn
   tags : exact, index_output
+  dtypes : floats, integers
   doc : >
     The k largest or smallest elements along axis, and their int64 indices. They come in order
     whatever sorted says, the lower index first among equals. NaN counts as the largest.

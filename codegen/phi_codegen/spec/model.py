@@ -165,6 +165,7 @@ class Operator:
     location: Location = field(compare=False)
     own_dtype: tuple[str, ...] = ()  # inputs, such as indices, that keep their dtype
     tags: tuple[str, ...] = ()  # of tags.TAGS
+    dtypes: tuple[str, ...] = ()  # those that it is defined for, if the entry says
 
     @property
     def inputs(self) -> tuple[Argument, ...]:

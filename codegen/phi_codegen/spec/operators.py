@@ -26,7 +26,7 @@ from phi_codegen.spec.model import (
 )
 from phi_codegen.spec.python_api import check_python_api
 from phi_codegen.spec.signatures import build_kernel
-from phi_codegen.spec.tags import TAGS
+from phi_codegen.spec.tags import DTYPE_WORDS, TAGS, dtypes_named
 from phi_codegen.spec.yaml_nodes import Node, Text
 
 Parsed = TypeVar("Parsed")
@@ -45,7 +45,7 @@ _KEYS = frozenset((
     *_NAME_KEYS, *_ANNOTATIONS,
     "args", "output", "infer_meta", "kernel", "invoke", "forward", "backward", "optional",
     "intermediate", "inplace", "view", "no_need_buffer", "python_api",
-    "doc", "extras", "spatial_rank", "default_from", "own_dtype", "tags",
+    "doc", "extras", "spatial_rank", "default_from", "own_dtype", "tags", "dtypes",
 ))  # fmt: skip
 _KERNEL_ANNOTATIONS = ("force_backend", "use_gpudnn")
 _KERNEL_KEYS = ("func", "param", "data_type", "backend", "layout", *_KERNEL_ANNOTATIONS)
@@ -121,6 +121,7 @@ def read_operator(
         default_from=_read_default_from(entry, args),
         own_dtype=entry.names_among("own_dtype", input_names, "an input"),
         tags=entry.names_among("tags", TAGS, "a tag"),
+        dtypes=dtypes_named(entry.names_among("dtypes", DTYPE_WORDS, "a dtype or a class of them")),
         doc=entry.string("doc") or "",
         annotations=entry.annotations(_ANNOTATIONS)
         + (kernel.annotations(_KERNEL_ANNOTATIONS) if kernel else ())
