@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
 import hashlib
 import json
 import os
-import shutil
-import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from phi_codegen.cli import CommandError
+from phi_codegen.journal import Change, open_journal
 
 MANIFEST_VERSION = 1
-_STAGING_PREFIX = ".phi-kernels-staging-"
 
-# Each path's digests: one, or two while a run that replaces the file is under way.
+# The digests that each path has as long as nobody edits it.
 Manifest = dict[str, list[str]]
 
 
@@ -49,14 +45,19 @@ def write_output(
             raise CommandError(f"refusing to write {name!r} outside {folder}")
     contents = {name: text.encode() for name, text in files.items()}
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
+    with open_journal(folder, [folder], wait=True) as journal:
         manifest_path = folder / manifest_name(owner)
         old = _read_manifest(manifest_path)
         new = {name: [_digest(data)] for name, data in contents.items()}
         result = _plan(folder, old, new, editable)
         new |= {name: old[name] for name in result.kept if name in old and name in new}
         if result.written or result.removed or new != old:
-            _commit(manifest_path, old, new, contents, result)
+            texts: dict[str, bytes | None] = {name: contents[name] for name in result.written}
+            texts |= dict.fromkeys(result.removed)
+            texts[manifest_path.name] = _manifest_bytes(new)
+            journal.apply(
+                [_change(folder / name, text) for name, text in texts.items()], sync=False
+            )
     return result
 
 
@@ -69,17 +70,8 @@ def _is_inside(name: str) -> bool:
     return bool(path.parts) and not path.is_absolute() and ".." not in path.parts
 
 
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with contextlib.suppress(OSError):  # Some network file systems have no locks.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            for left_by_a_killed_run in folder.glob(f"{_STAGING_PREFIX}*"):
-                shutil.rmtree(left_by_a_killed_run)
-        yield
-    finally:
-        os.close(descriptor)
+def _change(path: Path, new: bytes | None) -> Change:
+    return Change(path, path.read_bytes() if path.is_file() else None, new)
 
 
 def _read_manifest(path: Path) -> Manifest:
@@ -106,14 +98,15 @@ def _plan(folder: Path, old: Manifest, new: Manifest, editable: Collection[str])
                 result.written.append(name)
             continue
         digest = _digest(path.read_bytes()) if path.is_file() else None
-        is_untouched = digest in old.get(name, ())
+        # A link is the user's, and so is the file that it leads to.
+        is_untouched = digest in old.get(name, ()) and not path.is_symlink()
         if name not in new:
             (result.removed if is_untouched else result.kept).append(name)
         elif digest in new[name]:
             result.unchanged.append(name)
         elif name in editable and digest and not is_untouched:
             result.kept.append(name)
-        elif name in old and digest:
+        elif name in old and digest and not path.is_symlink():
             result.written.append(name)
         else:
             foreign.append(path)
@@ -124,61 +117,6 @@ def _plan(folder: Path, old: Manifest, new: Manifest, editable: Collection[str])
             "move that away or choose another --out"
         )
     return result
-
-
-def _commit(
-    manifest_path: Path,
-    old: Manifest,
-    new: Manifest,
-    contents: Mapping[str, bytes],
-    plan: WriteResult,
-) -> None:
-    folder = manifest_path.parent
-    # Should the process be killed half-way, this manifest lets the next run own both versions.
-    both = {name: [*old.get(name, ()), *new.get(name, ())] for name in old | new}
-    steps: list[tuple[Path, bytes | None]] = [
-        (manifest_path, _manifest_bytes(both)),
-        *((folder / name, contents[name]) for name in plan.written),
-        *((folder / name, None) for name in plan.removed),
-        (manifest_path, _manifest_bytes(new)),
-    ]
-    with tempfile.TemporaryDirectory(prefix=_STAGING_PREFIX, dir=folder) as staging:
-        for index, (path, data) in enumerate(steps):
-            if data is not None:
-                Path(staging, f"{index}.new").write_bytes(data)
-            if os.path.lexists(path):
-                _link_or_copy(path, Path(staging, f"{index}.old"))
-        # No file is ever missing, and each undoing is noted first, since Ctrl-C may come next.
-        with contextlib.ExitStack() as undo:
-            for index, (path, data) in enumerate(steps):
-                _make_folder(path.parent, undo)
-                if os.path.lexists(backup := Path(staging, f"{index}.old")):
-                    undo.callback(os.replace, backup, path)
-                else:
-                    undo.callback(path.unlink, missing_ok=True)
-                if data is None:
-                    path.unlink()
-                else:
-                    os.replace(f"{staging}/{index}.new", path)
-            undo.pop_all()
-    for name in plan.removed:
-        with contextlib.suppress(OSError):  # Stops at the first folder that still holds something.
-            for parent in PurePosixPath(name).parents[:-1]:
-                (folder / parent).rmdir()
-
-
-def _link_or_copy(path: Path, backup: Path) -> None:
-    try:
-        os.link(path, backup, follow_symlinks=False)
-    except OSError:  # Some file systems have no links.
-        shutil.copy2(path, backup, follow_symlinks=False)
-
-
-def _make_folder(path: Path, undo: contextlib.ExitStack) -> None:
-    if not path.is_dir():
-        _make_folder(path.parent, undo)
-        undo.callback(lambda: path.rmdir() if path.is_dir() else None)
-        path.mkdir()
 
 
 def _manifest_bytes(files: Manifest) -> bytes:

@@ -214,7 +214,7 @@ def test_the_ways_to_write_a_registration(check, files, declared):
     assert "checked 1 registration " in run.err
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "gbk"])
 def test_a_finding_has_its_place_in_any_encoding(check, encoding):
     text = "// 算子\n" + edited('.Attrs({"rate: float"})', '.Attrs({"rate:float"})')
     rows = check(text.replace("\n", "\r\n").encode(encoding), "--json").json

@@ -198,13 +198,25 @@ def test_the_report_has_coverage_and_names_its_reference(
 ):
     files = {
         "a.cc": source(WRONG),
-        "b.cu": source(RIGHT.replace("bias,", "b,")).replace("npu", "GPU").encode("utf-16"),
+        "b.cu": source(RIGHT.replace("bias,", "b,")).replace("npu", "GPU"),
     }
     run = phi_kernels_command("check", "--yaml", small_specs, write_tree("src", files), "--renames")
     lines = [" ".join(line.split()) for line in run.out.splitlines()]
     assert {"scale GPU agrees float32 int64", "npu 1 0 1 0 float32 1, int64 1"} <= set(lines)
     assert "note: scale: 'b' is called 'bias'" in run.out
     assert lines[-1].endswith(f"2 files against the specs in {small_specs}: 1 error, 0 warnings")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_a_file_that_no_compiler_reads_is_named_and_the_others_are_checked(
+    phi_kernels_command, small_specs, write_tree, encoding
+):
+    wide = source(WRONG).encode(encoding)
+    folder = write_tree("src", {"a.cc": source(RIGHT), "b.cc": wide})
+    run = phi_kernels_command("check", "--yaml", small_specs, folder, "--fix")
+    assert run.status == 2 and "checked 1 registration " in run.out
+    assert f"b.cc:1:1: error: the file is {encoding[:6].upper()}, which g++" in run.out
+    assert (folder / "b.cc").read_bytes() == wide
 
 
 def test_sarif(phi_kernels_command, small_specs, write_tree, monkeypatch):

@@ -50,7 +50,6 @@ ENCODINGS = {
     "utf-8": lambda text: text.encode(),
     "crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "latin-1": lambda text: text.encode("latin-1"),
-    "utf-16": lambda text: text.encode("utf-16"),
 }
 
 

@@ -66,6 +66,49 @@ def test_a_failure_at_any_step_leaves_the_old_output_whole(tmp_path, monkeypatch
     assert snapshot(tmp_path) == before
 
 
+@pytest.mark.parametrize("last_call", range(4))
+def test_the_next_run_settles_a_killed_one(tmp_path, last_call):
+    write_output(tmp_path, "t", FIRST)
+    before = snapshot(tmp_path)
+    script = f"""
+import os, pathlib
+from phi_codegen.output import write_output
+calls, replace = iter(range(9)), os.replace
+os.replace = lambda *paths: os._exit(9) if next(calls) == {last_call} else replace(*paths)
+write_output(pathlib.Path({str(tmp_path)!r}), "t", {SECOND})
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+    assert snapshot(tmp_path) != before
+    assert write_output(tmp_path, "t", FIRST).written == []
+    assert snapshot(tmp_path) == before
+
+
+def test_runs_into_one_folder_take_turns(tmp_path):
+    script = f"""
+import pathlib, sys
+from phi_codegen.output import write_output
+for turn in range(10):
+    files = dict.fromkeys(["a.h", f"{{sys.argv[1]}}/b.h"], f"{{sys.argv[1]}} {{turn}}")
+    write_output(pathlib.Path({str(tmp_path)!r}), "t", files)
+"""
+    runs = [subprocess.Popen([sys.executable, "-c", script, name]) for name in "xyz"]
+    assert [run.wait() for run in runs] == [0, 0, 0]
+    found = snapshot(tmp_path)
+    last = found["a.h"][0]
+    del found[manifest_name("t")]
+    assert found == {"a.h": f"{last} 9", last: False, f"{last}/b.h": f"{last} 9"}
+
+
+def test_nothing_is_written_through_a_link(tmp_path):
+    write_output(tmp_path / "out", "t", FIRST)
+    (tmp_path / "out/a.h").rename(tmp_path / "mine.h")
+    (tmp_path / "out/a.h").symlink_to(tmp_path / "mine.h")
+    with pytest.raises(CommandError, match="which gen did not write"):
+        write_output(tmp_path / "out", "t", SECOND)
+    assert write_output(tmp_path / "out", "t", {}).kept == ["a.h"]
+    assert (tmp_path / "mine.h").read_text() == "a"
+
+
 def test_a_manifest_cannot_point_outside_the_folder(tmp_path):
     write_output(tmp_path / "out", "t", {"a.h": "a"})
     manifest = tmp_path / "out" / manifest_name("t")

@@ -1,11 +1,16 @@
 """The command: its output, its writing, and files as people save them."""
 
 import codecs
+import hashlib
+import json
 import os
 import random
 import shutil
 
 import pytest
+
+from phi_codegen.in_place import settle_killed_runs
+from phi_codegen.journal import JOURNAL_NAME
 
 BODY = '// Größe\nUse(ctx.Input<Tensor>("X"), ctx.Attr<int>("axis"));'
 
@@ -64,7 +69,6 @@ SAVED_AS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
     "latin-1": lambda text: text.encode("latin-1"),
-    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
 }
 
 
@@ -106,7 +110,12 @@ def test_a_failed_write_leaves_every_file_as_it_was(project, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [(None, "holds no C++ files"), (b"int\0x", "is not text")]
+    ("content", "message"),
+    [
+        (None, "holds no C++ files"),
+        (b"int\0x", "is not text"),
+        ("int x;".encode("utf-16"), "is UTF-16"),
+    ],
 )
 def test_unreadable_input(project, content, message):
     if content:
@@ -175,9 +184,27 @@ def killed(project, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "replace", fail_on_second)
-        patch.setattr("phi_codegen.in_place._settle", lambda *_: None)
+        patch.setattr("phi_codegen.journal.Journal._settle", lambda *_: True)
         assert project.migrate("--write").status == 2
     return paths
+
+
+def test_a_journal_of_version_1_is_settled(project):
+    path = project.kernel(BODY)
+    before = project.snapshot()
+
+    def digest(data):
+        return hashlib.sha256(data).hexdigest()[:32]
+
+    files = [["old.cc", None, digest(path.read_bytes()), digest(b"half")]]
+    files.append(["other.txt", None, digest(b"old"), digest(b"new")])
+    path.rename(path.with_name(f".phi-kernels-{digest(b'old.cc')}.old"))
+    path.write_bytes(b"half")
+    path.with_name("other.txt").write_bytes(b"old")
+    path.with_name(JOURNAL_NAME).write_text(json.dumps({"version": 1, "files": files}))
+    settle_killed_runs([project.sources])
+    path.with_name("other.txt").unlink()
+    assert project.snapshot() == before
 
 
 def test_an_edit_made_after_a_kill_is_never_undone(project, killed):

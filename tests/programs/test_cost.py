@@ -92,7 +92,5 @@ def test_the_benchmarks_of_programs_run(phi_command):
     options = "--only", "chain", "--only", "gemm", "--rounds", 1, "--threads", 1, "--json"
     done = phi_command("bench", *options)
     assert done.returncode == 0, done.stderr
-    assert {row["name"].split()[0] for row in json.loads(done.stdout)["timings"]} == {
-        "chain",
-        "gemm",
-    }
+    (run,) = json.loads(done.stdout)["runs"]
+    assert {row["group"] for row in run["rows"] if row["ratio"]} == {"chain", "gemm"}

@@ -46,16 +46,16 @@ def test_each_installed_peer_agrees_with_us_and_is_timed(phi_command, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     report = json.loads(done.stdout)
     assert report == json.loads((tmp_path / "bench.json").read_text())
-    assert report["is_complete"] and report["threads"] == 1 and "PyTorch" in report["peer"]
+    assert report["is_complete"] and report["runs"][0]["threads"] == 1
 
     peers = {"torch", "paddle", "onnxruntime", "openvino"}
     installed = {name for name in peers if importlib.util.find_spec(name)}
     assert peers - installed == peers & set(report["absent"])
-    for result, timing in zip(report["runs"][0]["rows"], report["timings"], strict=True):
+    for result in report["runs"][0]["rows"]:
         assert {time["library"] for time in result["times"]} == {"ours", *installed}
-        assert set(timing) == {"name", "ours_ms", "peer_ms", "peer_layout", "ratio", "peer"}
         fastest = min(time["ms"] for time in result["times"] if time["library"] != "ours")
-        assert timing["ratio"] == fastest / timing["ours_ms"]
+        ours = min(time["ms"] for time in result["times"] if time["library"] == "ours")
+        assert result["ratio"] == fastest / ours
     assert set(names) <= {text.text for text in ElementTree.parse(tmp_path / "bench.svg").iter()}
     assert all(f"| {name} " in (tmp_path / "bench.md").read_text() for name in names)
 

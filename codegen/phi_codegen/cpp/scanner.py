@@ -35,7 +35,7 @@ from phi_codegen.cpp.registrations import (
     merge_variants,
     read_registration,
 )
-from phi_codegen.cpp.source_file import FunctionHead, SourceFile
+from phi_codegen.cpp.source_file import FunctionHead, SourceFile, encoding_problem
 from phi_codegen.diagnostics import Diagnostic, Location, Severity
 
 _MARK = re.compile(rb"[{};]|" + DIRECTIVE.pattern, re.MULTILINE)
@@ -60,6 +60,10 @@ _MAX_NAMESPACE_DEPTH = 64
 
 def scan(file: SourceFile, find_included_macro: MacroFinder) -> None:
     """Fills in `file`."""
+    if problem := encoding_problem(file.data):
+        message = f"the file {problem}"
+        file.problems.append(Diagnostic(Location(file.path), Severity.ERROR, "encoding", message))
+        return
     masked = file.code = blank_disabled(mask(file.data))
     scanner = _Scanner(file, find_included_macro)
     try:

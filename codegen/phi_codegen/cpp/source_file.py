@@ -15,6 +15,15 @@ from phi_codegen.cpp.registrations import Registration
 from phi_codegen.diagnostics import Diagnostic, Location
 
 
+def encoding_problem(data: bytes) -> str | None:
+    """Why this is not C++ to a compiler, as the end of a sentence about the file."""
+    # Without a byte order mark, an ASCII character comes first, with a zero byte.
+    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and 0 not in data[:2]:
+        return None
+    bits = 32 if b"\0\0" in (data[:2], data[2:4]) else 16
+    return f"is UTF-{bits}, which g++ does not read either; save it as UTF-8"
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class FunctionHead:
     """A function. Its parameters are parsed only when they are needed."""
@@ -38,8 +47,7 @@ class FunctionHead:
 @dataclass(eq=False)
 class SourceFile:
     path: str
-    data: bytes  # UTF-16 is held as UTF-8; any other encoding as it is
-    utf16: str | None = None
+    data: bytes
     code: bytes = b""  # `data` masked, and without what `#if 0` turns off
     functions: dict[str, list[FunctionHead]] = field(default_factory=dict)
     value_functions: dict[str, list[FunctionHead]] = field(default_factory=dict)  # not void
@@ -52,23 +60,6 @@ class SourceFile:
     macros: dict[bytes, Macro] = field(default_factory=dict)
     includes: list[str] = field(default_factory=list)
     problems: list[Diagnostic] = field(default_factory=list)
-
-    @classmethod
-    def from_bytes(cls, path: str, raw: bytes) -> SourceFile:
-        for mark, encoding in (
-            (codecs.BOM_UTF16_LE, "utf-16-le"),
-            (codecs.BOM_UTF16_BE, "utf-16-be"),
-        ):
-            if raw.startswith(mark) and len(raw) % 2 == 0:
-                text = raw.decode(encoding, "surrogatepass")
-                return cls(path, text.encode("utf-8", "surrogatepass"), encoding)
-        return cls(path, raw)
-
-    def to_bytes(self, data: bytes) -> bytes:
-        """`data` in the encoding that the file came in."""
-        if self.utf16 is None:
-            return data
-        return data.decode("utf-8", "surrogatepass").encode(self.utf16, "surrogatepass")
 
     def locate(self, offset: int) -> Location:
         line = bisect.bisect_right(self._line_starts, offset)

@@ -12,7 +12,7 @@ from phi_codegen.cli import CommandError
 from phi_codegen.cpp.macros import Macro
 from phi_codegen.cpp.registrations import Registration
 from phi_codegen.cpp.scanner import scan
-from phi_codegen.cpp.source_file import FunctionHead, SourceFile
+from phi_codegen.cpp.source_file import FunctionHead, SourceFile, encoding_problem
 
 SUFFIXES = (
     ".cc",
@@ -125,10 +125,9 @@ class SourceSet:
             if real_path in self._files:
                 yield self._files[real_path]
                 continue
-            raw = Path(real_path).read_bytes()
-            data = SourceFile.from_bytes(real_path, raw).data
-            if any(word in data for word in containing):
-                yield self._scan(real_path, raw)
+            data = Path(real_path).read_bytes()
+            if any(word in data for word in containing) or encoding_problem(data):
+                yield self._scan(real_path, data)
 
     def registrations(self) -> Iterator[tuple[SourceFile, Registration]]:
         for file in self.files_with_registrations:
@@ -210,9 +209,7 @@ class SourceSet:
         return self._header(os.path.dirname(os.path.abspath(file.path)), include) is not None
 
     def _scan(self, real_path: str, data: bytes) -> SourceFile:
-        file = self._files[real_path] = SourceFile.from_bytes(
-            self.paths.get(real_path, real_path), data
-        )
+        file = self._files[real_path] = SourceFile(self.paths.get(real_path, real_path), data)
         self._nested_scans += 1
         scan(file, self._find_macro)
         self._nested_scans -= 1

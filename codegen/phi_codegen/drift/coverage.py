@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from phi_codegen.cpp.op_builders import OP_MACROS
 from phi_codegen.drift.check import Verdict
 from phi_codegen.drift.custom_ops import OpVerdict
+from phi_codegen.tables import table
 
 
 def backend_table(verdicts: Sequence[Verdict]) -> str:
@@ -26,7 +27,7 @@ def backend_table(verdicts: Sequence[Verdict]) -> str:
         rows.append(
             [backend, *map(str, (len(own), agree, drift, len(own) - agree - drift)), by_dtype]
         )
-    return _table(rows)
+    return table(rows)
 
 
 def kernel_table(verdicts: Sequence[Verdict]) -> str:
@@ -47,7 +48,7 @@ def kernel_table(verdicts: Sequence[Verdict]) -> str:
         )
         dtypes = dict.fromkeys(dtype for verdict in own for dtype in verdict.registration.dtypes)
         rows.append([kernel, backend, state, " ".join(dtypes)])
-    return _table(rows)
+    return table(rows)
 
 
 def operator_table(verdicts: Sequence[OpVerdict]) -> str:
@@ -58,13 +59,8 @@ def operator_table(verdicts: Sequence[OpVerdict]) -> str:
             checked = sum(verdict.drifts or not verdict.gaps for verdict in own)
             counts = (len(own), checked - drift, drift, len(own) - checked)
             rows.append([macro.decode(), *map(str, counts)])
-    return _table(rows)
+    return table(rows)
 
 
 def _backends(verdicts: Sequence[Verdict]) -> list[str]:
     return sorted({verdict.registration.backend for verdict in verdicts})
-
-
-def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -60,7 +60,7 @@ def apply_fixes(fixes: Fixes) -> None:
         data = file.data
         for start, end, text in sorted(edits, reverse=True):
             data = data[:start] + text + data[end:]
-        changes.append(Change(Path(file.path), file.to_bytes(file.data), file.to_bytes(data)))
+        changes.append(Change(Path(file.path), file.data, data))
     apply_changes(changes)
 
 

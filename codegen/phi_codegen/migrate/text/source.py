@@ -9,9 +9,10 @@ from pathlib import Path
 
 import tree_sitter
 
-from phi_codegen.cpp import SourceFile, cpp_parser
+from phi_codegen.cpp import cpp_parser
 from phi_codegen.cpp.macros import Expander, ExpansionLimitError, parse_define
 from phi_codegen.cpp.masking import DIRECTIVE, blank_directives, mask
+from phi_codegen.cpp.source_file import encoding_problem
 from phi_codegen.migrate.findings import Todo
 
 _GUARDED_ELSE = re.compile(r"^(#ifdef \w+)(\n\s*else\b[^#]*\n)#endif$", re.MULTILINE)
@@ -49,18 +50,18 @@ class Source:
 
     def __init__(self, path: Path, raw: bytes) -> None:
         self.path, self.raw = path, raw
-        self._file = SourceFile.from_bytes(str(path), raw)
-        data = self._file.data
-        if b"\0" in data:
+        if problem := encoding_problem(raw):
+            raise UnreadableError(f"{path} {problem}")
+        if b"\0" in raw:
             raise UnreadableError(f"{path} is not text: it holds a NUL byte")
-        self._mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-        endings = set(re.findall(rb"\r\n?|\n", data)) if b"\r" in data else set()
+        self._mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
+        endings = set(re.findall(rb"\r\n?|\n", raw)) if b"\r" in raw else set()
         self._newline = endings.pop() if len(endings) == 1 else b"\n"
-        self.text = to_text(data.removeprefix(self._mark).replace(self._newline, b"\n"))
+        self.text = to_text(raw.removeprefix(self._mark).replace(self._newline, b"\n"))
 
     def encode(self, text: str) -> bytes:
         """`text` with the mark, line ends and encoding that the file came in."""
-        return self._file.to_bytes(self._mark + to_bytes(text).replace(b"\n", self._newline))
+        return self._mark + to_bytes(text).replace(b"\n", self._newline)
 
     @property
     def is_header(self) -> bool:

@@ -4,31 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from phi_codegen.tables import markdown_table
 from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
 from phi_kernels.benchmarks.results import Results, Row, Run
 from phi_kernels.benchmarks.targets import BUSY_SHARE, TARGETS, Standing, standings
 
-_JSON_VERSION = 2
+_JSON_VERSION = 3
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
 def as_json(results: Results) -> str:
-    """`threads` and `timings` are version 1's, and describe the last run."""
-    last = results.runs[-1] if results.runs else Run(1, 0, [])
-    timings = [
-        {
-            "name": row.name,
-            "ours_ms": row.ours.ms,
-            "peer_ms": row.peer.ms,
-            "peer_layout": row.peer.form,
-            "ratio": row.ratio,
-            "peer": results.title(row.peer.library),
-        }
-        for row in last.rows
-        if row.ours and row.peer
-    ]
     runs = [
         {
             **dataclasses.asdict(run),
@@ -37,9 +24,8 @@ def as_json(results: Results) -> str:
         }
         for run in results.runs
     ]
-    first_version = {"peer": ", ".join(results.peers), "threads": last.threads, "timings": timings}
     document = {"version": _JSON_VERSION, **dataclasses.asdict(results), "runs": runs}
-    return json.dumps({**document, **first_version}, indent=2) + "\n"
+    return json.dumps(document, indent=2) + "\n"
 
 
 def as_markdown(results: Results) -> str:
@@ -83,7 +69,7 @@ def _targets(results: Results) -> str:
         if any(key in run for run in by_run)
     ]
     header = ["target", "at least", *(f"{threads_label(r)}: mean, least" for r in results.runs)]
-    return _table(header, rows)
+    return markdown_table(header, rows)
 
 
 def _standing(standing: Standing) -> str:
@@ -104,7 +90,7 @@ def _footprint(results: Results) -> str:
         ]
         for each in results.footprint
     ]
-    return _table(["footprint", "at most", "measured", "detail"], rows)
+    return markdown_table(["footprint", "at most", "measured", "detail"], rows)
 
 
 def _busy(results: Results) -> str:
@@ -118,7 +104,7 @@ def _busy(results: Results) -> str:
             cells.append(f"{share:.2f} {verdict}".strip())
         rows.append([f"{LIBRARIES[each.library].title}, {each.processes} processes", *cells])
     header = ["MobileNetV2 on a busy machine", "images/s by default", "with one thread each"]
-    return _table([*header, f"share, at least {BUSY_SHARE}"], rows)
+    return markdown_table([*header, f"share, at least {BUSY_SHARE}"], rows)
 
 
 def _rows(results: Results) -> str:
@@ -128,7 +114,7 @@ def _rows(results: Results) -> str:
         header += [f"{threads_label(run)}, ms", "ratio", "fastest peer", "of limit"]
     names = dict.fromkeys(name for run in by_run for name in run)
     rows = [[name, *(cell for run in by_run for cell in _cells(run.get(name)))] for name in names]
-    return _table(header, rows)
+    return markdown_table(header, rows)
 
 
 def _cells(row: Row | None) -> list[str]:
@@ -152,11 +138,3 @@ def _notes(results: Results) -> Iterator[str]:
             names.setdefault(reason, {})[row.name] = None
     for reason, rows in names.items():
         yield f"- {reason} ({'; '.join(rows)})."
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    if not rows:
-        return ""
-    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [header, ["-" * width for width in widths], *rows]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -18,10 +18,10 @@ import numpy as np
 import phi_kernels as phi
 from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
+from phi_codegen.tables import table
 from phi_kernels import _native, registry
 from phi_kernels.benchmarks import author
 from phi_kernels.commands.call_words import parse_call
-from phi_kernels.commands.options import print_table
 from phi_kernels.conformance import catalog
 from phi_kernels.conformance.agreement import Agreement
 from phi_kernels.conformance.calls import describe, evaluate, with_defaults
@@ -190,5 +190,5 @@ def _print(row: dict[str, Any]) -> None:
             ]
             for time in row["times"]
         ]
-        print_table([["", "ms", "range", "over the kernel's"], *cells], left_aligned=1)
+        print(table([["", "ms", "range", "over the kernel's"], *cells], left_aligned=1))
     print(flush=True)

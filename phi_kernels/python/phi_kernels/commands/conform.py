@@ -25,6 +25,7 @@ import phi_kernels as phi
 from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
 from phi_codegen.diagnostics import did_you_mean, has_errors, quote
+from phi_codegen.tables import table_row
 from phi_kernels.commands.options import (
     errors_as_wrong_calls,
     natural,
@@ -204,18 +205,18 @@ def _print_matrix(cells: Sequence[Cell], finished: Iterable[Sequence[Cell]]) -> 
     titles = [*verdicts, "error / tolerance", "dtypes"]
     names_width = max(len(first), *(len(cell.op) for cell in cells))
     second_width = _SECOND_COLUMN_WIDTH if in_paddles else 2 * _SECOND_COLUMN_WIDTH
+    widths = [names_width, second_width, *map(len, titles)]
 
-    def print_row(name: str, second: str, figures: Sequence[object]) -> None:
-        padded = (str(x).rjust(len(title)) for x, title in zip(figures, titles, strict=True))
-        print(name.ljust(names_width), second.ljust(second_width), *padded, sep="  ", flush=True)
+    def print_row(*row: object) -> None:
+        print(table_row(list(map(str, row)), widths, left_aligned=2), flush=True)
 
-    print_row(first, second, titles)
+    print_row(first, second, *titles)
     for own in finished:
         results = [result for cell in own for result in cell.results]
         names = sorted({result.implementation for result in results if result.implementation})
         counts = (sum(cell.count(verdict) for cell in own) for verdict in verdicts)
         worst = max(result.error for result in results)
-        print_row(own[0].op, ",".join(names) or "-", [*counts, f"{worst:.2f}", len(own)])
+        print_row(own[0].op, ",".join(names) or "-", *counts, f"{worst:.2f}", len(own))
     print()
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from phi_codegen.tables import table
 from phi_kernels.whole_files import replace_text
 
 
@@ -56,7 +56,7 @@ class CostInfo:
             for r in self.rows
         ]
         header = ["operator", "kernel", "outputs", "ms", "allocated"]
-        return "\n".join([*table([header, *rows]), f"{len(rows)} operators: {summary}"])
+        return "\n".join([table([header, *rows]), f"{len(rows)} operators: {summary}"])
 
     __repr__ = __str__
 
@@ -66,9 +66,3 @@ def size_text(count: int) -> str:
         if count >= size:
             return f"{count / size:.1f} {unit}"
     return f"{count} B"
-
-
-def table(rows: Sequence[Sequence[str]]) -> Iterable[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()

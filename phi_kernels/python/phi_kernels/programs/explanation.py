@@ -6,9 +6,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from phi_codegen.tables import table
 from phi_kernels.ir.graph import Graph, leaves
 from phi_kernels.ir.steps import Value
-from phi_kernels.programs.cost import OpCost, size_text, table
+from phi_kernels.programs.cost import OpCost, size_text
 from phi_kernels.programs.plan_parts import Buffer, PlannedStep
 from phi_kernels.programs.schedule import Schedule
 from phi_kernels.whole_files import replace_text
@@ -60,7 +61,7 @@ class PlanExplanation:
             [
                 self.summary,
                 *(f"input   {line}" for line in self.inputs),
-                *table(rows),
+                table(rows),
                 *(f"output  {line}" for line in self.outputs),
             ]
         )
