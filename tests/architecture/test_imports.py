@@ -14,7 +14,9 @@ GENERATOR, PACKAGE = "codegen/phi_codegen", "phi_kernels/python/phi_kernels"
 # The contract, the file that breaks it, and what that file imports.
 BREACHES = [
     ("pure", f"{GENERATOR}/commands/migrate.py", "phi_kernels.errors"),
-    ("pure", f"{PACKAGE}_cli/__init__.py", "phi_kernels"),
+    ("entry", f"{PACKAGE}_cli/__init__.py", "phi_kernels"),
+    ("entry", f"{PACKAGE}_cli/__init__.py", "phi_kernels_cli.pytest_hooks"),
+    ("package", f"{PACKAGE}/autograd/tape.py", "phi_kernels"),
     ("codegen", f"{GENERATOR}/spec/model.py", "phi_codegen.drift"),
     ("codegen", f"{GENERATOR}/in_no_layer.py", "os"),
     ("package", f"{PACKAGE}/plugins.py", "phi_kernels.authoring.scaffold"),
@@ -25,6 +27,16 @@ BREACHES = [
     ("capture", f"{PACKAGE}/programs/recording.py", "phi_kernels.programs.dynamic_sizes"),
     ("cycles", f"{PACKAGE}/conformance/findings.py", "phi_kernels.conformance.checks"),
 ]
+
+
+@pytest.fixture
+def tree(checkout, tmp_path):
+    shutil.copy(checkout / ".importlinter", tmp_path)
+    for root in ROOTS:
+        shutil.copytree(checkout / root, tmp_path / root, ignore=shutil.ignore_patterns("*.pyc"))
+    # The linter sees only .py files, and would take an import of this for one of the package.
+    (tmp_path / PACKAGE / "_native.py").touch()
+    return tmp_path
 
 
 def lint_imports(tree, *words):
@@ -40,8 +52,8 @@ def lint_imports(tree, *words):
     )
 
 
-def test_the_imports_keep_their_contracts(checkout):
-    done = lint_imports(checkout)
+def test_the_imports_keep_their_contracts(tree):
+    done = lint_imports(tree)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -53,11 +65,8 @@ def test_every_contract_is_put_to_the_test(checkout):
 
 
 @pytest.mark.parametrize(("contract", "file", "module"), BREACHES)
-def test_a_breach_is_found(checkout, tmp_path, contract, file, module):
-    shutil.copy(checkout / ".importlinter", tmp_path)
-    for root in ROOTS:
-        shutil.copytree(checkout / root, tmp_path / root, ignore=shutil.ignore_patterns("*.pyc"))
-    with open(tmp_path / file, "a") as source:
+def test_a_breach_is_found(tree, contract, file, module):
+    with open(tree / file, "a") as source:
         source.write(f"\ndef later():\n    import {module}\n")
-    done = lint_imports(tmp_path, "--contract", contract)
+    done = lint_imports(tree, "--contract", contract)
     assert done.returncode == 1 and "0 kept, 1 broken" in done.stdout, done.stdout + done.stderr

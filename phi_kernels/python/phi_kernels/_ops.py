@@ -1,4 +1,7 @@
-"""The generated operator functions. Their types are in the generated _ops.pyi."""
+"""The operator functions, for the modules that the package's own module gathers its names from.
+
+Their types are in the generated _ops.pyi. Loading a plug-in adds its operators.
+"""
 
 from phi_kernels import _native
 

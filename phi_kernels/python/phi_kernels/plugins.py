@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from phi_kernels import _native, onnx_mappings
+from phi_kernels import _native, _ops, onnx_mappings
 from phi_kernels.errors import PluginError
 
 # In an editable install, the built files lie beside the extension and not beside this file.
@@ -67,6 +67,7 @@ def _load_library(path: str | os.PathLike[str], plugin: str) -> None:
     _loaded[real] = _version(real)
     for name in set(_native.operator_names()) - known:
         _native.publish_operator(name, package)
+        setattr(_ops, name, getattr(package, name))
         _providers[name] = plugin
 
 

@@ -6,8 +6,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import phi_kernels as phi
-from phi_kernels import Tensor, _native
+from phi_kernels import _native
+from phi_kernels import _ops as phi
+from phi_kernels._native import Tensor
 
 
 def _relu6(x: Tensor, alpha: float, beta: float) -> Tensor:
@@ -104,7 +105,7 @@ def reshape_like(x: Tensor, like: Tensor) -> Tensor:
 
 
 def broadcast_like(x: Tensor, like: Tensor) -> Tensor:
-    return x * phi.full_like(phi.stop_gradient(like), 1, x.dtype)
+    return x * phi.full_like(_native.detach(like), 1, x.dtype)
 
 
 def sum_like(x: Tensor, like: Tensor) -> Tensor:
@@ -126,11 +127,11 @@ def pool_like(values: Tensor, x: Tensor, attrs: Mapping[str, Any]) -> Tensor:
         return phi.flatten(image, first_axis, last_axis)
 
     # topk orders ties and NaN as max pooling does, so a window's best rank names its winner.
-    pixels = flat(phi.stop_gradient(x))
+    pixels = flat(_native.detach(x))
     count = pixels.shape[first_axis]
     order = phi.topk(pixels, count, first_axis).indices
     ranks = phi.topk(phi.cast(order, "float64"), count, first_axis, largest=False).indices
-    best = -pool(reshape_like(-phi.cast(ranks, "float64"), phi.stop_gradient(x)), **attrs)
+    best = -pool(reshape_like(-phi.cast(ranks, "float64"), _native.detach(x)), **attrs)
     is_real = phi.less_than(best, count)  # ceil_mode can leave a window without elements.
     winners = phi.cast(flat(phi.where(is_real, best, 0)), "int64")
     by_rank = phi.take_along_axis(flat(values), order, first_axis)

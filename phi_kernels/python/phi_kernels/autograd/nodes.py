@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import phi_kernels as phi
-from phi_kernels import Tensor, _native
+from phi_kernels import _native, scopes
+from phi_kernels import _ops as phi
+from phi_kernels._native import Tensor
 from phi_kernels.autograd import helpers
 from phi_kernels.autograd.specs import Rule, hints
+from phi_kernels.errors import UnsupportedError
 from phi_kernels.sparse import SelectedRows, embedding_sparse_grad
 
 # A backend's name, empty for the default, and whether it may fall back.
@@ -36,7 +38,7 @@ class Slot(NamedTuple):
     def zeros(self) -> Tensor:
         if isinstance(self.extent, Tensor):
             return phi.full_like(self.extent, 0)
-        with phi.backend("cuda") if self.place != "cpu" else nullcontext():
+        with scopes.backend("cuda") if self.place != "cpu" else nullcontext():
             return phi.full(self.shape, 0, self.dtype)
 
 
@@ -61,8 +63,8 @@ def evaluate(
 @contextmanager
 def settings_of(op: str, extras: Mapping[str, Any], backend: Backend) -> Iterator[None]:
     """Gives other operators the backend and the hints of a call."""
-    chosen = phi.backend(*backend) if backend[0] else nullcontext()
-    with chosen, phi.extra_attrs(**hints(op, extras)):
+    chosen = scopes.backend(*backend) if backend[0] else nullcontext()
+    with chosen, scopes.extra_attrs(**hints(op, extras)):
         yield
 
 
@@ -113,7 +115,7 @@ class Node:
         for name, slot in reached:
             if not slot.has_gradient:
                 order = "higher-order " if rule.forward.is_gradient else ""
-                raise phi.UnsupportedError(
+                raise UnsupportedError(
                     f"{rule.forward.name}: no {order}gradient is defined through its output "
                     f"{name}; to treat that as a constant, use phi.stop_gradient"
                 )
@@ -196,7 +198,7 @@ class Node:
     def _check_complete(self, found: Mapping[str, Any]) -> None:
         for name in self.inputs:
             if name not in found and not self._only_passes_on(name):
-                raise phi.UnsupportedError(
+                raise UnsupportedError(
                     f"{self.rule.forward.name}: no gradient is defined for its input {name}; "
                     "to treat that as a constant, use phi.stop_gradient"
                 )

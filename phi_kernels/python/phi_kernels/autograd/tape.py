@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextvars import Context
 from typing import Any
 
-import phi_kernels as phi
-from phi_kernels import Tensor, _native
+from phi_kernels import _native
+from phi_kernels._native import Tensor
 from phi_kernels.autograd import helpers
 from phi_kernels.autograd.nodes import Backend, Node, Slot, Slots, evaluate, settings_of
 from phi_kernels.autograd.specs import Rule, result_changing, rule_for
+from phi_kernels.errors import UnsupportedError
 from phi_kernels.sparse import SelectedRows
 
 _ACTIVATION = ("fuse_activation", "fuse_alpha", "fuse_beta")
@@ -154,7 +155,7 @@ def _check_extras(rule: Rule, extras: dict[str, Any]) -> None:
     honoured = (*rule.backward.extras, *HANDLED_EXTRAS) if rule.backward else rule.reads
     for name in result_changing(op, extras):
         if name not in honoured or (name == "onednn_data_type" and extras[name] == "int8"):
-            raise phi.UnsupportedError(
+            raise UnsupportedError(
                 f"{op}: no gradient is defined with {name}={extras[name]!r}; "
                 "leave that out, or make the call under phi.no_grad()"
             )

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
 
-import phi_kernels as phi
-from phi_kernels import Tensor, _native
+from phi_kernels import _native
+from phi_kernels import _ops as phi
+from phi_kernels._native import Tensor
 from phi_kernels.autograd.tape import Tape, is_floating
 from phi_kernels.autograd.trees import leaves_like, leaves_of, map_tree, with_leaves
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError

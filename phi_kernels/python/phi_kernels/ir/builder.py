@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-import phi_kernels
-from phi_kernels import _native, registry
+from phi_kernels import _native, _ops, registry
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError
 from phi_kernels.ir.constants import Constant, ConstantPool
 from phi_kernels.ir.graph import Node, leaves, map_leaves
@@ -152,7 +151,7 @@ class Builder:
             value.constant = self.pool.derived((recipe, index), sources, compute)
 
     def _run(self, step: Step) -> list[NDArray[Any]]:
-        result = getattr(phi_kernels, step.op)(**step.args_with(self.read))
+        result = getattr(_ops, step.op)(**step.args_with(self.read))
         return [tensor.numpy() for tensor in leaves(result, _native.Tensor)]
 
     def _evaluate(self, wanted: Value) -> None:

@@ -19,8 +19,8 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-import phi_kernels as phi
 from phi_kernels import _native, registry
+from phi_kernels import _ops as phi
 from phi_kernels._native import Tensor
 from phi_kernels.programs import captured_indexing, captured_ufuncs
 from phi_kernels.programs.dynamic_sizes import DynamicSize, shape_of

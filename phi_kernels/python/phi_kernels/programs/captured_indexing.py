@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-import phi_kernels as phi
 from phi_kernels import _native
+from phi_kernels import _ops as phi
 from phi_kernels._native import Tensor
+from phi_kernels.errors import ArgumentValueError
 from phi_kernels.programs.recording import recording_of
 
 _END = 2**63 - 1  # Bounds are clipped to the axis, as Python's are.
@@ -112,7 +113,7 @@ def _sliced(x: Tensor, items: Sequence[Item]) -> Tensor:
         axes, at = list(ints), list(ints.values())
         try:
             x = phi.slice(x, axes, at, [i + 1 or _END for i in at], decrease_axis=axes)
-        except phi.ArgumentValueError:
+        except ArgumentValueError:
             raise IndexError(f"the index {at} is out of range for the axes {axes}") from None
     kept = [item for item in items if not isinstance(item, int)]
     new_axes = [axis for axis, item in enumerate(kept) if item is None]

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import phi_kernels as phi
 from phi_kernels import _native
+from phi_kernels import _ops as phi
 from phi_kernels._native import Tensor
 
 _COMPARISONS: dict[np.ufunc, Callable[..., Tensor]] = {
