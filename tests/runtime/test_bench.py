@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from phi_kernels.benchmarks import busy, classifiers, process, targets
+from phi_codegen.spec import load_specs
+from phi_kernels.benchmarks import busy, classifiers, codegen, process, targets
 from phi_kernels.benchmarks.groups import GROUPS, cases_of
 from phi_kernels.benchmarks.libraries import LIBRARIES
 from phi_kernels.benchmarks.report import as_markdown
@@ -58,6 +59,27 @@ def test_each_installed_peer_agrees_with_us_and_is_timed(phi_command, tmp_path):
         assert result["ratio"] == fastest / ours
     assert set(names) <= {text.text for text in ElementTree.parse(tmp_path / "bench.svg").iter()}
     assert all(f"| {name} " in (tmp_path / "bench.md").read_text() for name in names)
+
+
+def test_the_groups_on_request_agree_with_their_peers(phi_command):
+    groups = "elementwise", "movement", "dtypes"
+    names = "add + relu", "pad3d", "3x3/2, bfloat16", "768, uint8"
+    options = [f"--only={group}" for group in groups] + [f"--match={name}" for name in names]
+    done = phi_command("bench", *options, *QUICKLY)
+    assert done.returncode == 0, done.stdout + done.stderr
+    rows = json.loads(done.stdout)["runs"][0]["rows"]
+    assert {row["group"] for row in rows} == set(groups) and all(row["ratio"] for row in rows)
+
+
+def test_the_commands_are_timed_on_ten_copies_of_the_specs(tmp_path):
+    entry = "- op : a\n  args : (Tensor x)\n  output : Tensor(out)\n  kernel :\n    func : a\n"
+    (tmp_path / "ops.yaml").write_text(entry)
+    codegen._write_scaled_copy(tmp_path, tmp_path.with_suffix(".copy"))
+    scaled = load_specs(tmp_path.with_suffix(".copy"))
+    assert len(scaled.operators) == len(scaled.kernels) == 10
+    with contextlib.closing(codegen.measure(tmp_path, None, rounds=1)) as rows:
+        first = next(rows)
+    assert first.value and first.name.startswith("gen: "), first
 
 
 def test_a_busy_machine_is_measured_beside_onnxruntime(monkeypatch):

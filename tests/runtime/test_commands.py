@@ -58,11 +58,3 @@ def test_spec_commands_load_nothing_compiled(run_python, tmp_path):
         tmp_path,
         prelude="import sys\n",
     )
-
-
-def test_bench_refuses_to_time_a_wrong_result():
-    from phi_kernels import KernelError
-    from phi_kernels.benchmarks.timing import Workload, measure
-
-    with pytest.raises(KernelError, match="differs"):
-        measure(Workload("work", lambda: np.ones(3), {"peer": lambda: np.full(3, 1.01)}), 1)

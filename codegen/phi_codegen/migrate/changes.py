@@ -24,6 +24,6 @@ def unified_diff(change: Change) -> Iterator[bytes]:
     names = [os.fsencode(path) for path in (change.path, change.new_path or change.path)]
     if change.old == change.new:
         yield b"rename from %b\nrename to %b\n" % tuple(names)
-    old, new = _LINE.findall(change.old), _LINE.findall(change.new)
+    old, new = _LINE.findall(change.old or b""), _LINE.findall(change.new or b"")
     for line in difflib.diff_bytes(difflib.unified_diff, old, new, names[0], names[1]):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"

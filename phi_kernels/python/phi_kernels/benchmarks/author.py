@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import statistics
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -14,9 +15,9 @@ from typing import Any
 import numpy as np
 
 import phi_kernels as phi
-from phi_kernels.benchmarks.timing import milliseconds_per_call
 
 Arguments = dict[str, Any]
+_ROUND_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def built_in(
 
 
 def function(name: str, job: Callable[[], Any]) -> Contender:
-    return Contender(name, job(), partial(milliseconds_per_call, job))
+    return Contender(name, job(), partial(_milliseconds_per_call, job))
 
 
 def in_torch(expression: str, arguments: Arguments, threads: int) -> Contender:
@@ -90,14 +91,23 @@ def in_torch(expression: str, arguments: Arguments, threads: int) -> Contender:
         job = partial(result, *(names[name] for name in names if _is_array(arguments[name])))
         result = job()
     arrays = _arrays(result, lambda x: np.array(phi.Tensor(x.detach())))
-    return Contender("PyTorch", arrays, partial(milliseconds_per_call, job))
+    return Contender("PyTorch", arrays, partial(_milliseconds_per_call, job))
 
 
 def _time_kernel(op: str, arguments: Arguments, backend: str | None) -> float:
     # Wrapped once, as a caller's tensors are when they come from another operator.
     tensors = {k: _arrays(v, phi.Tensor) if _is_array(v) else v for k, v in arguments.items()}
     with _scope(backend):
-        return milliseconds_per_call(partial(getattr(phi, op), **tensors))
+        return _milliseconds_per_call(partial(getattr(phi, op), **tensors))
+
+
+def _milliseconds_per_call(job: Callable[[], Any]) -> float:
+    job()  # The last job has displaced this one's data from the caches.
+    calls, start = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - start) < _ROUND_SECONDS:
+        job()
+        calls += 1
+    return elapsed / calls * 1000
 
 
 def _scope(backend: str | None) -> AbstractContextManager[None]:

@@ -21,9 +21,13 @@ GROUPS = {
     "sparse": ("sparse", "cases"),
     "chain": ("programs", "chain"),
     "gemm": ("programs", "gemm"),
+    "elementwise": ("elementwise", "cases"),
+    "movement": ("movement", "cases"),
+    "dtypes": ("dtypes", "cases"),
 }
-# Not cases: import time and memory; and the throughput of a process on every CPU.
-FOOTPRINT, BUSY = "footprint", "busy"
+# Not cases: import time and memory; the throughput of a process on every CPU; and the commands.
+FOOTPRINT, BUSY, CODEGEN = "footprint", "busy", "codegen"
+ON_REQUEST = ("gemm", "elementwise", "movement", "dtypes", CODEGEN)
 
 
 @functools.cache

@@ -29,6 +29,7 @@ LIBRARIES = {
     "onnxruntime": Library("ONNX Runtime", "onnxruntime"),
     "openvino": Library("OpenVINO", "openvino"),
     "ncnn": Library("ncnn", "ncnn"),
+    "numpy": Library("NumPy", "numpy"),
     "forms": Library("its own other forms", "phi_kernels"),
 }
 # Scripts that make `run` from the ONNX file in sys.argv[1]. 0 threads is ONNX Runtime's default.

@@ -79,17 +79,12 @@ def _standing(standing: Standing) -> str:
 
 
 def _footprint(results: Results) -> str:
-    rows = [
-        [
-            each.name,
-            f"{each.at_most:g}",
-            ""
-            if each.value is None
-            else f"{each.value:.2f} {_VERDICTS[each.value <= each.at_most]}",
-            each.detail,
-        ]
-        for each in results.footprint
-    ]
+    rows = []
+    for each in results.footprint:
+        measured = "" if each.value is None else f"{each.value:.2f}"
+        if each.value is not None and each.at_most:
+            measured += f" {_VERDICTS[each.value <= each.at_most]}"
+        rows.append([each.name, f"{each.at_most:g}" if each.at_most else "", measured, each.detail])
     return markdown_table(["footprint", "at most", "measured", "detail"], rows)
 
 

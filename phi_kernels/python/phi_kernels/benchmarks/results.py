@@ -49,7 +49,7 @@ class Run:
 @dataclass(frozen=True)
 class Footprint:
     name: str
-    at_most: float
+    at_most: float | None
     value: float | None
     detail: str = ""
     has_failed: bool = False

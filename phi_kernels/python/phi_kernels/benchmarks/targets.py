@@ -31,10 +31,11 @@ TARGETS = {
     EVERY_ROW: Target("every float32 row", 0.9),
     "bfloat16": Target("bfloat16 conv", None, by_mean=True),
     "int8": Target("int8 conv", None, by_mean=True),
+    "dtypes": Target("low precision beside our float32", None, by_mean=True),
 }
 # Of the throughput with one thread each, when as many processes as CPUs use their defaults.
 BUSY_SHARE = 0.85
-_LOW_PRECISION = ("bfloat16", "int8")
+_LOW_PRECISION = ("bfloat16", "int8", "dtypes")
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
 from phi_kernels.benchmarks import chart, machine, model_files, report
 from phi_kernels.benchmarks.case import Case
-from phi_kernels.benchmarks.groups import BUSY, FOOTPRINT, GROUPS, cases_of
+from phi_kernels.benchmarks.groups import BUSY, CODEGEN, FOOTPRINT, GROUPS, ON_REQUEST, cases_of
 from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
 from phi_kernels.benchmarks.results import Results, Row, Run
 from phi_kernels.benchmarks.runner import Runner
@@ -34,15 +34,19 @@ from phi_kernels.commands import bench_operator
 from phi_kernels.commands.options import errors_as_wrong_calls, positive
 from phi_kernels.whole_files import replace_text
 
-_GROUPS = [*GROUPS, FOOTPRINT, BUSY]
-_ON_REQUEST = ("gemm",)
+_GROUPS = [*GROUPS, FOOTPRINT, BUSY, CODEGEN]
 _PEERS = [name for name in LIBRARIES if name != OURS]
 _FILES = {"bench.json": report.as_json, "bench.md": report.as_markdown, "bench.svg": chart.as_svg}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--only", choices=_GROUPS, action="append", help="may be repeated (all but gemm)")
+    add(
+        "--only",
+        choices=_GROUPS,
+        action="append",
+        help=f"may be repeated (all but {', '.join(ON_REQUEST)})",
+    )
     add("--match", metavar="TEXT", action="append", help="only the rows whose name has it")
     add("--peer", choices=_PEERS, action="append", help="may be repeated (all that are installed)")
     add("--threads", type=positive, action="append", help="may be repeated (1 and 2)")
@@ -56,6 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="of trained models (~/.cache/phi-kernels/models)",
     )
     add("--download", action="store_true", help="fetch MiniLM into that folder, unless it is there")
+    add("--yaml", type=Path, metavar="DIR", help="the specs for codegen (the built-in ones)")
+    add("--sources", type=Path, metavar="DIR", help="C++ kernels for codegen to check")
     bench_operator.add_arguments(parser)
 
 
@@ -64,7 +70,9 @@ def run(args: argparse.Namespace) -> int:
     if bench_operator.is_wanted(args):
         return bench_operator.run(args)
     _find_models(args)
-    groups = args.only or [group for group in _GROUPS if group not in _ON_REQUEST]
+    groups = args.only or [group for group in _GROUPS if group not in ON_REQUEST]
+    if (args.yaml or args.sources) and CODEGEN not in groups:
+        raise CommandError(f"--yaml and --sources go with --only {CODEGEN}")
     cases = _chosen_cases(groups, args.match)
     others = [group for group in groups if group not in GROUPS and (args.only or not args.match)]
     if not cases and not others:
@@ -138,6 +146,14 @@ def _measure(
 
         progress.show(BUSY)
         results.busy += busy.measure(peers, args.rounds)
+        yield
+    if CODEGEN in others:
+        from phi_codegen.spec import load_specs
+        from phi_kernels.benchmarks import codegen
+
+        progress.show(CODEGEN)
+        specs = load_specs(args.yaml).root
+        results.footprint += codegen.measure(specs, args.sources, args.rounds)
         yield
     counts = args.threads or (1, 2)[: len(os.sched_getaffinity(0))]
     for threads in dict.fromkeys(counts if cases else ()):
