@@ -65,6 +65,26 @@ def test_a_planted_fault_is_found(run_python, fault, report):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.parametrize("op", ["relu", "relu_grad"])
+def test_a_reference_that_raises_fails(run_python, op):
+    script = f"""
+        import dataclasses, sys
+        sys.path.insert(0, {str(FOLDER)!r})
+        import judging, searching
+
+        def planted(op, dtype, reference, call, case_of=judging._case_of, **options):
+            if reference.compute is own:
+                reference = dataclasses.replace(reference, compute=lambda x: [][0])
+            return case_of(op, dtype, reference, call, **options)
+
+        own = judging.make_case("relu", 0, 0).reference.compute
+        judging._case_of = planted
+        print(*searching.Search(0, 10, shrinks=False).run({op!r})[1])
+        """
+    assert "the reference raised" in run_python(script)
+
+
+@pytest.mark.unsanitized
 def test_an_operator_without_a_reference_fails(run_python):
     script = f"""
         import sys

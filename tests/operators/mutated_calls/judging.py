@@ -67,6 +67,14 @@ class _GaveUp(Exception):
     pass
 
 
+_TOO_LARGE = (_GaveUp, MemoryError, Discarded)
+
+
+def _reference_raised(error):
+    detail = f"{type(error).__name__}: {error}"
+    return Finding("the reference raised on a call that the kernels take", detail)
+
+
 @functools.lru_cache(256)
 def _valid_case(op, dtype, seed, number):
     return make_case(op, seed, number, dtype)
@@ -249,12 +257,18 @@ class _Trial:
         if outcome := self._stopped_early(reference.op, known):
             return outcome
         dtype = _kernel_dtype(reference.op, known, self._example.dtype)
+        raised = None
         for compute in reference.compute, functools.partial(_on_cpu, reference.op):
             self._enter(None)
             try:
                 case = _case_of(self._op, dtype, replace(reference, compute=compute), forward_call)
-            except Exception:  # The forward operator's own examples report what the oracle lacks.
+            except _TOO_LARGE:
                 continue
+            except Exception as error:  # That is right if the kernel refuses the call too.
+                raised = error
+                continue
+            if raised:
+                raise _reference_raised(raised)
             self._described = describe(self._op, case.arguments)[:2000]
             suits = _suits_differences(case)
             return self._direct(case.arguments, case if suits else None)
@@ -303,17 +317,20 @@ class _Trial:
         raise next((f for f in findings if f.fault != Fault.META), findings[0])
 
     def _cases_of(self, dtype, call):
-        """What each reference makes of the call, and why one made nothing."""
-        cases, excuse = [], "it has only finite differences"
+        """What each reference makes of the call, and why there may be nothing."""
+        cases, excuse, raised = [], "", None
         for reference in references_for(self._op, dtype):
             try:
                 if reference.op == self._op:
                     cases.append(_case_of(self._op, dtype, reference, call))
-            except (_GaveUp, MemoryError, Discarded):
+            except _TOO_LARGE:
                 excuse = "too large"
             except Exception as error:
-                excuse = f"{type(error).__name__}: {error}"
-        return cases, excuse
+                raised = error
+        # One of several references may be written for other calls than this.
+        if raised and not cases and not excuse:
+            raise _reference_raised(raised)
+        return cases, excuse or "it has only finite differences"
 
     def _like(self, outputs, dtype, call):
         """A case that expects these outputs."""

@@ -76,7 +76,9 @@ def _paddle_arange(paddle: Any, call: Arguments) -> Any:
 
 @reference("arange", _arange_cases, exact=True, fixed=["dtype"], paddle=_paddle_arange)
 def arange(start: float, end: float, step: float, dtype: Any) -> Array:
-    return stored(np.arange(start, end, step), dtype)
+    # NumPy refuses a huge count even if it is negative.
+    is_empty = end <= start if step > 0 else end >= start
+    return stored(np.arange(start, start if is_empty else end, step), dtype)
 
 
 def _gaussian_cases(draw: Draw) -> Arguments:

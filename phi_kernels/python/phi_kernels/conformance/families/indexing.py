@@ -55,7 +55,11 @@ def _gather_differs(call: Arguments) -> str | None:
 
 @reference("gather", _gather_cases, exact=True, differs=_gather_differs)
 def gather(x: Array, index: Array, axis: int) -> Array:
-    return np.asarray(np.take(x, index.ravel() if index.ndim else index, axis))
+    index, axis = index.ravel() if index.ndim else index, axis % max(x.ndim, 1)
+    shape = (*x.shape[:axis], *index.shape, *x.shape[axis + 1 :])
+    if 0 in shape:  # Nothing is read, so no index is out of range.
+        return np.empty(shape, x.dtype)
+    return np.asarray(np.take(x, index, axis))
 
 
 def _coordinates(draw: Draw, shape: list[int]) -> Array:
@@ -190,6 +194,8 @@ def _embedding_differs(call: Arguments) -> str | None:
 
 @reference("embedding", _embedding_cases, exact=True, differs=_embedding_differs)
 def embedding(x: Array, weight: Array, padding_idx: int) -> Array:
+    if not weight.shape[1] or not x.size:  # As in gather.
+        return np.empty((*x.shape, weight.shape[1]), weight.dtype)
     return np.where(np.expand_dims(x == padding_idx, -1), np.zeros_like(weight[0]), weight[x])
 
 
@@ -200,7 +206,9 @@ def _one_hot_cases(draw: Draw) -> Arguments:
 
 @reference("one_hot", _one_hot_cases, exact=True)
 def one_hot(x: Array, num_classes: int) -> Array:
-    return np.eye(num_classes, dtype=np.float32)[x]
+    out = np.zeros((*x.shape, num_classes), np.float32)
+    np.put_along_axis(out, x[..., None], 1, -1)
+    return out
 
 
 def _triangle_cases(draw: Draw) -> Arguments:

@@ -86,6 +86,9 @@ def interp(x: Array, scale: list[float], interp_method: str, **call: Any) -> Arr
     sizes = sizes or [call[name] for name in _SIZES[-rank:]]
     if tuple(sizes) == sides:
         return x
+    shape = (*x.shape[:first], *sizes, *x.shape[first + rank :])
+    if 0 in shape:
+        return np.empty(shape, x.dtype)
     corners = call["align_corners"]
     for i, (side, size) in enumerate(zip(sides, sizes, strict=True)):
         ratio = 1 / factors[i] if factors else side / size
@@ -163,6 +166,8 @@ def _simple_fraction(scale: float, of_sizes: Fraction) -> Fraction:
 
 @reference("resize", _resize_cases, terms=lambda call: 64, paddle="it is ONNX's operator")
 def resize(x: Array, sizes: list[int], scales: list[float], mode: str, **call: Any) -> Array:
+    if 0 in sizes:
+        return np.empty(sizes, x.dtype)
     coordinates = call["coordinate_transformation_mode"]
     for axis, (side, size) in enumerate(zip(x.shape, sizes, strict=True)):
         factor = Fraction(scales[axis]) if scales else Fraction(size, side)

@@ -110,9 +110,13 @@ def clip(x: Array, min: float, max: float) -> Array:
 )
 def scale(x: Array, scale: float, bias: float, bias_after_scale: bool) -> Array:
     factor, term = (
-        np.array(n if is_float(x.dtype) else int(n)).astype(x.dtype) for n in (scale, bias)
+        np.array(n if is_float(x.dtype) else _as_int64(n)).astype(x.dtype) for n in (scale, bias)
     )
     return np.asarray(x * factor + term if bias_after_scale else (x + term) * factor)
+
+
+def _as_int64(number: float) -> int:
+    return 0 if number != number else int(min(max(number, -(2**63)), 2**63 - 1))
 
 
 def _power(x: Array, y: Array) -> Array:

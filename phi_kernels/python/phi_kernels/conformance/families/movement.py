@@ -135,7 +135,7 @@ def slice_(
 ) -> Array:
     dropped = tuple(axis % input.ndim for axis in decrease_axis)
     ends = list(ends)
-    for i, flag in enumerate(infer_flags):
+    for i, flag in enumerate(infer_flags[: len(axes)]):
         if (starts[i], ends[i], flag) == (-1, 0, -1) and axes[i] % input.ndim in dropped:
             ends[i] = input.shape[axes[i]]
     return strided_slice(input, axes, starts, ends, [1] * len(axes)).squeeze(dropped)

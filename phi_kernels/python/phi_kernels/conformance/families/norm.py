@@ -98,7 +98,7 @@ def rms_norm(
 
 def _by_groups(image: Array, groups: int, call: Arguments) -> tuple[Array, Array, Array]:
     batch, channels, *sides = image.shape
-    length = channels // groups * math.prod(sides)
+    length = channels // max(groups, 1) * math.prod(sides)
     return _normalize(image, batch * groups, length, [channels] + [1] * len(sides), call)
 
 
@@ -159,5 +159,5 @@ def lrn(
 ) -> tuple[Array, Array]:
     squares = np.moveaxis(channels_first(x, data_format), 1, 0) ** 2
     sums = [squares[max(c - (n - 1) // 2, 0) : c + n // 2 + 1].sum(0) for c in range(len(squares))]
-    mid = k + alpha * in_format(np.stack(sums, 1), data_format)
+    mid = k + alpha * in_format(np.moveaxis(np.reshape(sums, squares.shape), 0, 1), data_format)
     return x / mid**beta, mid

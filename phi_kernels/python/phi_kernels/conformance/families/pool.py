@@ -33,7 +33,7 @@ def spans(call: Arguments) -> list[list[Span]]:
     if call["global_pooling"] or call["adaptive"]:
         return [_adaptive_spans(side, count) for side, count in zip(sides, window, strict=True)]
     result = []
-    axes = zip(sides, window, call["strides"], padding_pairs(call, sides, window), strict=True)
+    axes = zip(sides, window, call["strides"] or window, _pairs(call, sides), strict=True)
     for side, size, stride, (before, after) in axes:
         room = side + before + after - size + (stride - 1) * call["ceil_mode"]
         along = []
@@ -44,6 +44,11 @@ def spans(call: Arguments) -> list[list[Span]]:
             along.append((begin, end, end - begin if call["exclusive"] else last - first))
         result.append(along)
     return result
+
+
+def _pairs(call: Arguments, sides: tuple[int, ...]) -> list[list[int]]:
+    window = call["kernel_size"]
+    return padding_pairs({**call, "strides": call["strides"] or window}, sides, window)
 
 
 def _adaptive_spans(side: int, count: int) -> list[Span]:
@@ -130,7 +135,7 @@ def _differs(call: Arguments) -> str | None:
         return "a window with no real element gives 0 or the lowest finite value"
     if call["pooling_type"] == "avg" and not (call["exclusive"] or call["global_pooling"]):
         sides = channels_first(call["x"], call["data_format"]).shape[2:]
-        if any(a != b for a, b in padding_pairs(call, sides, call["kernel_size"])):
+        if any(a != b for a, b in _pairs(call, sides)):
             return "an inclusive average counts each side's own padding"
     return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from phi_kernels.conformance import FLOATS, Arguments, Array, Draw, reference
@@ -21,7 +22,11 @@ def _reshape_cases(draw: Draw) -> Arguments:
 
 @reference("reshape", _reshape_cases, exact=True)
 def reshape(x: Array, shape: list[int]) -> Array:
-    return x.reshape([x.shape[i] if size == 0 and x.size else size for i, size in enumerate(shape)])
+    if x.size or 0 not in shape:
+        return x.reshape([size or x.shape[i] for i, size in enumerate(shape)])
+    # For an empty x a 0 is a size, and NumPy leaves a -1 beside it open. The zeros cancel.
+    rest = math.prod(filter(None, x.shape)) // math.prod(size for size in shape if size > 0)
+    return x.reshape([rest if size < 0 else size for size in shape])
 
 
 def _transpose_cases(draw: Draw) -> Arguments:
