@@ -1,5 +1,6 @@
 #pragma once
 
+#include "phi/core/spill.h"
 #include "phi/onednn/onednn_context.h"
 
 namespace phi::inline rt::onednn {
@@ -19,7 +20,11 @@ DenseTensor KeptOrPacked(const OneDNNContext& dev_ctx, const DenseTensor& weight
   };
   if (!kept) return traced();
   key.Add(static_cast<char*>(weights.raw_data()) - static_cast<char*>(weights.storage()->data()));
-  return *kept->FindOrMake(key, traced);
+  return *kept->FindOrMake(key, [&] {
+    DenseTensor packed = traced();
+    Evict(weights.raw_data());
+    return packed;
+  });
 }
 
 }  // namespace phi::inline rt::onednn

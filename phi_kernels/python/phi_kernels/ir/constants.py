@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi_kernels import _native
+from phi_kernels.ir.stored_arrays import SMALLEST_SPILLED
 
 _LONGEST_LITERAL_KEY = 256  # bytes
 
@@ -29,6 +30,8 @@ class Constant:
         """The tensor that keeps the packed forms. On the host it shares the array's memory."""
         if place not in self._tensors:
             self._tensors[place] = _native.frozen(_native.Tensor(self.array).to(place))
+            if place != "cpu":
+                _native.evict(self.array)
         return self._tensors[place]
 
 
@@ -59,5 +62,16 @@ class ConstantPool:
         key = recipe, tuple(sources)
         constant = self._known.get(key)
         if constant is None:
-            constant = self._known[key] = Constant(compute(), key[1])
+            constant = self._known[key] = Constant(_like(compute(), sources), key[1])
         return constant
+
+
+def _like(result: Any, sources: Sequence[Constant]) -> NDArray[Any]:
+    """Lets the spilled sources leave memory. A transposed or scaled copy of one is spilled too."""
+    array = np.asarray(result, order="C")
+    large = (source.array for source in sources if source.array.nbytes >= SMALLEST_SPILLED)
+    spilled_sizes = [each.size for each in large if _native.evict(each)]
+    if array.size not in spilled_sizes or _native.evict(array):
+        return array
+    copy = _native.spill_array(array)
+    return array if copy is None else copy.view(array.dtype).reshape(array.shape)

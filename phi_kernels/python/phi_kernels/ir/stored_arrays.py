@@ -2,13 +2,37 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Sequence
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phi_kernels import _native
 from phi_kernels.errors import ModelError
+
+# A weight of this many bytes is worth a file of its own, which lets it leave memory once it is
+# packed: see phi/core/spill.h.
+SMALLEST_SPILLED = 256 << 10
+
+
+def read_range(stream: IO[bytes], offset: int, length: int) -> NDArray[np.uint8]:
+    """A copy, which no later change of the file can reach. The stream is left after the range.
+
+    What a caller gave as bytes is never written to a disk.
+    """
+    if length >= SMALLEST_SPILLED and isinstance(stream, io.BufferedReader):
+        spilled = _native.spill_range(stream.fileno(), offset, length)
+        if spilled is not None:
+            stream.seek(offset + length)
+            return spilled
+    data = np.empty(length, np.uint8)
+    stream.seek(offset)
+    if stream.readinto(data) != length:  # type: ignore[attr-defined]
+        raise ModelError("the file was truncated while it was read")
+    data.flags.writeable = False
+    return data
 
 
 def array_from(data: Any, dtype: np.dtype[Any], shape: Sequence[int]) -> NDArray[Any]:

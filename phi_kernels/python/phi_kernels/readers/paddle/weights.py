@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from phi_kernels.errors import ModelError
 from phi_kernels.ir.graph import TensorSpec
-from phi_kernels.ir.stored_arrays import array_from
+from phi_kernels.ir.stored_arrays import array_from, read_range
 from phi_kernels.readers.paddle import messages
 from phi_kernels.readers.reading import refuse_lfs_pointer
 
@@ -48,14 +48,17 @@ class _Reader:
         self.left = os.fstat(stream.fileno()).st_size
 
     def tensor(self, spec: TensorSpec) -> NDArray[Any]:
-        def take(count: int) -> bytes:
+        def claim(count: int) -> int:
             if not 0 <= count <= self.left:
                 raise ModelError(
                     f"{self.file_name} ends within {spec.name!r}; "
                     "is it truncated, or another model's?"
                 )
             self.left -= count
-            return self.stream.read(count)
+            return count
+
+        def take(count: int) -> bytes:
+            return self.stream.read(claim(count))
 
         version, sequence_levels = struct.unpack("<IQ", take(12))
         if version:
@@ -78,4 +81,5 @@ class _Reader:
                 f"the model has the weight {spec}, but {self.file_name} has {stored}; "
                 "is it another model's?"
             )
-        return array_from(take(math.prod(shape) * dtype.itemsize), dtype, shape)
+        length = claim(math.prod(shape) * dtype.itemsize)
+        return array_from(read_range(self.stream, self.stream.tell(), length), dtype, shape)
