@@ -16,8 +16,7 @@ from onnx.backend.base import Backend, BackendRep, namedtupledict
 
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
 from phi_kernels.programs.program import Program
-from phi_kernels.readers.onnx.model import from_proto
-from phi_kernels.readers.reading import errors_naming
+from phi_kernels.readers import read_model, survey
 
 __all__ = [
     "PhiBackend",
@@ -54,17 +53,14 @@ class PhiBackend(Backend):
 
     @classmethod
     def is_compatible(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
-        with errors_naming("the model"):
-            return cls.supports_device(device) and not from_proto(model).unsupported
+        return cls.supports_device(device) and not survey(model).unsupported
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> PreparedModel:
         """`optimize=False` turns the passes off."""
         if not cls.supports_device(device):
             raise UnsupportedError(f"device is {device!r}; expected 'CPU'")
-        with errors_naming("the model"):
-            graph = from_proto(model).runnable()
-        return PreparedModel(Program(graph, optimize=kwargs.get("optimize", True)))
+        return PreparedModel(Program(read_model(model), optimize=kwargs.get("optimize", True)))
 
     @classmethod
     def run_node(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from phi_kernels import _native
 from phi_kernels._native import Tensor
@@ -27,6 +27,9 @@ from phi_kernels.programs.plans import (
 )
 from phi_kernels.programs.schedule import Schedule, Target
 from phi_kernels.programs.specialize import Feed, check_operators, specialize, without_dead_nodes
+
+if TYPE_CHECKING:
+    from phi_kernels.readers import Source
 
 Optimize = bool | Iterable[str]
 
@@ -183,22 +186,24 @@ class Program:
         return shapes
 
 
-def load(path: str | os.PathLike[str], optimize: Optimize | None = None) -> Program:
+def load(path: Source, optimize: Optimize | None = None) -> Program:
     """Reads a saved program, an ONNX model or a Paddle inference model.
 
+    The first two may be given as bytes, and ONNX as a `ModelProto`, which is left as it is.
     `optimize` is as for `Program`. The default is every pass, or what a saved program had.
     """
-    if not isinstance(path, (str, os.PathLike)):
-        raise ArgumentTypeError(f"load: path is {type(path).__name__}; expected a str or a Path")
-    if os.path.isfile(path):
+    chosen = {} if optimize is None else {"optimize": _chosen_passes(optimize)}
+    if isinstance(path, (bytes, bytearray, memoryview)):
+        if (path := bytes(path)).startswith(archive.MAGIC):
+            return _read(io.BytesIO(path), "the saved program", chosen)
+    elif isinstance(path, (str, os.PathLike)) and os.path.isfile(path):
         with open(path, "rb") as file:
             if file.read(len(archive.MAGIC)) == archive.MAGIC:
-                chosen = {} if optimize is None else {"optimize": _chosen_passes(optimize)}
                 return _read(file, os.fspath(path), chosen)
 
     from phi_kernels import readers
 
-    return Program(readers.read_model(path), True if optimize is None else optimize)
+    return Program(readers.read_model(path), chosen.get("optimize", True))
 
 
 def unpickle(saved: bytes) -> Program:

@@ -7,13 +7,13 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import ml_dtypes  # noqa: F401  It teaches NumPy the name bfloat16.
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from phi_kernels import registry
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
 from phi_kernels.ir.graph import leaves
+from phi_kernels.ir.steps import dtype_name
 
 if TYPE_CHECKING:
     from phi_kernels.ir.builder import Builder
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MAX_UNROLLED = 65_536
 
-_HALVES = frozenset(map(np.dtype, ("float16", "bfloat16")))
+_HALVES = ("float16", "bfloat16")
 # Where an operator has no kernel for a dtype, the first of these that it has one for stands in.
 # Each holds every value of that dtype, so none stands in for int64.
 _STAND_INS: dict[str, tuple[str, ...]] = {
@@ -53,7 +53,7 @@ class Operand:
 
     @property
     def is_half(self) -> bool:
-        return self.dtype in _HALVES
+        return dtype_name(self.dtype) in _HALVES
 
     @property
     def is_constant(self) -> bool:
@@ -111,7 +111,7 @@ class Operand:
         if self.dtype == np.dtype(dtype):
             return self
         value = self.builder.call("cast", self.value, np.dtype(dtype).name)
-        rounds = value.dtype in _HALVES and self.dtype.itemsize > 1
+        rounds = dtype_name(value.dtype) in _HALVES and self.dtype.itemsize > 1
         return Operand(self.builder, value, self.roundings + rounds)
 
     def reshape(self, *shape: int) -> Operand:
@@ -193,10 +193,8 @@ def call(builder: Builder, op: str, /, *args: Any, **kwargs: Any) -> list[Operan
     given = args[position] if position < len(args) else kwargs.get(name)
     given = given[0] if isinstance(given, list) and given else given
     narrow = wide = None
-    if isinstance(given, Operand) and given.dtype not in dtypes:
-        wide = next(
-            (w for w in _STAND_INS.get(given.dtype.name, ()) if np.dtype(w) in dtypes), None
-        )
+    if isinstance(given, Operand) and dtype_name(given.dtype) not in dtypes:
+        wide = next((w for w in _STAND_INS.get(given.dtype.name, ()) if w in dtypes), None)
         narrow = given.dtype
 
     def unwrap(argument: Any) -> Any:
@@ -220,8 +218,8 @@ def call(builder: Builder, op: str, /, *args: Any, **kwargs: Any) -> list[Operan
 
 
 @functools.cache
-def _dispatch_of(op: str) -> tuple[str, int, frozenset[np.dtype[Any]]]:
+def _dispatch_of(op: str) -> tuple[str, int, frozenset[str]]:
     """The name and position of the argument that picks the kernel, and the kernels' dtypes."""
     schema = registry.schema(op)
-    dtypes = frozenset(np.dtype(kernel.dtype) for kernel in registry.kernels(op))
+    dtypes = frozenset(kernel.dtype for kernel in registry.kernels(op))
     return schema.args[schema.dtype_arg].name, schema.dtype_arg, dtypes

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from phi_kernels.errors import (
     ArgumentValueError,
@@ -22,6 +23,7 @@ MAX_MODEL_BYTES = 2**31 - 1  # Protobuf reads no more.
 
 # What indexing, unpacking and converting raise when a file's contents do not fit together.
 _MISFITS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_PLAIN = (str, int, float)
 
 
 class Reading(NamedTuple):
@@ -29,6 +31,11 @@ class Reading(NamedTuple):
     format: str  # "ONNX, opset 11"
     graph: Graph
     unsupported: Counter[str]  # each thing that we cannot run, and how often it occurs
+    header: Mapping[str, Any] = {}  # ONNX's producer, descriptions and the like
+    # Constants that the model also lists as inputs, so that ONNX Runtime lets a feed replace them.
+    overridable: tuple[TensorSpec, ...] = ()
+    # The outputs with what the operators imply beyond their declarations.
+    infer_outputs: Callable[[], list[TensorSpec]] | None = None
 
     def runnable(self) -> Graph:
         if self.unsupported:
@@ -37,31 +44,39 @@ class Reading(NamedTuple):
         return self.graph
 
 
-def contents(file: Path) -> bytes:
-    """Of a model's file, which may be a pipe too."""
-    if file.is_char_device() or file.is_block_device():
+def opened(source: Path | bytes) -> IO[bytes]:
+    """A model's bytes as a stream that can seek. Its file may be a pipe too."""
+    if isinstance(source, Path) and (source.is_char_device() or source.is_block_device()):
         raise ModelError("this is a device, and not a file")
-    if file.stat().st_size > MAX_MODEL_BYTES:
+    if (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_MODEL_BYTES:
         raise ModelError(
             "the file is over the limit of 2 GiB; keep the weights in a file beside it"
         )
-    refuse_lfs_pointer(file)
-    return file.read_bytes()
+    if isinstance(source, bytes):
+        return io.BytesIO(source)
+    refuse_lfs_pointer(source)
+    return source.open("rb") if source.is_file() else io.BytesIO(source.read_bytes())
+
+
+def contents(file: Path) -> bytes:
+    with opened(file) as stream:
+        return stream.read()
 
 
 def with_text_names(item: Any) -> Any:
     """A graph or a part of one. Protobuf gives bytes for a text that is not UTF-8."""
-    if isinstance(item, bytes):
+    kind = type(item)
+    if kind is bytes:
         return item.decode(errors="backslashreplace")
-    if isinstance(item, (Graph, Node, Ref)):
-        return type(item)(*map(with_text_names, vars(item).values()))
-    if isinstance(item, TensorSpec):
-        return TensorSpec(*map(with_text_names, item))
-    if isinstance(item, (list, tuple)):
-        return type(item)(map(with_text_names, item))
-    if isinstance(item, dict):
+    if kind is tuple or kind is list:
+        return kind([part if type(part) in _PLAIN else with_text_names(part) for part in item])
+    if kind is dict:
         return {with_text_names(key): with_text_names(part) for key, part in item.items()}
-    return item
+    if kind is Ref and type(item.name) is str:
+        return item
+    if kind is Node or kind is Ref or kind is Graph:
+        return kind(*with_text_names(list(vars(item).values())))
+    return TensorSpec(*map(with_text_names, item)) if kind is TensorSpec else item
 
 
 def refuse_lfs_pointer(file: Path) -> None:

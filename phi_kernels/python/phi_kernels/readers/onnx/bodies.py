@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import functools
 import graphlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
 
 from phi_kernels.errors import Error, ModelError, UnsupportedError
 from phi_kernels.onnx_mappings import OUR_DOMAIN, NodeMapping
 from phi_kernels.readers.onnx import registered
 from phi_kernels.readers.onnx.functions import DEFAULT_DOMAINS, Bound, Functions, Scope
+from phi_kernels.readers.onnx.messages import ATTRIBUTE_FIELDS
 from phi_kernels.readers.onnx.rules import DTYPES, RULES, dtype_name
+from phi_kernels.readers.onnx.schemas import fault_of, schema_of
 from phi_kernels.readers.onnx.tensors import StoredTensors
+
+if TYPE_CHECKING:
+    import onnx
 
 _LITERAL_DTYPES = {
     "value_float": np.float32,
@@ -46,8 +48,10 @@ class Body(TypedDict):
 
 
 class Translator:
-    def __init__(self, model_file: Path | None = None, functions: Functions | None = None) -> None:
-        self._tensors, self._functions = StoredTensors(model_file), functions or Functions()
+    def __init__(
+        self, tensors: StoredTensors | None = None, functions: Functions | None = None
+    ) -> None:
+        self._tensors, self._functions = tensors or StoredTensors(), functions or Functions()
         self.unsupported: Counter[str] = Counter()
 
     def graph(self, graph: onnx.GraphProto, scope: Scope) -> Body:
@@ -88,17 +92,20 @@ class Translator:
 
     def _attribute(self, bound: Bound) -> Any:
         attribute = bound.attribute
-        if attribute.type == attribute.TENSOR:
+        field = ATTRIBUTE_FIELDS.get(attribute.type)
+        if field == "t":
             return self._array(attribute.t)
-        if attribute.type == attribute.TENSORS:
+        if field == "tensors":
             return list(map(self._array, attribute.tensors))
-        if attribute.type == attribute.GRAPH:
+        if field == "g":
             return self.graph(attribute.g, bound.scope)
-        if attribute.type == attribute.STRING:
+        if field == "s":
             return attribute.s.decode(errors="replace")
-        if attribute.type == attribute.STRINGS:
+        if field == "strings":
             return [text.decode(errors="replace") for text in attribute.strings]
-        return onnx.helper.get_attribute_value(attribute)
+        if field in ("ints", "floats"):
+            return list(getattr(attribute, field))
+        return getattr(attribute, field) if field in ("i", "f") else None
 
     def _call(self, node: onnx.NodeProto, scope: Scope) -> Call:
         is_standard = node.domain in DEFAULT_DOMAINS
@@ -123,7 +130,7 @@ class Translator:
             call["attributes"]["captured"] = captured
             call["inputs"] += captured
         else:
-            _check(_as_called(node, scope), call, scope.opset)
+            _check(call, attributes)
         return call
 
     def _bind(self, call: Call, mapping: NodeMapping) -> None:
@@ -155,38 +162,11 @@ def _objection(call: Call, opset: int) -> str | None:
     return f"{op_type} with {reason}" if reason else None
 
 
-def _as_called(node: onnx.NodeProto, scope: Scope) -> onnx.NodeProto:
-    """With the values of the attributes that it refers to, and without absent inputs."""
-    if not (scope.prefix or scope.attributes):
-        return node
-    bound = onnx.NodeProto()
-    bound.CopyFrom(node)
-    del bound.attribute[:]
-    for name, (attribute, _) in scope.attributes_of(node).items():
-        bound.attribute.append(attribute)
-        bound.attribute[-1].name = name
-    for index, name in enumerate(node.input):
-        if not scope.name(name):
-            bound.input[index] = ""
-    return bound
-
-
-def _check(node: onnx.NodeProto, call: Call, opset: int) -> None:
-    if node.op_type == "GroupNormalization":
-        opset = max(opset, 21)  # The checker refuses the first form as deprecated.
-    try:
-        onnx.checker.check_node(node, _checker_context(opset))
-    except onnx.checker.ValidationError as error:
+def _check(call: Call, attributes: Mapping[str, Bound]) -> None:
+    values = {name: bound.attribute for name, bound in attributes.items()}
+    if fault := fault_of(call["op_type"], call["opset"], call["inputs"], call["outputs"], values):
         label = call["name"] or "".join(call["outputs"][:1])
-        raise ModelError(f"{node.op_type} {label!r}: {str(error).splitlines()[0]}") from error
-
-
-@functools.lru_cache
-def _checker_context(opset: int) -> Any:
-    context = onnx.checker.C.CheckerContext()
-    context.ir_version = onnx.IR_VERSION
-    context.opset_imports = dict.fromkeys(DEFAULT_DOMAINS, opset)
-    return context
+        raise ModelError(f"{call['op_type']} {label!r}: {fault}")
 
 
 def _refuse_repeats(names: Iterable[str]) -> None:
@@ -210,10 +190,8 @@ def _without_trailing_blanks(names: Iterable[str]) -> list[str]:
 
 
 def _is_unchanged_until(op_type: str, opset: int, later: int) -> bool:
-    return (
-        onnx.defs.has(op_type, later)
-        and onnx.defs.get_schema(op_type, later).since_version <= opset
-    )
+    schema = schema_of(op_type, later)
+    return schema is not None and schema.since <= opset
 
 
 def _in_running_order(calls: list[Call]) -> list[Call]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
-
-import onnx
+from typing import TYPE_CHECKING, NamedTuple
 
 from phi_kernels.errors import ModelError
+from phi_kernels.readers.onnx import messages
 from phi_kernels.readers.onnx.registered import mapping_of
 from phi_kernels.readers.reading import MAX_MODEL_BYTES
+
+if TYPE_CHECKING:
+    import onnx
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
 MAX_NODES = 250_000
@@ -109,7 +111,7 @@ class Functions:
         for local, outer in zip(function.output, _names(call.output, caller), strict=False):
             if outer and local in names:
                 copy = f"{prefix}{len(copies)}"
-                copies.append(onnx.helper.make_node("Identity", [local], [copy]))
+                copies.append(messages.Node(op_type="Identity", input=[local], output=[copy]))
                 names[copy] = outer
             elif outer:
                 names[local] = outer

@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import onnx
-from onnx import helper
-
 from phi_kernels.errors import ModelError, UnsupportedError
 from phi_kernels.readers.onnx import (  # noqa: F401  They fill the table of rules.
     elementwise,
@@ -28,6 +25,8 @@ from phi_kernels.readers.reading import errors_showing_operands
 from phi_kernels.readers.rounding import rounded_once
 
 if TYPE_CHECKING:
+    import onnx
+
     from phi_kernels.ir.builder import Builder
     from phi_kernels.ir.graph import Node
     from phi_kernels.ir.steps import Value
@@ -103,6 +102,8 @@ def branch(
 )  # fmt: skip
 def function(at: Site, *inputs: Operand | None, **attributes: Any) -> Operands:
     """For an operator that the standard defines in terms of others."""
+    import onnx  # It is slow to import, and most models do without it.
+
     try:
         schema = onnx.defs.get_schema(at.op_type, at.opset)
         definition = _definition(at, schema, inputs, attributes)
@@ -126,12 +127,16 @@ def function(at: Site, *inputs: Operand | None, **attributes: Any) -> Operands:
 
 
 def _attribute(schema: Any, name: str, value: Any) -> onnx.AttributeProto:
+    from onnx import helper
+
     return helper.make_attribute(name, value, attr_type=int(schema.attributes[name].type))
 
 
 def _definition(
     at: Site, schema: Any, inputs: Operands, attributes: Mapping[str, Any]
 ) -> onnx.FunctionProto:
+    from onnx import FunctionProto, helper
+
     def newest(versions: Sequence[int]) -> int:
         return max((v for v in versions if v <= at.opset), default=min(versions))
 
@@ -148,12 +153,14 @@ def _definition(
         )
     if not text:
         raise UnsupportedError("the standard does not define it for these operands")
-    return onnx.FunctionProto.FromString(text)
+    return FunctionProto.FromString(text)
 
 
 def _type_of(operand: Operand | None) -> onnx.TypeProto:
+    from onnx import TypeProto, helper
+
     if operand is None:
-        return onnx.TypeProto()
+        return TypeProto()
     return helper.make_tensor_type_proto(
         helper.np_dtype_to_tensor_dtype(operand.dtype), operand.shape
     )

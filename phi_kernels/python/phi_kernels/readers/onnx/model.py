@@ -2,45 +2,81 @@
 
 from __future__ import annotations
 
+import functools
+import os
 from collections import Counter
 from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
-import onnx
 from google.protobuf.message import DecodeError
 
 from phi_kernels.errors import ModelError
 from phi_kernels.ir.graph import Dimension, Graph, Node, Ref, TensorSpec
-from phi_kernels.readers.onnx import lowering  # noqa: F401  It fills the table of rules.
+from phi_kernels.readers.onnx import lowering, messages  # noqa: F401  It fills the table of rules.
 from phi_kernels.readers.onnx.bodies import Call, Translator
 from phi_kernels.readers.onnx.functions import Functions, Scope, opset_of
+from phi_kernels.readers.onnx.outline import outline
 from phi_kernels.readers.onnx.registered import with_inputs
 from phi_kernels.readers.onnx.rules import DTYPES, dtype_name
-from phi_kernels.readers.reading import Reading, contents
+from phi_kernels.readers.onnx.schemas import NEWEST_OPSET
+from phi_kernels.readers.onnx.tensors import StoredTensors
+from phi_kernels.readers.reading import Reading, opened, with_text_names
+
+if TYPE_CHECKING:
+    import onnx
+
+_OTHER_KINDS = ("sequence_type", "map_type", "sparse_tensor_type", "optional_type")
+_FIRST_IR_WITH_OVERRIDES = 4  # Before it, every initializer had to be listed as an input.
 
 
-def read(file: Path) -> Reading:
+def read(source: Path | bytes | onnx.ModelProto, data_folder: Path | None = None) -> Reading:
+    """External data lies beside a file. A model that has none may name a folder for it."""
+    file = source if isinstance(source, Path) else data_folder and data_folder / "model.onnx"
+    if not isinstance(source, (Path, bytes)):
+        return _translate(source, file, None)
+    with opened(source) as stream:
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(0)
+        kept = outline(stream, size)
+        try:
+            model = messages.Model.FromString(kept)
+        except DecodeError as error:
+            raise ModelError("the file is truncated, or is not an ONNX model") from error
+        reading = _translate(model, file, stream)
+    return reading._replace(infer_outputs=functools.partial(_inferred_outputs, kept))
+
+
+def _inferred_outputs(model: bytes) -> list[TensorSpec]:
+    from onnx import shape_inference  # It is slow to import, and few ask for this.
+
+    declared = messages.Model.FromString(model).graph
     try:
-        model = onnx.ModelProto.FromString(contents(file))
-    except DecodeError as error:
-        raise ModelError("the file is truncated, or is not an ONNX model") from error
-    return from_proto(model, file)
+        outputs = shape_inference.infer_shapes(model).graph.output
+    except shape_inference.InferenceError:
+        outputs = declared.output
+    # Inference makes up a name for each size that it does not know.
+    named = (*declared.input, *declared.output, *declared.value_info)
+    known = {size.dim_param for value in named for size in value.type.tensor_type.shape.dim}
+    for size in (size for value in outputs for size in value.type.tensor_type.shape.dim):
+        if size.dim_param not in known:
+            size.ClearField("dim_param")
+    return [with_text_names(_spec(value, Counter())) for value in outputs]
 
 
-def from_proto(model: onnx.ModelProto, file: Path | None = None) -> Reading:
+def _translate(model: onnx.ModelProto, file: Path | None, stream: IO[bytes] | None) -> Reading:
     if not model.graph.output or not model.opset_import:
         raise ModelError(
             "the file is truncated, or is not an ONNX model: it has no outputs or opset"
         )
-    newest = onnx.defs.onnx_opset_version()
-    opset = opset_of(model, newest)
+    opset = opset_of(model, NEWEST_OPSET)
     functions = Functions(model.functions)
     functions.check_size(model.graph.node, Scope(opset))
-    translator = Translator(file, functions)
+    translator = Translator(StoredTensors(file, stream), functions)
     unsupported = translator.unsupported
     body = translator.graph(model.graph, Scope(opset))
     for each in {opset, *(opset_of(function, opset) for function in model.functions)}:
-        if each > newest:
-            unsupported[f"opset {each}, which the installed onnx package does not know"] += 1
+        if each > NEWEST_OPSET:
+            unsupported[f"opset {each}; the newest that this release knows is {NEWEST_OPSET}"] += 1
 
     stored = {tensor.name for tensor in model.graph.initializer}
     graph = Graph(
@@ -50,7 +86,17 @@ def from_proto(model: onnx.ModelProto, file: Path | None = None) -> Reading:
         constants=body["constants"],
         metadata={entry.key: entry.value for entry in model.metadata_props},
     )
-    return Reading(str(file or "the model"), f"ONNX, opset {opset}", graph, unsupported)
+    header = {
+        "producer_name": model.producer_name,
+        "graph_name": model.graph.name,
+        "domain": model.domain,
+        "description": model.doc_string,
+        "graph_description": model.graph.doc_string,
+        "version": model.model_version if model.HasField("model_version") else 2**63 - 1,
+    }
+    listed = model.graph.input if model.ir_version >= _FIRST_IR_WITH_OVERRIDES else ()
+    overridable = tuple(_spec(each, Counter()) for each in listed if each.name in stored)
+    return Reading("", f"ONNX, opset {opset}", graph, unsupported, header, overridable)
 
 
 def _node(call: Call, opset: int) -> Node:
@@ -64,8 +110,9 @@ def _node(call: Call, opset: int) -> Node:
 
 
 def _spec(value: onnx.ValueInfoProto, unsupported: Counter[str]) -> TensorSpec:
-    kind, tensor = value.type.WhichOneof("value"), value.type.tensor_type
-    if kind not in (None, "tensor_type"):
+    kind = next(filter(value.type.HasField, _OTHER_KINDS), None)
+    tensor = value.type.tensor_type
+    if kind:
         unsupported[f"an input or output of {kind.replace('_', ' ')}"] += 1
     elif tensor.elem_type and tensor.elem_type not in DTYPES:
         unsupported[f"an input or output of dtype {dtype_name(tensor.elem_type)}"] += 1

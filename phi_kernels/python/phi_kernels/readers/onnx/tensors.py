@@ -5,64 +5,86 @@ from __future__ import annotations
 import math
 import os
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, numpy_helper
 
 from phi_kernels.errors import ModelError
-from phi_kernels.ir.stored_arrays import array_from, with_plain_bools
+from phi_kernels.ir.stored_arrays import array_from, read_range
+from phi_kernels.readers.onnx.messages import EXTERNAL
 from phi_kernels.readers.onnx.rules import DTYPES
 
+if TYPE_CHECKING:
+    from onnx import TensorProto
+
 _MAX_READS_OF_A_FILE = 2
+# Without `raw_data`, these dtypes have a list of their own. The others' bits are in `int32_data`.
+_LISTS = {np.float32: "float_data", np.float64: "double_data", np.int64: "int64_data"}
 
 
 class StoredTensors:
-    def __init__(self, model_file: Path | None) -> None:
-        self._model_file = model_file
-        self._ranges: dict[tuple[Path, int, int], NDArray[np.uint8]] = {}
-        self._bytes_read: Counter[Path] = Counter()
+    def __init__(self, model_file: Path | None = None, stream: IO[bytes] | None = None) -> None:
+        """External data lies beside `model_file`, and what an outline left out is in `stream`."""
+        self._model_file, self._stream = model_file, stream
+        self._ranges: dict[tuple[Path | None, int, int], NDArray[np.uint8]] = {}
+        self._bytes_read: Counter[Path | None] = Counter()
 
     def array_of(self, tensor: TensorProto) -> NDArray[Any]:
-        if any(size < 0 for size in tensor.dims):
-            raise ModelError(f"the tensor {tensor.name!r} has shape {tuple(tensor.dims)}")
-        if tensor.data_location == TensorProto.EXTERNAL:
-            return self._external_array(tensor)
-        try:
-            return with_plain_bools(numpy_helper.to_array(tensor))
-        except ValueError as error:
-            raise ModelError(
-                f"the data of {tensor.name!r} does not fit its shape, {tuple(tensor.dims)}"
-            ) from error
+        dtype, shape = DTYPES[tensor.data_type], tuple(tensor.dims)
+        if min(shape, default=0) < 0:
+            raise ModelError(f"the tensor {tensor.name!r} has shape {shape}")
+        length = math.prod(shape) * dtype.itemsize
+        data: Any
+        if tensor.data_location == EXTERNAL:
+            data = self._external_data(tensor, length)
+        elif tensor.HasField("raw_data"):
+            data = tensor.raw_data
+        elif self._stream and (place := tensor.left_in_file).length:  # type: ignore[attr-defined]
+            data = self._range(None, "the file", tensor.name, place.offset, place.length)
+        elif dtype.type in _LISTS:
+            data = np.array(getattr(tensor, _LISTS[dtype.type]), dtype).view(np.uint8)
+        else:
+            data = np.array(tensor.int32_data, np.int32).astype(f"u{dtype.itemsize}").view(np.uint8)
+        if len(data) != length:
+            raise ModelError(f"the data of {tensor.name!r} does not fit its shape, {shape}")
+        return array_from(data, dtype, shape)
 
-    def _external_array(self, tensor: TensorProto) -> NDArray[Any]:
+    def _external_data(self, tensor: TensorProto, length: int) -> NDArray[np.uint8]:
         if self._model_file is None:
             raise ModelError(f"{tensor.name!r} is external data; load the model from its file")
         entries = {entry.key: entry.value for entry in tensor.external_data}
-        file = _data_file(tensor.name, entries.get("location", ""), self._model_file)
-        dtype, count = DTYPES[tensor.data_type], math.prod(tensor.dims)
-        offset, length = int(entries.get("offset", 0)), count * dtype.itemsize
+        location = entries.get("location", "")
+        file = _data_file(tensor.name, location, self._model_file)
         if int(entries.get("length", length)) != length:
             raise ModelError(
                 f"{tensor.name!r} has {entries['length']} bytes of external data, but "
-                f"{dtype}{list(tensor.dims)} takes {length}"
+                f"{DTYPES[tensor.data_type]}{list(tensor.dims)} takes {length}"
             )
-        size = file.stat().st_size
-        if not 0 <= offset <= size - length:
-            raise ModelError(
-                f"{entries['location']} has {size} bytes, but {tensor.name!r} lies at "
-                f"{offset} to {offset + length}; is it truncated?"
-            )
-        # Tied weights may share their bytes. Other overlaps would let a small file fill the memory.
+        return self._range(file, location, tensor.name, int(entries.get("offset", 0)), length)
+
+    def _range(
+        self, file: Path | None, label: str, name: str, offset: int, length: int
+    ) -> NDArray[np.uint8]:
+        """Of that file, or else of the model's own stream."""
         key = file, offset, length
-        if key not in self._ranges:
+        if key in self._ranges:  # Tied weights may share their bytes.
+            return self._ranges[key]
+        with file.open("rb") if file else nullcontext(self._stream) as stream:
+            assert stream
+            size = stream.seek(0, os.SEEK_END)
+            if not 0 <= offset <= size - length:
+                raise ModelError(
+                    f"{label} has {size} bytes, but {name!r} lies at {offset} to "
+                    f"{offset + length}; is it truncated?"
+                )
+            # Other overlaps would let a small file fill the memory.
             self._bytes_read[file] += length
             if self._bytes_read[file] > _MAX_READS_OF_A_FILE * size:
-                raise ModelError(f"the tensors in {entries['location']} overlap")
-            self._ranges[key] = np.fromfile(file, np.uint8, length, offset=offset)
-        return array_from(self._ranges[key], dtype, tensor.dims)
+                raise ModelError(f"the tensors in {label} overlap")
+            return self._ranges.setdefault(key, read_range(stream, offset, length))
 
 
 def _data_file(name: str, location: str, model_file: Path) -> Path:

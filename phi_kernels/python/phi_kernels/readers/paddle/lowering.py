@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import ml_dtypes  # noqa: F401  It teaches NumPy the name bfloat16.
+
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
 from phi_kernels.ir.graph import map_leaves
 from phi_kernels.ir.steps import Value

@@ -6,7 +6,8 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+from phi_kernels.readers.protobuf import Fields, message_classes
 
 DTYPES: dict[int, np.dtype[Any]] = {
     0: np.dtype(np.bool_),
@@ -22,8 +23,8 @@ DTYPES: dict[int, np.dtype[Any]] = {
 }
 DENSE_TENSOR = 7
 
-# Each field is (number, type); "[]" marks a repeated one. Enumerations are read as int32.
-_MESSAGES = {
+# Enumerations are read as int32.
+_MESSAGES: Fields = {
     "Program": {"blocks": (1, "Block[]"), "version": (4, "Version")},
     "Version": {"number": (1, "int64")},  # 2006002 for 2.6.2
     "Block": {"variables": (3, "Variable[]"), "ops": (4, "Op[]")},
@@ -75,25 +76,5 @@ ATTRIBUTE_FIELDS = (
 SCALAR_FIELDS = {1: "bool", 2: "long", 3: "double"}
 
 
-def _pool() -> descriptor_pool.DescriptorPool:
-    """A pool of our own, which cannot clash with Paddle's in the same process."""
-    field = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="paddle.proto")
-    for message, fields in _MESSAGES.items():
-        described = file.message_type.add(name=message)
-        for name, (number, spelt) in fields.items():
-            kind = spelt.removesuffix("[]")
-            label = field.LABEL_OPTIONAL if kind == spelt else field.LABEL_REPEATED
-            added = described.field.add(name=name, number=number, label=label)
-            if kind in _MESSAGES:
-                added.type, added.type_name = field.TYPE_MESSAGE, f".{kind}"
-            else:
-                added.type = field.Type.Value(f"TYPE_{kind.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return pool
-
-
-_POOL = _pool()
-Program: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Program"))
-Tensor: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Tensor"))
+_CLASSES = message_classes(_MESSAGES)
+Program, Tensor = _CLASSES["Program"], _CLASSES["Tensor"]
