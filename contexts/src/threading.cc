@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "cpu_quota.h"
+#include "phi/core/caller_threads.h"
 #include "phi/core/error.h"
 #include "phi/core/fork_permit.h"
 #include "phi/core/housekeeping.h"
@@ -22,6 +23,7 @@ namespace {
 constexpr double kWorthSharing = 1 << 15;
 
 std::atomic<int> chosen_threads{0};
+constinit thread_local int caller_threads = 0;
 const bool has_count_in_environment = std::getenv("OMP_NUM_THREADS") != nullptr;
 
 // A kernel's primitives, scratch and teams must agree on one count, whatever other threads set
@@ -51,6 +53,7 @@ int AllowedCpus() {
 }
 
 int WantedThreads() {
+  if (caller_threads) return caller_threads;
   if (const int chosen = chosen_threads.load(std::memory_order_relaxed)) return chosen;
   const int usual = omp_get_max_threads();
   return usual == 1 || has_count_in_environment ? usual : std::min(usual, AllowedCpus());
@@ -87,6 +90,10 @@ void SetNumThreads(int count) {
   PHI_CHECK(count >= 0 && count <= kMaxThreads, "the thread count is ", count, "; expected 1 to ",
             kMaxThreads);
   chosen_threads = count;
+}
+
+int ExchangeCallerThreads(int count) {
+  return std::exchange(caller_threads, std::clamp(count, 0, kMaxThreads));
 }
 
 // oneDNN's gemm convolution splits its work by the count that it is told, and silently skips part

@@ -4,6 +4,7 @@
 #include "bindings/introspection.h"
 #include "bindings/scope.h"
 #include "bindings/tensor.h"
+#include "phi/core/caller_threads.h"
 #include "phi/core/housekeeping.h"
 #include "phi/core/registry.h"
 
@@ -28,6 +29,7 @@ void BindSettings(py::module_& module) {
       "count"_a,
       "Sets the threads of each kernel, for the whole process. None follows OpenMP's setting.");
   module.def("get_num_threads", NumThreads, "How many threads a kernel called from here gets.");
+  module.def("exchange_caller_threads", ExchangeCallerThreads);
   module.def(
       "set_cache_capacity",
       [](py::handle entries) {

@@ -43,6 +43,7 @@ __all__ = [
     "CostInfo",
     "Error",
     "Explanation",
+    "InferenceSession",
     "KernelError",
     "KernelInfo",
     "ModelError",
@@ -86,6 +87,7 @@ __all__ += _ops.__all__
 # Imported at their first use, so that importing the package stays fast.
 _LAZY_MODULES = {
     "CostInfo": "programs.cost",
+    "InferenceSession": "session.inference",
     "Program": "programs.program",
     "SelectedRows": "sparse",
     "autocast": "autograd.mixed_precision",
@@ -108,6 +110,7 @@ if _TYPE_CHECKING:
     from phi_kernels.programs.cost import CostInfo
     from phi_kernels.programs.profiling import profile
     from phi_kernels.programs.program import Program, load
+    from phi_kernels.session.inference import InferenceSession
     from phi_kernels.sparse import SelectedRows, embedding_sparse_grad, push_sparse
 else:
     # A star import must leave Python's own sum, max and the like alone.
