@@ -3,6 +3,7 @@
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -66,6 +67,7 @@ class PoolingAllocator final : public Allocator {
  protected:
   void* Obtain(size_t bytes) override {
     if (IsPadded(bytes)) return ObtainSmall(bytes);
+    bytes = SizeClass(bytes);
     if (IsPooled(bytes)) {
       const Lock lock(mutex_);
       const auto block = std::find_if(pool_.rbegin(), pool_.rend(),
@@ -91,6 +93,7 @@ class PoolingAllocator final : public Allocator {
   void Release(void* data, size_t bytes) noexcept override {
     if (IsPadded(bytes)) return std::free(static_cast<void**>(data)[-1]);
     if (!IsPooled(bytes)) return std::free(data);
+    bytes = SizeClass(bytes);
     const Lock lock(mutex_);
     pool_.push_back({data, bytes});
     pooled_bytes_ += bytes;
@@ -111,6 +114,14 @@ class PoolingAllocator final : public Allocator {
 
   // In malloc's heap, large blocks of many sizes leave holes that stay resident.
   static bool IsMapped(size_t bytes) { return IsPooled(bytes) && bytes >= kSmallestMapped; }
+
+  // Eight sizes to an octave, so that a call with a new shape finds a block in the pool too. A
+  // mapped block can be resized instead, and huge pages would make a surplus resident.
+  static size_t SizeClass(size_t bytes) {
+    if (!IsPooled(bytes) || IsMapped(bytes)) return bytes;
+    const size_t step = std::bit_floor(bytes) / 8;
+    return (bytes + step - 1) / step * step;
+  }
 
   static void* Map(size_t bytes) {
     void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
