@@ -47,9 +47,16 @@ class Sampler {
   // With `slope_axis`, the weights are their derivatives by that coordinate.
   void Locate(const T* points, int64_t count, int slope_axis = kNoAxis) {
     taps_.resize(count * most_taps_);
-    for (int64_t i = 0; i < count; ++i) {
-      counts_[i] = PointTaps(points + i * axes_, slope_axis, &taps_[i * most_taps_]);
-    }
+    const auto locate = [&]<int kWidth>() {
+      for (int64_t i = 0; i < count; ++i) {
+        Tap* const taps = &taps_[i * most_taps_];
+        counts_[i] = axes_ == 2 ? PointTaps<kWidth, 2>(points + i * 2, slope_axis, taps)
+                                : PointTaps<kWidth, 3>(points + i * 3, slope_axis, taps);
+      }
+    };
+    if (width_ == 1) locate.template operator()<1>();
+    if (width_ == 2) locate.template operator()<2>();
+    if (width_ == 4) locate.template operator()<4>();
   }
 
   std::span<const Tap> operator[](int64_t i) const { return {&taps_[i * most_taps_], counts_[i]}; }
@@ -64,29 +71,34 @@ class Sampler {
   double Identity(int64_t i) const { return counts_[i] ? -0.0 : 0.0; }
 
  private:
+  template <int kWidth, int kAxes>
   int PointTaps(const T* point, int slope_axis, Tap* taps) const {
-    int count = 1;
-    taps[0] = {0, 1};
-    for (int axis = 0; axis < axes_; ++axis) {
+    Tap along[3][kWidth] = {};
+    int widths[3] = {1, 1, 1};
+    along[2][0].weight = 1;
+    for (int axis = 0; axis < kAxes; ++axis) {
       if (std::isnan(point[axis]) || (reflects_ && std::isinf(point[axis]))) {
         taps[0] = {0, NAN};
         return 1;
       }
-      Tap along[4];
-      const int width = AxisTaps(image_.rank() - 1 - axis, point[axis], axis == slope_axis, along);
-      for (int j = width - 1; j >= 0; --j) {
-        for (int i = 0; i < count; ++i) {
-          taps[j * count + i] = {taps[i].offset + along[j].offset,
-                                 taps[i].weight * along[j].weight};
+      widths[axis] =
+          AxisTaps<kWidth>(kAxes + 1 - axis, point[axis], axis == slope_axis, along[axis]);
+    }
+    int count = 0;
+    for (int k = 0; k < (kAxes == 3 ? widths[2] : 1); ++k) {
+      for (int j = 0; j < kWidth && j < widths[1]; ++j) {
+        for (int i = 0; i < kWidth && i < widths[0]; ++i) {
+          const Tap &x = along[0][i], &y = along[1][j], &z = along[2][k];
+          taps[count++] = {x.offset + y.offset + z.offset, x.weight * (y.weight * z.weight)};
         }
       }
-      count *= width;
     }
     return count;
   }
 
   // Taps that fall on zeros are left out.
-  int AxisTaps(int axis, T coordinate, bool slopes, Tap* taps) const {
+  template <int kWidth>
+  [[gnu::always_inline]] int AxisTaps(int axis, T coordinate, bool slopes, Tap* taps) const {
     const int64_t size = image_.dims()[axis];
     const int64_t extent = size - align_corners_, period = std::max<int64_t>(2 * extent, 1);
     // The mirror images of the axis repeat after 4 units of the grid.
@@ -94,21 +106,21 @@ class Sampler {
     const double scale = extent / 2.0, shift = align_corners_ ? 0 : 0.5;
     // Ties are decided in the grid's own precision, as the frameworks decide them.
     double position =
-        width_ == 1 ? (coordinate + 1) * T(scale) - T(shift) : (coordinate + 1.0) * scale - shift;
+        kWidth == 1 ? (coordinate + 1) * T(scale) - T(shift) : (coordinate + 1.0) * scale - shift;
     if (extent == 0) position = 0;
     // Further out all taps are padding, and an index might not fit an integer.
     if (!reflects_) position = std::clamp(position, -3.0, size + 2.0);
-    if (reflects_ && width_ == 1)
+    if (reflects_ && kWidth == 1)
       position = std::abs(std::remainder(position + shift, period)) - shift;
 
     int64_t first = position;
     first -= first > position;
     const double t = position - first;
     double weights[4];
-    if (width_ == 1) {
+    if (kWidth == 1) {
       first += t > 0.5 || (t == 0.5 && first % 2);
       weights[0] = !slopes;
-    } else if (width_ == 2) {
+    } else if (kWidth == 2) {
       weights[0] = slopes ? -scale : 1 - t;
       weights[1] = slopes ? scale : t;
     } else {
@@ -120,7 +132,7 @@ class Sampler {
     }
 
     int count = 0;
-    for (int i = 0; i < width_; ++i) {
+    for (int i = 0; i < kWidth; ++i) {
       int64_t index = first + i;
       if (index < 0 || index >= size) {
         if (zeros_) continue;

@@ -61,6 +61,8 @@ def _terms(call: Arguments) -> int:
 def _differs(call: Arguments) -> str | None:
     if call["mode"] == "bicubic":
         return "Paddle has no bicubic mode"
+    if call["padding_mode"] != "zeros" and not np.isfinite(call["x"]).all():
+        return "Paddle multiplies the pixel next to the border by 0"
     if "out_grad" in call and call["padding_mode"] != "zeros" and (call["grid"] % 1 == 0).any():
         return "Paddle's slope on the last pixel's centre is that towards a zero"
     return None
