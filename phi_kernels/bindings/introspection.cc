@@ -92,6 +92,13 @@ void BindIntrospection(py::module_& module) {
     return descriptions;
   });
   module.def("kernels", Kernels);
+  module.def("kernel_priorities", [](py::handle name) {
+    py::list rows;
+    for (const Kernel* kernel : OperatorNamed(name).kernels()) {
+      if (!kernel->is_derived()) rows.append(py::make_tuple(Describe(*kernel), kernel->priority()));
+    }
+    return rows;
+  });
   module.def("trace", [](const py::function& run) {
     Tracer tracer;
     run();

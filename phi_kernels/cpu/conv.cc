@@ -116,36 +116,8 @@ DenseTensor ConvFilterGrad(const CPUContext& dev_ctx, const ConvGeometry& g,
 
 }  // namespace phi
 
-PD_REGISTER_KERNEL(conv1d, CPU, STRIDED, phi::Conv1dKernel, float, double) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(conv2d, CPU, STRIDED, phi::Conv2dKernel, float, double, int8_t, uint8_t) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(conv3d, CPU, STRIDED, phi::Conv3dKernel, float, double) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(conv2d_transpose, CPU, STRIDED, phi::Conv2dTransposeKernel, float, double) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(conv2d_transpose_bias, CPU, STRIDED, phi::Conv2dTransposeBiasKernel, float,
-                   double) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(depthwise_conv2d, CPU, STRIDED, phi::DepthwiseConv2dKernel, int8_t, uint8_t) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(depthwise_conv2d, CPU, STRIDED, phi::DepthwiseConv2dKernel, float, double) {
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::fuse_relu_before_depthwise_conv);
-}
-PD_REGISTER_KERNEL(conv1d_grad, CPU, STRIDED, phi::Conv1dGradKernel, float, double) {}
-PD_REGISTER_KERNEL(conv2d_grad, CPU, STRIDED, phi::Conv2dGradKernel, float, double) {}
-PD_REGISTER_KERNEL(conv2d_double_grad, CPU, STRIDED, phi::Conv2dDoubleGradKernel, float, double) {}
-PD_REGISTER_KERNEL(conv3d_grad, CPU, STRIDED, phi::Conv3dGradKernel, float, double) {}
-PD_REGISTER_KERNEL(conv2d_transpose_grad, CPU, STRIDED, phi::Conv2dTransposeGradKernel, float,
-                   double) {}
-PD_REGISTER_KERNEL(depthwise_conv2d_grad, CPU, STRIDED, phi::DepthwiseConv2dGradKernel, float,
-                   double) {
-  kernel->Honours(phi::extra::fuse_relu_before_depthwise_conv);
+PHI_REGISTER(module) {
+  using namespace phi;
+  RegisterHostConvKernels<CPUContext, float, double>(module, DataLayout::STRIDED);
+  RegisterConvGradKernels<CPUContext, float, double>(module, DataLayout::STRIDED, KeepDefaults);
 }

@@ -8,12 +8,8 @@ PD_REGISTER_KERNEL(fused_matmul, CPU, STRIDED, phi::FusedMatmulKernel, float, do
                    uint8_t) {
   phi::HonourActivationAndPrecision(kernel);
 }
-PD_REGISTER_KERNEL(fused_conv2d, CPU, STRIDED, phi::FusedConv2dKernel, float, double, int8_t,
-                   uint8_t) {
-  phi::HonourActivationAndPrecision(kernel);
-}
-PD_REGISTER_KERNEL(fused_conv3d, CPU, STRIDED, phi::FusedConv3dKernel, float, double) {
-  phi::HonourActivationAndPrecision(kernel);
+PHI_REGISTER(module) {
+  phi::RegisterFusedConvKernels<phi::CPUContext, float, double>(module, phi::DataLayout::STRIDED);
 }
 PD_REGISTER_KERNEL(pointwise_depthwise_conv2d, CPU, STRIDED, phi::PointwiseDepthwiseKernel, float,
                    double) {}

@@ -93,13 +93,8 @@ DenseTensor PoolBackward(const CPUContext& dev_ctx, const PoolGeometry& g, const
 
 }  // namespace phi
 
-PD_REGISTER_KERNEL(pool2d, CPU, STRIDED, phi::Pool2dKernel, float, double) {}
-PD_REGISTER_KERNEL(pool2d_grad, CPU, STRIDED, phi::Pool2dGradKernel, float, double) {}
-PD_REGISTER_KERNEL(pool3d, CPU, STRIDED, phi::Pool3dKernel, float, double) {}
-PD_REGISTER_KERNEL(pool3d_grad, CPU, STRIDED, phi::Pool3dGradKernel, float, double) {}
-PD_REGISTER_KERNEL(pool2d, CPU, STRIDED, phi::Pool2dKernel, int8_t, uint8_t) {
-  kernel->Honours(phi::extra::onednn_data_type);
-}
-PD_REGISTER_KERNEL(pool3d, CPU, STRIDED, phi::Pool3dKernel, int8_t, uint8_t) {
-  kernel->Honours(phi::extra::onednn_data_type);
+PHI_REGISTER(module) {
+  using namespace phi;
+  RegisterPoolKernels<CPUContext, float, double>(module, DataLayout::STRIDED, KeepDefaults);
+  RegisterQuantizedPoolKernels<CPUContext>(module, DataLayout::STRIDED);
 }

@@ -65,12 +65,15 @@ void InferConvGrad(const InferContext& ctx, const MetaTensor& input, const MetaT
 
 }  // namespace
 
+// By name, since Paddle's convolutions list these attributes in several orders.
+#define PHI_CONV_ATTRS(spatial_rank) \
+  ConvAttrs { spatial_rank, strides, paddings, padding_algorithm, dilations, groups, data_format }
+
 void Conv1DInferMeta(const InferContext& ctx, const MetaTensor& input, const MetaTensor& filter,
                      const std::vector<int>& strides, const std::vector<int>& paddings,
                      const std::string& padding_algorithm, const std::vector<int>& dilations,
                      int groups, const std::string& data_format, MetaTensor* out) {
-  *out = InferConv(ctx, input, filter,
-                   {1, strides, paddings, padding_algorithm, dilations, groups, data_format});
+  *out = InferConv(ctx, input, filter, PHI_CONV_ATTRS(1));
 }
 
 void Conv1DGradInferMeta(const InferContext& ctx, const MetaTensor& input, const MetaTensor& filter,
@@ -79,17 +82,14 @@ void Conv1DGradInferMeta(const InferContext& ctx, const MetaTensor& input, const
                          const std::vector<int>& dilations, int groups,
                          const std::string& data_format, MetaTensor* input_grad,
                          MetaTensor* filter_grad) {
-  InferConvGrad(ctx, input, filter, out_grad,
-                {1, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                input_grad, filter_grad);
+  InferConvGrad(ctx, input, filter, out_grad, PHI_CONV_ATTRS(1), input_grad, filter_grad);
 }
 
 void Conv2DInferMeta(const InferContext& ctx, const MetaTensor& input, const MetaTensor& filter,
                      const std::vector<int>& strides, const std::vector<int>& paddings,
                      const std::string& padding_algorithm, const std::vector<int>& dilations,
                      int groups, const std::string& data_format, MetaTensor* out) {
-  *out = InferConv(ctx, input, filter,
-                   {2, strides, paddings, padding_algorithm, dilations, groups, data_format});
+  *out = InferConv(ctx, input, filter, PHI_CONV_ATTRS(2));
 }
 
 void Conv2DGradInferMeta(const InferContext& ctx, const MetaTensor& input, const MetaTensor& filter,
@@ -98,9 +98,7 @@ void Conv2DGradInferMeta(const InferContext& ctx, const MetaTensor& input, const
                          const std::vector<int>& dilations, int groups,
                          const std::string& data_format, MetaTensor* input_grad,
                          MetaTensor* filter_grad) {
-  InferConvGrad(ctx, input, filter, out_grad,
-                {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                input_grad, filter_grad);
+  InferConvGrad(ctx, input, filter, out_grad, PHI_CONV_ATTRS(2), input_grad, filter_grad);
 }
 
 void DepthwiseConvInferMeta(const InferContext& ctx, const MetaTensor& input,
@@ -108,8 +106,7 @@ void DepthwiseConvInferMeta(const InferContext& ctx, const MetaTensor& input,
                             const std::vector<int>& paddings, const std::string& padding_algorithm,
                             int groups, const std::vector<int>& dilations,
                             const std::string& data_format, MetaTensor* out) {
-  *out = InferConv(ctx, input, filter,
-                   {2, strides, paddings, padding_algorithm, dilations, groups, data_format});
+  *out = InferConv(ctx, input, filter, PHI_CONV_ATTRS(2));
 }
 
 void DepthwiseConvGradInferMeta(const InferContext& ctx, const MetaTensor& input,
@@ -118,9 +115,7 @@ void DepthwiseConvGradInferMeta(const InferContext& ctx, const MetaTensor& input
                                 const std::string& padding_algorithm, int groups,
                                 const std::vector<int>& dilations, const std::string& data_format,
                                 MetaTensor* input_grad, MetaTensor* filter_grad) {
-  InferConvGrad(ctx, input, filter, out_grad,
-                {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                input_grad, filter_grad);
+  InferConvGrad(ctx, input, filter, out_grad, PHI_CONV_ATTRS(2), input_grad, filter_grad);
 }
 
 void Conv3DInferMeta(const InferContext& ctx, const MetaTensor& input, const MetaTensor& filter,
@@ -128,8 +123,7 @@ void Conv3DInferMeta(const InferContext& ctx, const MetaTensor& input, const Met
                      const std::string& padding_algorithm, int groups,
                      const std::vector<int>& dilations, const std::string& data_format,
                      MetaTensor* out) {
-  *out = InferConv(ctx, input, filter,
-                   {3, strides, paddings, padding_algorithm, dilations, groups, data_format});
+  *out = InferConv(ctx, input, filter, PHI_CONV_ATTRS(3));
 }
 
 void Conv3DGradInferMeta(const InferContext& ctx, const MetaTensor& input, const MetaTensor& filter,
@@ -138,9 +132,7 @@ void Conv3DGradInferMeta(const InferContext& ctx, const MetaTensor& input, const
                          int groups, const std::vector<int>& dilations,
                          const std::string& data_format, MetaTensor* input_grad,
                          MetaTensor* filter_grad) {
-  InferConvGrad(ctx, input, filter, out_grad,
-                {3, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                input_grad, filter_grad);
+  InferConvGrad(ctx, input, filter, out_grad, PHI_CONV_ATTRS(3), input_grad, filter_grad);
 }
 
 void Conv2DDoubleGradInferMeta(const InferContext& ctx, const MetaTensor& input,
@@ -152,9 +144,7 @@ void Conv2DDoubleGradInferMeta(const InferContext& ctx, const MetaTensor& input,
                                const std::vector<int>& dilations, int groups,
                                const std::string& data_format, MetaTensor* input_grad,
                                MetaTensor* filter_grad, MetaTensor* grad_out_grad) {
-  InferConvGrad(ctx, input, filter, grad_out,
-                {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                input_grad, filter_grad);
+  InferConvGrad(ctx, input, filter, grad_out, PHI_CONV_ATTRS(2), input_grad, filter_grad);
   if (grad_input_grad) ctx.CheckShape(*grad_input_grad, input.dims(), "the shape of input");
   if (grad_filter_grad) ctx.CheckShape(*grad_filter_grad, filter.dims(), "the shape of filter");
   InferGradient(grad_out, grad_out_grad);
@@ -167,10 +157,8 @@ void Conv2dTransposeInferMeta(const InferContext& ctx, const MetaTensor& x,
                               const std::string& padding_algorithm, int groups,
                               const std::vector<int>& dilations, const std::string& data_format,
                               MetaTensor* out) {
-  *out =
-      InferConvTranspose(ctx, x, filter, MetaOf(ctx, ctx.extras().Find(extra::Bias)),
-                         {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                         output_padding, output_size);
+  *out = InferConvTranspose(ctx, x, filter, MetaOf(ctx, ctx.extras().Find(extra::Bias)),
+                            PHI_CONV_ATTRS(2), output_padding, output_size);
 }
 
 void Conv2dTransposeBiasInferMeta(const InferContext& ctx, const MetaTensor& x,
@@ -180,10 +168,7 @@ void Conv2dTransposeBiasInferMeta(const InferContext& ctx, const MetaTensor& x,
                                   const IntArray& output_size, const std::string& padding_algorithm,
                                   int groups, const std::vector<int>& dilations,
                                   const std::string& data_format, MetaTensor* out) {
-  *out =
-      InferConvTranspose(ctx, x, filter, &bias,
-                         {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                         output_padding, output_size);
+  *out = InferConvTranspose(ctx, x, filter, &bias, PHI_CONV_ATTRS(2), output_padding, output_size);
 }
 
 void Conv2dTransposeGradInferMeta(const InferContext& ctx, const MetaTensor& x,

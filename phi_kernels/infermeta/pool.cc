@@ -26,85 +26,29 @@ void InferPoolGrad(const InferContext& ctx, const MetaTensor& x, const MetaTenso
 
 }  // namespace
 
-void Pool2DInferMeta(const InferContext& ctx, const MetaTensor& x, const IntArray& kernel_size,
-                     const std::vector<int>& strides, const std::vector<int>& paddings,
-                     bool ceil_mode, bool exclusive, const std::string& data_format,
-                     const std::string& pooling_type, bool global_pooling, bool adaptive,
-                     const std::string& padding_algorithm, MetaTensor* out) {
-  *out = InferPool(ctx, x,
-                   {2,
-                    {kernel_size.begin(), kernel_size.end()},
-                    strides,
-                    paddings,
-                    ceil_mode,
-                    exclusive,
-                    data_format,
-                    pooling_type,
-                    global_pooling,
-                    adaptive,
-                    padding_algorithm});
-}
+// The pools differ only in their rank and in the type of kernel_size.
+#define PHI_POOL_PARAMETERS(KernelSize)                                                           \
+  const KernelSize &kernel_size, const std::vector<int>&strides, const std::vector<int>&paddings, \
+      bool ceil_mode, bool exclusive, const std::string &data_format,                             \
+      const std::string &pooling_type, bool global_pooling, bool adaptive,                        \
+      const std::string &padding_algorithm
+#define PHI_POOL_ATTRS(spatial_rank)                                                      \
+  PoolAttrs {                                                                             \
+    spatial_rank, {kernel_size.begin(), kernel_size.end()}, strides, paddings, ceil_mode, \
+        exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm \
+  }
+#define PHI_POOL_INFER_META(Name, spatial_rank, KernelSize)                                     \
+  void Name##InferMeta(const InferContext& ctx, const MetaTensor& x,                            \
+                       PHI_POOL_PARAMETERS(KernelSize), MetaTensor* out) {                      \
+    *out = InferPool(ctx, x, PHI_POOL_ATTRS(spatial_rank));                                     \
+  }                                                                                             \
+  void Name##GradInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor& out, \
+                           const MetaTensor& out_grad, PHI_POOL_PARAMETERS(KernelSize),         \
+                           MetaTensor* x_grad) {                                                \
+    InferPoolGrad(ctx, x, out, out_grad, PHI_POOL_ATTRS(spatial_rank), x_grad);                 \
+  }
 
-void Pool2DGradInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor& out,
-                         const MetaTensor& out_grad, const IntArray& kernel_size,
-                         const std::vector<int>& strides, const std::vector<int>& paddings,
-                         bool ceil_mode, bool exclusive, const std::string& data_format,
-                         const std::string& pooling_type, bool global_pooling, bool adaptive,
-                         const std::string& padding_algorithm, MetaTensor* x_grad) {
-  InferPoolGrad(ctx, x, out, out_grad,
-                {2,
-                 {kernel_size.begin(), kernel_size.end()},
-                 strides,
-                 paddings,
-                 ceil_mode,
-                 exclusive,
-                 data_format,
-                 pooling_type,
-                 global_pooling,
-                 adaptive,
-                 padding_algorithm},
-                x_grad);
-}
-
-void Pool3DInferMeta(const InferContext& ctx, const MetaTensor& x,
-                     const std::vector<int>& kernel_size, const std::vector<int>& strides,
-                     const std::vector<int>& paddings, bool ceil_mode, bool exclusive,
-                     const std::string& data_format, const std::string& pooling_type,
-                     bool global_pooling, bool adaptive, const std::string& padding_algorithm,
-                     MetaTensor* out) {
-  *out = InferPool(ctx, x,
-                   {3,
-                    {kernel_size.begin(), kernel_size.end()},
-                    strides,
-                    paddings,
-                    ceil_mode,
-                    exclusive,
-                    data_format,
-                    pooling_type,
-                    global_pooling,
-                    adaptive,
-                    padding_algorithm});
-}
-
-void Pool3DGradInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor& out,
-                         const MetaTensor& out_grad, const std::vector<int>& kernel_size,
-                         const std::vector<int>& strides, const std::vector<int>& paddings,
-                         bool ceil_mode, bool exclusive, const std::string& data_format,
-                         const std::string& pooling_type, bool global_pooling, bool adaptive,
-                         const std::string& padding_algorithm, MetaTensor* x_grad) {
-  InferPoolGrad(ctx, x, out, out_grad,
-                {3,
-                 {kernel_size.begin(), kernel_size.end()},
-                 strides,
-                 paddings,
-                 ceil_mode,
-                 exclusive,
-                 data_format,
-                 pooling_type,
-                 global_pooling,
-                 adaptive,
-                 padding_algorithm},
-                x_grad);
-}
+PHI_POOL_INFER_META(Pool2D, 2, IntArray)
+PHI_POOL_INFER_META(Pool3D, 3, std::vector<int>)
 
 }  // namespace phi

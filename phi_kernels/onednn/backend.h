@@ -12,6 +12,10 @@ namespace onednn {
 // The version and the instruction set.
 std::string DescribeLibrary();
 
+// If oneDNN once finds no memory for the code that it generates, it fails for good: on this thread,
+// or for its gemm, which a primitive's first run generates, in the whole process. So we look first.
+void RequireRoomForCode();
+
 // oneDNN does its window arithmetic, and its offsets within one sample, in 32 bits.
 inline bool FitsWindowKernels(std::initializer_list<DDim> images,
                               std::initializer_list<DDim> attributes) {

@@ -13,18 +13,6 @@ namespace phi::inline rt {
 namespace onednn {
 namespace {
 
-// If oneDNN once finds no memory for the code that it generates, it fails for good: on this thread,
-// or for its gemm, which a primitive's first run generates, in the whole process. So we look first.
-void RequireRoomForCode() {
-  constexpr size_t kRoom = 32 << 20;
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    void* room = mmap(nullptr, kRoom, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (room != MAP_FAILED) return static_cast<void>(munmap(room, kRoom));
-    HostAllocator().ReleasePool();
-  }
-  Throw(ErrorCode::kOutOfMemory, "there is no memory for oneDNN's code");
-}
-
 constinit thread_local bool has_made_a_primitive_since_a_run = false;
 
 // oneDNN's own messages say only that something could not be created.
@@ -77,6 +65,16 @@ class BoundArgs {
 };
 
 }  // namespace
+
+void RequireRoomForCode() {
+  constexpr size_t kRoom = 32 << 20;
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    void* room = mmap(nullptr, kRoom, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room != MAP_FAILED) return static_cast<void>(munmap(room, kRoom));
+    HostAllocator().ReleasePool();
+  }
+  Throw(ErrorCode::kOutOfMemory, "there is no memory for oneDNN's code");
+}
 
 Primitive::Primitive(const Describe& describe) {
   RequireRoomForCode();

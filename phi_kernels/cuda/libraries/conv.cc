@@ -243,56 +243,14 @@ DenseTensor ConvFilterGrad(const GPUDNNContext& dev_ctx, const ConvGeometry& g,
 
 }  // namespace phi
 
-PD_REGISTER_KERNEL(conv1d, GPUDNN, STRIDED, phi::Conv1dKernel, float, phi::float16, phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::force_fp32_output);
-}
-PD_REGISTER_KERNEL(conv2d, GPUDNN, STRIDED, phi::Conv2dKernel, float, phi::float16, phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::force_fp32_output);
-}
-PD_REGISTER_KERNEL(conv3d, GPUDNN, STRIDED, phi::Conv3dKernel, float, phi::float16, phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::force_fp32_output);
-}
-PD_REGISTER_KERNEL(conv2d_transpose, GPUDNN, STRIDED, phi::Conv2dTransposeKernel, float,
-                   phi::float16, phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::force_fp32_output);
-}
-PD_REGISTER_KERNEL(depthwise_conv2d, GPUDNN, STRIDED, phi::DepthwiseConv2dKernel, float,
-                   phi::float16, phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::force_fp32_output);
-  kernel->Honours(phi::extra::fuse_relu_before_depthwise_conv);
-}
-PD_REGISTER_KERNEL(conv1d_grad, GPUDNN, STRIDED, phi::Conv1dGradKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-}
-PD_REGISTER_KERNEL(conv2d_grad, GPUDNN, STRIDED, phi::Conv2dGradKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-}
-PD_REGISTER_KERNEL(conv2d_double_grad, GPUDNN, STRIDED, phi::Conv2dDoubleGradKernel, float,
-                   phi::float16, phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-}
-PD_REGISTER_KERNEL(conv3d_grad, GPUDNN, STRIDED, phi::Conv3dGradKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-}
-PD_REGISTER_KERNEL(conv2d_transpose_grad, GPUDNN, STRIDED, phi::Conv2dTransposeGradKernel, float,
-                   phi::float16, phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-}
-PD_REGISTER_KERNEL(depthwise_conv2d_grad, GPUDNN, STRIDED, phi::DepthwiseConv2dGradKernel, float,
-                   phi::float16, phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-  kernel->Honours(phi::extra::fuse_relu_before_depthwise_conv);
+PHI_REGISTER(module) {
+  using namespace phi;
+  const auto forward = [](Kernel* kernel) {
+    phi::cuda::NameCudnn(kernel);
+    kernel->Honours(extra::force_fp32_output);
+  };
+  RegisterConvKernels<GPUDNNContext, float, float16, bfloat16>(module, DataLayout::STRIDED,
+                                                               forward);
+  RegisterConvGradKernels<GPUDNNContext, float, float16, bfloat16>(module, DataLayout::STRIDED,
+                                                                   phi::cuda::NameCudnn);
 }

@@ -53,17 +53,8 @@ DenseTensor PoolBackward(const GPUDNNContext& dev_ctx, const PoolGeometry& g, co
 
 }  // namespace phi
 
-PD_REGISTER_KERNEL(pool2d, GPUDNN, STRIDED, phi::Pool2dKernel, float, phi::float16, phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-}
-PD_REGISTER_KERNEL(pool2d_grad, GPUDNN, STRIDED, phi::Pool2dGradKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-}
-PD_REGISTER_KERNEL(pool3d, GPUDNN, STRIDED, phi::Pool3dKernel, float, phi::float16, phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
-}
-PD_REGISTER_KERNEL(pool3d_grad, GPUDNN, STRIDED, phi::Pool3dGradKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameCudnn(kernel);
+PHI_REGISTER(module) {
+  using namespace phi;
+  RegisterPoolKernels<GPUDNNContext, float, float16, bfloat16>(module, DataLayout::STRIDED,
+                                                               phi::cuda::NameCudnn);
 }

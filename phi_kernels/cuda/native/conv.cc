@@ -195,56 +195,13 @@ DenseTensor ConvFilterGrad(const GPUContext& dev_ctx, const ConvGeometry& g,
 
 }  // namespace phi
 
-PD_REGISTER_KERNEL(conv1d, GPU, STRIDED, phi::Conv1dKernel, float, phi::float16, phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::force_fp32_output);
-}
-PD_REGISTER_KERNEL(conv2d, GPU, STRIDED, phi::Conv2dKernel, float, phi::float16, phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::force_fp32_output);
-}
-PD_REGISTER_KERNEL(conv3d, GPU, STRIDED, phi::Conv3dKernel, float, phi::float16, phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::force_fp32_output);
-}
-PD_REGISTER_KERNEL(conv2d_transpose, GPU, STRIDED, phi::Conv2dTransposeKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::force_fp32_output);
-}
-PD_REGISTER_KERNEL(depthwise_conv2d, GPU, STRIDED, phi::DepthwiseConv2dKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::force_fp32_output);
-  kernel->Honours(phi::extra::fuse_relu_before_depthwise_conv);
-}
-PD_REGISTER_KERNEL(conv1d_grad, GPU, STRIDED, phi::Conv1dGradKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-}
-PD_REGISTER_KERNEL(conv2d_grad, GPU, STRIDED, phi::Conv2dGradKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-}
-PD_REGISTER_KERNEL(conv2d_double_grad, GPU, STRIDED, phi::Conv2dDoubleGradKernel, float,
-                   phi::float16, phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-}
-PD_REGISTER_KERNEL(conv3d_grad, GPU, STRIDED, phi::Conv3dGradKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-}
-PD_REGISTER_KERNEL(conv2d_transpose_grad, GPU, STRIDED, phi::Conv2dTransposeGradKernel, float,
-                   phi::float16, phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-}
-PD_REGISTER_KERNEL(depthwise_conv2d_grad, GPU, STRIDED, phi::DepthwiseConv2dGradKernel, float,
-                   phi::float16, phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-  kernel->Honours(phi::extra::fuse_relu_before_depthwise_conv);
+PHI_REGISTER(module) {
+  using namespace phi;
+  const auto forward = [](Kernel* kernel) {
+    phi::cuda::NameNative(kernel);
+    kernel->Honours(extra::force_fp32_output);
+  };
+  RegisterConvKernels<GPUContext, float, float16, bfloat16>(module, DataLayout::STRIDED, forward);
+  RegisterConvGradKernels<GPUContext, float, float16, bfloat16>(module, DataLayout::STRIDED,
+                                                                phi::cuda::NameNative);
 }

@@ -71,17 +71,8 @@ DenseTensor PoolBackward(const GPUContext& dev_ctx, const PoolGeometry& g, const
 
 }  // namespace phi
 
-PD_REGISTER_KERNEL(pool2d, GPU, STRIDED, phi::Pool2dKernel, float, phi::float16, phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-}
-PD_REGISTER_KERNEL(pool2d_grad, GPU, STRIDED, phi::Pool2dGradKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-}
-PD_REGISTER_KERNEL(pool3d, GPU, STRIDED, phi::Pool3dKernel, float, phi::float16, phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
-}
-PD_REGISTER_KERNEL(pool3d_grad, GPU, STRIDED, phi::Pool3dGradKernel, float, phi::float16,
-                   phi::bfloat16) {
-  phi::cuda::NameNative(kernel);
+PHI_REGISTER(module) {
+  using namespace phi;
+  RegisterPoolKernels<GPUContext, float, float16, bfloat16>(module, DataLayout::STRIDED,
+                                                            phi::cuda::NameNative);
 }

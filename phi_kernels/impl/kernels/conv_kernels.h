@@ -2,6 +2,7 @@
 #pragma once
 
 #include "impl/blocks/blocks.h"
+#include "impl/kernels/kernel_family.h"
 #include "impl/kernels/quantized_products.h"
 #include "phi/ops/conv1d.h"
 #include "phi/ops/conv2d.h"
@@ -23,34 +24,40 @@ inline Epilogue ChannelsFirstEpilogue(const DeviceContext& dev_ctx, const ConvGe
   return epilogue;
 }
 
-template <typename T, typename Context>
-void FusedConv(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-               const ConvAttrs& attrs, DenseTensor* out) {
-  const ConvGeometry g = ResolveConv(input.dims(), filter.dims(), attrs);
-  DenseTensor image = g.format.ToChannelsFirst(input), residual;
-  const Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
-  if constexpr (std::is_integral_v<T>) {
-    *out = g.format.ToCall(QuantizedConv(dev_ctx, g, image, filter, epilogue, out->dtype()));
-  } else {
-    if (dev_ctx.GetDnnAttr(extra::fuse_relu_before_depthwise_conv)) image = Relu(dev_ctx, image);
-    *out = g.format.ToCall(ConvForward(dev_ctx, g, image, filter, epilogue));
-  }
-}
+template <typename C, auto kForward = ConvForward<C>>
+struct ConvFamily {
+  using Context = C;
 
-// `bias` stands in for the extra, and may be null.
-template <typename Context>
-DenseTensor FusedConvTranspose(const Context& dev_ctx, const DenseTensor& x,
-                               const DenseTensor& filter, const DenseTensor* bias,
-                               const ConvAttrs& attrs, const std::vector<int>& output_padding,
-                               const IntArray& output_size) {
-  const ConvGeometry g =
-      ResolveConvTranspose(x.dims(), filter.dims(), attrs, output_padding, output_size);
-  DenseTensor residual;
-  Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
-  epilogue.bias = bias;
-  const DenseTensor result = ConvInputGrad(dev_ctx, g, filter, g.format.ToChannelsFirst(x));
-  return g.format.ToCall(ApplyEpilogue(dev_ctx, result, epilogue));
-}
+  template <typename T>
+  static void Run(const Context& dev_ctx, const auto& args, DenseTensor* const* outputs) {
+    const ConvGeometry g = ConvGeometryOf(args);
+    const DenseTensor& filter = args.filter;
+    DenseTensor* const out = outputs[0];
+    DenseTensor image = g.format.ToChannelsFirst(args.input), residual;
+    const Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
+    if constexpr (std::is_integral_v<T>) {
+      *out = g.format.ToCall(QuantizedConv(dev_ctx, g, image, filter, epilogue, out->dtype()));
+    } else {
+      if (dev_ctx.GetDnnAttr(extra::fuse_relu_before_depthwise_conv)) image = Relu(dev_ctx, image);
+      *out = g.format.ToCall(kForward(dev_ctx, g, image, filter, epilogue));
+    }
+  }
+};
+
+template <typename C, auto kInputGrad = ConvInputGrad<C>>
+struct ConvTransposeFamily {
+  using Context = C;
+
+  template <typename T>
+  static void Run(const Context& dev_ctx, const auto& args, DenseTensor* const* outputs) {
+    const ConvGeometry g = ConvGeometryOf(args);
+    DenseTensor residual;
+    Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
+    if constexpr (requires { args.bias; }) epilogue.bias = &args.bias;
+    const DenseTensor sums = kInputGrad(dev_ctx, g, args.filter, g.format.ToChannelsFirst(args.x));
+    *outputs[0] = g.format.ToCall(ApplyEpilogue(dev_ctx, sums, epilogue));
+  }
+};
 
 inline void HonourFusedExtras(Kernel* kernel) {
   kernel->Honours(extra::Bias, extra::ResidualData, extra::fuse_activation, extra::fuse_alpha,
@@ -58,69 +65,29 @@ inline void HonourFusedExtras(Kernel* kernel) {
   HonourPrecisionExtras(kernel);
 }
 
-template <typename T, typename Context>
-void Conv1dKernel(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-                  const std::vector<int>& strides, const std::vector<int>& paddings,
-                  const std::string& padding_algorithm, const std::vector<int>& dilations,
-                  int groups, const std::string& data_format, DenseTensor* out) {
-  FusedConv<T>(dev_ctx, input, filter,
-               {1, strides, paddings, padding_algorithm, dilations, groups, data_format}, out);
+template <typename Context, typename... Floats>
+void RegisterConvKernels(Module& module, DataLayout layout, void (*describe)(Kernel*)) {
+  const auto fused = [=](Kernel* kernel) { HonourFusedExtras(kernel), describe(kernel); };
+  const auto depthwise = [=](Kernel* kernel) {
+    fused(kernel);
+    kernel->Honours(extra::fuse_relu_before_depthwise_conv);
+  };
+  RegisterFamily<ConvFamily<Context>, Floats...>(module, layout, fused, ops::conv1d{},
+                                                 ops::conv2d{}, ops::conv3d{});
+  RegisterFamily<ConvFamily<Context>, Floats...>(module, layout, depthwise,
+                                                 ops::depthwise_conv2d{});
+  RegisterFamily<ConvTransposeFamily<Context>, Floats...>(module, layout, fused,
+                                                          ops::conv2d_transpose{});
 }
 
-template <typename T, typename Context>
-void Conv2dKernel(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-                  const std::vector<int>& strides, const std::vector<int>& paddings,
-                  const std::string& padding_algorithm, const std::vector<int>& dilations,
-                  int groups, const std::string& data_format, DenseTensor* out) {
-  FusedConv<T>(dev_ctx, input, filter,
-               {2, strides, paddings, padding_algorithm, dilations, groups, data_format}, out);
-}
-
-template <typename T, typename Context>
-void DepthwiseConv2dKernel(const Context& dev_ctx, const DenseTensor& input,
-                           const DenseTensor& filter, const std::vector<int>& strides,
-                           const std::vector<int>& paddings, const std::string& padding_algorithm,
-                           int groups, const std::vector<int>& dilations,
-                           const std::string& data_format, DenseTensor* out) {
-  FusedConv<T>(dev_ctx, input, filter,
-               {2, strides, paddings, padding_algorithm, dilations, groups, data_format}, out);
-}
-
-template <typename T, typename Context>
-void Conv3dKernel(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-                  const std::vector<int>& strides, const std::vector<int>& paddings,
-                  const std::string& padding_algorithm, int groups,
-                  const std::vector<int>& dilations, const std::string& data_format,
-                  DenseTensor* out) {
-  FusedConv<T>(dev_ctx, input, filter,
-               {3, strides, paddings, padding_algorithm, dilations, groups, data_format}, out);
-}
-
-template <typename T, typename Context>
-void Conv2dTransposeKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& filter,
-                           const std::vector<int>& strides, const std::vector<int>& paddings,
-                           const std::vector<int>& output_padding, const IntArray& output_size,
-                           const std::string& padding_algorithm, int groups,
-                           const std::vector<int>& dilations, const std::string& data_format,
-                           DenseTensor* out) {
-  *out =
-      FusedConvTranspose(dev_ctx, x, filter, dev_ctx.GetDnnInput(extra::Bias),
-                         {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                         output_padding, output_size);
-}
-
-template <typename T, typename Context>
-void Conv2dTransposeBiasKernel(const Context& dev_ctx, const DenseTensor& x,
-                               const DenseTensor& filter, const DenseTensor& bias,
-                               const std::vector<int>& strides, const std::vector<int>& paddings,
-                               const std::vector<int>& output_padding, const IntArray& output_size,
-                               const std::string& padding_algorithm, int groups,
-                               const std::vector<int>& dilations, const std::string& data_format,
-                               DenseTensor* out) {
-  *out =
-      FusedConvTranspose(dev_ctx, x, filter, &bias,
-                         {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                         output_padding, output_size);
+// Those, and what only the host backends have.
+template <typename Context, typename... Floats>
+void RegisterHostConvKernels(Module& module, DataLayout layout) {
+  RegisterConvKernels<Context, Floats...>(module, layout, KeepDefaults);
+  RegisterFamily<ConvTransposeFamily<Context>, Floats...>(module, layout, HonourFusedExtras,
+                                                          ops::conv2d_transpose_bias{});
+  RegisterFamily<ConvFamily<Context>, int8_t, uint8_t>(module, layout, HonourFusedExtras,
+                                                       ops::conv2d{}, ops::depthwise_conv2d{});
 }
 
 }  // namespace phi

@@ -106,41 +106,27 @@ void FusedMatmulKernel(const Context& dev_ctx, const DenseTensor& x, const Dense
 }
 
 // The plain convolution, with two inputs turned into its extras.
-template <typename T, typename Context>
-void ConvWithInputs(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-                    const optional<DenseTensor>& bias, const optional<DenseTensor>& residual,
-                    const ConvAttrs& attrs, DenseTensor* out) {
-  CallOptions options = dev_ctx.options();
-  if (bias) options.extras.Set(extra::Bias, *bias);
-  if (residual) options.extras.Set(extra::ResidualData, *residual);
-  const DeviceContext::CallScope scope(Context::ForThisThread(), options);
-  FusedConv<T>(dev_ctx, input, filter, attrs, out);
-}
+template <typename Plain>
+struct FusedConvFamily {
+  using Context = typename Plain::Context;
 
-template <typename T, typename Context>
-void FusedConv2dKernel(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-                       const optional<DenseTensor>& bias,
-                       const optional<DenseTensor>& residual_param, const std::vector<int>& strides,
-                       const std::vector<int>& paddings, const std::string& padding_algorithm,
-                       const std::vector<int>& dilations, int groups,
-                       const std::string& data_format, bool /*fuse_residual_connection*/,
-                       DenseTensor* output) {
-  ConvWithInputs<T>(dev_ctx, input, filter, bias, residual_param,
-                    {2, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                    output);
-}
+  template <typename T>
+  static void Run(const Context& dev_ctx, const auto& args, DenseTensor* const* outputs) {
+    CallOptions options = dev_ctx.options();
+    if (args.bias) options.extras.Set(extra::Bias, *args.bias);
+    if (args.residual_param) options.extras.Set(extra::ResidualData, *args.residual_param);
+    const DeviceContext::CallScope scope(Context::ForThisThread(), options);
+    Plain::template Run<T>(dev_ctx, args, outputs);
+  }
+};
 
-template <typename T, typename Context>
-void FusedConv3dKernel(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-                       const optional<DenseTensor>& bias,
-                       const optional<DenseTensor>& residual_param, const std::vector<int>& strides,
-                       const std::vector<int>& paddings, const std::string& padding_algorithm,
-                       const std::vector<int>& dilations, int groups,
-                       const std::string& data_format, bool /*fuse_residual_connection*/,
-                       DenseTensor* output) {
-  ConvWithInputs<T>(dev_ctx, input, filter, bias, residual_param,
-                    {3, strides, paddings, padding_algorithm, dilations, groups, data_format},
-                    output);
+template <typename Context, typename... Floats>
+void RegisterFusedConvKernels(Module& module, DataLayout layout) {
+  using Family = FusedConvFamily<ConvFamily<Context>>;
+  RegisterFamily<Family, Floats..., int8_t, uint8_t>(module, layout, HonourActivationAndPrecision,
+                                                     ops::fused_conv2d{});
+  RegisterFamily<Family, Floats...>(module, layout, HonourActivationAndPrecision,
+                                    ops::fused_conv3d{});
 }
 
 }  // namespace phi

@@ -248,37 +248,14 @@ DenseTensor ConvFilterGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
 
 }  // namespace phi
 
-PD_REGISTER_KERNEL(conv1d, OneDNN, ONEDNN, phi::Conv1dKernel, float) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(conv2d, OneDNN, ONEDNN, phi::Conv2dKernel, float, int8_t, uint8_t) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(conv2d, OneDNN, ONEDNN, phi::Conv2dKernel, phi::bfloat16) {
-  phi::HonourFusedExtras(kernel);
-  phi::onednn::UseBfloat16Instructions(kernel);
-}
-PD_REGISTER_KERNEL(conv3d, OneDNN, ONEDNN, phi::Conv3dKernel, float) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(conv2d_transpose, OneDNN, ONEDNN, phi::Conv2dTransposeKernel, float) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(conv2d_transpose_bias, OneDNN, ONEDNN, phi::Conv2dTransposeBiasKernel, float) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(depthwise_conv2d, OneDNN, ONEDNN, phi::DepthwiseConv2dKernel, int8_t, uint8_t) {
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(depthwise_conv2d, OneDNN, ONEDNN, phi::DepthwiseConv2dKernel, float) {
-  phi::HonourFusedExtras(kernel);
-  kernel->Honours(phi::extra::fuse_relu_before_depthwise_conv);
-}
-PD_REGISTER_KERNEL(conv1d_grad, OneDNN, ONEDNN, phi::Conv1dGradKernel, float) {}
-PD_REGISTER_KERNEL(conv2d_grad, OneDNN, ONEDNN, phi::Conv2dGradKernel, float) {}
-PD_REGISTER_KERNEL(conv2d_double_grad, OneDNN, ONEDNN, phi::Conv2dDoubleGradKernel, float) {}
-PD_REGISTER_KERNEL(conv3d_grad, OneDNN, ONEDNN, phi::Conv3dGradKernel, float) {}
-PD_REGISTER_KERNEL(conv2d_transpose_grad, OneDNN, ONEDNN, phi::Conv2dTransposeGradKernel, float) {}
-PD_REGISTER_KERNEL(depthwise_conv2d_grad, OneDNN, ONEDNN, phi::DepthwiseConv2dGradKernel, float) {
-  kernel->Honours(phi::extra::fuse_relu_before_depthwise_conv);
+PHI_REGISTER(module) {
+  using namespace phi;
+  RegisterHostConvKernels<OneDNNContext, float>(module, DataLayout::ONEDNN);
+  RegisterConvGradKernels<OneDNNContext, float>(module, DataLayout::ONEDNN, KeepDefaults);
+  const auto in_bfloat16 = [](Kernel* kernel) {
+    HonourFusedExtras(kernel);
+    onednn::UseBfloat16Instructions(kernel);
+  };
+  RegisterFamily<ConvFamily<OneDNNContext>, bfloat16>(module, DataLayout::ONEDNN, in_bfloat16,
+                                                      ops::conv2d{});
 }

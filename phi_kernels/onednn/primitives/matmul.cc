@@ -1,15 +1,11 @@
-#include "impl/blocks/view_blocks.h"
-#include "impl/kernels/matmul_variants.h"
+#include "onednn/primitives/matmul.h"
+
+#include "impl/kernels/matmul_kernels.h"
 #include "onednn/backend.h"
 #include "onednn/primitives/epilogue.h"
 #include "onednn/primitives/low_precision.h"
-#include "onednn/tuned/convolve.h"
 
 namespace phi {
-
-template <>
-DenseTensor MatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b);
-
 namespace {
 
 // oneDNN reads row-major matrices, or a row-major batch of transposed ones.
@@ -56,38 +52,10 @@ std::shared_ptr<const MatMulState> GetState(const OneDNNContext& dev_ctx, const 
   });
 }
 
-// A product adds its terms one after another in float32, and so loses more the deeper it is.
-// Beyond kDeepest, pieces of it are added in pairs.
-constexpr int64_t kDeepest = 1 << 15, kDeepestPiece = 1 << 12;
-
-DenseTensor MultiplyInHalves(const OneDNNContext& dev_ctx, const DenseTensor& a,
-                             const DenseTensor& b) {
-  const int last = a.rank() - 1;
-  const int64_t depth = a.dims()[last], half = depth / 2;
-  if (depth <= kDeepestPiece) return MatMul(dev_ctx, a, b);
-  const auto part = [&](int64_t first, int64_t count) {
-    return MultiplyInHalves(dev_ctx, SliceAxis(a, last, first, count),
-                            SliceAxis(b, last - 1, first, count));
-  };
-  return Binary(dev_ctx, BinaryOp::kAdd, part(0, half), part(half, depth - half));
-}
-
-DenseTensor DeepProduct(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b,
-                        const Epilogue& epilogue) {
-  DenseTensor sums = MultiplyInHalves(dev_ctx, a, b);
-  for (const DenseTensor* term : {epilogue.bias, epilogue.residual}) {
-    if (term) sums = Binary(dev_ctx, BinaryOp::kAdd, sums, *term);
-  }
-  return onednn::Activated(dev_ctx, RowMajor(dev_ctx, sums), epilogue.activation);
-}
-
 }  // namespace
 
-template <>
-DenseTensor FusedMatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b,
-                        const Epilogue& epilogue) {
-  if (a.dims()[a.rank() - 1] > kDeepest) return DeepProduct(dev_ctx, a, b, epilogue);
-  if (auto product = simd::MultiplyByConstant(dev_ctx, a, b, epilogue)) return *product;
+DenseTensor onednn::MultiplyByPrimitive(const OneDNNContext& dev_ctx, const DenseTensor& a,
+                                        const DenseTensor& b, const Epilogue& epilogue) {
   const auto state = GetState(dev_ctx, a, a.dtype(), b, epilogue);
   const DenseTensor left = InOrder(dev_ctx, a, OperandOrder(a)), right = state->Weights(dev_ctx, b);
   const DenseTensor result =
@@ -102,11 +70,6 @@ DenseTensor FusedMatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, cons
 }
 
 template <>
-DenseTensor MatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b) {
-  return FusedMatMul(dev_ctx, a, b, {});
-}
-
-template <>
 DenseTensor MatMulSums(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b) {
   const int64_t depth = a.dims()[a.rank() - 1];
   onednn::CheckIntegerProduct(b, depth);
@@ -117,21 +80,3 @@ DenseTensor MatMulSums(const OneDNNContext& dev_ctx, const DenseTensor& a, const
 }
 
 }  // namespace phi
-
-PD_REGISTER_KERNEL(matmul, OneDNN, ONEDNN, phi::MatmulKernel, float, int8_t, uint8_t) {
-  phi::HonourPrecisionExtras(kernel);
-}
-PD_REGISTER_KERNEL(matmul, OneDNN, ONEDNN, phi::MatmulKernel, phi::bfloat16) {
-  phi::onednn::UseBfloat16Instructions(kernel);
-}
-PD_REGISTER_KERNEL(matmul_with_flatten, OneDNN, ONEDNN, phi::MatmulWithFlattenKernel, float, int8_t,
-                   uint8_t) {
-  phi::HonourPrecisionExtras(kernel);
-}
-PD_REGISTER_KERNEL(legacy_matmul, OneDNN, ONEDNN, phi::LegacyMatmulKernel, float) {
-  phi::HonourPrecisionExtras(kernel);
-}
-PD_REGISTER_KERNEL(matmul_grad, OneDNN, ONEDNN, phi::MatmulGradKernel, float) {}
-PD_REGISTER_KERNEL(matmul_with_flatten_grad, OneDNN, ONEDNN, phi::MatmulWithFlattenGradKernel,
-                   float) {}
-PD_REGISTER_KERNEL(legacy_matmul_grad, OneDNN, ONEDNN, phi::LegacyMatmulGradKernel, float) {}

@@ -22,7 +22,7 @@ constexpr auto kIsInvisibleToMax = [](float value) {
 constexpr double kLongestAverage = 32, kLongestGradient = 256;
 
 // How many elements a window holds at most, or for the gradient, how many windows hold an element.
-double MostTerms(const PoolGeometry& g, bool gradient) {
+double MaxTerms(const PoolGeometry& g, bool gradient) {
   double terms = 1;
   for (int axis = 0; axis < g.spatial_rank(); ++axis) {
     terms *= gradient ? std::min((g.kernel[axis] - 1) / g.strides[axis] + 1, g.output[axis + 2])
@@ -148,30 +148,13 @@ void MendMax(const OneDNNContext& dev_ctx, const onednn::Primitive& pool, const 
   }
 }
 
-template <typename Op, int kSpatialRank, bool kGradient = false>
+template <typename Op>
 std::string WhyNotPool(const Call& call) {
   if (!call.HasWork()) return "";
-  const typename Op::Args args = Op::Unbox(call);
-  const PoolGeometry g =
-      ResolvePool(args.x.dims(), {kSpatialRank,
-                                  {args.kernel_size.begin(), args.kernel_size.end()},
-                                  args.strides,
-                                  args.paddings,
-                                  args.ceil_mode,
-                                  args.exclusive,
-                                  args.data_format,
-                                  args.pooling_type,
-                                  args.global_pooling,
-                                  args.adaptive,
-                                  args.padding_algorithm});
+  const PoolGeometry g = PoolGeometryOf(Op::Unbox(call));
   if (g.adaptive) return "oneDNN has no adaptive windows of unequal sizes";
-  for (int axis = 0; axis < kSpatialRank; ++axis) {
-    for (int64_t index : {int64_t{0}, g.output[axis + 2] - 1}) {
-      const PoolGeometry::Window window = g.WindowAt(axis, index);
-      if (window.begin == window.end) return "a window holds nothing but padding";
-    }
-  }
-  if (kGradient && MostTerms(g, true) > kLongestGradient) {
+  if (g.HasEmptyWindow()) return "a window holds nothing but padding";
+  if (call.op.is_gradient && MaxTerms(g, true) > kLongestGradient) {
     return "too many windows overlap for oneDNN's float32 sums";
   }
   const bool fits = onednn::FitsWindowKernels({g.input, g.output}, {g.kernel, g.strides});
@@ -184,7 +167,7 @@ template <>
 DenseTensor PoolForward(const OneDNNContext& dev_ctx, const PoolGeometry& g, const DenseTensor& x) {
   const DDim order = ChannelsLastOrder(x.rank());
   const DenseTensor image = InOrder(dev_ctx, x, order);
-  if (!g.is_max && MostTerms(g, /*gradient=*/false) > kLongestAverage) {
+  if (!g.is_max && MaxTerms(g, /*gradient=*/false) > kLongestAverage) {
     return PoolByPixels(dev_ctx, g, image);
   }
   const auto pool = GetPrimitive(dev_ctx, g, dnnl::prop_kind::forward_inference);
@@ -226,21 +209,10 @@ DenseTensor PoolBackward(const OneDNNContext& dev_ctx, const PoolGeometry& g, co
 
 }  // namespace phi
 
-PD_REGISTER_KERNEL(pool2d, OneDNN, ONEDNN, phi::Pool2dKernel, float) {
-  kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool2d, 2>);
-}
-PD_REGISTER_KERNEL(pool2d_grad, OneDNN, ONEDNN, phi::Pool2dGradKernel, float) {
-  kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool2d_grad, 2, true>);
-}
-PD_REGISTER_KERNEL(pool3d, OneDNN, ONEDNN, phi::Pool3dKernel, float) {
-  kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool3d, 3>);
-}
-PD_REGISTER_KERNEL(pool3d_grad, OneDNN, ONEDNN, phi::Pool3dGradKernel, float) {
-  kernel->SetWhyNot(phi::WhyNotPool<phi::ops::pool3d_grad, 3, true>);
-}
-PD_REGISTER_KERNEL(pool2d, OneDNN, ONEDNN, phi::Pool2dKernel, int8_t, uint8_t) {
-  kernel->Honours(phi::extra::onednn_data_type);
-}
-PD_REGISTER_KERNEL(pool3d, OneDNN, ONEDNN, phi::Pool3dKernel, int8_t, uint8_t) {
-  kernel->Honours(phi::extra::onednn_data_type);
+PHI_REGISTER(module) {
+  using namespace phi;
+  RegisterPoolKernels<OneDNNContext, float>(
+      module, DataLayout::ONEDNN,
+      []<typename Op>(Op, Kernel* kernel) { kernel->SetWhyNot(WhyNotPool<Op>); });
+  RegisterQuantizedPoolKernels<OneDNNContext>(module, DataLayout::ONEDNN);
 }

@@ -4,14 +4,16 @@
 
 #include "impl/kernels/attention_kernels.h"
 #include "onednn/backend.h"
+#include "onednn/primitives/sgemm.h"
 #include "onednn/tuned/isa.h"
 #include "onednn/tuned/vectorized.h"
-#include "phi/core/strided.h"
 #include "simd/attention_loops.h"
 #include "simd/softmax_loops.h"
 
 namespace phi {
 namespace {
+
+using onednn::BlasMatrices, onednn::RowOf;
 
 constexpr int64_t kQueriesPerBlock = 128;
 // A product adds its terms one after another in float32, so it gets no more keys at a time.
@@ -49,51 +51,15 @@ void Weigh(float* scores, int64_t count, int64_t length, float* sums) {
   }
 }
 
-// A batch of matrices as BLAS reads them.
-struct Matrices {
-  explicit Matrices(const DenseTensor& x) : tensor(x) {
-    const int last = x.rank() - 1;
-    const auto fits = [&](int inner, int outer) {
-      leading = x.dims()[outer] == 1 ? x.dims()[inner] : tensor.strides()[outer];
-      return (x.dims()[inner] == 1 || tensor.strides()[inner] == 1) && leading >= x.dims()[inner];
-    };
-    if (fits(last, last - 1)) return;
-    transposed = fits(last - 1, last);
-    if (transposed) return;
-    tensor = RowMajorCopy(x);
-    leading = x.dims()[last];
-  }
-
-  DenseTensor tensor;
-  bool transposed = false;
-  int64_t leading;
-};
-
-// Where a row of one matrix of the batch begins.
-float* RowOf(const DenseTensor& x, int64_t matrix, int64_t row) {
-  int64_t offset = row * x.strides()[x.rank() - 2];
-  for (int axis = x.rank() - 3; axis >= 0; matrix /= x.dims()[axis--]) {
-    offset += matrix % x.dims()[axis] * x.strides()[axis];
-  }
-  return static_cast<float*>(x.raw_data()) + offset;
-}
-
-void Multiply(bool transpose_a, bool transpose_b, int64_t m, int64_t n, int64_t k, const float* a,
-              int64_t lda, const float* b, int64_t ldb, float* c, int64_t ldc) {
-  const dnnl_status_t status = dnnl_sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k,
-                                          1, a, lda, b, ldb, 0, c, ldc);
-  if (status != dnnl_success) Throw(ErrorCode::kUnsupported, "oneDNN's sgemm refused the call");
-}
-
 // rows = weights [count, keys] @ one matrix of `values`.
-void MixValues(const float* weights, int64_t count, int64_t keys, const Matrices& values,
+void MixValues(const float* weights, int64_t count, int64_t keys, const BlasMatrices& values,
                int64_t matrix, float* rows, int64_t row_step) {
   const int64_t width = values.tensor.dims()[values.tensor.rank() - 1];
   std::vector<double> sums(keys > kKeysPerProduct ? count * width : 0);
   for (int64_t key = 0; key < keys; key += kKeysPerProduct) {
-    Multiply(false, values.transposed, count, width, std::min(kKeysPerProduct, keys - key),
-             weights + key, keys, RowOf(values.tensor, matrix, key), values.leading, rows,
-             row_step);
+    onednn::Sgemm(false, values.transposed, count, width, std::min(kKeysPerProduct, keys - key),
+                  weights + key, keys, RowOf(values.tensor, matrix, key), values.leading, rows,
+                  row_step);
     for (int64_t i = 0; !sums.empty() && i < count; ++i) {
       float* row = rows + i * row_step;
       for (int64_t j = 0; j < width; ++j) row[j] = sums[i * width + j] += row[j];
@@ -149,7 +115,7 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
   const simd::Attention sizes = {queries, keys, depth, width, static_cast<float>(scale)};
   if (SuitsOwnLoops(sizes)) return AttendWithOwnLoops(dev_ctx, sizes, q, k, v, added, out);
 
-  const Matrices a(q), b(k), c(v);
+  const BlasMatrices a(q), b(k), c(v);
   const int64_t out_step = out.strides()[last - 1], mask_step = added.strides()[last - 1];
 
   const int64_t block = std::min(queries, kQueriesPerBlock), blocks = (queries + block - 1) / block;
@@ -159,8 +125,8 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
   const auto attend = [&](int64_t task, float* scores) {
     const int64_t matrix = task / blocks, first = task % blocks * block;
     const int64_t count = std::min(block, queries - first);
-    Multiply(a.transposed, !b.transposed, count, keys, depth, RowOf(a.tensor, matrix, first),
-             a.leading, RowOf(b.tensor, matrix, 0), b.leading, scores, keys);
+    onednn::Sgemm(a.transposed, !b.transposed, count, keys, depth, RowOf(a.tensor, matrix, first),
+                  a.leading, RowOf(b.tensor, matrix, 0), b.leading, scores, keys);
     float sums[kQueriesPerBlock];
     const float* mask_rows = RowOf(added, matrix, first);
     for (int64_t i = 0; i < count; ++i) {

@@ -12,12 +12,4 @@ DenseTensor Forward(const OneDNNContext& dev_ctx, const ConvGeometry& g, const D
 // Empty if that algorithm is one of ours.
 std::string WhyNotFor(const Call& call, const ConvGeometry& g);
 
-template <typename Op>
-ConvGeometry GeometryOf(const Call& call) {
-  const auto args = Op::Unbox(call);
-  return ResolveConv(args.input.dims(), args.filter.dims(),
-                     {2, args.strides, args.paddings, args.padding_algorithm, args.dilations,
-                      args.groups, args.data_format});
-}
-
 }  // namespace phi::simd

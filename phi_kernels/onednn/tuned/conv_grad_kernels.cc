@@ -1,6 +1,8 @@
 // The kernel of conv2d_grad named "simd", which is tried before oneDNN's.
+#include "impl/kernels/kernel_family.h"
 #include "onednn/tuned/conv_choice.h"
 #include "onednn/tuned/filter_grad.h"
+#include "onednn/tuned/priority.h"
 #include "onednn/tuned/run_scheme.h"
 #include "phi/ops/conv2d_grad.h"
 
@@ -54,32 +56,34 @@ DenseTensor InputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
 }
 
 std::string WhyNotGradient(const Call& call) {
-  const ConvGeometry g = GeometryOf<ops::conv2d_grad>(call);
+  const ConvGeometry g = ConvGeometryOf(ops::conv2d_grad::Unbox(call));
   if (BestIsa() == Isa::kNone) return kNeedsAvx2;
   const Extras& extras = call.options.extras;
   if (InputGradUsesScheme(extras, g) || UsesScheme(extras, Unknown::kFilterGrad, g)) return "";
   return IsReversible(g) ? WhyNotFor(call, Reversed(g)) : "left to oneDNN";
 }
 
-template <typename T, typename Context>
-void Conv2dGrad(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-                const DenseTensor& out_grad, const std::vector<int>& strides,
-                const std::vector<int>& paddings, const std::string& padding_algorithm,
-                const std::vector<int>& dilations, int groups, const std::string& data_format,
-                DenseTensor* input_grad, DenseTensor* filter_grad) {
-  const ConvGeometry g =
-      ResolveConv(input.dims(), filter.dims(),
-                  {2, strides, paddings, padding_algorithm, dilations, groups, data_format});
-  const DenseTensor dy = InOrder(dev_ctx, g.format.ToChannelsFirst(out_grad), ChannelsLastOrder(4));
+struct ConvGradFamily {
+  using Context = OneDNNContext;
 
-  if (input_grad) *input_grad = g.format.ToCall(InputGrad(dev_ctx, g, filter, dy));
-  if (filter_grad) *filter_grad = FilterGrad(dev_ctx, g, g.format.ToChannelsFirst(input), dy);
-}
+  template <typename T>
+  static void Run(const Context& dev_ctx, const auto& args, DenseTensor* const* outputs) {
+    DenseTensor *const input_grad = outputs[0], *const filter_grad = outputs[1];
+    const ConvGeometry g = ConvGeometryOf(args);
+    const DenseTensor x = g.format.ToChannelsFirst(args.input);
+    const DenseTensor dy =
+        InOrder(dev_ctx, g.format.ToChannelsFirst(args.out_grad), ChannelsLastOrder(4));
+    if (input_grad) *input_grad = g.format.ToCall(InputGrad(dev_ctx, g, args.filter, dy));
+    if (filter_grad) *filter_grad = FilterGrad(dev_ctx, g, x, dy);
+  }
+};
 
 }  // namespace
 }  // namespace phi::simd
 
-PD_REGISTER_KERNEL(conv2d_grad, OneDNN, ONEDNN, phi::simd::Conv2dGrad, float) {
-  kernel->SetName("simd");
-  kernel->SetWhyNot(phi::simd::WhyNotGradient);
+PHI_REGISTER(module) {
+  using namespace phi;
+  RegisterFamily<simd::ConvGradFamily, float>(
+      module, DataLayout::ONEDNN,
+      [](Kernel* kernel) { simd::Prefer(kernel, simd::WhyNotGradient); }, ops::conv2d_grad{});
 }

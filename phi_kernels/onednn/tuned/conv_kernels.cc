@@ -3,6 +3,7 @@
 
 #include "impl/kernels/conv_kernels.h"
 #include "onednn/tuned/conv_choice.h"
+#include "onednn/tuned/priority.h"
 #include "onednn/tuned/tuning_cache.h"
 
 namespace phi::simd {
@@ -74,37 +75,6 @@ Algorithm Searched(const OneDNNContext& dev_ctx, Algorithm usual, const ConvGeom
   });
 }
 
-template <typename Op>
-std::string WhyNotForward(const Call& call) {
-  return WhyNotFor(call, GeometryOf<Op>(call));
-}
-
-void RunForward(const OneDNNContext& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-                const ConvAttrs& attrs, DenseTensor* out) {
-  const ConvGeometry g = ResolveConv(input.dims(), filter.dims(), attrs);
-  DenseTensor residual;
-  const Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
-  *out = g.format.ToCall(Forward(dev_ctx, g, g.format.ToChannelsFirst(input), filter, epilogue));
-}
-
-template <typename T, typename Context>
-void Conv2d(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-            const std::vector<int>& strides, const std::vector<int>& paddings,
-            const std::string& padding_algorithm, const std::vector<int>& dilations, int groups,
-            const std::string& data_format, DenseTensor* out) {
-  RunForward(dev_ctx, input, filter,
-             {2, strides, paddings, padding_algorithm, dilations, groups, data_format}, out);
-}
-
-template <typename T, typename Context>
-void Depthwise(const Context& dev_ctx, const DenseTensor& input, const DenseTensor& filter,
-               const std::vector<int>& strides, const std::vector<int>& paddings,
-               const std::string& padding_algorithm, int groups, const std::vector<int>& dilations,
-               const std::string& data_format, DenseTensor* out) {
-  RunForward(dev_ctx, input, filter,
-             {2, strides, paddings, padding_algorithm, dilations, groups, data_format}, out);
-}
-
 }  // namespace
 
 DenseTensor Forward(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
@@ -126,13 +96,14 @@ std::string WhyNotFor(const Call& call, const ConvGeometry& g) {
 
 }  // namespace phi::simd
 
-PD_REGISTER_KERNEL(conv2d, OneDNN, ONEDNN, phi::simd::Conv2d, float) {
-  kernel->SetName("simd");
-  kernel->SetWhyNot(phi::simd::WhyNotForward<phi::ops::conv2d>);
-  phi::HonourFusedExtras(kernel);
-}
-PD_REGISTER_KERNEL(depthwise_conv2d, OneDNN, ONEDNN, phi::simd::Depthwise, float) {
-  kernel->SetName("simd");
-  kernel->SetWhyNot(phi::simd::WhyNotForward<phi::ops::depthwise_conv2d>);
-  phi::HonourFusedExtras(kernel);
+PHI_REGISTER(module) {
+  using namespace phi;
+  const auto describe = []<typename Op>(Op, Kernel* kernel) {
+    simd::Prefer(kernel, [](const Call& call) {
+      return simd::WhyNotFor(call, ConvGeometryOf(Op::Unbox(call)));
+    });
+    HonourFusedExtras(kernel);
+  };
+  RegisterFamily<ConvFamily<OneDNNContext, simd::Forward>, float>(
+      module, DataLayout::ONEDNN, describe, ops::conv2d{}, ops::depthwise_conv2d{});
 }

@@ -242,12 +242,8 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
   return ApplyEpilogue(dev_ctx, result, fused.rest);
 }
 
-std::optional<DenseTensor> MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
-                                              const DenseTensor& b, const Epilogue& epilogue) {
-  if (BestIsa() == Isa::kNone || a.dtype() != DataType::FLOAT32 || b.rank() != 2 ||
-      !b.storage()->packed_forms() || a.numel() == 0) {
-    return std::nullopt;
-  }
+DenseTensor MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
+                               const DenseTensor& b, const Epilogue& epilogue) {
   const auto as_image = [](const DenseTensor& matrix) {
     return matrix.Permuted({1, 0}).Unsqueezed(0).Unsqueezed(3);
   };

@@ -22,9 +22,9 @@ Algorithm DefaultAlgorithm(const ConvGeometry& g, bool keeps_filter);
 DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGeometry& g,
                      const DenseTensor& input, const DenseTensor& filter, const Epilogue& epilogue);
 
-// FusedMatMul as a 1x1 convolution, if `b` is a constant matrix. oneDNN's AVX2 product would pack
-// it anew on every call.
-std::optional<DenseTensor> MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
-                                              const DenseTensor& b, const Epilogue& epilogue);
+// FusedMatMul of two matrices, as a 1x1 convolution. It pays if `b` is a constant, which oneDNN's
+// AVX2 product would pack anew on every call.
+DenseTensor MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
+                               const DenseTensor& b, const Epilogue& epilogue);
 
 }  // namespace phi::simd

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "onednn/tuned/conv_setup.h"
+#include "onednn/tuned/priority.h"
 
 namespace phi::simd {
 namespace {
@@ -87,6 +88,5 @@ std::string WhyNot(const Call& call) {
 }  // namespace phi::simd
 
 PD_REGISTER_KERNEL(pointwise_depthwise_conv2d, OneDNN, ONEDNN, phi::simd::kKernel, float) {
-  kernel->SetName("simd");
-  kernel->SetWhyNot(phi::simd::WhyNot);
+  phi::simd::Prefer(kernel, phi::simd::WhyNot);
 }

@@ -2,6 +2,7 @@
 #include "impl/kernels/pool_kernels.h"
 
 #include "onednn/tuned/isa.h"
+#include "onednn/tuned/priority.h"
 #include "simd/pool_loops.h"
 
 namespace phi::simd {
@@ -94,39 +95,19 @@ DenseTensor Forward(const OneDNNContext& dev_ctx, const PoolGeometry& g, const D
   return result;
 }
 
-template <typename T, typename Context>
-void Pool2d(const Context& dev_ctx, const DenseTensor& x, const IntArray& kernel_size,
-            const std::vector<int>& strides, const std::vector<int>& paddings, bool ceil_mode,
-            bool exclusive, const std::string& data_format, const std::string& pooling_type,
-            bool global_pooling, bool adaptive, const std::string& padding_algorithm,
-            DenseTensor* out) {
-  const PoolGeometry g = ResolvePool(
-      x.dims(), {2, kernel_size.GetData(), strides, paddings, ceil_mode, exclusive, data_format,
-                 pooling_type, global_pooling, adaptive, padding_algorithm});
-  *out = g.format.ToCall(Forward(dev_ctx, g, g.format.ToChannelsFirst(x)));
-}
-
 std::string WhyNot(const Call& call) {
   if (BestIsa() == Isa::kNone) return kNeedsAvx2;
   if (!call.HasWork()) return "";
-  const auto args = ops::pool2d::Unbox(call);
-  const PoolGeometry g = ResolvePool(
-      args.x.dims(), {2, args.kernel_size.GetData(), args.strides, args.paddings, args.ceil_mode,
-                      args.exclusive, args.data_format, args.pooling_type, args.global_pooling,
-                      args.adaptive, args.padding_algorithm});
-  for (int axis = 0; axis < 2; ++axis) {
-    for (const int64_t index : {int64_t{0}, g.output[axis + 2] - 1}) {
-      const PoolGeometry::Window span = g.WindowAt(axis, index);
-      if (span.begin == span.end) return "a window holds nothing but padding";
-    }
-  }
-  return "";
+  const bool has_empty = PoolGeometryOf(ops::pool2d::Unbox(call)).HasEmptyWindow();
+  return has_empty ? "a window holds nothing but padding" : "";
 }
 
 }  // namespace
 }  // namespace phi::simd
 
-PD_REGISTER_KERNEL(pool2d, OneDNN, ONEDNN, phi::simd::Pool2d, float) {
-  kernel->SetName("simd");
-  kernel->SetWhyNot(phi::simd::WhyNot);
+PHI_REGISTER(module) {
+  using namespace phi;
+  RegisterFamily<PoolFamily<OneDNNContext, simd::Forward>, float>(
+      module, DataLayout::ONEDNN, [](Kernel* kernel) { simd::Prefer(kernel, simd::WhyNot); },
+      ops::pool2d{});
 }

@@ -3,6 +3,7 @@
 
 #include "impl/kernels/softmax_kernels.h"
 #include "onednn/tuned/isa.h"
+#include "onednn/tuned/priority.h"
 #include "onednn/tuned/softmax_rows.h"
 #include "simd/softmax_loops.h"
 
@@ -164,10 +165,8 @@ void SoftmaxOfRows(const float* x, float* out, int64_t count, int64_t length, bo
 }  // namespace phi::simd
 
 PD_REGISTER_KERNEL(softmax, OneDNN, ONEDNN, phi::simd::Softmax, float) {
-  kernel->SetName("simd");
-  kernel->SetWhyNot(phi::simd::WhyNot);
+  phi::simd::Prefer(kernel, phi::simd::WhyNot);
 }
 PD_REGISTER_KERNEL(log_softmax, OneDNN, ONEDNN, phi::simd::LogSoftmax, float) {
-  kernel->SetName("simd");
-  kernel->SetWhyNot(phi::simd::WhyNot);
+  phi::simd::Prefer(kernel, phi::simd::WhyNot);
 }

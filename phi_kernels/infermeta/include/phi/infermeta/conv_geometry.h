@@ -40,4 +40,19 @@ PHI_API ConvGeometry ResolveConvTranspose(const DDim& x, const DDim& filter, con
                                           const std::vector<int>& output_padding,
                                           const IntArray& output_size);
 
+// From the generated Args of any convolution or gradient of one, once InferMeta has checked the
+// rank of the filter.
+template <typename Args>
+ConvGeometry ConvGeometryOf(const Args& args) {
+  const ConvAttrs attrs{args.filter.rank() - 2, args.strides,   args.paddings,
+                        args.padding_algorithm, args.dilations, args.groups,
+                        args.data_format};
+  if constexpr (requires { args.output_padding; }) {
+    return ResolveConvTranspose(args.x.dims(), args.filter.dims(), attrs, args.output_padding,
+                                args.output_size);
+  } else {
+    return ResolveConv(args.input.dims(), args.filter.dims(), attrs);
+  }
+}
+
 }  // namespace phi::inline rt

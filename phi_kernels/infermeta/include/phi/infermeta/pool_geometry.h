@@ -51,6 +51,16 @@ struct PoolGeometry {
     return {begin, end, exclusive ? end - begin : std::max<int64_t>(last - first, 0)};
   }
 
+  // Whether a window holds nothing but padding. If one does, the first or the last does.
+  bool HasEmptyWindow() const {
+    for (int axis = 0; axis < spatial_rank(); ++axis) {
+      for (const int64_t index : {int64_t{0}, output[axis + 2] - 1}) {
+        if (const Window window = WindowAt(axis, index); window.begin == window.end) return true;
+      }
+    }
+    return false;
+  }
+
   // How far the last window reaches past the input.
   int64_t PastInput(int axis) const {
     const int64_t reach = (output[axis + 2] - 1) * strides[axis] + kernel[axis];
@@ -65,5 +75,21 @@ struct PoolGeometry {
 
 // `x` comes as the call has it.
 PHI_API PoolGeometry ResolvePool(const DDim& x, const PoolAttrs& attrs);
+
+// From the generated Args of a pool or its gradient, once InferMeta has checked the rank of x.
+template <typename Args>
+PoolGeometry PoolGeometryOf(const Args& args) {
+  return ResolvePool(args.x.dims(), {args.x.rank() - 2,
+                                     {args.kernel_size.begin(), args.kernel_size.end()},
+                                     args.strides,
+                                     args.paddings,
+                                     args.ceil_mode,
+                                     args.exclusive,
+                                     args.data_format,
+                                     args.pooling_type,
+                                     args.global_pooling,
+                                     args.adaptive,
+                                     args.padding_algorithm});
+}
 
 }  // namespace phi::inline rt

@@ -1,0 +1,62 @@
+"""A new shape makes no primitive and packs no weight again."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import phi_kernels as phi
+
+ONE = np.ones((1, 1, 3, 3), "f")
+pytestmark = pytest.mark.skipif(
+    phi.explain(phi.conv2d, ONE, ONE).kernel.name != "simd", reason="this CPU lacks AVX2"
+)
+
+# The shape of the constant, that of the input for a size n, and the call.
+CALLS = {
+    "fc": ((48, 40), lambda n: (2, n, 48), lambda x, w: phi.fc(x, w, None, 2)),
+    "a batch with gaps": ((48, 40), lambda n: (2, 48, n), lambda x, w: phi.matmul(x, w, True)),
+    "two activations": (None, lambda n: (2, 3, n, 8), lambda x, _: phi.matmul(x, x, False, True)),
+    "attention": (None, lambda n: (2, 3, n, 8), lambda x, _: phi.attention(x, x, x)),
+    "layer_norm": (None, lambda n: (n, 48), lambda x, _: phi.layer_norm(x, None, None)),
+    "softmax": (None, lambda n: (3, n, n), lambda x, _: phi.softmax(x)),
+    "pool2d": (None, lambda n: (1, 16, 6, n + 1), lambda x, _: phi.pool2d(x, 2, 2)),
+    "conv2d": ((24, 16, 3, 3), lambda n: (1, 16, 6, n), lambda x, w: phi.conv2d(x, w, 2, 1)),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_no_state_for_each_shape(normal, set_threads, name):
+    weights, shape, call = CALLS[name]
+    w = phi.constant(normal(*weights)) if weights else None
+    phi.clear_cache()
+    for n in (1, 2, 5, 6, 17, 64, 131):
+        set_threads(1 + n % 3)
+        x = normal(*shape(n))
+        with phi.backend("cpu"):
+            wanted = call(x, w)
+        assert_allclose(call(x, w), wanted, atol=3e-4)
+    held = phi.cache_info()
+    assert (held.entries, held.packed_forms) == (0, int(w is not None))
+
+
+@pytest.mark.parametrize("transposed", [(False, False), (False, True), (True, False), (True, True)])
+@pytest.mark.parametrize("sizes", [(1, 7, 1), (5, 1, 9), (1, 33, 40), (37, 20, 3)])
+def test_small_products_broadcast_in_any_layout(normal, set_threads, transposed, sizes):
+    m, k, n = sizes
+    set_threads(2)
+    a, b = (
+        normal(*batch, columns, rows).swapaxes(2, 3) if swap else normal(*batch, rows, columns)
+        for batch, rows, columns, swap in zip(
+            ((3, 1), (1, 4)), (m, k), (k, n), transposed, strict=True
+        )
+    )
+    assert phi.explain(phi.matmul, a, b).notes[-1] == "oneDNN sgemm"
+    assert_allclose(phi.matmul(a, b), a.astype("d") @ b, atol=1e-5)
+
+
+def test_results_of_nearly_one_size_share_a_block_of_the_pool(normal):
+    inputs = [normal(size) for size in range(33_000, 36_000, 100)]
+    phi.clear_cache()
+    for x in inputs:
+        phi.relu(x)
+    assert phi.cache_info().pooled_bytes < 2 * inputs[-1].nbytes
