@@ -179,6 +179,14 @@
   gradients :
     out_grad : forward(x_grad_grad, index, **attrs)
 
+- composite : masked_select_grad
+  gradients :
+    out_grad : forward(x_grad_grad, mask)
+
+- composite : dropout_grad
+  gradients :
+    out_grad : same(mask, x_grad_grad, **attrs)
+
 - composite : take_along_axis_grad
   gradients :
     out_grad : take_along_axis(arr_grad_grad, indices, axis)

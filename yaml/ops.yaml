@@ -159,6 +159,7 @@
 - op : softmax
   args : (Tensor x, int axis=-1)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : SoftmaxInferMeta
   kernel :
@@ -230,6 +231,7 @@
 - op : add
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
   kernel :
@@ -244,6 +246,7 @@
 - op : subtract
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
   kernel :
@@ -258,6 +261,7 @@
 - op : multiply
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
   kernel :
@@ -272,6 +276,7 @@
 - op : divide
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
   kernel :
@@ -287,6 +292,7 @@
 - op : relu
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -322,6 +328,7 @@
 - op : reshape
   args : (Tensor x, IntArray shape)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ReshapeInferMeta
   kernel :
@@ -339,6 +346,7 @@
 - op : transpose
   args : (Tensor x, int[] perm)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : TransposeInferMeta
   kernel :
@@ -353,6 +361,7 @@
 - op : cast
   args : (Tensor x, DataType dtype)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CastInferMeta
   kernel :

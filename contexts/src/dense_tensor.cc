@@ -16,6 +16,20 @@ MetaTensor::MetaTensor(DataType dtype, const DDim& dims) : dims_(dims), dtype_(d
   numel_ = product(dims);
 }
 
+void MetaTensor::set_dims(const DDim& dims) {
+  DDim known = dims;
+  std::ranges::replace(known, kUnknownSize, int64_t{1});
+  const int64_t count = MetaTensor(dtype_, known).numel_;
+  numel_ = known == dims ? count : kUnknownSize;
+  dims_ = dims;
+}
+
+bool MetaTensor::Admits(const MetaTensor& known) const {
+  const auto fits = [](int64_t own, int64_t size) { return own == size || own == kUnknownSize; };
+  return dtype_ == known.dtype_ && known.numel_ != kUnknownSize &&
+         std::ranges::equal(dims_, known.dims_, fits);
+}
+
 OpaqueLayout::~OpaqueLayout() = default;
 
 DDim DenseTensor::AxisOrder() const {

@@ -21,6 +21,10 @@ Device& DeviceAt(Place place) {
 
 Device::~Device() = default;
 
+void Device::CopyInto(const DenseTensor&, const DenseTensor& target) {
+  Throw(ErrorCode::kUnsupported, "the backend on ", target.place(), " has no calls in place");
+}
+
 Device* GpuDevice() { return gpu.load(); }
 void SetGpuDevice(Device* device) { gpu.store(device); }
 

@@ -17,6 +17,9 @@ DeviceContext::DeviceContext(TypeTag tag, Allocator& allocator)
 DeviceContext::~DeviceContext() = default;
 
 DenseTensor DeviceContext::Empty(const MetaTensor& meta, const DDim& order) const {
+  if (meta.numel() == MetaTensor::kUnknownSize) [[unlikely]] {
+    Throw(ErrorCode::kInternal, "the kernel must Resize a ", meta, " before it allocates that");
+  }
   auto storage = allocator().Allocate(meta.numel() * SizeOf(meta.dtype()));
   void* data = storage->data();
   return DenseTensor(meta, std::move(storage), data, DenseStrides(meta.dims(), order));

@@ -18,14 +18,20 @@ Operator::Arg::Arg(const char* name, const char* type, ArgValue&& value, unsigne
       type(type),
       value(std::move(value)),
       kind(KindOf(this->value)),
+      is_optional(kind == ArgKind::kOptionalTensor || (flags & kOptional)),
       has_default(flags & kHasDefault),
       needs_data(!(flags & kNoNeedBuffer)),
       own_dtype(flags & kOwnDataType) {}
 Operator::Arg::Arg(const Arg&) = default;
 Operator::Arg::~Arg() = default;
 
-Operator::Output::Output(const char* name, bool intermediate, bool is_list)
-    : name(name), intermediate(intermediate), is_list(is_list) {}
+Operator::Output::Output(const char* name, bool intermediate, bool is_list, bool is_optional,
+                         int overwrites)
+    : name(name),
+      intermediate(intermediate),
+      is_list(is_list),
+      is_optional(is_optional),
+      overwrites(overwrites) {}
 Operator::Output::Output(const Output&) = default;
 Operator::Output::~Output() = default;
 
@@ -34,6 +40,11 @@ const void* Box(const ArgValue& value) {
     return static_cast<const std::vector<const DenseTensor*>*>(list);
   }
   return std::visit([](const auto& held) -> const void* { return &held; }, value);
+}
+
+const void* BoxOptionalList(const optional<std::vector<const DenseTensor*>>& list) {
+  static const std::vector<const DenseTensor*> absent;
+  return list ? &*list : &absent;
 }
 
 ArgValue CopyArgument(const Call& call, size_t index) {

@@ -64,9 +64,14 @@ KernelSelector::KernelSelector(const Call& call) : call_(call), kernels_(call.op
   const int index = call.op.dtype_arg;
   const Operator::Arg& arg = call.op.args[index];
   Place place;
+  const std::string* placed_by = &arg.name;
   if (arg.kind == ArgKind::kAttribute) {
     // An operator that makes a tensor from nothing makes it where the backend scope says.
     if (call.options.backend) place.type = call.options.backend->place;
+    call.ForEachInput([&](const std::string& name, const DenseTensor& input) {
+      place = input.place();
+      placed_by = &name;
+    });
     dtype_ = call.arg<DataType>(index);
     if (dtype_ == DataType::UNDEFINED && call.outputs[0]) dtype_ = call.outputs[0]->dtype();
   } else {
@@ -75,9 +80,14 @@ KernelSelector::KernelSelector(const Call& call) : call_(call), kernels_(call.op
     place = deciding.place();
     dtype_ = deciding.dtype();
   }
+  if (const int given = call.op.place_arg;
+      given >= 0 && call.arg<Place>(given).type != AllocationType::UNDEFINED) {
+    place = call.arg<Place>(given);
+    placed_by = &call.op.args[given].name;
+  }
   call.ForEachInput([&](const std::string& name, const DenseTensor& input) {
-    PHI_CHECK(input.place() == place, name, " is on ", input.place(), " but ", arg.name, " is on ",
-              place);
+    PHI_CHECK(input.place() == place, name, " is on ", input.place(), " but ", *placed_by,
+              " is on ", place);
   });
   backend_ = &RequestedBackend(call, place);
 }

@@ -19,7 +19,8 @@ bool IsSameName(PyObject* a, PyObject* b, bool by_value) {
 // An empty list or an undefined dtype, which Python spells None.
 bool SaysNothing(const ArgValue& value) {
   const auto says_nothing = []<typename T>(const T& held) {
-    if constexpr (kIsNumberList<T> || std::is_same_v<T, std::vector<std::string>>) {
+    if constexpr (kIsNumberList<T> || std::is_same_v<T, std::vector<std::string>> ||
+                  std::is_same_v<T, std::vector<Scalar>>) {
       return held.size() == 0;
     } else if constexpr (std::is_same_v<T, DataType>) {
       return held == DataType::UNDEFINED;
@@ -76,7 +77,7 @@ Arguments::Arguments(const Keywords& keywords, PyObject* const* args, Py_ssize_t
   }
   for (size_t i = 0; i < size; ++i) {
     const Operator::Arg& arg = op.args[i];
-    if (!values_[i] && arg.kind != ArgKind::kOptionalTensor &&
+    if (!values_[i] && !arg.is_optional &&
         (static_cast<int>(i) < op.required || !arg.has_default)) {
       Throw(ErrorCode::kWrongType, op.name, ": ", arg.name, " is missing");
     }
@@ -94,7 +95,10 @@ Arguments::Arguments(const Keywords& keywords, PyObject* const* args, Py_ssize_t
 const ArgValue& Arguments::Convert(size_t index) {
   const Operator::Arg& arg = keywords_.op.args[index];
   PyObject* value = values_[index];
-  if (!value || (value == Py_None && arg.has_default && SaysNothing(arg.value))) return arg.value;
+  if (!value) return arg.value;
+  if (value == Py_None && (arg.is_optional || (arg.has_default && SaysNothing(arg.value)))) {
+    return arg.value;
+  }
   Source source = SourceOf(arg.name);
   if (arg.own_dtype) source.input_count = 0;
   const auto convert = [&]<typename T>(const T&) {

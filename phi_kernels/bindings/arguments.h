@@ -49,6 +49,8 @@ class Arguments {
   Arguments(const Keywords& keywords, PyObject* const* args, Py_ssize_t count, PyObject* names);
 
   const ArgValue& operator[](size_t index) const { return *converted_[index]; }
+  // Borrowed; null if it was not given.
+  PyObject* object(size_t index) const { return values_[index]; }
   const void* const* boxed() const { return boxed_; }
   // The given extras, completed from the open scopes.
   CallOptions Options() const;

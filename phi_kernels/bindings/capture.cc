@@ -40,9 +40,11 @@ const CapturedStorage* AsCaptured(const DenseTensor& tensor) {
 bool DrawsAfresh(const Call& call) {
   for (size_t i = 0; i < call.op.args.size(); ++i) {
     const Operator::Arg& arg = call.op.args[i];
-    if (arg.name == "seed" && std::holds_alternative<int>(arg.value)) return call.arg<int>(i) == 0;
+    if (arg.name == "seed" && std::holds_alternative<int>(arg.value) && call.arg<int>(i) == 0) {
+      return true;
+    }
   }
-  return false;
+  return StrCat(" ", call.op.tags, " ").find(" random ") != std::string::npos;
 }
 
 // Sees the capturing thread's calls that have no captured input. All but random draws give

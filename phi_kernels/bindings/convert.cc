@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "bindings/capture.h"
+#include "bindings/device.h"
 #include "bindings/errors.h"
 #include "bindings/numpy.h"
 #include "bindings/tensor_object.h"
@@ -97,6 +98,12 @@ std::vector<T> ToList(PyObject* value, const Source& source) {
   return list;
 }
 
+py::object NumberOf(const Scalar& scalar) {
+  if (scalar.dtype() == DataType::BOOL) return py::bool_(scalar.to<bool>());
+  if (scalar.dtype() == DataType::INT64) return py::int_(scalar.to<int64_t>());
+  return py::float_(scalar.to<double>());
+}
+
 }  // namespace
 
 void Source::Refuse(ErrorCode code, PyObject* value, std::string_view expected) const {
@@ -114,9 +121,14 @@ py::object ToPython(const ArgValue& value) {
     } else if constexpr (std::is_same_v<T, IntArray>) {
       return py::cast(held.GetData());
     } else if constexpr (std::is_same_v<T, Scalar>) {
-      if (held.dtype() == DataType::BOOL) return py::bool_(held.template to<bool>());
-      if (held.dtype() == DataType::INT64) return py::int_(held.template to<int64_t>());
-      return py::float_(held.template to<double>());
+      return NumberOf(held);
+    } else if constexpr (std::is_same_v<T, std::vector<Scalar>>) {
+      py::list numbers;
+      for (const Scalar& member : held) numbers.append(NumberOf(member));
+      return numbers;
+    } else if constexpr (std::is_same_v<T, Place>) {
+      if (held.type == AllocationType::UNDEFINED) return py::none();
+      return py::str(StrCat(held));
     } else if constexpr (std::is_same_v<T, DataType>) {
       return held == DataType::UNDEFINED ? py::none() : py::object(py::str(NameOf(held)));
     } else {
@@ -128,6 +140,12 @@ py::object ToPython(const ArgValue& value) {
 
 py::object ToPython(const Attribute& value) {
   return std::visit([](const auto& held) { return py::cast(held); }, value);
+}
+
+py::object OutputToPython(const Call& call, size_t index) {
+  if (call.op.outputs[index].is_list) return py::cast(std::move(call.list_outputs[index]));
+  DenseTensor* out = call.PresentOutput(index);
+  return out ? NewTensor(std::move(*out)) : py::none();
 }
 
 PyObject* Intern(const std::string& name) {
@@ -196,6 +214,21 @@ Scalar FromPython(PyObject* value, const Source& source) {
     if (const auto whole = ToNumber<int64_t>(value, value, source)) return *whole;
   }
   return ToScalar<double>(value, source);
+}
+
+template <>
+std::vector<Scalar> FromPython(PyObject* value, const Source& source) {
+  if (!PyList_Check(value) && !PyTuple_Check(value)) return {FromPython<Scalar>(value, source)};
+  std::vector<Scalar> numbers;
+  for (const py::handle item : py::tuple(py::reinterpret_borrow<py::object>(value))) {
+    numbers.push_back(FromPython<Scalar>(item.ptr(), source));
+  }
+  return numbers;
+}
+
+template <>
+Place FromPython(PyObject* value, const Source& source) {
+  return value == Py_None ? Place{AllocationType::UNDEFINED} : PlaceNamed(value, source);
 }
 
 template <>

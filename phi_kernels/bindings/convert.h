@@ -28,9 +28,11 @@ T FromPython(PyObject* value, const Source& source);
 template <>
 DenseTensor FromPython(PyObject* value, const Source& source);
 
-// A DataType becomes its name, or None.
+// A DataType or a Place becomes its name, or None.
 pybind11::object ToPython(const ArgValue& value);
 pybind11::object ToPython(const Attribute& value);
+// Moves it out of the call. An absent one is None.
+pybind11::object OutputToPython(const Call& call, size_t index);
 
 // A new reference that is never given up.
 PyObject* Intern(const std::string& name);

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "bindings/in_place.h"
 #include "bindings/tensor_object.h"
 #include "bindings/training.h"
 #include "phi/core/dispatch.h"
@@ -22,7 +23,8 @@ struct Function {
   explicit Function(const Operator& op);
 
   Keywords keywords;
-  PyMethodDef method;
+  std::string in_place_name;
+  PyMethodDef method, in_place_method;
   bool has_list_output;
   PyObject* result_type = nullptr;  // A named tuple, unless there is one result.
 };
@@ -33,26 +35,31 @@ Function& FunctionOf(const Operator& op) {
   return functions->try_emplace(&op, op).first->second;
 }
 
-py::object Result(const Call& call, size_t index) {
-  if (call.outputs[index]) return NewTensor(std::move(*call.outputs[index]));
-  return py::cast(std::move(call.list_outputs[index]));
-}
-
-PyObject* Results(const Function& function, const Call& call) {
+// A call in place returns the very objects that it has written to.
+template <bool kInPlace>
+PyObject* Results(const Function& function, const Call& call, const Arguments& given) {
   const auto& outputs = call.op.outputs;
+  const auto result = [&](size_t index) -> py::object {
+    const int source = kInPlace ? outputs[index].overwrites : -1;
+    if (source < 0 || !given.object(source) || given.object(source) == Py_None) {
+      return OutputToPython(call, index);
+    }
+    return py::reinterpret_borrow<py::object>(given.object(source));
+  };
   if (!function.result_type) {
     const auto only = std::ranges::find(outputs, false, &Operator::Output::intermediate);
-    return Result(call, only - outputs.begin()).release().ptr();
+    return result(only - outputs.begin()).release().ptr();
   }
   py::list results;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i].intermediate) results.append(Result(call, i));
+    if (!outputs[i].intermediate) results.append(result(i));
   }
   const py::tuple contents = py::make_tuple(results);
   return PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(function.result_type), contents.ptr(),
                              nullptr);
 }
 
+template <bool kInPlace>
 PyObject* Vectorcall(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* names) try {
   const Function& function = **static_cast<Function**>(PyModule_GetState(self));
   const Operator& op = function.keywords.op;
@@ -64,20 +71,29 @@ PyObject* Vectorcall(PyObject* self, PyObject* const* args, Py_ssize_t count, Py
   }
   std::vector<std::vector<DenseTensor>> lists(function.has_list_output ? op.outputs.size() : 0);
   Call call{op, given.boxed(), outputs, given.Options(), lists.data()};
-  if (call_interceptors > 0) [[unlikely]] {
+  if constexpr (kInPlace) {
+    RunInPlace(call, given);
+  } else if (call_interceptors > 0) [[unlikely]] {
     RunInTrainingMode(call);
   } else {
     RunObserved(call);
   }
-  return Results(function, call);
+  return Results<kInPlace>(function, call, given);
 } catch (...) {
   return RaiseCurrentException();
 }
 
+PyMethodDef MethodOf(const std::string& name, bool in_place, const char* doc) {
+  const auto run = in_place ? Vectorcall<true> : Vectorcall<false>;
+  return {name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(run)),
+          METH_FASTCALL | METH_KEYWORDS, doc};
+}
+
 Function::Function(const Operator& op)
     : keywords(op),
-      method{op.name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(Vectorcall)),
-             METH_FASTCALL | METH_KEYWORDS, op.doc},
+      in_place_name(op.name + "_"),
+      method(MethodOf(op.name, op.works_in_place, op.doc)),
+      in_place_method(MethodOf(in_place_name, true, op.in_place_doc)),
       has_list_output(std::ranges::any_of(op.outputs, &Operator::Output::is_list)) {}
 
 py::object Checked(PyObject* made) {
@@ -125,6 +141,10 @@ void PublishOperator(const Operator& op, py::handle scope) {
   const py::object scope_name = scope.attr("__name__");
   scope.attr(op.name.c_str()) =
       Checked(PyCFunction_NewEx(&function.method, self.ptr(), scope_name.ptr()));
+  if (op.in_place_doc && !py::hasattr(scope, function.in_place_name.c_str())) {
+    scope.attr(function.in_place_name.c_str()) =
+        Checked(PyCFunction_NewEx(&function.in_place_method, self.ptr(), scope_name.ptr()));
+  }
 
   std::vector<std::string> fields;
   for (const Operator::Output& output : op.outputs) {
@@ -140,7 +160,7 @@ void PublishOperator(const Operator& op, py::handle scope) {
 void RunCall(Call& call) {
   InferMeta(call);
   for (const std::string& warning : call.warnings) {
-    Warn(PyExc_UserWarning, StrCat(call.op.name, ": ", warning));
+    Warn(PyExc_UserWarning, StrCat(FunctionName(call), ": ", warning));
   }
   int64_t elements = 0;
   const auto count = [&](auto&, const MetaTensor& tensor) { elements += tensor.numel(); };

@@ -10,7 +10,7 @@
 
 namespace phi::python {
 
-// Adds the function of `op`, and the type of its result, to the module `scope`.
+// Adds the function of `op`, its form in place, and the type of its result, to the module `scope`.
 void PublishOperator(const Operator& op, pybind11::handle scope);
 
 // Sees every operator call of one thread in place of the dispatcher, and runs it itself.

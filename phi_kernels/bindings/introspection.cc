@@ -20,7 +20,7 @@ py::dict Describe(const Kernel& kernel) {
 }
 
 py::list Kernels(py::handle name) {
-  const Operator& op = OperatorNamed(name);
+  const Operator& op = OperatorNamed(name).server();
   py::list kernels;
   for (const Backend* backend : Registry::Current().backends()) {
     for (const Kernel* kernel : op.kernels()) {

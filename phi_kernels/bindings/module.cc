@@ -6,6 +6,7 @@
 #include "bindings/tensor.h"
 #include "phi/core/caller_threads.h"
 #include "phi/core/housekeeping.h"
+#include "phi/core/random.h"
 #include "phi/core/registry.h"
 
 namespace py = pybind11;
@@ -30,6 +31,10 @@ void BindSettings(py::module_& module) {
       "Sets the threads of each kernel, for the whole process. None follows OpenMP's setting.");
   module.def("get_num_threads", NumThreads, "How many threads a kernel called from here gets.");
   module.def("exchange_caller_threads", ExchangeCallerThreads);
+  module.def(
+      "seed",
+      [](py::handle seed) { SeedGenerator(FromPython<int64_t>(seed.ptr(), {"seed", "seed"})); },
+      "seed"_a, "Restarts the generator from which random operators draw when their seed is 0.");
   module.def(
       "set_cache_capacity",
       [](py::handle entries) {

@@ -110,9 +110,7 @@ py::dict Observe(const std::string& name, const py::dict& arguments, unsigned ch
 
   py::dict outputs;
   for (size_t i = 0; i < op.outputs.size(); ++i) {
-    outputs[py::str(op.outputs[i].name)] = op.outputs[i].is_list
-                                               ? py::cast(std::move(call.list_outputs[i]))
-                                               : py::cast(std::move(*call.outputs[i]));
+    outputs[py::str(op.outputs[i].name)] = OutputToPython(call, i);
   }
   return py::dict("outputs"_a = outputs, "kernel"_a = trace.kernel->name(),
                   "backend"_a = trace.kernel->backend().name, "requested"_a = trace.requested->name,

@@ -20,10 +20,7 @@ py::list CallPlainly(const std::string& name, const py::tuple& args, const py::d
   Call call = parsed.Boxed();
   RunCall(call);
   py::list outputs;
-  for (size_t i = 0; i < parsed.outputs.size(); ++i) {
-    outputs.append(call.outputs[i] ? py::cast(std::move(parsed.outputs[i]))
-                                   : py::cast(std::move(parsed.list_outputs[i])));
-  }
+  for (size_t i = 0; i < parsed.outputs.size(); ++i) outputs.append(OutputToPython(call, i));
   return outputs;
 }
 

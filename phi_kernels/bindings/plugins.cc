@@ -27,9 +27,20 @@ class WithGil {
   PyThreadState* thread_;
 };
 
+// Where its size depends on the data, a function that makes the output from its shape.
+py::object OutputToFill(const DeviceContext& context, DenseTensor* out) {
+  if (!out) return py::none();
+  if (out->initialized()) return py::cast(DenseTensor(*out));
+  return py::cpp_function([&context, out](const std::vector<int64_t>& shape) {
+    return *out = context.Empty({out->dtype(), DDim(shape.begin(), shape.end())});
+  });
+}
+
 // `fill(arguments, extras, outputs)` is python_kernels.py's wrapper around the user's function.
 void RunPythonKernel(py::handle fill, const DeviceContext& context, const Call& call) {
-  call.ForEachOutput([&](auto&, DenseTensor& out) { out = context.Empty(out); });
+  call.ForEachOutput([&](auto&, DenseTensor& out) {
+    if (out.numel() != MetaTensor::kUnknownSize) out = context.Empty(out);
+  });
   const ForkPermit permit;
   const WithGil gil;
   const WithoutCallHook unobserved;
@@ -37,6 +48,7 @@ void RunPythonKernel(py::handle fill, const DeviceContext& context, const Call& 
     py::list arguments, outputs;
     py::dict extras;
     for (size_t i = 0; i < call.op.args.size(); ++i) {
+      if (std::holds_alternative<Place>(call.op.args[i].value)) continue;
       arguments.append(ToPython(CopyArgument(call, i)));
     }
     for (const ExtraInfo* extra : call.op.extras) {
@@ -46,9 +58,13 @@ void RunPythonKernel(py::handle fill, const DeviceContext& context, const Call& 
           is_absent ? py::none() : ToPython(given ? *given : extra->default_value);
     }
     for (size_t i = 0; i < call.op.outputs.size(); ++i) {
-      outputs.append(call.outputs[i]              ? py::cast(DenseTensor(*call.outputs[i]))
-                     : call.op.outputs[i].is_list ? py::cast(std::vector(call.list_outputs[i]))
-                                                  : py::none());
+      if (!call.op.outputs[i].is_list) {
+        outputs.append(OutputToFill(context, call.PresentOutput(i)));
+        continue;
+      }
+      py::list members;
+      for (DenseTensor* member : call.ListOutput(i)) members.append(OutputToFill(context, member));
+      outputs.append(members);
     }
     fill(arguments, extras, outputs);
   } catch (const py::error_already_set& error) {
@@ -65,6 +81,8 @@ void AddPythonKernel(const std::string& op_name, const std::vector<std::string>&
                      const py::list& dtypes, const std::string& name,
                      const std::vector<std::string>& honours, py::handle fill) {
   const Operator& op = Registry::Current().GetOperator(op_name);
+  PHI_CHECK(!op.callee, "register_kernel: the kernels of ", op.server().name, " serve ", op_name,
+            "; register one for that operator");
   const auto boxed = [fill](const DeviceContext& context, const Call& call) {
     RunPythonKernel(fill, context, call);
   };

@@ -13,19 +13,22 @@ namespace {
 py::dict Schema(py::handle name) {
   const Operator& op = OperatorNamed(name);
   py::list args, outputs, extras;
+  py::dict overwrites;
   for (const Operator::Arg& arg : op.args) {
-    args.append(py::make_tuple(arg.name, arg.type, arg.kind == ArgKind::kOptionalTensor,
+    args.append(py::make_tuple(arg.name, arg.type, arg.is_optional,
                                arg.has_default ? ToPython(arg.value) : py::none(), arg.needs_data,
                                arg.has_default, arg.own_dtype));
   }
   for (const Operator::Output& output : op.outputs) {
     outputs.append(py::make_tuple(output.name, output.is_list, output.intermediate));
+    if (output.overwrites >= 0) overwrites[py::str(output.name)] = op.args[output.overwrites].name;
   }
   for (const ExtraInfo* extra : op.extras) extras.append(extra->name);
   return py::dict("name"_a = op.name, "args"_a = args, "outputs"_a = outputs, "extras"_a = extras,
                   "forward"_a = op.forward, "backward"_a = op.backward,
                   "is_gradient"_a = op.is_gradient, "dtype_arg"_a = op.dtype_arg,
-                  "tags"_a = op.tags);
+                  "tags"_a = op.tags, "overwrites"_a = overwrites,
+                  "works_in_place"_a = op.works_in_place);
 }
 
 // Each name under which the operator takes an extra, with its type as the YAML spells it.
@@ -61,7 +64,10 @@ py::list Infer(py::handle name, const py::tuple& args, const py::dict& kwargs) {
   for (size_t i = 0; i < parsed.outputs.size(); ++i) {
     py::list members;
     for (const DenseTensor& member : parsed.list_outputs[i]) members.append(Describe(member));
-    metas.append(call.outputs[i] ? py::object(Describe(*call.outputs[i])) : members);
+    const DenseTensor* out = call.PresentOutput(i);
+    metas.append(!call.outputs[i] ? py::object(members)
+                 : out            ? py::object(Describe(*out))
+                                  : py::none());
   }
   return metas;
 }

@@ -138,7 +138,7 @@ py::list RunOperator(const std::string& name, const py::dict& arguments, const p
     parsed.options.allow_fallback = backend[1].cast<bool>();
   }
   Call call = parsed.Boxed();
-  if (op.is_gradient && !HasCallHook()) {
+  if (op.is_gradient && !op.callee && !HasCallHook()) {
     for (const py::handle index : unwanted) parsed.output_pointers.at(index.cast<int>()) = nullptr;
   }
   RunRecorded(call, true);
@@ -150,15 +150,7 @@ py::list RunOperator(const std::string& name, const py::dict& arguments, const p
     });
   }
   py::list results;
-  for (size_t i = 0; i < op.outputs.size(); ++i) {
-    py::list members;
-    for (DenseTensor& member : parsed.list_outputs[i]) members.append(std::move(member));
-    if (op.outputs[i].is_list) {
-      results.append(members);
-    } else {
-      results.append(call.outputs[i] ? py::cast(std::move(*call.outputs[i])) : py::none());
-    }
-  }
+  for (size_t i = 0; i < op.outputs.size(); ++i) results.append(OutputToPython(call, i));
   return results;
 }
 
@@ -179,7 +171,7 @@ void RunThrough(Call& call, const py::object& record) {
              py::make_tuple(backend ? backend->name : std::string(), call.options.allow_fallback));
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     if (call.outputs[i]) {
-      *call.outputs[i] = results[i].cast<DenseTensor>();
+      *call.outputs[i] = results[i].is_none() ? DenseTensor() : results[i].cast<DenseTensor>();
     } else if (op.outputs[i].is_list) {
       call.list_outputs[i].clear();
       for (const py::handle member : results[i]) {

@@ -21,6 +21,3 @@ PHI_REGISTER(module) {
   const UntypedKernels<CPUContext> numbers(module, DataLayout::STRIDED, kNumbers);
   PHI_ADD_UNTYPED(numbers, CPUContext, arange, ArangeKernel);
 }
-
-PD_REGISTER_KERNEL(gaussian, CPU, ALL_LAYOUT, phi::GaussianKernel, phi::float16, phi::bfloat16,
-                   float, double) {}

@@ -18,5 +18,9 @@ PD_REGISTER_KERNEL(cross_entropy_with_softmax_grad, CPU, STRIDED,
                    phi::CrossEntropyWithSoftmaxGradKernel, float, double) {}
 PD_REGISTER_KERNEL(momentum, CPU, STRIDED, phi::MomentumKernel, float, double) {}
 PD_REGISTER_KERNEL(adam, CPU, STRIDED, phi::AdamKernel, float, double) {}
-PD_REGISTER_KERNEL(sparse_sgd, CPU, STRIDED, phi::SparseSgdKernel, float, double) {}
-PD_REGISTER_KERNEL(sparse_adagrad, CPU, STRIDED, phi::SparseAdagradKernel, float, double) {}
+PD_REGISTER_KERNEL(sparse_sgd, CPU, STRIDED, phi::SparseSgdKernel, float, double) {
+  kernel->WorksInPlace();
+}
+PD_REGISTER_KERNEL(sparse_adagrad, CPU, STRIDED, phi::SparseAdagradKernel, float, double) {
+  kernel->WorksInPlace();
+}

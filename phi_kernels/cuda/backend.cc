@@ -68,6 +68,14 @@ class Gpu final : public Device {
     return GPUContext::ForThisThread().ToRowMajor(tensor);
   }
 
+  void CopyInto(const DenseTensor& source, const DenseTensor& target) override {
+    if (!target.is_dense()) {
+      Throw(ErrorCode::kUnsupported, "on cuda, a tensor that is written in place must have no ",
+            "gaps, and this one has ", DescribeLayout(target));
+    }
+    CopyInOrder(GPUContext::ForThisThread(), source, target, target.AxisOrder());
+  }
+
   void Synchronize() override {
     PHI_CUDA_CHECK(cudaStreamSynchronize(Stream::OfThisThread().handle()));
   }

@@ -15,6 +15,11 @@ inline DDim ToDims(const char* name, const IntArray& values) {
   return DDim(values.begin(), values.end());
 }
 
+inline MetaTensor Created(const IntArray& shape, DataType dtype) {
+  if (dtype == DataType::UNDEFINED) Throw(ErrorCode::kWrongType, "dtype is None; expected a dtype");
+  return {dtype, ToDims("shape", shape)};
+}
+
 // Refuses a value whose whole part an integer `dtype` cannot hold.
 inline void CheckHolds(DataType dtype, const char* name, const Scalar& value) {
   if (IsFloating(dtype) || dtype == DataType::BOOL) return;

@@ -3,16 +3,10 @@
 #include "phi/ops/arange.h"
 #include "phi/ops/full.h"
 #include "phi/ops/full_like.h"
-#include "phi/ops/gaussian.h"
 #include "phi/ops/shape.h"
 
 namespace phi {
 namespace {
-
-MetaTensor Created(const IntArray& shape, DataType dtype) {
-  if (dtype == DataType::UNDEFINED) Throw(ErrorCode::kWrongType, "dtype is None; expected a dtype");
-  return {dtype, ToDims("shape", shape)};
-}
 
 // The number of values, or more than a tensor can have.
 int64_t CountRange(int64_t start, int64_t end, int64_t step) {
@@ -59,14 +53,6 @@ void ArangeInferMeta(const InferContext&, const Scalar& start, const Scalar& end
   CheckHolds(dtype, "the last value",
              is_exact ? Scalar(RangeValue(start.to<int64_t>(), step.to<int64_t>(), count - 1))
                       : Scalar(RangeValue(first, stride, count - 1)));
-}
-
-void GaussianInferMeta(const InferContext&, const IntArray& shape, double mean, double deviation,
-                       int /*seed*/, DataType dtype, MetaTensor* out) {
-  PHI_CHECK(std::isfinite(mean), "mean is ", mean, "; expected a finite number");
-  PHI_CHECK(std::isfinite(deviation) && deviation >= 0, "std is ", deviation,
-            "; expected a finite number that is not negative");
-  *out = Created(shape, dtype);
 }
 
 void ShapeInferMeta(const InferContext&, const MetaTensor& input, MetaTensor* out) {

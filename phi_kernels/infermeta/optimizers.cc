@@ -3,7 +3,10 @@
 
 #include "phi/infermeta/precision.h"
 #include "phi/ops/adam.h"
+#include "phi/ops/adamw_.h"
 #include "phi/ops/momentum.h"
+#include "phi/ops/momentum_.h"
+#include "phi/ops/sgd_.h"
 #include "phi/ops/sparse_adagrad.h"
 #include "phi/ops/sparse_sgd.h"
 
@@ -46,6 +49,20 @@ void CheckDecay(const InferContext& ctx, const char* name, double beta, const Me
 
 void CheckStepEpsilon(double epsilon) {
   PHI_CHECK(epsilon >= 0, "epsilon is ", epsilon, "; expected at least 0");
+}
+
+// State that is needed only with a flag. Without that it stays as it is.
+void InferOptionalState(const InferContext& ctx, const char* name, const MetaTensor* state,
+                        const char* flag, bool is_set, const MetaTensor& param, MetaTensor* out) {
+  PHI_CHECK(state || !is_set, flag, " needs ", name);
+  if (!state) return;
+  CheckState(ctx, *state, param);
+  *out = *state;
+}
+
+void InferMaster(const InferContext& ctx, const MetaTensor* master, bool multi_precision,
+                 const MetaTensor& param, MetaTensor* out) {
+  InferOptionalState(ctx, "master_param", master, "multi_precision", multi_precision, param, out);
 }
 
 void CheckPush(const InferContext& ctx, const MetaTensor& table, const MetaTensor& keys,
@@ -104,6 +121,50 @@ void AdamInferMeta(const InferContext& ctx, const MetaTensor& param, const MetaT
   *moment2_out = moment2;
   *beta1_pow_out = beta1_pow;
   *beta2_pow_out = beta2_pow;
+}
+
+void SgdInPlaceInferMeta(const InferContext& ctx, const MetaTensor& param,
+                         const MetaTensor& learning_rate, const MetaTensor& grad,
+                         const MetaTensor* master_param, bool multi_precision,
+                         MetaTensor* param_out, MetaTensor* master_param_out) {
+  CheckStep(ctx, param, grad, learning_rate);
+  InferMaster(ctx, master_param, multi_precision, param, master_param_out);
+  *param_out = param;
+}
+
+void MomentumInPlaceInferMeta(const InferContext& ctx, const MetaTensor& param,
+                              const MetaTensor& grad, const MetaTensor& velocity,
+                              const MetaTensor& learning_rate, const MetaTensor* master_param,
+                              double mu, bool use_nesterov,
+                              const std::string& regularization_method, double regularization_coeff,
+                              bool multi_precision, double rescale_grad, MetaTensor* param_out,
+                              MetaTensor* velocity_out, MetaTensor* master_param_out) {
+  MomentumInferMeta(ctx, param, grad, velocity, learning_rate, mu, use_nesterov,
+                    regularization_method, regularization_coeff, rescale_grad, param_out,
+                    velocity_out);
+  InferMaster(ctx, master_param, multi_precision, param, master_param_out);
+}
+
+void AdamwInferMeta(const InferContext& ctx, const MetaTensor& param, const MetaTensor& grad,
+                    const MetaTensor& learning_rate, const MetaTensor& moment1,
+                    const MetaTensor& moment2, const MetaTensor* moment2_max,
+                    const MetaTensor& beta1_pow, const MetaTensor& beta2_pow,
+                    const MetaTensor* master_param, const MetaTensor* skip_update,
+                    const Scalar& beta1, const Scalar& beta2, const Scalar& epsilon,
+                    double lr_ratio, double coeff, bool /*with_decay*/, bool /*lazy_mode*/,
+                    int64_t /*min_row_size_to_use_multithread*/, bool multi_precision,
+                    bool /*use_global_beta_pow*/, bool amsgrad, MetaTensor* param_out,
+                    MetaTensor* moment1_out, MetaTensor* moment2_out, MetaTensor* moment2_max_out,
+                    MetaTensor* beta1_pow_out, MetaTensor* beta2_pow_out,
+                    MetaTensor* master_param_out) {
+  AdamInferMeta(ctx, param, grad, learning_rate, moment1, moment2, beta1_pow, beta2_pow,
+                beta1.to<double>(), beta2.to<double>(), epsilon.to<double>(), param_out,
+                moment1_out, moment2_out, beta1_pow_out, beta2_pow_out);
+  PHI_CHECK(std::isfinite(lr_ratio) && std::isfinite(coeff), "lr_ratio and coeff are ", lr_ratio,
+            " and ", coeff, "; expected finite numbers");
+  if (skip_update) CheckNumber(ctx, *skip_update);
+  InferOptionalState(ctx, "moment2_max", moment2_max, "amsgrad", amsgrad, param, moment2_max_out);
+  InferMaster(ctx, master_param, multi_precision, param, master_param_out);
 }
 
 void SparseSgdInferMeta(const InferContext& ctx, const MetaTensor& table, const MetaTensor& keys,

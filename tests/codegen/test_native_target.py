@@ -1,11 +1,12 @@
 import ast
+import re
 import shutil
 import subprocess
 
 import pytest
 
 from phi_codegen.spec import default_yaml_dir, load_specs
-from phi_codegen.targets.native import render
+from phi_codegen.targets.native import cpp, render
 
 ENTRY = """
 - op : {name}
@@ -88,7 +89,7 @@ def test_free_text_stays_text(tmp_path, checkout):
 @pytest.mark.parametrize(
     ("args", "reason"),
     [
-        ("Tensor x, Place place", "no Place arguments"),
+        ("Tensor x, bool[] flags", "no bool[] arguments"),
         ("int seed", "no required input"),
         ("Tensor x, float lambda", "cannot be used in Python"),
     ],
@@ -99,6 +100,53 @@ def test_what_the_runtime_cannot_call_is_declared_and_reported(tmp_path, args, r
     assert reason in generated.warnings[0].message
     assert "void OddKernel(" in generated.files["include/phi/ops/odd.h"]
     assert "ops/odd.cc" not in generated.files
+
+
+@pytest.mark.parametrize(
+    ("invoke", "reason"),
+    [
+        ("other_impl(x)", "it invokes other_impl, which is no operator"),
+        ("odd(x)", "it invokes odd, which is no operator"),
+        ("plain(x, 1, 2)", "too many arguments"),
+        ("plain(x)", "it gives plain no n"),
+        ("plain(x, 1.5)", "cannot pass '1.5' as int n"),
+        ("plain(x, abort())", "cannot pass 'abort()'"),
+        ("plain(x, 1); abort()", "cannot pass"),
+    ],
+)
+def test_an_invoke_is_a_call_of_an_entry_and_no_other_code(tmp_path, invoke, reason):
+    entry = f"- op : odd\n  args : (Tensor x)\n  output : Tensor(out)\n  invoke : {invoke}\n"
+    (tmp_path / "ops.yaml").write_text(ENTRY.format(name="plain", args="Tensor x, int n") + entry)
+    generated = rendered(tmp_path)
+    assert reason in generated.warnings[0].message and "ops/odd.cc" not in generated.files
+
+
+@pytest.mark.parametrize(
+    ("argument", "value"),
+    [
+        ("float a=1.0f/8", 0.125),
+        ("float a=-7/2", -3.0),
+        ("int a=(2 << 12) - 1", 8191),
+        ("int64_t a=INT64_MAX", 2**63 - 1),
+        *((f"int a={text}", None) for text in ("INT64_MAX", "1/0", "1 << 999999999", "MY_SIZE")),
+    ],
+)
+def test_a_default_may_be_arithmetic(tmp_path, argument, value):
+    (tmp_path / "ops.yaml").write_text(ENTRY.format(name="odd", args=f"Tensor x, {argument}"))
+    assert cpp.default_value(load_specs(tmp_path).operators[0].args[1]) == value
+
+
+@pytest.mark.parametrize("year", ["2022-11", "2025-01"])
+def test_nearly_all_of_paddles_entries_get_dispatch(checkout, year):
+    folder = checkout.parent / "shared/paddle-yaml" / year
+    if not folder.is_dir():
+        pytest.skip("../shared/paddle-yaml is not there")
+    specs = load_specs(folder)
+    generated = render(specs)
+    names = [op.name for op in specs.operators if op.file in ("ops.yaml", "legacy_ops.yaml")]
+    left = [name for name in names if f"ops/{name}.cc" not in generated.files]
+    assert len(left) <= 0.03 * len(names)
+    assert set(left) <= set(re.findall(r"\w+", generated.warnings[0].message))
 
 
 @pytest.fixture
@@ -140,9 +188,15 @@ def test_our_names_and_order_are_paddles(paddle_specs):
         assert [out.name for out in op.outputs] == [out.name for out in theirs.outputs], op.name
 
 
-def test_headers_from_paddles_specs_compile(tmp_path, checkout, paddle_specs):
+def test_we_have_the_forms_in_place_that_paddle_has(paddle_specs):
+    for op in load_specs(default_yaml_dir()).operators:
+        if not op.is_backward and (theirs := paddle_specs.operator(op.name)):
+            assert op.inplace == theirs.inplace, op.name
+
+
+def test_the_code_from_paddles_specs_compiles(tmp_path, checkout, paddle_specs):
     files = render(paddle_specs).files
     ast.parse(files["python/_ops.pyi"])
-    headers = {name: text for name, text in files.items() if name.endswith(".h")}
-    everything = "".join(f'#include "{name}"\n' for name in headers)
-    assert_compiles(checkout, tmp_path, {**headers, "all.cc": everything}, "all.cc")
+    code = {name: text for name, text in files.items() if name.endswith((".h", ".cc"))}
+    everything = "".join(f'#include "{name}"\n' for name in code)
+    assert_compiles(checkout, tmp_path, {**code, "all.cc": everything}, "all.cc")

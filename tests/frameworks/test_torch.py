@@ -15,7 +15,7 @@ from phi_kernels.conformance.catalog import references_for
 pytestmark = [pytest.mark.unsanitized, pytest.mark.filterwarnings("ignore")]
 
 # Taken at collection, before any test loads a plug-in.
-OPERATORS = phi.operators()
+OPERATORS = [op for op in phi.operators() if not phi.registry.schema(op).works_in_place]
 # One for each kind of signature.
 COMPILED = [
     *("conv2d", "batch_norm", "layer_norm", "concat", "split", "reshape", "cast", "full"),

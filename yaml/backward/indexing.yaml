@@ -125,3 +125,19 @@
   dtypes : floats, integers, bool
   doc : >
     The gradient of triu.
+
+- backward_op : masked_select_grad
+  forward : masked_select (Tensor x, Tensor mask) -> Tensor(out)
+  args : (Tensor x, Tensor mask, Tensor out_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : MaskedSelectGradInferMeta
+  kernel :
+    func : masked_select_grad
+    data_type : x
+  no_need_buffer : x
+  own_dtype : mask
+  extras : use_onednn
+  dtypes : floats
+  doc : >
+    The gradient of masked_select.

@@ -1,13 +1,16 @@
 # Operators that make a tensor without reading one.
 
 - op : full
-  args : (IntArray shape, Scalar value, DataType dtype=DataType::FLOAT32)
+  args : (IntArray shape, Scalar value, DataType dtype=DataType::FLOAT32, Place place={})
   output : Tensor(out)
   infer_meta :
     func : FullInferMeta
+    param : [shape, value, dtype]
   kernel :
     func : full
+    param : [shape, value, dtype]
     data_type : dtype
+    backend : place
   extras : use_onednn
   dtypes : floats, integers, bool
   doc : >
@@ -15,13 +18,16 @@
     cannot hold.
 
 - op : full_like
-  args : (Tensor x, Scalar value, DataType dtype=DataType::UNDEFINED)
+  args : (Tensor x, Scalar value, DataType dtype=DataType::UNDEFINED, Place place={})
   output : Tensor(out)
   infer_meta :
     func : FullLikeInferMeta
+    param : [x, value, dtype]
   kernel :
     func : full_like
+    param : [x, value, dtype]
     data_type : x
+    backend : place > x
   no_need_buffer : x
   extras : use_onednn
   dtypes : floats, integers, bool
@@ -41,23 +47,6 @@
   doc : >
     start, start + step, and so on, short of end. The values are exact if all three are integers and
     are computed in float64 otherwise, and are then converted to dtype.
-
-- op : gaussian
-  args : (IntArray shape, double mean=0.0, double std=1.0, int seed=0,
-          DataType dtype=DataType::FLOAT32)
-  output : Tensor(out)
-  infer_meta :
-    func : GaussianInferMeta
-  kernel :
-    func : gaussian
-    data_type : dtype
-  extras : use_onednn
-  tags : random
-  dtypes : floats
-  doc : >
-    Normally distributed numbers. A seed other than 0 gives the same numbers on every backend and
-    thread count, though not Paddle's; 0 gives new ones on each call. They are not fit for
-    cryptography.
 
 - op : shape
   args : (Tensor input)

@@ -4,6 +4,7 @@
 - op : abs
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -33,6 +34,7 @@
 - op : clip
   args : (Tensor x, Scalar min=-1e999, Scalar max=1e999)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ClipInferMeta
   kernel :
@@ -47,6 +49,7 @@
 - op : elu
   args : (Tensor x, double alpha=1.0)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
     param : [x]
@@ -122,6 +125,7 @@
 - op : hardtanh
   args : (Tensor x, double t_min=0.0, double t_max=24.0)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : HardTanhInferMeta
   kernel :
@@ -136,6 +140,7 @@
 - op : leaky_relu
   args : (Tensor x, double negative_slope=0.02)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
     param : [x]
@@ -210,6 +215,7 @@
 - op : sigmoid
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -296,6 +302,7 @@
 - op : tanh
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -324,6 +331,7 @@
 - op : thresholded_relu
   args : (Tensor x, double threshold=1.0, double value=0.0)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
     param : [x]
@@ -354,6 +362,7 @@
 - op : acos
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -368,6 +377,7 @@
 - op : acosh
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -382,6 +392,7 @@
 - op : asin
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -396,6 +407,7 @@
 - op : asinh
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -410,6 +422,7 @@
 - op : atan
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -424,6 +437,7 @@
 - op : atanh
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -438,6 +452,7 @@
 - op : cos
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -452,6 +467,7 @@
 - op : cosh
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -466,6 +482,7 @@
 - op : erf
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -480,6 +497,7 @@
 - op : exp
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -494,6 +512,7 @@
 - op : expm1
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -508,6 +527,7 @@
 - op : log
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -522,6 +542,7 @@
 - op : log1p
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -536,6 +557,7 @@
 - op : reciprocal
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -550,6 +572,7 @@
 - op : rsqrt
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -564,6 +587,7 @@
 - op : sin
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -578,6 +602,7 @@
 - op : sinh
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -592,6 +617,7 @@
 - op : sqrt
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -606,6 +632,7 @@
 - op : square
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -620,6 +647,7 @@
 - op : tan
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -634,6 +662,7 @@
 - op : ceil
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -648,6 +677,7 @@
 - op : floor
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -662,6 +692,7 @@
 - op : round
   args : (Tensor x, int decimals=0)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
     param : [x]
@@ -692,6 +723,7 @@
 - op : trunc
   args : (Tensor input)
   output : Tensor(out)
+  inplace : (input -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -706,6 +738,7 @@
 - op : pow
   args : (Tensor x, Scalar y=1.0)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : PowInferMeta
   kernel :
@@ -720,6 +753,7 @@
 - op : scale
   args : (Tensor x, Scalar scale=1.0, Scalar bias=0.0, bool bias_after_scale=true)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ScaleInferMeta
     param : [x, scale, bias]
@@ -779,6 +813,7 @@
 - op : remainder
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
   kernel :
@@ -794,6 +829,7 @@
 - op : floor_divide
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
   kernel :
@@ -821,6 +857,7 @@
 - op : equal
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CompareInferMeta
   kernel :
@@ -834,6 +871,7 @@
 - op : not_equal
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CompareInferMeta
   kernel :
@@ -847,6 +885,7 @@
 - op : less_than
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CompareInferMeta
   kernel :
@@ -860,6 +899,7 @@
 - op : less_equal
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CompareInferMeta
   kernel :
@@ -873,6 +913,7 @@
 - op : greater_than
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CompareInferMeta
   kernel :
@@ -886,6 +927,7 @@
 - op : greater_equal
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CompareInferMeta
   kernel :
@@ -938,6 +980,7 @@
 - op : logical_and
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CompareInferMeta
   kernel :
@@ -951,6 +994,7 @@
 - op : logical_or
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CompareInferMeta
   kernel :
@@ -964,6 +1008,7 @@
 - op : logical_xor
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CompareInferMeta
   kernel :
@@ -977,6 +1022,7 @@
 - op : logical_not
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : PredicateInferMeta
   kernel :
@@ -990,6 +1036,7 @@
 - op : bitwise_and
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
   kernel :
@@ -1003,6 +1050,7 @@
 - op : bitwise_or
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
   kernel :
@@ -1016,6 +1064,7 @@
 - op : bitwise_xor
   args : (Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
   kernel :
@@ -1029,6 +1078,7 @@
 - op : bitwise_not
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnchangedInferMeta
   kernel :
@@ -1042,6 +1092,7 @@
 - op : bitwise_left_shift
   args : (Tensor x, Tensor y, bool is_arithmetic=true)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
     param : [x, y]
@@ -1057,6 +1108,7 @@
 - op : bitwise_right_shift
   args : (Tensor x, Tensor y, bool is_arithmetic=true)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : ElementwiseInferMeta
     param : [x, y]
@@ -1072,6 +1124,7 @@
 - op : where
   args : (Tensor condition, Tensor x, Tensor y)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : WhereInferMeta
   kernel :

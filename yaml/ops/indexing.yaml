@@ -72,6 +72,7 @@
   args : (Tensor arr, Tensor indices, Tensor values, int axis, str reduce="assign",
           bool include_self=true)
   output : Tensor(out)
+  inplace : (arr -> out)
   infer_meta :
     func : PutAlongAxisInferMeta
   kernel :
@@ -117,6 +118,7 @@
 - op : tril
   args : (Tensor x, int diagonal=0)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : TriangleInferMeta
   kernel :
@@ -132,6 +134,7 @@
 - op : triu
   args : (Tensor x, int diagonal=0)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : TriangleInferMeta
   kernel :
@@ -143,3 +146,35 @@
   doc : >
     x with zeros below a diagonal of its last two axes. 0 is the main diagonal, and positive ones
     lie above it.
+
+- op : nonzero
+  args : (Tensor condition)
+  output : Tensor(out)
+  infer_meta :
+    func : NonZeroInferMeta
+  kernel :
+    func : nonzero
+    data_type : condition
+  extras : use_onednn
+  tags : data_dependent_shape, index_output
+  dtypes : floats, integers, bool
+  doc : >
+    The positions of the elements that are not zero, in row-major order, as an int64 matrix with a
+    row for each. NaN is not zero.
+
+- op : masked_select
+  args : (Tensor x, Tensor mask)
+  output : Tensor(out)
+  infer_meta :
+    func : MaskedSelectInferMeta
+  kernel :
+    func : masked_select
+    data_type : x
+  own_dtype : mask
+  extras : use_onednn
+  tags : data_dependent_shape, exact
+  dtypes : floats, integers, bool
+  backward : masked_select_grad
+  doc : >
+    The elements of x where the bool mask is true, in row-major order, as a vector. The two
+    broadcast.

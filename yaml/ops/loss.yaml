@@ -4,6 +4,7 @@
   args : (Tensor input, Tensor label, bool soft_label=false, bool use_softmax=true,
          bool numeric_stable_mode=true, int ignore_index=-100, int axis=-1)
   output : Tensor(softmax), Tensor(loss)
+  inplace : (input -> softmax)
   infer_meta :
     func : CrossEntropyWithSoftmaxInferMeta
   kernel :

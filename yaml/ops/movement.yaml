@@ -181,6 +181,7 @@
 - op : squeeze
   args : (Tensor x, IntArray axis={})
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : SqueezeInferMeta
   kernel :
@@ -197,6 +198,7 @@
 - op : unsqueeze
   args : (Tensor x, IntArray axis={})
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : UnsqueezeInferMeta
   kernel :
@@ -213,6 +215,7 @@
 - op : flatten
   args : (Tensor x, int start_axis=1, int stop_axis=1)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : FlattenInferMeta
   kernel :
@@ -243,6 +246,7 @@
 - op : assign
   args : (Tensor x)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : AssignInferMeta
   kernel :

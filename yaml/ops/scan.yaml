@@ -35,6 +35,7 @@
 - op : cumsum
   args : (Tensor x, Scalar axis=-1, bool flatten=false, bool exclusive=false, bool reverse=false)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CumsumInferMeta
   kernel :
@@ -49,6 +50,7 @@
 - op : cumprod
   args : (Tensor x, int dim=-1, bool exclusive=false, bool reverse=false)
   output : Tensor(out)
+  inplace : (x -> out)
   infer_meta :
     func : CumprodInferMeta
   kernel :

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import math
+import operator
 import re
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
 
 from phi_codegen.diagnostics import quote
 from phi_codegen.spec.model import Atom, Default, Literal
@@ -41,6 +46,16 @@ _EXAMPLES = {
     Element.PLACE: "a value such as CPUPlace()",
     Element.TENSOR: "no default, and list the tensor under 'optional'",
 }
+_LIMITS = {"INT_MAX": 2**31 - 1, "INT32_MAX": 2**31 - 1, "INT64_MAX": 2**63 - 1}
+_ARITHMETIC: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: lambda a, b: a / b if float in (type(a), type(b)) else math.trunc(Fraction(a, b)),
+    ast.LShift: lambda a, b: a << range(63).index(b),
+    ast.USub: operator.neg,
+}
+_LONGEST_ARITHMETIC = 200
 
 
 class UnsafeDefaultError(ValueError):
@@ -138,6 +153,29 @@ def parse_number(text: str) -> int | float | None:
         return int(sign + digits, base)
     match = _FLOAT.fullmatch(text)
     return float(match[1]) if match else None
+
+
+def arithmetic_value(text: str, spec_type: SpecType) -> Literal | None:
+    """What a default such as `1.0f/8` comes to in C++. None if it is anything but such a number."""
+
+    def number(token: re.Match[str]) -> str:
+        return repr(_LIMITS.get(token["operand"]) or parse_number(token["operand"]))
+
+    def value_of(node: ast.expr) -> Any:
+        if isinstance(node, ast.BinOp):
+            return _ARITHMETIC[type(node.op)](value_of(node.left), value_of(node.right))
+        if isinstance(node, ast.UnaryOp):
+            return _ARITHMETIC[type(node.op)](value_of(node.operand))
+        return +ast.literal_eval(node)
+
+    if len(text) > _LONGEST_ARITHMETIC:
+        return None
+    in_python = _TOKEN.sub(lambda token: token["mark"] or number(token), text)
+    try:
+        value = as_type(value_of(ast.parse(in_python, mode="eval").body), spec_type)
+    except (ArithmeticError, KeyError, SyntaxError, TypeError, ValueError):
+        return None
+    return value if _fits(literal_default(value), spec_type) else None
 
 
 def _parse_item(text: str) -> Atom | None:

@@ -74,6 +74,9 @@ class PreparedFusion {
   Fusion fusion_;
 };
 
+// `copy` has no gaps in `order`.
+void CopyInOrder(const GPUContext& dev_ctx, const DenseTensor& x, const DenseTensor& copy,
+                 const DDim& order);
 DenseTensor FullOfBits(const GPUContext& dev_ctx, const MetaTensor& meta, uint64_t bits);
 
 // Sums over the axes where `kept` is 1. The result is float64 [1 or 2, product(kept)].

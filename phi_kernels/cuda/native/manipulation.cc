@@ -9,18 +9,23 @@ template <>
 DenseTensor Copy(const GPUContext& dev_ctx, const DenseTensor& x, DataType dtype,
                  const DDim& order) {
   DenseTensor copy = dev_ctx.Empty({dtype, x.dims()}, order);
-  if (x.numel() == 0) return copy;
+  cuda::CopyInOrder(dev_ctx, x, copy, order);
+  return copy;
+}
+
+void cuda::CopyInOrder(const GPUContext& dev_ctx, const DenseTensor& x, const DenseTensor& copy,
+                       const DDim& order) {
+  if (x.numel() == 0) return;
   const size_t item = SizeOf(x.dtype());
-  if (dtype == x.dtype() && x.IsDenseIn(order)) {
-    PHI_CUDA_CHECK(cudaMemcpyAsync(copy.raw_data(), dev_ctx.Address(x), x.numel() * item,
+  if (copy.dtype() == x.dtype() && x.IsDenseIn(order)) {
+    PHI_CUDA_CHECK(cudaMemcpyAsync(dev_ctx.Address(copy), dev_ctx.Address(x), x.numel() * item,
                                    cudaMemcpyDeviceToDevice, dev_ctx.stream()));
-    return copy;
+    return;
   }
   const auto walk = cuda::MakeWalk<2>(
       x.dims().Permuted(order), {x.strides().Permuted(order), copy.strides().Permuted(order)});
   PHI_CUDA_CHECK(cuda::LaunchCopy(dev_ctx.queue(), {dev_ctx.BufferOf(x), dev_ctx.BufferOf(copy),
                                                     static_cast<int>(item), walk}));
-  return copy;
 }
 
 DenseTensor cuda::FullOfBits(const GPUContext& dev_ctx, const MetaTensor& meta, uint64_t bits) {

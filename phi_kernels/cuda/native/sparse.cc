@@ -95,7 +95,9 @@ void PushRows(const GPUContext& dev_ctx, const SparsePush& push) {
 
 PD_REGISTER_KERNEL(sparse_sgd, GPU, STRIDED, phi::SparseSgdKernel, float) {
   phi::cuda::NameNative(kernel);
+  kernel->WorksInPlace();
 }
 PD_REGISTER_KERNEL(sparse_adagrad, GPU, STRIDED, phi::SparseAdagradKernel, float) {
   phi::cuda::NameNative(kernel);
+  kernel->WorksInPlace();
 }

@@ -1,35 +1,16 @@
 // Kernels that loop over host memory themselves, and that the host backends share.
 #pragma once
 
-#include <unistd.h>
-
 #include <cmath>
-#include <numbers>
 
 #include "impl/kernels/movement.h"
 #include "phi/infermeta/ranges.h"
 #include "phi/ops/arange.h"
 #include "phi/ops/fused_transpose.h"
-#include "phi/ops/gaussian.h"
 #include "phi/ops/shape.h"
 
 namespace phi {
 namespace host {
-
-// Number `index` of the SplitMix64 sequence, as a fraction in (0, 1]. No state links the numbers,
-// so threads may take any share of them.
-inline double UniformAt(uint64_t seed, uint64_t index) {
-  uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return static_cast<int64_t>(((bits ^ (bits >> 31)) >> 11) + 1) * 0x1p-53;
-}
-
-inline uint64_t FreshSeed() {
-  uint64_t seed;
-  if (getentropy(&seed, sizeof seed) != 0) Throw(ErrorCode::kInternal, "the system gave no seed");
-  return seed;
-}
 
 // (x + before) * scale + after, in place, made fit for conversion to `dtype`.
 template <typename T>
@@ -59,23 +40,6 @@ void ArangeKernel(const Context& dev_ctx, const Scalar& start, const Scalar& end
     };
     if (AreIntegers(start, end, step)) return write(start.to<int64_t>(), step.to<int64_t>());
     write(start.to<double>(), step.to<double>());
-  });
-}
-
-// The Box-Muller transform: two uniform numbers give two normal ones.
-template <typename T, typename Context>
-void GaussianKernel(const Context& dev_ctx, const IntArray& /*shape*/, double mean,
-                    double deviation, int seed, DataType /*dtype*/, DenseTensor* out) {
-  T* values = dev_ctx.template Alloc<T>(out);
-  const int64_t count = out->numel();
-  const uint64_t stream = seed ? static_cast<uint64_t>(seed) : host::FreshSeed();
-  ParallelFor((count + 1) / 2, 100, [=](int64_t begin, int64_t end) {
-    for (int64_t i = 2 * begin; i < 2 * end; i += 2) {
-      const double radius = deviation * std::sqrt(-2 * std::log(host::UniformAt(stream, i)));
-      const double angle = 2 * std::numbers::pi * host::UniformAt(stream, i + 1);
-      values[i] = static_cast<T>(mean + radius * std::cos(angle));
-      if (i + 1 < count) values[i + 1] = static_cast<T>(mean + radius * std::sin(angle));
-    }
   });
 }
 

@@ -78,8 +78,13 @@ void RunConverting(const Kernel& kernel, const Call& call, DataType wanted, Data
   std::vector<std::pair<DenseTensor*, MetaTensor>> outputs;
   call.ForEachOutput([&](auto&, DenseTensor& out) {
     outputs.emplace_back(&out, out);
-    if (out.dtype() == wanted) out = DenseTensor({computed, out.dims()});
+    MetaTensor meta = out;
+    meta.set_dtype(computed);
+    if (out.dtype() == wanted) out = DenseTensor(meta);
   });
+  if (call.op.works_in_place) {
+    call.ForEachOverwritten([](auto&, const DenseTensor& x, DenseTensor& out) { out = x; });
+  }
   DeviceContext& dev_ctx = kernel.backend().context();
   const DeviceContext::CallScope scope(dev_ctx, call.options);
   try {

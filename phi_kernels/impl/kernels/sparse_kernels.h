@@ -12,10 +12,10 @@ namespace phi {
 template <typename Context>
 void PushRows(const Context& dev_ctx, const SparsePush& push);
 
-// push_sparse passes an input itself as the output, and so asks for no copy.
+// In a call in place, the output is the input already.
 template <typename Context>
 void StartFrom(const Context& dev_ctx, const DenseTensor& input, DenseTensor* out) {
-  if (out != &input) *out = Copy(dev_ctx, input, input.dtype(), {0, 1});
+  if (!out->IsSharedWith(input)) *out = Copy(dev_ctx, input, input.dtype(), {0, 1});
 }
 
 template <typename T, typename Context>

@@ -1,6 +1,7 @@
 // These kernels use the core's strided copy. A oneDNN reorder or concat would have to be compiled
 // for each shape, and takes no negative or zero strides.
 #include "impl/host/host_view_blocks.h"
+#include "impl/kernels/gaussian_kernel.h"
 #include "impl/kernels/host_kernels.h"
 #include "impl/kernels/movement_kernels.h"
 #include "phi/onednn/onednn_context.h"

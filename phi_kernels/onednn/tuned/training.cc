@@ -19,5 +19,9 @@ PD_REGISTER_KERNEL(cross_entropy_with_softmax_grad, OneDNN, STRIDED,
                    phi::CrossEntropyWithSoftmaxGradKernel, float) {}
 PD_REGISTER_KERNEL(momentum, OneDNN, STRIDED, phi::MomentumKernel, float) {}
 PD_REGISTER_KERNEL(adam, OneDNN, STRIDED, phi::AdamKernel, float) {}
-PD_REGISTER_KERNEL(sparse_sgd, OneDNN, STRIDED, phi::SparseSgdKernel, float) {}
-PD_REGISTER_KERNEL(sparse_adagrad, OneDNN, STRIDED, phi::SparseAdagradKernel, float) {}
+PD_REGISTER_KERNEL(sparse_sgd, OneDNN, STRIDED, phi::SparseSgdKernel, float) {
+  kernel->WorksInPlace();
+}
+PD_REGISTER_KERNEL(sparse_adagrad, OneDNN, STRIDED, phi::SparseAdagradKernel, float) {
+  kernel->WorksInPlace();
+}

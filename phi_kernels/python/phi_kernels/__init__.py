@@ -14,6 +14,7 @@ from phi_kernels._native import (
     Tensor,
     constant,
     get_num_threads,
+    seed,
     set_cache_capacity,
     set_num_threads,
 )
@@ -76,6 +77,7 @@ __all__ = [
     "profile",
     "push_sparse",
     "register_kernel",
+    "seed",
     "set_cache_capacity",
     "set_num_threads",
     "stop_gradient",

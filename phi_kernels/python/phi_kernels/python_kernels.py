@@ -26,9 +26,9 @@ def register_kernel(
 ) -> Callable[[F], F]:
     """A decorator that registers a function as a kernel, ahead of those that are there.
 
-    It gets the operator's arguments in order, tensors as read-only NumPy arrays, and the extras in
-    `honours` by keyword. It returns an array for each output, and declines a call by raising
-    NotImplementedError. Without `backend` it serves both onednn and cpu.
+    It gets the operator's arguments in order, but for a Place, tensors as read-only NumPy arrays,
+    and the extras in `honours` by keyword. It returns an array for each output, and declines a call
+    by raising NotImplementedError. Without `backend` it serves both onednn and cpu.
     """
     schema = registry.schema(op)
     honoured = [honours] if isinstance(honours, str) else list(honours)
@@ -92,6 +92,8 @@ def _read_only(value: Any) -> Any:
 def _store(name: str, result: Any, output: Any) -> None:
     import numpy as np
 
+    if callable(output):  # Its size depends on the data.
+        output = output(np.shape(result))
     if isinstance(output, list):
         if len(result) != len(output):
             raise ValueError(f"it returned {len(result)} arrays for {name}; expected {len(output)}")

@@ -47,6 +47,8 @@ class Schema(NamedTuple):
     is_gradient: bool
     dtype_arg: int  # the index of the argument that picks the kernel
     tags: frozenset[str]
+    overwrites: Mapping[str, str]  # by output, the argument to which a call in place writes it
+    works_in_place: bool  # an entry such as `adam_`; others with `overwrites` have a form `NAME_`
 
 
 class Meta(NamedTuple):
@@ -95,12 +97,13 @@ def without_aliases(op: str, extras: Mapping[str, Any]) -> dict[str, Any]:
 def infer_meta(op: str, /, *args: Any, **kwargs: Any) -> list[Any]:
     """Checks a call without running it. A Meta can stand for any tensor.
 
-    Returns a Meta for each output, intermediate ones too, and a list of them for a Tensor[].
+    Returns a Meta for each output, intermediate ones too, and a list of them for a Tensor[]. A
+    size that depends on the data is -1, and an absent output is None.
     """
     keywords = {name: _without_metas(value) for name, value in kwargs.items()}
     inferred = _native.infer_meta(op, tuple(map(_without_metas, args)), keywords)
     return [
-        list(map(Meta._make, meta)) if isinstance(meta, list) else Meta._make(meta)
+        list(map(Meta._make, meta)) if isinstance(meta, list) else meta and Meta._make(meta)
         for meta in inferred
     ]
 
@@ -126,4 +129,6 @@ def backends() -> dict[str, str]:
 def kernels(op: str | Callable[..., object]) -> list[KernelInfo]:
     """The implementations of an operator; those of one backend in the order they are tried."""
     name = getattr(op, "__name__", repr(op)) if callable(op) else op
+    if name.endswith("_") and name not in operators() and name[:-1] in operators():
+        name = name[:-1]
     return [KernelInfo(**kernel) for kernel in _native.kernels(name)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from phi_kernels import _native, _ops
 from phi_kernels._native import Tensor
-from phi_kernels.errors import ArgumentTypeError, ArgumentValueError
+from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Error
 
 if TYPE_CHECKING:
     from phi_kernels._typing import TensorLike
@@ -99,28 +99,22 @@ def push_sparse(
         raise ArgumentTypeError(
             "push_sparse: optimizer='adagrad' and moment, which starts as zeros, go together"
         )
-    _check_shared("table", table)
+    _check_dtype(table)
     if isinstance(keys, SelectedRows) == (grads is not None):
         raise ArgumentTypeError("push_sparse: expected keys and grads, or one SelectedRows")
     if isinstance(keys, SelectedRows):
         _check_fits(keys, Tensor(table).shape, padding_idx)
         padding_idx = keys.padding_idx if padding_idx is None else padding_idx
         grads, keys = keys.value, keys.rows
-    step: tuple[Any, ...] = (learning_rate,)
-    if moment is not None:
-        _check_shared("moment", moment)
-        step = moment, learning_rate, epsilon
-    arguments = table, _as_signed(keys), grads, *step, _as_attribute(padding_idx)
-    _native.push_sparse(moment is not None, arguments)
-    _tell_torch_of_writes(table, moment)
-
-
-def _tell_torch_of_writes(*targets: object) -> None:
-    """So that a backward pass that saved the old rows fails, as after PyTorch's own writes."""
-    if torch := sys.modules.get("torch"):
-        for target in targets:
-            if isinstance(target, torch.Tensor) and not target.is_inference():
-                torch.autograd.graph.increment_version(target)
+    assert grads is not None
+    padding, keys = _as_attribute(padding_idx), _as_signed(keys)
+    try:
+        if moment is None:
+            _ops.sparse_sgd_(table, keys, grads, learning_rate, padding)
+        else:
+            _ops.sparse_adagrad_(table, keys, grads, moment, learning_rate, epsilon, padding)
+    except Error as error:
+        raise type(error)(re.sub(r"^sparse_\w+:", "push_sparse:", str(error))) from None
 
 
 def _as_attribute(padding_idx: int | None) -> int:
@@ -136,13 +130,13 @@ def _as_signed(keys: Any) -> Any:
     return keys.view(np.int64) if keys.dtype == np.uint64 else keys.astype(np.int64)
 
 
-def _check_shared(name: str, value: object) -> None:
-    """Anything else would be copied, and the update lost."""
-    if not hasattr(value, "__dlpack__"):
-        raise ArgumentTypeError(
-            f"push_sparse: {name} is a {type(value).__name__}, which cannot be updated in place; "
-            "expected an array, a phi.Tensor or a DLPack object"
-        )
+def _check_dtype(table: TensorLike) -> None:
+    """A 16-bit table would be widened whole for each push."""
+    if hasattr(table, "__dlpack__") and (dtype := Tensor(table).dtype) not in (
+        "float32",
+        "float64",
+    ):
+        raise ArgumentTypeError(f"push_sparse: table is {dtype}; expected float32 or float64")
 
 
 def _check_fits(grad: SelectedRows, shape: tuple[int, ...], padding_idx: int | None) -> None:

@@ -131,7 +131,7 @@ def _kernel_dtype(op, call, otherwise):
 def _largest_output(op, call):
     metas = registry.infer_meta(op, **call)
     lists = [meta if isinstance(meta, list) else [meta] for meta in metas]
-    sizes = [math.prod(meta.shape) for metas in lists for meta in metas]
+    sizes = [math.prod(meta.shape) for metas in lists for meta in metas if meta]
     return max(0, *sizes, 64 * len(sizes))
 
 

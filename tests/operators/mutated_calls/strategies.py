@@ -37,6 +37,7 @@ VALUES = {
     "double": REALS,
     "Scalar": REALS * 2 + LONGS + (False, True),
     "str": ("", "max", "NCHW", "nchw", "relu", "\0", "é%s{}", "x" * 5000),
+    "Place": (None, "cpu", "", "cuda:7"),
     "DataType": (*DTYPES, None, "complex64"),
 }
 SIZES = (0, 1, 0, 1, 2, 3, 7, 19)

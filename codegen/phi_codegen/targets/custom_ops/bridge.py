@@ -87,7 +87,7 @@ def _default(arg: Argument) -> str:
     cpp_type, value = arg.type.cpp_value, cpp.default_value(arg)
     if arg.default is None or value == ():
         return f"{cpp_type}()"
-    if value is None or arg.type.element is Element.DATA_TYPE:
+    if value is None or arg.type.element in (Element.DATA_TYPE, Element.PLACE):
         text = arg.default.text
         return f"{cpp_type}{text}" if text.startswith("{") else f"{cpp_type}({text})"
     if arg.type.element is Element.DATA_LAYOUT:

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from phi_codegen.spec import Extra, Operator, Specs
 from phi_codegen.targets.custom_ops.survey import Survey
+from phi_codegen.targets.native import cpp
 
 
 class InferStyle(Enum):
@@ -74,7 +75,10 @@ class Selection:
         function = op.infer_meta.function
         if (parameters := self.survey.functions.get(function)) is not None:
             return InferStyle.OURS if "InferContext" in parameters else InferStyle.PADDLES
-        if function in self._builtin_infer_meta:
+        # Where Paddle has a function of the same name, ours serves only an entry that it fits.
+        if function in self._builtin_infer_meta and (
+            function not in self.paddles_infer_meta or self._fits_builtin_infer_meta(op)
+        ):
             return InferStyle.OURS
         if function in self.paddles_infer_meta:
             return InferStyle.PADDLES
@@ -86,6 +90,14 @@ class Selection:
         """The built-in InferMeta functions that must be compiled too."""
         named = {op.infer_meta.function for op in self.offered + self.borrowed if op.infer_meta}
         return (named | self.survey.words) & self._builtin_infer_meta - set(self.survey.functions)
+
+    def _fits_builtin_infer_meta(self, op: Operator) -> bool:
+        def form(entry: Operator) -> tuple[object, ...]:
+            inputs = [cpp.value_type(arg) for arg in cpp.infer_meta_args(entry)]
+            outputs = [output.type for output in entry.outputs]
+            return entry.infer_meta and entry.infer_meta.function, inputs, outputs
+
+        return form(op) in map(form, self.builtin.operators)
 
     @property
     def _own_operators(self) -> tuple[Operator, ...]:

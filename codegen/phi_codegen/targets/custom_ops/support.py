@@ -50,6 +50,8 @@ def _why_not(op: Operator, selection: Selection) -> str | None:
             return f"a context cannot carry its extra {extra.name}, of type {extra.type}"
     if not op.outputs:
         return "it has no output"
+    if "data_dependent_shape" in op.tags:
+        return "a custom operator's sizes must be known before it runs"
     if op.name.endswith("_") and not op.inplace:
         return "its name says that it works in place, and it has no `inplace`"
     if op.kernels[0].name not in selection.registered:

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from phi_codegen.spec import Argument, Element, Extra, Kernel, Literal, Operator, Output
-from phi_codegen.spec.defaults import parse_number
+from phi_codegen.spec import (
+    Argument,
+    Default,
+    Element,
+    Extra,
+    Kernel,
+    Literal,
+    Operator,
+    Output,
+    SpecType,
+)
+from phi_codegen.spec.defaults import arithmetic_value, parse_default, parse_number
 from phi_codegen.spec.signatures import RESERVED_NAMES
+from phi_codegen.spec.types import TYPES
 from phi_codegen.targets import cpp_literal, cpp_string
 
 _NUMBERS = ("int", "int64_t", "float", "double")
 _EXTRA_TYPES = frozenset(("Tensor", "bool", "str", *_NUMBERS, *(f"{n}[]" for n in _NUMBERS)))
 ARGUMENT_TYPES = _EXTRA_TYPES | {
-    *("Tensor[]", "IntArray", "DataType", "str[]", "Scalar"),
+    *("Tensor[]", "IntArray", "DataType", "str[]", "Scalar", "Scalar[]", "Place"),
     *(f"Scalar({number})" for number in ("bool", *_NUMBERS)),
 }
 _DATA_TYPES = {
@@ -31,6 +42,7 @@ _DATA_TYPES = {
         "undefined",
     ]
 }
+_PLACES = {"{}": "undefined", "CPUPlace()": "cpu"}
 
 # With the names that the templates use for their own variables.
 _TAKEN = RESERVED_NAMES | {"args", "boxed", "call", "count", "ctx", "lists", "options"}
@@ -64,42 +76,91 @@ def value_type(arg: Argument) -> str:
 
 
 def default_value(arg: Argument) -> Literal | None:
-    """The spec's default, a dtype by its NumPy name; None unless it is a literal."""
+    """The spec's default, a dtype or a place by its name in Python; None if it is not known."""
     if arg.default is None:
         return None
     if arg.type.element is Element.DATA_TYPE:
         return _DATA_TYPES.get(arg.default.text.removeprefix("phi::"))
+    if arg.type.element is Element.PLACE:
+        return _PLACES.get(arg.default.text.removeprefix("phi::"))
+    if arg.default.value is None:
+        return arithmetic_value(arg.default.text, arg.type)
     if arg.type.element is Element.SCALAR and isinstance(arg.default.value, str):
         return parse_number(arg.default.value)
     return arg.default.value
 
 
-def table_row(op: Operator, arg: Argument) -> str:
-    """The initialiser of an Operator::Arg."""
+def held_default(arg: Argument) -> str:
+    """The argument's default, or else an empty value, in the type that an ArgValue holds."""
     value = default_value(arg)
     if arg.type.is_tensor:
-        held = "TensorList()" if arg.type.is_list else f"{value_type(arg)}()"
-    elif arg.type.element is Element.DATA_TYPE:
-        held = f"DataType::{str(value or 'undefined').upper()}"
-    elif arg.type.element is Element.SCALAR:
-        held = f"Scalar({'' if value is None else cpp_literal(value)})"
-    else:
-        held = typed_literal(arg)
+        return "TensorList()" if arg.type.is_list else f"{value_type(arg)}()"
+    if arg.type.element is Element.DATA_TYPE:
+        return f"DataType::{str(value or 'undefined').upper()}"
+    if arg.type.element is Element.PLACE:
+        return f"Place{{AllocationType::{str(value or 'undefined').upper()}}}"
+    return _typed(arg.type, value)
+
+
+def table_row(op: Operator, arg: Argument) -> str:
+    """The initialiser of an Operator::Arg."""
+    is_overwritten = arg.name in overwritten(op).values()
     flags = {
         "kHasDefault": arg.default is not None,
-        "kNoNeedBuffer": arg.name in op.no_need_buffer,
+        "kNoNeedBuffer": arg.name in op.no_need_buffer and not is_overwritten,
         "kOwnDataType": arg.name in op.own_dtype,
+        "kOptional": is_optional_list(arg),
     }
+    held = held_default(arg)
     mask = " | ".join(f"Operator::Arg::{flag}" for flag, is_set in flags.items() if is_set)
     return "{" + ", ".join(filter(None, (f'"{arg.name}"', f'"{arg.type}"', held, mask))) + "}"
 
 
+def output_row(op: Operator, output: Output) -> str:
+    """The initialiser of an Operator::Output."""
+    source = overwritten(op).get(output.name)
+    fields = {
+        "intermediate": output.intermediate,
+        "is_list": output.type.is_list,
+        "is_optional": may_be_absent(op, output),
+        "overwrites": op.args.index(argument(op, source)) if source else -1,
+    }
+    values = (f"/*{field}=*/{cpp_literal(value)}" for field, value in fields.items())
+    return f'{{"{output.name}", {", ".join(values)}}}'
+
+
+def overwritten(op: Operator) -> dict[str, str]:
+    """By output, the input to which a call in place writes it. Gradients have no such calls."""
+    return {} if op.is_backward else {output: source for source, output in op.inplace}
+
+
+def works_in_place(op: Operator) -> bool:
+    """Whether it is an entry such as `adam_`, and not one that also has a form in place."""
+    return op.name.endswith("_") and bool(overwritten(op))
+
+
+def has_in_place_form(op: Operator) -> bool:
+    return not op.name.endswith("_") and bool(overwritten(op))
+
+
+def may_be_absent(op: Operator, output: Output) -> bool:
+    source = overwritten(op).get(output.name)
+    return output.optional or bool(source and works_in_place(op) and argument(op, source).optional)
+
+
+def is_optional_list(arg: Argument) -> bool:
+    return arg.optional and arg.type.is_tensor and arg.type.is_list
+
+
 def typed_literal(owner: Argument | Extra) -> str:
-    cpp_type = owner.type.cpp_value
-    if owner.default is None or owner.default.value is None:
-        return f"{cpp_type}()"
-    literal = cpp_literal(owner.default.value)
-    return f"{cpp_type}{literal}" if owner.type.is_list else f"{cpp_type}({literal})"
+    return _typed(owner.type, owner.default.value if owner.default else None)
+
+
+def _typed(spec_type: SpecType, value: Literal | None) -> str:
+    if value is None:
+        return f"{spec_type.cpp_value}()"
+    literal = cpp_literal(value)
+    return spec_type.cpp_value + (literal if spec_type.is_list else f"({literal})")
 
 
 def properties(extra: Extra) -> str:
@@ -107,11 +168,18 @@ def properties(extra: Extra) -> str:
 
 
 def dtype_arg(op: Operator) -> int | None:
-    """The index of the input whose dtype picks the kernel; failing that, of a DataType."""
+    """The index of what `data_type` names; failing that, of the first input or DataType."""
     usable = [arg for arg in op.inputs if not arg.optional]
-    usable = usable or [arg for arg in op.attrs if arg.type.element is Element.DATA_TYPE]
+    usable += [arg for arg in op.attrs if arg.type.element is Element.DATA_TYPE]
     named = [arg for wanted in op.kernel_key.data_type for arg in usable if arg.name == wanted]
     return op.args.index((named or usable)[0]) if usable else None
+
+
+def place_arg(op: Operator) -> int:
+    """The index of the Place that `backend` names; failing that, of the first one, or -1."""
+    places = [arg for arg in op.attrs if arg.type.element is Element.PLACE]
+    named = [arg for arg in places if arg.name in op.kernel_key.backend]
+    return op.args.index((named or places)[0]) if places else -1
 
 
 def kernel_types(kernel: Kernel) -> list[str]:
@@ -130,6 +198,8 @@ def kernel_arguments(op: Operator) -> list[str]:
         if isinstance(param.source, Argument)
         else f"call.ListOutput({op.outputs.index(param.source)})"
         if param.source.type.is_list
+        else f"call.PresentOutput({op.outputs.index(param.source)})"
+        if may_be_absent(op, param.source)
         else f"call.outputs[{op.outputs.index(param.source)}]"
         for param in op.kernels[0].params
     ]
@@ -140,6 +210,12 @@ def api_parameters(op: Operator) -> list[str]:
         *(f"{_reference(arg)} {name(arg)}" for arg in op.args),
         *(_output_parameter(op, output, "DenseTensor") for output in op.outputs),
     ]
+
+
+def api_arguments_at_default_place(op: Operator) -> list[str]:
+    """For an operator whose last argument is a Place."""
+    outputs = (output_name(op, output) for output in op.outputs)
+    return [*map(name, op.args[:-1]), held_default(op.args[-1]), *outputs, "std::move(options)"]
 
 
 def infer_meta_parameters(op: Operator) -> list[str]:
@@ -156,22 +232,6 @@ def infer_meta_parameters(op: Operator) -> list[str]:
         # Paddle passes some arguments twice; the second stays unnamed.
         *(declared(a) + ("" if a in args[:i] else f" {name(a)}") for i, a in enumerate(args)),
         *(_output_parameter(op, output, "MetaTensor") for output in op.outputs),
-    ]
-
-
-def infer_meta_arguments(op: Operator) -> list[str]:
-    def passed(arg: Argument) -> str:
-        if arg.type.is_tensor and arg.type.is_list:
-            return f"ctx.Metas(args.{name(arg)})"
-        return f"args.{name(arg)}" + (".get_ptr()" if arg.optional and arg.type.is_tensor else "")
-
-    return [
-        "ctx",
-        *map(passed, infer_meta_args(op)),
-        *(
-            f"&list{index}" if output.type.is_list else f"call.outputs[{index}]"
-            for index, output in enumerate(op.outputs)
-        ),
     ]
 
 
@@ -204,6 +264,23 @@ def _reference(arg: Argument) -> str:
 
 
 def infer_meta_args(op: Operator) -> list[Argument]:
+    """A constant becomes an argument that is none of `op.args`, and has it as its default."""
     if op.infer_meta is None or op.infer_meta.params is None:
         return list(op.args)
-    return [argument(op, param) for param in op.infer_meta.params]
+    by_name = {arg.name: arg for arg in op.args}
+    return [
+        by_name.get(param) or _constant(op, f"constant{index}", param)
+        for index, param in enumerate(op.infer_meta.params)
+    ]
+
+
+def _constant(op: Operator, called: str, text: str) -> Argument:
+    if text in ("true", "false"):
+        kind = "bool"
+    elif isinstance(number := parse_number(text), float):
+        kind = "float" if text.endswith("f") else "double"
+    elif number is not None:
+        kind = "int" if abs(number) < 2**31 else "int64_t"
+    else:
+        return Argument(called, TYPES["DataType"], Default(text, None), False, op.location)
+    return Argument(called, TYPES[kind], parse_default(text, TYPES[kind]), False, op.location)

@@ -8,7 +8,7 @@ import textwrap
 from typing import NamedTuple
 
 from phi_codegen.spec import Argument, Element, Extra, Literal, Operator, Output, Specs, SpecType
-from phi_codegen.targets.native.cpp import default_value
+from phi_codegen.targets.native.cpp import default_value, may_be_absent, overwritten, works_in_place
 
 _ELEMENTS = {
     Element.TENSOR: "TensorLike",
@@ -18,6 +18,7 @@ _ELEMENTS = {
     Element.STRING: "str",
     Element.SCALAR: "float",
     Element.DATA_TYPE: "DTypeLike",
+    Element.PLACE: "str",
 }
 _DOC_WIDTH = 92
 
@@ -63,14 +64,27 @@ def results(op: Operator) -> list[Output]:
     return [output for output in op.outputs if not output.intermediate]
 
 
-def output_annotation(output: Output) -> str:
-    return "list[Tensor]" if output.type.is_list else "Tensor"
+def output_annotation(op: Operator, output: Output) -> str:
+    if works_in_place(op) and output.name in overwritten(op):
+        return "Any"
+    if output.type.is_list:
+        return "list[Tensor]"
+    return "Tensor | None" if may_be_absent(op, output) else "Tensor"
+
+
+def returned_argument(op: Operator) -> str | None:
+    """The tensor that a call in place returns, if that is all it returns."""
+    only, *others = results(op) or [None]
+    if only is None or others or only.type.is_list or may_be_absent(op, only):
+        return None
+    return overwritten(op).get(only.name)
 
 
 def result_type(op: Operator) -> str:
     if len(results(op)) == 1:
-        return output_annotation(results(op)[0])
-    return "".join(word.capitalize() for word in op.name.split("_")) + "Result"
+        return output_annotation(op, results(op)[0])
+    suffix = "InPlaceResult" if op.name.endswith("_") else "Result"
+    return "".join(word.capitalize() for word in op.name.split("_")) + suffix
 
 
 def renamed_by_backward(specs: Specs) -> dict[str, dict[str, str]]:
@@ -90,6 +104,8 @@ def docstring(op: Operator) -> str:
     paragraphs = [textwrap.fill(" ".join(op.doc.split()), _DOC_WIDTH)] if op.doc else []
     names = ", ".join(output.name for output in results(op))
     returned = f"Returns {names}." if len(results(op)) == 1 else f"Returns a named tuple: {names}."
+    if works_in_place(op):
+        returned = f"{in_place_note(op)} {returned}"
     paragraphs.append(textwrap.fill(returned, _DOC_WIDTH))
     if op.extras:
         lines = ["Extras:"]
@@ -102,6 +118,15 @@ def docstring(op: Operator) -> str:
             )
         paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs)
+
+
+def in_place_note(op: Operator) -> str:
+    return f"It writes to {', '.join(overwritten(op).values())}."
+
+
+def form_docstring(op: Operator) -> str:
+    text = f"{op.name}, in place. {in_place_note(op)} The result must have that shape and dtype."
+    return textwrap.fill(text, _DOC_WIDTH)
 
 
 def describe(extra: Extra) -> str:
@@ -142,5 +167,5 @@ def _argument_annotation(arg: Argument) -> str:
 
 def default_text(arg: Argument) -> str:
     value = default_value(arg)
-    is_no_dtype = arg.type.element is Element.DATA_TYPE and value == "undefined"
-    return "None" if value is None or value == () or is_no_dtype else literal(value)
+    is_undefined = arg.type.element in (Element.DATA_TYPE, Element.PLACE) and value == "undefined"
+    return "None" if value is None or value == () or is_undefined else literal(value)

@@ -45,7 +45,6 @@ struct NoLog {
 
 namespace paddle {
 
-using ::phi::optional;
 using std::get;
 
 namespace platform {

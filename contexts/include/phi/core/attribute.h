@@ -20,6 +20,7 @@ template <typename T>
 class optional : public std::optional<T> {
  public:
   using std::optional<T>::optional;
+  bool is_initialized() const { return this->has_value(); }
   const T& get() const { return this->value(); }
   const T* get_ptr() const { return this->has_value() ? &**this : nullptr; }
 };
@@ -31,6 +32,7 @@ class IntArray {
   IntArray(std::vector<int64_t> values) : values_(std::move(values)) {}
 
   const std::vector<int64_t>& GetData() const { return values_; }
+  bool FromTensor() const { return false; }
   size_t size() const { return values_.size(); }
   int64_t operator[](size_t index) const { return values_[index]; }
   auto begin() const { return values_.begin(); }
@@ -54,6 +56,7 @@ class Scalar {
   }
 
   DataType dtype() const { return dtype_; }
+  bool FromTensor() const { return false; }
 
   // An integer type gets a float truncated and saturated, and NaN as 0.
   template <typename T>
@@ -96,3 +99,8 @@ using Attribute =
                  std::vector<int64_t>, std::vector<float>, std::vector<double>, DenseTensor>;
 
 }  // namespace phi::inline rt
+
+namespace paddle {
+using ::phi::optional;
+inline constexpr std::nullopt_t none = std::nullopt;
+}  // namespace paddle

@@ -45,6 +45,9 @@ struct Call {
   std::vector<DenseTensor>* list_outputs = nullptr;
   // Left by InferMeta for the caller to show.
   std::vector<std::string> warnings = {};
+  // The results are written to the arguments that they overwrite. Without it no input changes, and
+  // an entry such as `adam_` works on copies.
+  bool in_place = false;
 
   template <typename T>
   const T& arg(size_t index) const {
@@ -65,6 +68,19 @@ struct Call {
 
   const std::vector<const DenseTensor*>& tensors(size_t index) const {
     return arg<std::vector<const DenseTensor*>>(index);
+  }
+
+  // An optional Tensor[] as kernels take it.
+  optional<std::vector<const DenseTensor*>> OptionalList(size_t index) const {
+    if (tensors(index).empty()) return std::nullopt;
+    return tensors(index);
+  }
+
+  // Null for an output that is absent, not wanted, or a Tensor[].
+  DenseTensor* PresentOutput(size_t index) const {
+    DenseTensor* out = outputs[index];
+    const bool may_be_absent = out && op.outputs[index].is_optional;
+    return may_be_absent && out->dtype() == DataType::UNDEFINED ? nullptr : out;
   }
 
   // A Tensor[] output as kernels take it.
@@ -93,20 +109,45 @@ struct Call {
   template <typename Visitor>
   void ForEachOutput(Visitor&& visit) const {
     for (size_t i = 0; i < op.outputs.size(); ++i) {
-      if (outputs[i]) {
-        visit(op.outputs[i].name, *outputs[i]);
+      if (DenseTensor* out = PresentOutput(i)) {
+        visit(op.outputs[i].name, *out);
       } else if (op.outputs[i].is_list) {
         for (DenseTensor& member : list_outputs[i]) visit(op.outputs[i].name, member);
       }
     }
   }
 
-  // After InferMeta: whether any output has elements. If none has, no kernel is run.
+  // After InferMeta: calls `visit(name, argument, output)` for each tensor that a call in place
+  // overwrites, with the argument's name.
+  template <typename Visitor>
+  void ForEachOverwritten(Visitor&& visit) const {
+    for (size_t i = 0; i < op.outputs.size(); ++i) {
+      const int index = op.outputs[i].overwrites;
+      if (index < 0) continue;
+      if (op.outputs[i].is_list) {
+        for (size_t member = 0; member < list_outputs[i].size(); ++member) {
+          visit(op.args[index].name, *tensors(index).at(member), list_outputs[i][member]);
+        }
+      } else if (tensor(index) && PresentOutput(i)) {
+        visit(op.args[index].name, *tensor(index), *outputs[i]);
+      }
+    }
+  }
+
+  // After InferMeta: whether any output may have elements. If none has, no kernel is run.
   bool HasWork() const {
     bool has_work = false;
-    ForEachOutput([&](auto&, const MetaTensor& out) { has_work |= out.numel() > 0; });
+    ForEachOutput([&](auto&, const MetaTensor& out) { has_work |= out.numel() != 0; });
     return has_work;
   }
 };
+
+// `relu_` for a call of `relu` in place.
+inline std::string FunctionName(const Call& call) {
+  return call.in_place && !call.op.works_in_place ? call.op.name + "_" : call.op.name;
+}
+
+// What Call::args holds for an optional Tensor[].
+PHI_API const void* BoxOptionalList(const optional<std::vector<const DenseTensor*>>& list);
 
 }  // namespace phi::inline rt

@@ -34,6 +34,10 @@ class DDim {
   int size() const { return rank_; }
   int64_t operator[](int axis) const { return values_[axis]; }
   int64_t& operator[](int axis) { return values_[axis]; }
+  int64_t at(int axis) const {
+    PHI_CHECK(axis >= 0 && axis < rank_, "a shape of ", rank_, " axes has no axis ", axis);
+    return values_[axis];
+  }
   const int64_t* begin() const { return values_; }
   const int64_t* end() const { return values_ + rank_; }
   int64_t* begin() { return values_; }

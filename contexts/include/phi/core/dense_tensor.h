@@ -43,6 +43,12 @@ class PHI_API DenseTensor : public MetaTensor {
   const DDim& strides() const { return strides_; }
   const OpaqueLayout* opaque_layout() const { return opaque_layout_.get(); }
 
+  // Whether both start at the same element of one storage, as an output that works in place does.
+  bool IsSharedWith(const DenseTensor& other) const {
+    return storage_ && storage_ == other.storage_ && data_ == other.data_;
+  }
+  DenseTensor& ShareDataWith(const DenseTensor& other) { return *this = other; }
+
   void* raw_data() const { return data_; }
   template <typename T>
   const T* data() const {
@@ -74,6 +80,12 @@ class PHI_API DenseTensor : public MetaTensor {
   DenseTensor& Resize(const DDim& dims);
 
  private:
+  // These would part the shape from the data.
+  using MetaTensor::set_dims;
+  using MetaTensor::set_dtype;
+  using MetaTensor::share_dims;
+  using MetaTensor::share_meta;
+
   void CheckReadAs(DataType wanted) const {
     if (!initialized()) Throw(ErrorCode::kInternal, "a tensor is read before it is allocated");
     if (wanted != dtype())

@@ -25,6 +25,9 @@ class PHI_API Device {
   virtual DenseTensor Download(const DenseTensor& tensor) = 0;
   // A new row-major tensor on the device.
   virtual DenseTensor Clone(const DenseTensor& tensor) = 0;
+  // Between two tensors on the device, of one shape and dtype, that do not overlap. Calls in place
+  // need it; the default refuses them.
+  virtual void CopyInto(const DenseTensor& source, const DenseTensor& target);
   // Waits for the calling thread's work.
   virtual void Synchronize() = 0;
 

@@ -50,7 +50,9 @@ class PHI_API DeviceContext {
   template <typename T>
   T* Alloc(DenseTensor* tensor) const {
     if (!tensor->initialized() || tensor->dtype() != kDataTypeOf<T> || !tensor->is_contiguous()) {
-      *tensor = Empty({kDataTypeOf<T>, tensor->dims()});
+      MetaTensor meta = *tensor;
+      meta.set_dtype(kDataTypeOf<T>);
+      *tensor = Empty(meta);
     }
     return tensor->data<T>();
   }

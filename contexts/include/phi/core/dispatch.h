@@ -17,8 +17,10 @@ inline void Dispatch(Call call) {
   InferMeta(call);
   Execute(call);
 }
-// The same out of line, for the generated code.
+// The same out of line, for the generated code. An entry such as `adam_` is called in place.
 PHI_API void Dispatch(const Operator& op, const void* const* args, DenseTensor* const* outputs,
                       CallOptions&& options, std::vector<DenseTensor>* list_outputs = nullptr);
+// The `infer_meta` of an entry with `invoke`.
+PHI_API void InferByCallee(Call& call);
 
 }  // namespace phi::inline rt

@@ -53,6 +53,9 @@ class Kernel {
   }
   // It also takes inputs in its own backend's opaque layout.
   void TakesOpaqueLayout() { takes_opaque_ = true; }
+  // In a call of the in-place form, it may get outputs that already share their inputs' memory,
+  // which saves the dispatcher a copy. The kernel of an entry such as `adam_` always does.
+  void WorksInPlace() { works_in_place_ = true; }
   // It is passed over in silence unless the call sets `extra` so that the result changes.
   void SetOnlyFor(const ExtraInfo& extra) { only_for_ = &extra; }
 
@@ -68,6 +71,7 @@ class Kernel {
   const Backend& backend() const { return *backend_; }
   const std::vector<const ExtraInfo*>& honoured() const { return honoured_; }
   bool takes_opaque() const { return takes_opaque_; }
+  bool works_in_place() const { return works_in_place_; }
   WhyNot why_not() const { return why_not_; }
   const Boxed& boxed() const { return boxed_; }
   const ExtraInfo* only_for() const { return only_for_; }
@@ -85,7 +89,7 @@ class Kernel {
   WhyNot why_not_ = nullptr;
   std::vector<const ExtraInfo*> honoured_;
   const ExtraInfo* only_for_ = nullptr;
-  bool takes_opaque_ = false, is_derived_ = false;
+  bool takes_opaque_ = false, works_in_place_ = false, is_derived_ = false;
 };
 
 }  // namespace phi::inline rt

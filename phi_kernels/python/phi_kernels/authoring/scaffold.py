@@ -30,6 +30,9 @@ def kernel_files(name: str, op: str) -> dict[str, str]:
     _check_name(name)
     registry.schema(op)  # Refuses an unknown name, with a suggestion.
     entry = next(entry for entry in load_specs().operators if entry.name == op)
+    if not entry.kernels:
+        served_by = str(entry.invoke).partition("(")[0].strip()
+        raise CommandError(f"the kernels of {served_by} serve {op}; use --op {served_by}")
     backend = "OneDNN" if "onednn" in phi.backends() else "CPU"
     return _render("kernel", name, op=entry, backend=backend, cpp=cpp)
 

@@ -27,6 +27,8 @@ from phi_codegen.spec import Specs, load_specs
 from phi_codegen.spec.layout import ONNX_MAPPINGS_FILE, find_spec_dir
 from phi_codegen.spec.model import Operator
 from phi_codegen.targets import native
+from phi_codegen.targets.custom_ops.survey import survey
+from phi_codegen.targets.native import cpp
 from phi_kernels.authoring import wheels
 from phi_kernels.authoring.compiler import CompileError
 from phi_kernels.authoring.libraries import Libraries
@@ -77,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
     own: tuple[Operator, ...] = ()
     if find_spec_dir(folder.root):
         specs = load_specs(folder.root, inherited=load_specs().extras)
-        if status := report_spec_problems(specs) or _generate(folder, specs, files):
+        if status := report_spec_problems(specs) or _generate(folder, specs, sources, files):
             return status
         sources.append(folder.build / "generated/tables.cc")
         own = specs.operators
@@ -118,7 +120,9 @@ def run(args: argparse.Namespace) -> int:
     return EXIT_FINE
 
 
-def _generate(folder: PluginFolder, specs: Specs, files: dict[str, str]) -> int:
+def _generate(
+    folder: PluginFolder, specs: Specs, sources: list[Path], files: dict[str, str]
+) -> int:
     """Fills `files`, and returns the exit status."""
     for op in specs.operators:
         if hasattr(phi, op.name):
@@ -126,7 +130,12 @@ def _generate(folder: PluginFolder, specs: Specs, files: dict[str, str]) -> int:
                 f"{op.location}: phi_kernels.{op.name} exists already; rename the operator. "
                 "A kernel for an existing operator needs no entry"
             )
-    generated = native.render(specs, for_plugin=True)
+    generated = native.render(
+        specs,
+        for_plugin=True,
+        builtin=load_specs().operators,
+        functions=survey(sources).functions,
+    )
     if generated.warnings:
         print_diagnostics(generated.warnings, sys.stderr)
         return EXIT_FINDINGS
@@ -135,5 +144,7 @@ def _generate(folder: PluginFolder, specs: Specs, files: dict[str, str]) -> int:
     files["generated/tables.cc"] = "".join(f'#include "{name}"\n' for name in tables)
     files[f"python/{folder.name}_ops.pyi"] = files.pop("generated/python/_ops.pyi")
     names = [op.name for op in specs.operators]
+    forms = (f"{op.name}_" for op in specs.operators if cpp.has_in_place_form(op))
+    names += [name for name in forms if name not in names and not hasattr(phi, name)]
     files[f"python/{folder.name}_ops.py"] = _LOADER.format(names=names)
     return EXIT_FINE

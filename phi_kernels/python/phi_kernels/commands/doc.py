@@ -35,6 +35,8 @@ def run(args: argparse.Namespace) -> int:
     reference = (Path(_native.__file__).parent / "docs/operators.md").read_text("utf-8")
     _, *sections = re.split(r"(?m)^(?=## )", reference)
     by_name = {section.split()[1].lower(): section.strip() for section in sections}
+    forms = re.findall(r"(?m)^`phi\.(\w+)_` works in place", reference)
+    by_name.update({f"{name}_": by_name[name] for name in forms})
     for name in args.names:
         if name not in by_name:
             advice = did_you_mean(name, by_name, "leave it out to print them all")

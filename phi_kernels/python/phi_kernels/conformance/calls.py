@@ -33,7 +33,8 @@ class Signature:
 
     @property
     def attributes(self) -> list[str]:
-        return [name for name in self.types if name not in self.inputs]
+        """Without a Place, which is no part of what is computed."""
+        return [n for n, kind in self.types.items() if n not in self.inputs and kind != "Place"]
 
 
 @functools.cache

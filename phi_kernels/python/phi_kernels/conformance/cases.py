@@ -149,6 +149,8 @@ def _draw_call(reference: Reference, draw: Draw) -> Arguments:
             call[name] = [draw.tensor(shape, non_finite=True) for _ in range(draw.integer(1, 3))]
         elif name in reference.fixed:
             continue
+        elif kind == "Place":
+            call[name] = None
         elif kind == "bool":
             call[name] = bool(default) != draw.chance(0.5)
         elif kind in ("float", "double", "Scalar"):

@@ -167,6 +167,8 @@ def _call(paddle: Any, op: str, root: Reference, known: Arguments, keep_graph: b
     for name, kind in signature.types.items():
         if kind == "DataType" and call[name] is not None:
             call[name] = getattr(paddle, as_dtype(call[name]).name)
+        elif kind == "Place":
+            call[name] = paddle.framework._current_expected_place()
     if callable(root.paddle):
         return name_outputs(op, root.paddle(paddle, call))
     if not hasattr(paddle._C_ops, op):

@@ -30,6 +30,7 @@ _functions: dict[str, Callable[..., Any]] = {}
 def register_operators() -> None:
     """Registers the operators that plug-ins have added since this module was imported."""
     schemas = [registry.schema(name) for name in registry.operators() if name not in _functions]
+    schemas = [schema for schema in schemas if not schema.works_in_place]
     for schema in schemas:
         is_random = "random" in schema.tags or any(arg.name == "seed" for arg in schema.args)
         _define(declaration(schema), partial(run, schema), partial(infer, schema), is_random)

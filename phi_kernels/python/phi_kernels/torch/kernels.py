@@ -104,7 +104,10 @@ def _for_phi(
 
 
 def _as_result(outputs: list[Any], convert: Callable[[Any], torch.Tensor]) -> Any:
-    results = [list(map(convert, x)) if isinstance(x, list) else convert(x) for x in outputs]
+    results = [
+        list(map(convert, x)) if isinstance(x, list) else None if x is None else convert(x)
+        for x in outputs
+    ]
     return results[0] if len(results) == 1 else tuple(results)
 
 

@@ -12,6 +12,7 @@ from phi_kernels.registry import ArgumentSchema, Schema
 _TYPES = {
     "DataType": "ScalarType?",
     "IntArray": "int[]",
+    "Place": "str?",
     "double": "float",
     "double[]": "float[]",
     "int32_t": "int",
@@ -60,7 +61,7 @@ def _parameters(schema: Schema, symbolic_lists: bool) -> str:
 
 
 def _type_of(schema: Schema, arg: ArgumentSchema, symbolic_lists: bool) -> str:
-    kind = "Scalar" if arg.type.startswith("Scalar") else _TYPES.get(arg.type, arg.type)
+    kind = "Scalar" if arg.type.startswith("Scalar(") else _TYPES.get(arg.type, arg.type)
     has_windows = {"strides", "paddings"} <= {each.name for each in schema.args}
     is_size = not _AXES.search(arg.name) and not (has_windows and arg.name in _WINDOWS)
     if is_size and (kind == "int" or (kind == "int[]" and symbolic_lists)):

@@ -8,7 +8,6 @@ guards, so it asserts the sizes of the real results.
 from __future__ import annotations
 
 import functools
-import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import Context
@@ -118,18 +117,23 @@ def _made(metas: list[Any], sizes: Iterator[Any], empty: Callable[[Meta], Any]) 
     return [
         _made(meta, sizes, empty)
         if isinstance(meta, list)
-        else empty(Meta(tuple(itertools.islice(sizes, len(meta.shape))), meta.dtype))
+        else meta and empty(Meta(tuple(_size(size, sizes) for size in meta.shape), meta.dtype))
         for meta in metas
     ]
 
 
+def _size(inferred: int, sizes: Iterator[Any]) -> Any:
+    """One that depends on the data is none of `sizes`, and is read from the real result."""
+    return torch.library.get_ctx().new_dynamic_size() if inferred < 0 else next(sizes)
+
+
 def _sizes_in(metas: list[Any]) -> Point:
-    return tuple(size for meta in flattened(metas) for size in meta.shape)
+    return tuple(size for meta in flattened(metas) if meta for size in meta.shape if size >= 0)
 
 
 def _kinds(metas: list[Any]) -> list[Any]:
     """All of the results but their sizes."""
-    return [_kinds(m) if isinstance(m, list) else [len(m.shape), m.dtype] for m in metas]
+    return [_kinds(m) if isinstance(m, list) else m and [len(m.shape), m.dtype] for m in metas]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -64,8 +64,14 @@ struct Call {
   }
   // None for an attribute or an absent input.
   TensorPointers tensors(size_t index) const;
+  const optional<TensorPointers>& OptionalList(size_t index) const {
+    return arg<optional<TensorPointers>>(index);
+  }
+  DenseTensor* PresentOutput(size_t index) const { return outputs[index]; }
   std::vector<DenseTensor*> ListOutput(size_t index) const;
 };
+
+inline const void* BoxOptionalList(const optional<TensorPointers>& list) { return &list; }
 
 // What an InferMeta function knows about its call, besides the arguments.
 class InferContext {

@@ -36,6 +36,7 @@ class PluginKernel {
     (honoured.push_back(&keys), ...);
   }
   void TakesOpaqueLayout() {}
+  void WorksInPlace() {}
   ArgDescription InputAt(size_t) const { return {}; }
   ArgDescription OutputAt(size_t) const { return {}; }
 

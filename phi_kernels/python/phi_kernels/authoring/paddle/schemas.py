@@ -20,7 +20,7 @@ def render(specs: Specs, builtin: Specs, taken: set[str]) -> dict[str, str]:
     known = {extra.name for extra in builtin.extras}
     extras = tuple(extra for extra in specs.extras if extra.name not in known)
     specs = replace(specs, definitions=definitions, extras=extras, autocast=(), composites=())
-    ops, _ = split_by_support(specs)
+    ops = split_by_support(specs).operators
     while orphans := [op for op in ops if op.forward and op.forward.name not in _names(ops)]:
         ops = [op for op in ops if op not in orphans]
     ops = [
@@ -31,7 +31,7 @@ def render(specs: Specs, builtin: Specs, taken: set[str]) -> dict[str, str]:
         return {}
     files = native.render(replace(specs, definitions=tuple(ops)), for_plugin=True).files
     lines = [f'#include "{name}"' for name in files if name.endswith(".cc")]
-    for op in ops:
+    for op in (op for op in ops if op.kernels):
         assert op.infer_meta
         lines.append(
             f"void phi::{op.infer_meta.function}({', '.join(cpp.infer_meta_parameters(op))}) "

@@ -9,7 +9,7 @@ import numpy as np
 from phi_kernels.conformance import Arguments, Array, Draw, reference
 
 
-def _step(draw: Draw) -> Arguments:
+def step_cases(draw: Draw) -> Arguments:
     shape = draw.shape()
     return {
         "param": draw.tensor(shape),
@@ -20,7 +20,7 @@ def _step(draw: Draw) -> Arguments:
 
 reference(
     "sgd",
-    _step,
+    step_cases,
     paddle=lambda paddle, call: paddle._C_ops.sgd_(
         call["param"].clone(), call["learning_rate"], call["grad"], None, False
     )[0],
@@ -31,8 +31,8 @@ def _state_dtype(draw: Draw) -> Any:
     return "float32" if draw.dtype.itemsize == 2 and draw.chance(0.5) else draw.dtype
 
 
-def _momentum_cases(draw: Draw) -> Arguments:
-    call, decays = _step(draw), draw.chance(0.5)
+def momentum_cases(draw: Draw) -> Arguments:
+    call, decays = step_cases(draw), draw.chance(0.5)
     return call | {
         "velocity": draw.tensor(call["param"].shape, dtype=_state_dtype(draw)),
         "mu": draw.pick((0.9, 0.5, 0.0)),
@@ -57,7 +57,7 @@ def _paddle_momentum(paddle: Any, call: Arguments) -> Any:
     )[:2]
 
 
-@reference("momentum", _momentum_cases, paddle=_paddle_momentum)
+@reference("momentum", momentum_cases, paddle=_paddle_momentum)
 def momentum(
     param: Array,
     grad: Array,
@@ -75,8 +75,8 @@ def momentum(
     return param - learning_rate.reshape(()) * step, velocity
 
 
-def _adam_cases(draw: Draw) -> Arguments:
-    call, dtype = _step(draw), _state_dtype(draw)
+def adam_cases(draw: Draw) -> Arguments:
+    call, dtype = step_cases(draw), _state_dtype(draw)
     shape, step = call["param"].shape, draw.pick((1, 2, 50))
     beta1, beta2 = draw.pick((0.9, 0.5, 0.0)), draw.pick((0.999, 0.75))
     power_dtype = "float64" if draw.dtype == np.float64 else "float32"
@@ -102,7 +102,7 @@ def _paddle_adam(paddle: Any, call: Arguments) -> Any:
     return param, first, second, *powers
 
 
-@reference("adam", _adam_cases, paddle=_paddle_adam)
+@reference("adam", adam_cases, paddle=_paddle_adam)
 def adam(
     param: Array,
     grad: Array,

@@ -19,6 +19,7 @@ _MEMBERS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("bool", "int", "int32_t", "int64_t", "IntArray"), (int,)),
     **dict.fromkeys(("float", "double", "Scalar"), _NUMBERS),
     "str": (str,),
+    "Place": (str,),
     "DataType": (int, str),
     "Tensor": (np.ndarray,),
 }

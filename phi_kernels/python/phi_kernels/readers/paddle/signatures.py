@@ -92,6 +92,6 @@ def _signature(op: str) -> Signature:
     if len(own) == len(parameters):
         return Signature(lower, own, outputs)
     schema = registry.schema(like or op)
-    types = {argument.name: argument.type for argument in schema.args}
+    types = {argument.name: argument.type for argument in schema.args if argument.type != "Place"}
     outputs = tuple(output.name for output in schema.outputs if not output.intermediate)
     return Signature(lower, types | own, outputs, tuple(schema.extras))
