@@ -23,7 +23,7 @@ from phi_kernels.plugins import provider_of
 
 Lowering = Callable[["Builder", Node], "Value | Sequence[Value | None]"]
 
-_RANDOM_OPERATORS = frozenset({"dropout", "gaussian"})
+_RANDOM_OPERATORS = frozenset({"dropout", "gaussian", "uniform"})
 
 
 class Builder:
