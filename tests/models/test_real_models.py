@@ -83,8 +83,8 @@ def unpacked(requirement, folder):
 
 
 @pytest.fixture(scope="module")
-def ocr(tmp_path_factory):
-    paths = list(unpacked("rapidocr==3.10.0", tmp_path_factory.mktemp("rapidocr")).rglob("*.onnx"))
+def ocr(rapidocr):
+    paths = list(rapidocr.rglob("*.onnx"))
     return {
         role: Compared(next(path for path in paths if f"_{role}_" in Path(path).name))
         for role in ("det", "cls", "rec")

@@ -168,4 +168,4 @@ def _array_at(
         raise ArgumentValueError(f"a buffer of shape {list(shape)} has a null address")
     memory = (ctypes.c_char * size).from_address(address) if size else (ctypes.c_char * 0)()
     vars(memory)["owner"] = owner
-    return np.frombuffer(memory, dtype).reshape(shape)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
