@@ -6,7 +6,7 @@ imports, inputs and weights belong in the makers, each of which runs in its own 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,19 @@ from numpy.typing import NDArray
 Job = Callable[[], Any]
 # Returns a job, or one for each form, such as a memory layout. A library's fastest form counts.
 Maker = Callable[[], Job | Mapping[str, Job]]
+
+TRAINED_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class FreshJob:
+    """Work that would be easier the second time, so each round starts it anew."""
+
+    # It is not timed. What it returns does the work as it yields the results.
+    start: Callable[[], Iterable[Any]]
+
+    def __call__(self) -> list[Any]:
+        return [np.array(result) for result in self.start()]
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,7 @@ class Case:
     gradients: bool = False  # Otherwise the peers run in inference mode.
     tolerance: float = 1e-4  # of each result's largest magnitude
     skipped: str = ""  # why it cannot run here
+    rounds: int | None = None  # unless --rounds is given; by default as many as are cheap
 
 
 def random(*shape: int, seed: int = 0) -> NDArray[np.float32]:

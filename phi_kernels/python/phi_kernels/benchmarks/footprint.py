@@ -49,7 +49,7 @@ def measure(has_onnxruntime: bool) -> Iterator[Footprint]:
     name = "import beyond NumPy's"
     try:
         with tempfile.TemporaryDirectory() as folder:  # The first import leaves bytecode there.
-            _, *samples = (_numbers(_IMPORT, folder) for _ in range(1 + _IMPORTS))
+            _, *samples = (numbers_from(_IMPORT, folder) for _ in range(1 + _IMPORTS))
         ms, megabytes = map(statistics.median, zip(*samples, strict=True))
         yield Footprint(f"{name}, ms", _IMPORT_MS, ms)
         yield Footprint(f"{name}, MB", _IMPORT_MB, megabytes)
@@ -65,7 +65,7 @@ def measure(has_onnxruntime: bool) -> Iterator[Footprint]:
             path = Path(folder, "resnet50.onnx")
             path.write_bytes(export(classifiers.resnet(50, 1)))
             ours, theirs = (
-                _numbers(load + _RUN, str(path)) for load in libraries.LOAD_MODEL.values()
+                numbers_from(load + _RUN, str(path)) for load in libraries.LOAD_MODEL.values()
             )
         detail = "{:.0f} against {:.0f} MB; once warm, {:.0f} against {:.0f}"
         detail = detail.format(ours[0], theirs[0], ours[1], theirs[1])
@@ -79,9 +79,9 @@ def measure_training(has_torch: bool) -> Footprint:
     if not has_torch:
         return Footprint(name, 1, None, "it needs PyTorch")
     try:
-        ours = _numbers(_TRAIN.format("", f"our_step({training.BATCH})"))
+        ours = numbers_from(_TRAIN.format("", f"our_step({training.BATCH})"))
         steps = (f"torch_step({training.BATCH}, {layout!r})" for layout in training.LAYOUTS)
-        theirs = min(_numbers(_TRAIN.format(_IMPORT_TORCH, step)) for step in steps)
+        theirs = min(numbers_from(_TRAIN.format(_IMPORT_TORCH, step)) for step in steps)
     except Failure as failure:
         return Footprint(name, 1, None, str(failure), has_failed=True)
     detail = "{:.0f} against {:.0f} MB; beyond the imports, {:.0f} against {:.0f}"
@@ -90,7 +90,8 @@ def measure_training(has_torch: bool) -> Footprint:
     )
 
 
-def _numbers(script: str, *arguments: str) -> list[float]:
+def numbers_from(script: str, *arguments: str) -> list[float]:
+    """The last line that a script prints, in a fresh process with one thread."""
     try:
         done = subprocess.run(
             [*libraries.python_command(_PRELUDE + script), *arguments],

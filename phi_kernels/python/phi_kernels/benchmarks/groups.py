@@ -7,6 +7,7 @@ import importlib
 
 from phi_kernels.benchmarks.case import Case
 
+SHAPES = "shapes"  # It has rows of footprint too.
 # The module and function that yield each group's cases.
 GROUPS = {
     "conv": ("layers", "convolutions"),
@@ -15,6 +16,7 @@ GROUPS = {
     "tiny": ("eager", "tiny_calls"),
     "backward": ("eager", "backward_passes"),
     "model": ("models", "cases"),
+    SHAPES: ("shapes", "cases"),
     "network": ("eager", "networks"),
     "precision": ("precision", "cases"),
     "training": ("training", "cases"),

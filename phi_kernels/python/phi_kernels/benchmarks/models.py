@@ -8,11 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import phi_kernels as phi
-from phi_kernels.benchmarks import classifiers, model_files, peers
-from phi_kernels.benchmarks.case import Case, Job, random
+from phi_kernels.benchmarks import classifiers, model_files, peers, traffic
+from phi_kernels.benchmarks.case import TRAINED_TOLERANCE, Case, Job
 from phi_kernels.benchmarks.network import INPUT, Network
 from phi_kernels.benchmarks.onnx_export import export
 from phi_kernels.benchmarks.peers import onnxruntime, openvino
@@ -23,7 +21,6 @@ _OCR = {
     "orientation": ("cls", (6, 3, 48, 192)),
     "recognition": ("rec", (1, 3, 48, 320)),
 }
-_TRAINED_TOLERANCE = 1e-3
 
 
 def cases() -> Iterator[Case]:
@@ -34,11 +31,12 @@ def cases() -> Iterator[Case]:
             yield _built(target, network, target, (*usual, "ncnn"))
     yield _built("MobileNetV2", classifiers.mobilenet_v2(1), "models", usual)
     for length in (16, 128):
-        feeds = partial(_tokens, length)
+        feeds = partial(traffic.sentences, 1, length)
         yield _trained(f"MiniLM, {length} tokens", model_files.MINILM, feeds, "pass --download")
     for role, (part, shape) in _OCR.items():
         name, pattern = f"PP-OCR {role}, {'x'.join(map(str, shape))}", f"*_{part}*.onnx"
-        yield _trained(name, pattern, partial(_text, shape), f"--models has no {pattern}")
+        feeds = partial(traffic.printed_lines, shape[0], *shape[2:])
+        yield _trained(name, pattern, feeds, f"--models has no {pattern}")
 
 
 def program_job(model: bytes | Path, feeds: Mapping[str, Any], optimize: bool = True) -> Job:
@@ -77,19 +75,6 @@ def _trained(name: str, pattern: str, feeds: Callable[[], Mapping[str, Any]], cu
             "openvino": partial(job, openvino.model_job),
         },
         "models",
-        tolerance=_TRAINED_TOLERANCE,
+        tolerance=TRAINED_TOLERANCE,
         skipped="" if path else f"no model file; {cure}",
     )
-
-
-def _tokens(length: int) -> dict[str, Any]:
-    ids = np.random.default_rng(0).integers(1000, 20000, (1, length))
-    return dict(input_ids=ids, attention_mask=np.ones_like(ids), token_type_ids=np.zeros_like(ids))
-
-
-def _text(shape: tuple[int, ...]) -> dict[str, Any]:
-    """Rows of dark marks on white. On plain noise the detector's whole result would be near 0."""
-    batch, channels, height, width = shape
-    marks = (random(batch, 1, height // 2, width // 2) > 0.3).repeat(2, 2).repeat(2, 3)
-    in_letter = (abs(np.arange(height) % 48 - 24) < 10)[:, None] & (np.arange(width) % 14 < 10)
-    return {"x": np.where(marks & in_letter, -1, 1).astype(np.float32).repeat(channels, 1)}

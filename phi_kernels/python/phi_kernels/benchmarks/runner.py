@@ -49,7 +49,7 @@ class Runner:
         forms = self._check(row, case, self._make(row, [OURS, *peers]))
         row.times = [
             Time(*form, statistics.median(seconds) * 1000, len(seconds))
-            for form, seconds in self._time(row, forms).items()
+            for form, seconds in self._time(row, forms, self.rounds or case.rounds).items()
             if seconds
         ]
         if row.ours and case.flops and self.fma_limit:
@@ -102,9 +102,9 @@ class Runner:
                 agreeing.append((name, form))
         return agreeing if any(name != OURS for name, _ in agreeing) else []
 
-    def _time(self, row: Row, forms: list[_Form]) -> dict[_Form, list[float]]:
+    def _time(self, row: Row, forms: list[_Form], rounds: int | None) -> dict[_Form, list[float]]:
         samples: dict[_Form, list[float]] = {form: [] for form in forms}
-        enough = ((self.rounds, 0.0),) if self.rounds else _ENOUGH
+        enough = ((rounds, 0.0),) if rounds else _ENOUGH
         done, start = 0, time.monotonic()
         while not any(done >= n and time.monotonic() - start >= s for n, s in enough):
             done += 1

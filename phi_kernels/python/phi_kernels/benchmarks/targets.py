@@ -22,6 +22,12 @@ TARGETS = {
     "ResNet-18": Target("ResNet-18 as a program, batch 1 and 16", 1.5),
     "ResNet-50": Target("ResNet-50 as a program, batch 1 and 16", 1.2),
     "models": Target("MobileNetV2, MiniLM and PP-OCR", 1.0),
+    "shapes: MiniLM": Target("MiniLM on new shapes", 1.15),
+    "shapes: distilgpt2": Target("distilgpt2 on new shapes", 1.0),
+    "shapes: recognition": Target("PP-OCR recognition on new shapes", 1.05),
+    "shapes: BiLSTM": Target("a BiLSTM on new shapes", 1.0),
+    "shapes: piper": Target("a piper voice on new shapes", 1.0),
+    "shapes: detector": Target("a detector with NMS on new shapes", 1.0),
     "softmax": Target("softmax", 1.3, by_mean=True),
     "pool": Target("pooling", 1.1, by_mean=True),
     "backward": Target("conv forward and backward", 1.2),
@@ -35,6 +41,8 @@ TARGETS = {
 }
 # Of the throughput with one thread each, when as many processes as CPUs use their defaults.
 BUSY_SHARE = 0.85
+# At most: our time and our peak memory over ONNX Runtime's, and what a new shape adds on MiniLM.
+FIRST_ANSWER_RATIO, TRANSFORMER_PEAK_RATIO, NEW_SHAPE_MS = 1.0, 1.1, 1.0
 _LOW_PRECISION = ("bfloat16", "int8", "dtypes")
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import ctypes
 import gc
 import math
 import signal
+import time
 import timeit
 from collections.abc import Mapping
 from multiprocessing.connection import Connection
@@ -15,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from phi_kernels.benchmarks import libraries
-from phi_kernels.benchmarks.case import Job
+from phi_kernels.benchmarks.case import FreshJob, Job
 from phi_kernels.benchmarks.groups import cases_of
 
 _WARM_SECONDS = 0.005
@@ -59,7 +61,12 @@ class Worker:
         return [np.asarray(t.detach() if hasattr(t, "detach") else t) for t in tensors]
 
     def seconds_per_call(self, form: str) -> float:
-        timer = timeit.Timer(self.jobs[form])
+        if isinstance(job := self.jobs[form], FreshJob):
+            gc.collect()
+            results, start = job.start(), time.perf_counter()
+            collections.deque(results, maxlen=0)
+            return time.perf_counter() - start
+        timer = timeit.Timer(job)
         calls, seconds = 1, timer.timeit(1)
         if seconds > _LONG_CALL_SECONDS:
             return seconds

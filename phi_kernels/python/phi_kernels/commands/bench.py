@@ -26,7 +26,15 @@ from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
 from phi_kernels.benchmarks import chart, machine, model_files, report
 from phi_kernels.benchmarks.case import Case
-from phi_kernels.benchmarks.groups import BUSY, CODEGEN, FOOTPRINT, GROUPS, ON_REQUEST, cases_of
+from phi_kernels.benchmarks.groups import (
+    BUSY,
+    CODEGEN,
+    FOOTPRINT,
+    GROUPS,
+    ON_REQUEST,
+    SHAPES,
+    cases_of,
+)
 from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
 from phi_kernels.benchmarks.results import Results, Row, Run
 from phi_kernels.benchmarks.runner import Runner
@@ -59,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="of trained models (~/.cache/phi-kernels/models)",
     )
-    add("--download", action="store_true", help="fetch MiniLM into that folder, unless it is there")
+    add("--download", action="store_true", help="fetch the hub's models that the rows need into it")
     add("--yaml", type=Path, metavar="DIR", help="the specs for codegen (the built-in ones)")
     add("--sources", type=Path, metavar="DIR", help="C++ kernels for codegen to check")
     bench_operator.add_arguments(parser)
@@ -69,12 +77,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if bench_operator.is_wanted(args):
         return bench_operator.run(args)
-    _find_models(args)
     groups = args.only or [group for group in _GROUPS if group not in ON_REQUEST]
     if (args.yaml or args.sources) and CODEGEN not in groups:
         raise CommandError(f"--yaml and --sources go with --only {CODEGEN}")
+    _find_models(args, groups)
     cases = _chosen_cases(groups, args.match)
     others = [group for group in groups if group not in GROUPS and (args.only or not args.match)]
+    others += [SHAPES] if SHAPES in groups and not args.match else []
     if not cases and not others:
         raise CommandError(f"no row's name has {' or '.join(map(repr, args.match))}")
     wanted = args.peer or _PEERS
@@ -102,16 +111,17 @@ def run(args: argparse.Namespace) -> int:
     return EXIT_FINDINGS if results.has_failures else EXIT_FINE
 
 
-def _find_models(args: argparse.Namespace) -> None:
+def _find_models(args: argparse.Namespace, groups: list[str]) -> None:
     if args.models:
         if not args.models.is_dir() and not args.download:
             raise CommandError(f"--models: {args.models} is not a folder")
         os.environ[model_files.FOLDER_VARIABLE] = str(args.models)  # The workers inherit it.
-    if args.download:
+    wanted = model_files.HUB if SHAPES in groups else [model_files.MINILM]
+    for name in wanted if args.download else ():
         try:
-            model_files.download()
+            model_files.download(name)
         except Exception as error:  # The hub's client has many kinds of its own.
-            print(f"warning: MiniLM was not downloaded: {error}", file=sys.stderr)
+            print(f"warning: {name} was not downloaded: {error}", file=sys.stderr)
 
 
 def _chosen_cases(groups: list[str], texts: list[str] | None) -> list[tuple[str, Case]]:
@@ -140,6 +150,12 @@ def _measure(
         progress.show(FOOTPRINT)
         results.footprint += footprint.measure("onnxruntime" in peers)
         results.footprint.append(footprint.measure_training("torch" in peers))
+        yield
+    if SHAPES in others:
+        from phi_kernels.benchmarks import first_answers
+
+        progress.show(SHAPES)
+        results.footprint += first_answers.measure("onnxruntime" in peers, args.rounds)
         yield
     if BUSY in others:
         from phi_kernels.benchmarks import busy
