@@ -21,7 +21,7 @@ def test_a_diff_by_default(project):
     assert (run.status, project.snapshot()) == (0, before)
     assert run.out.startswith(f"--- {path}\n+++ {path}\n@@")
     assert "\n+  Use(&x, axis);\n" in run.out
-    assert "OneDNN 1 0 100% 0" in " ".join(run.err.split())
+    assert "OneDNN 1 1 0 0 0 100%" in " ".join(run.err.split())
     assert "1 file would change" in run.err
 
 

@@ -139,3 +139,93 @@ def test_a_plug_in_cannot_use_what_only_paddle_has(project, body, name):
     row = project.migrate("--json", "--target", "phi").row
     assert row["status"] == "partial" and f"uses {name}, which only Paddle has" in row["todo"][0]
     assert project.migrate("--json", "--target", "paddle").row["status"] == "migrated"
+
+
+@pytest.mark.parametrize(
+    ("before", "body", "name"),
+    [
+        ("", "EigenMatrix<T>::From(x);", "EigenMatrix"),
+        ("", "jit::KernelFuncs<T>::Cache();", "jit::KernelFuncs"),
+        ("template <class T> using Flat = framework::Flat<T>;", "Flat<T> f;", "framework::Flat"),
+        ("using platform::Transform;", "Transform<T> t;", "platform::Transform"),
+        ("struct Step { void Run() { platform::Wait(); } };", "Step().Run();", "platform::Wait"),
+    ],
+)
+def test_nor_can_it_reach_that_under_another_name(project, before, body, name):
+    project.kernel(body, before=before)
+    assert f"uses {name}, which" in project.migrate("--json", "--target", "phi").row["todo"][0]
+
+
+@pytest.mark.parametrize("library", ["CPU", "NPU", "CUDA"])
+def test_a_context_that_does_not_carry_the_extra(project, library):
+    project.kernel(f"Use({TAG});", library=library)
+    assert "context carries no such extra" in project.refused()
+
+
+def test_a_checkout_from_before_the_context_carried_extras(project):
+    header = project.write("paddle/phi/backends/onednn/onednn_context.h", "class OneDNNContext;")
+    project.kernel(f"Use({TAG});")
+    assert "needs GetDnnAttr, HasDnnAttr" in project.refused()
+    header.write_text("struct OneDNNContext { bool HasDnnAttr(Name); Any GetDnnAttr(Name); };")
+    assert "GetDnnAttr" in project.migrated()
+
+
+def test_a_kernel_that_the_checkout_has_elsewhere(project):
+    project.write("paddle/phi/kernels/cpu/ramp.cc", "PD_REGISTER_KERNEL(ramp, CPU, A, B, float) {}")
+    path = project.kernel("A();", ops=["ramp"], library="CPU", name="paddle/old.cc")
+    assert "exists already" in project.migrate("--json", sources=[path]).row["todo"][0]
+
+
+def test_a_base_class_keeps_one_spelling(project):
+    base = "platform::MKLDNNHandlerNoCachingT<T>"
+    broken = base.replace("::", "::\n")
+    project.kernel("A();", before=f"struct Handler : {broken} {{ Handler() : {base}() {{}} }};")
+    assert project.migrated().count("MKLDNNHandlerNoCachingT") == 2
+
+
+def test_a_header_that_has_the_overload_already(project):
+    project.write(
+        "vendor.h",
+        """
+        template <typename Device> Blas GetBlas(const ExecutionContext& ctx) {
+          return Blas(ctx.template device_context<Device>());
+        }
+        template <typename Device> Blas GetBlas(const Device& dev_ctx) { return Blas(dev_ctx); }
+        """,
+    )
+    path = project.kernel("Use(GetBlas<phi::CPUContext>(ctx));", library="CPU")
+    assert project.migrate("--write", sources=[path]).status == 0
+    assert project.text().count("GetBlas") == 1
+
+
+def test_an_include_after_a_directive_of_two_lines(project):
+    path = project.kernel("A();")
+    guard = "#if defined(A) || \\\n    defined(B)\n#include <a.h>\n#endif\n"
+    path.write_text(
+        path.read_text().replace('#include "vendor.h"\n', '#include "vendor.h"\n' + guard)
+    )
+    project.migrated()
+    assert guard in path.read_text()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "if (mask == out) A();",
+        "PADDLE_ENFORCE_EQ(out, mask, E);",
+        "const_cast<Tensor*>(mask)->F();",
+    ],
+)
+def test_an_optional_input_is_a_copy(project, use):
+    reads = 'auto* mask = ctx.Input<Tensor>("Mask"); auto* out = ctx.Output<Tensor>("Out");'
+    project.kernel(reads + use)
+    assert "a copy of the optional input 'mask'" in project.refused()
+    project.kernel(reads + "if (mask != nullptr && 1 == mask->numel()) Use(mask, out);")
+    project.migrated()
+
+
+def test_two_functions_for_one_context_get_two_names(project):
+    project.kernel("A();", ops=["ramp"], library="CUDA", name="plain.cu")
+    project.kernel("B();", ops=["ramp"], library="CUDNN")
+    assert "void RampGPUDNNKernel(" in project.migrated()
+    assert "void RampKernel(" in project.text("plain.cu")

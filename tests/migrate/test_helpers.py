@@ -201,7 +201,7 @@ def test_a_virtual_helper_is_refused(project):
 @pytest.mark.parametrize(
     "specialisation",
     [
-        "template <> class OldKernel<float> : public OpKernel<float> "
+        "template <> class OldKernel<Real> : public OpKernel<float> "
         "{ void Compute(const ExecutionContext&) const {} };",
         "template <> void OldKernel<float>::Compute(const ExecutionContext& ctx) const { B(); }",
     ],

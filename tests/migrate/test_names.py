@@ -1,7 +1,6 @@
 """Legacy names are found through op_compat, argument mappings and OpMakers."""
 
 import pytest
-import yaml
 
 MAKER = """
     class Maker : public framework::OpProtoAndCheckerMaker {{
@@ -196,35 +195,6 @@ def test_a_getter_of_either_form(project, value, is_copy):
         assert "float gain) { return gain; }" in project.migrated()
     else:
         assert "'GainTensor' now arrives" in project.refused()
-
-
-def test_a_drafted_entry_is_enough_to_migrate_with(project):
-    calls = """
-        AddInput("X", ""); AddInput("RowWeights", "").AsDispensable();
-        AddInput("Bias", "").AsDispensable().AsExtra();
-        AddOutput("Out", "").AsDuplicable();
-        AddAttr<std::vector<int>>("ksize", "").SetDefault(std::vector<int>{1, 2});
-        AddAttr<std::string>("Mode", "").SetDefault("a: #b");
-        AddAttr<bool>("fast", "").SetDefault(true).AsExtra();
-    """
-    project.write("fold_op.cc", MAKER.format(op="fold", calls=calls))
-    project.kernel('Use(ctx.Input<Tensor>("RowWeights"), ctx.Attr<bool>("fast"));', ops=["fold"])
-    row = project.migrate("--json").row
-    assert row["status"] == "partial"
-    assert "the specs lack fold" in project.refused()
-    (operator,), (compat,) = yaml.safe_load_all(row["draft"])
-    arguments = '(Tensor x, Tensor row_weights, int[] ksize={1, 2}, str mode="a: #b")'
-    assert (operator["args"], operator["output"]) == (arguments, "Tensor[](out)")
-    assert operator["optional"] == "row_weights"
-    assert compat["inputs"] == {"x": "X", "row_weights": "RowWeights"}
-    assert compat["extra"] == {"inputs": ["Bias"], "attrs": ["bool fast = true"]}
-
-    for name, entry in zip(
-        ("ops.yaml", "op_compat.yaml"), row["draft"].split("---\n"), strict=True
-    ):
-        with (project.specs / name).open("a") as spec:
-            spec.write(entry)
-    assert " ".join(row["code"].split()) in project.migrated()
 
 
 LATER_VERSION = """

@@ -1,7 +1,8 @@
 """Turn legacy OpKernel classes into PHI kernel functions.
 
 Prints a diff, and on standard error what is left for a person to decide. A kernel that cannot be
-converted with certainty is left as it is. Give the helper headers too: only given files change.
+converted with certainty is left as it is. Give the helper headers too: only given files change,
+and the specs, which get a draft for each operator that they lack.
 
   phi-kernels migrate softmax_mkldnn_op.cc --write
   phi-kernels migrate paddle/fluid/operators paddle/phi/ops/compat --yaml paddle/phi/api/yaml
@@ -13,7 +14,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from phi_codegen.cli import EXIT_BAD_CALL, EXIT_FINDINGS, EXIT_FINE
+from phi_codegen.cli import EXIT_BAD_CALL, EXIT_FINDINGS, EXIT_FINE, CommandError
 from phi_codegen.commands.options import add_yaml_option
 from phi_codegen.diagnostics import Severity
 from phi_codegen.excerpts import count_of, print_diagnostics
@@ -24,6 +25,7 @@ from phi_codegen.migrate.renaming import rename
 from phi_codegen.migrate.report import as_json, as_text
 from phi_codegen.migrate.run import migrate, read_sources
 from phi_codegen.migrate.targets import Target, target_of
+from phi_codegen.migrate.verification import read_commands
 from phi_codegen.spec import load_specs
 
 
@@ -41,12 +43,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=[target.value for target in Target],
         help="the runtime to write for (default: phi with this project's specs, else paddle)",
     )
+    parser.add_argument(
+        "--compile-commands",
+        type=Path,
+        metavar="FILE",
+        help="run the commands of this compile_commands.json on the result, and keep what compiles",
+    )
+    parser.add_argument(
+        "--jobs", type=int, default=1, metavar="N", help="how many compilers run at once"
+    )
     parser.add_argument("--rename-only", action="store_true", help="only rename mkldnn to onednn")
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.jobs < 1:
+        raise CommandError(f"--jobs is {args.jobs}; give 1 or more")
+    if args.rename_only and args.compile_commands:
+        raise CommandError("--rename-only compiles nothing; leave out --compile-commands")
     if args.write:
-        settle_killed_runs(args.sources)
+        settle_killed_runs([*args.sources, *filter(None, [args.yaml])])
     sources = read_sources(args.sources)
     if args.rename_only:
         result = rename(sources, args.sources)
@@ -55,7 +70,9 @@ def run(args: argparse.Namespace) -> int:
         if errors := [item for item in specs.diagnostics if item.severity is Severity.ERROR]:
             print_diagnostics(errors, sys.stderr)
             return EXIT_BAD_CALL
-        result = migrate(sources, specs, Target(args.target or target_of(specs)))
+        commands = read_commands(args.compile_commands) if args.compile_commands else []
+        target = Target(args.target or target_of(specs))
+        result = migrate(sources, specs, target, commands, args.jobs)
     if args.write:
         apply_changes(result.changes)
     if args.json:

@@ -22,6 +22,8 @@ class Result:
 
 def unified_diff(change: Change) -> Iterator[bytes]:
     names = [os.fsencode(path) for path in (change.path, change.new_path or change.path)]
+    if change.old is None:
+        names[0] = b"/dev/null"
     if change.old == change.new:
         yield b"rename from %b\nrename to %b\n" % tuple(names)
     old, new = _LINE.findall(change.old or b""), _LINE.findall(change.new or b"")

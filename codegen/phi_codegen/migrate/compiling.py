@@ -96,13 +96,13 @@ def compile_errors(
                 cwd=_under(root, folder),
                 env={**os.environ, "LC_ALL": "C"},
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
                 check=False,
             )
         except OSError as error:
             raise CommandError(f"cannot run the compiler {command[0]}: {error.strerror}") from None
-    output = done.stdout.decode(errors="replace").replace(str(root), "")
+    output = done.stderr.decode(errors="replace").replace(str(root), "")
     return read_errors(output) if done.returncode else []
 
 

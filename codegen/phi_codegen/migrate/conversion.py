@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from phi_codegen import progress
+from phi_codegen.migrate.backends import CPU, GPU, GPUDNN, Backend
 from phi_codegen.migrate.binding.binder import Binder
 from phi_codegen.migrate.binding.model import Binding
-from phi_codegen.migrate.drafts import draft_for
+from phi_codegen.migrate.dispatch import dispatch_of
+from phi_codegen.migrate.drafting import Drafter
+from phi_codegen.migrate.drafts import Draft
 from phi_codegen.migrate.findings import Outcome, Status, Todo, UnprovenError
 from phi_codegen.migrate.legacy.corpus import Corpus
+from phi_codegen.migrate.legacy.op_makers import OpMakers
 from phi_codegen.migrate.legacy.outline import Class, Function
 from phi_codegen.migrate.legacy.registrations import Registration, read_registrations
 from phi_codegen.migrate.notes import notes_on
 from phi_codegen.migrate.paddle_only import paddle_only_names
+from phi_codegen.migrate.paddle_tree import PaddleTree
 from phi_codegen.migrate.rewrite.function_names import FunctionNames
 from phi_codegen.migrate.rewrite.helpers import Helpers, Twin
-from phi_codegen.migrate.rewrite.instances import Instances, read_instances
+from phi_codegen.migrate.rewrite.instances import Instances, definitions_for, read_instances
 from phi_codegen.migrate.rewrite.kernels import can_inline, forwarding_kernel, inline_kernel
 from phi_codegen.migrate.rewrite.members import other_members, unused_members
 from phi_codegen.migrate.rewrite.spellings import respell
 from phi_codegen.migrate.targets import Target
-from phi_codegen.migrate.text.source import Source, parse, readable
+from phi_codegen.migrate.text.source import parse, readable
 from phi_codegen.spec import Specs, kernel_function_name
+from phi_codegen.spec.layout import default_yaml_dir
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class NewKernel:
     name: str
     text: str
     work: Twin
+    unmoved: Sequence[int]  # the inputs that stay on their own device
 
 
 @dataclass(eq=False)
@@ -44,7 +51,8 @@ class Conversion:
     bindings: list[Binding] = field(default_factory=list)
     instances: Instances | None = None
     kernels: list[NewKernel] = field(default_factory=list)
-    is_redundant: bool = False  # another registration becomes the very same kernel
+    draft: Draft | None = None
+    replaced_by: Conversion | None = None  # another registration that becomes the very same kernel
 
     def twins(self) -> list[Twin]:
         return list(
@@ -73,16 +81,24 @@ class Converter:
         self, corpus: Corpus, specs: Specs, target: Target, existing: Collection[tuple[str, str]]
     ) -> None:
         """`existing` holds the kernel and the backend of each PHI registration in the sources."""
-        self._corpus, self._target, self._existing = corpus, target, existing
+        self._corpus, self._target, self.tree = corpus, target, PaddleTree(corpus)
+        self._existing = {*existing, *(self.tree.kernels if target is Target.PADDLE else ())}
         self._binder = Binder(specs, corpus)
+        self._owns_specs = specs.root != default_yaml_dir()
         self._names = FunctionNames()
         self._helpers = Helpers(corpus, target, self._names)
         self._conversions: list[Conversion] = []
         self._outcomes: list[Outcome] = []
+        self._uses = self._classes()
+        self._drafter = Drafter(corpus, self._binder, self.tree, target, self._uses, self._existing)
+
+    @property
+    def makers(self) -> OpMakers:
+        return self._binder.makers
 
     def run(self) -> tuple[list[Outcome], list[Conversion]]:
         """Every outcome, and the conversions that are safe to write."""
-        for found, registrations in progress.counted(self._classes().items(), "converting classes"):
+        for found, registrations in progress.counted(self._uses.items(), "converting classes"):
             self._convert_class(found, registrations)
         self._settle_rivals(self._conversions)
         return self._outcomes, [c for c in self._conversions if c.outcome.status is Status.MIGRATED]
@@ -92,7 +108,7 @@ class Converter:
             found: []
             for source in self._corpus.legacy_sources
             for found in self._corpus.outline(source).classes
-            if found.element_type
+            if found.element_type and not _only_declares(found)
         }
         for source in progress.counted(self._corpus.sources, "finding registrations"):
             for registration in read_registrations(source):
@@ -102,7 +118,7 @@ class Converter:
                         for found in self._corpus.classes(name, source)
                         if found.bases or _compute_of(found)
                     ]
-                    for found in classes:
+                    for found in definitions_for(classes, registration):
                         uses.setdefault(found, []).append(registration)
                     if not classes:
                         self._report_missing_class(registration, name)
@@ -158,32 +174,30 @@ class Converter:
         # This project's runtime has no argument mappings, so only the specs' kernels are called.
         conversion.bindings = [b for b in bindings if b.in_spec or self._target is Target.PADDLE]
         outcome.in_spec = bool(bindings)
-        if successor := self._binder.successor(op):
-            conversion.refuse(
-                f"in PHI the name {op} belongs to {successor}, a later operator; "
-                "port the kernel to that one"
-            )
-        elif not bindings and (entry := self._binder.entry_without_kernel(op)):
-            conversion.refuse(
-                f"the specs lack a kernel for {op}: their entry {entry} names none of that name; "
-                "add one"
-            )
-        elif not bindings and (draft := draft_for(op, backend, self._binder.makers)):
-            outcome.draft, conversion.bindings = readable(draft.yaml), [draft.binding]
-            conversion.refuse(
-                f"the specs lack {op}; review the drafted entry, add it to them and run again"
-            )
-        elif not bindings:
-            conversion.refuse(
-                f"the specs lack {op}; add it, or give the file with its OpMaker for a draft"
-            )
+        if not bindings:
+            self._draft(conversion, backend)
         return conversion
+
+    def _draft(self, conversion: Conversion, backend: Backend) -> None:
+        op = conversion.registration.op
+        try:
+            draft = conversion.draft = self._drafter.draft(op, backend)
+        except UnprovenError as error:
+            conversion.refuse(str(error))
+            return
+        conversion.outcome.draft, conversion.bindings = readable(draft.yaml), [draft.binding]
+        if not self._owns_specs:
+            conversion.refuse(
+                f"the specs lack {op}; name a folder of your own with --yaml, and it gets the draft"
+            )
+        elif obstacle := self._drafter.obstacle(draft):
+            conversion.refuse(obstacle)
 
     def _convert(self, conversion: Conversion, *, is_shared: bool) -> None:
         found, outcome = conversion.kernel_class, conversion.outcome
         outcome.status, outcome.kernel = Status.PARTIAL, conversion.bindings[0].kernel
         compute = _compute_of(found)
-        if obstacles := self._class_obstacles(found, compute, conversion.registration.source):
+        if obstacles := self._class_obstacles(found, compute, conversion.registration):
             outcome.todo += obstacles
             return
         assert compute is not None
@@ -198,23 +212,25 @@ class Converter:
         for binding in conversion.bindings:
             kernel = make(self._helpers, compute, binding, instances)
             name = self._kernel_name(conversion, binding, kernel.render())
-            conversion.kernels.append(
-                NewKernel(binding, name, respell(kernel.render(name)), kernel.work)
-            )
+            dispatch = dispatch_of(binding, self._binder.makers)
+            outcome.todo += [todo for todo in dispatch.todo if todo not in outcome.todo]
+            outcome.notes += [note for note in dispatch.notes if note not in outcome.notes]
+            text = respell(kernel.render(name))
+            conversion.kernels.append(NewKernel(binding, name, text, kernel.work, dispatch.unmoved))
         twins = conversion.twins()
         outcome.todo += sorted({problem for twin in twins for problem in twin.problems})
         outcome.extras = sorted({extra for twin in twins for extra in twin.extras})
         lifted = [text for twin in twins if twin.is_lifted for text in twin.texts.values()]
         pieces = dict.fromkeys([*(kernel.text for kernel in conversion.kernels), *lifted])
         outcome.code = readable("\n\n".join(pieces) + "\n")
-        outcome.notes = notes_on(conversion.bindings[0], conversion.kernels[0].work, self._target)
+        outcome.notes += notes_on(conversion.bindings[0], conversion.kernels[0].work)
         if not outcome.todo:
             self._verify(conversion)
         if not outcome.todo:
             outcome.status = Status.MIGRATED
 
     def _class_obstacles(
-        self, found: Class, compute: Function | None, registered_in: Source
+        self, found: Class, compute: Function | None, registration: Registration
     ) -> list[Todo]:
         def at_class(reason: str) -> list[Todo]:
             return [found.source.todo(found.node.start_byte, reason)]
@@ -225,7 +241,7 @@ class Converter:
             return at_class(
                 f"{found.name} derives from another kernel class; migrate the two together"
             )
-        if found.is_specialization or self._has_other_definitions(found, registered_in):
+        if self._has_other_definitions(found, registration):
             return at_class(f"{found.name} is specialised or defined twice; merge the definitions")
         if compute is None or compute.body is None:
             return at_class(f"{found.name} does not define Compute inside the class; move it there")
@@ -250,18 +266,30 @@ class Converter:
         call = re.compile(rf"\b{found.name}\b[^;(){{}}]*::\s*{re.escape(member.name)}\b")
         return any(call.search(source.masked) for source in self._corpus.users_of(found.source))
 
-    def _has_other_definitions(self, found: Class, registered_in: Source) -> bool:
+    def _has_other_definitions(self, found: Class, registration: Registration) -> bool:
         """A specialisation, of the class or of a member, may stand beside the registration."""
-        return len(list(self._corpus.classes(found.name, registered_in))) > 1 or any(
-            function.scope == found.name and function.owner is None
-            for source in self._corpus.visible(registered_in)
-            if self._corpus.is_given(source) and found.name in source.text
-            for function in self._corpus.outline(source).functions
+        registered_in = registration.source
+        definitions = list(self._corpus.classes(found.name, registered_in))
+        is_settled = definitions_for(definitions, registration) == [found]
+        return (
+            not is_settled
+            or (bool(found.pattern) and len(definitions) == 1)
+            or any(
+                function.scope == found.name and function.owner is None
+                for source in self._corpus.visible(registered_in)
+                if self._corpus.is_given(source) and found.name in source.text
+                for function in self._corpus.outline(source).functions
+            )
         )
 
     def _kernel_name(self, conversion: Conversion, binding: Binding, text: str) -> str:
         usual = kernel_function_name(binding.kernel)
-        choices = [usual, usual.removesuffix("Kernel") + binding.backend.name + "PhiKernel"]
+        stem, backend = usual.removesuffix("Kernel"), binding.backend
+        # CPU and GPU often share one function. GPU and GPUDNN share a context, so under one name
+        # the linker would take their two functions for the same.
+        choices = [usual, stem + ("" if backend in (CPU, GPU) else backend.name) + "PhiKernel"]
+        if backend is GPUDNN:
+            choices[0] = stem + "GPUDNNKernel"
         files = (conversion.kernel_class.source, conversion.registration.source)
         return self._names.give(
             files[0],
@@ -273,14 +301,18 @@ class Converter:
     def _verify(self, conversion: Conversion) -> None:
         if parse(conversion.outcome.code).has_error:
             conversion.refuse("the new code does not parse; convert this kernel yourself")
-        if self._target is Target.PHI:
-            written = [text for twin in conversion.twins() for text in twin.texts.values()]
-            written += [kernel.text for kernel in conversion.kernels]
-            if missing := paddle_only_names(self._corpus, conversion.kernel_class.source, written):
-                conversion.refuse(
-                    f"the kernel uses {', '.join(missing)}, which only Paddle has; replace that, "
-                    "or pass --target paddle to write for Paddle's tree"
-                )
+        source, backend = conversion.kernel_class.source, conversion.bindings[0].backend
+        written = [text for twin in conversion.twins() for text in twin.texts.values()]
+        written += [kernel.text for kernel in conversion.kernels]
+        if self._target is Target.PADDLE:
+            extras = set(conversion.outcome.extras)
+            if lack := self.tree.lack(backend, "".join(written), extras, source):
+                conversion.refuse(lack)
+        elif missing := paddle_only_names(self._corpus, source, written):
+            conversion.refuse(
+                f"the kernel uses {', '.join(missing)}, which only Paddle has; replace that, "
+                "or pass --target paddle to write for Paddle's tree"
+            )
         for binding in conversion.bindings:
             if (binding.kernel, binding.backend.name) in self._existing:
                 conversion.refuse(
@@ -301,13 +333,18 @@ class Converter:
             widest = max(group, key=lambda conversion: len(conversion.registration.entries))
             if all(map(widest.covers, group)):
                 for conversion in group:
-                    conversion.is_redundant = conversion is not widest
+                    conversion.replaced_by = None if conversion is widest else widest
                 continue
             for conversion in group:
                 conversion.outcome.status = Status.PARTIAL
                 conversion.refuse(
                     f"{' and '.join(ops)} would share the kernel {kernel}; merge their classes"
                 )
+
+
+def _only_declares(found: Class) -> bool:
+    """A template whose specialisations hold the code."""
+    return bool(found.template) and not found.pattern and not any(m.body for m in found.members)
 
 
 def _compute_of(found: Class) -> Function | None:

@@ -44,3 +44,4 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     extras: list[str] = field(default_factory=list)
     draft: str | None = None
+    is_compiled: bool = False

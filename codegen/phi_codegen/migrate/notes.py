@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from phi_codegen.migrate.backends import GPU, GPUDNN, ONEDNN
 from phi_codegen.migrate.binding.model import Binding
 from phi_codegen.migrate.binding.values import Kind, value_of
 from phi_codegen.migrate.rewrite.helpers import Twin
-from phi_codegen.migrate.targets import Target
 from phi_codegen.spec import Role
 
 
-def notes_on(binding: Binding, work: Twin, target: Target) -> list[str]:
+def notes_on(binding: Binding, work: Twin) -> list[str]:
     notes = []
     read = {
         value_of(binding, need).slot for need in work.needs if need.kind is not Kind.FROM_TENSOR
@@ -21,9 +19,5 @@ def notes_on(binding: Binding, work: Twin, target: Target) -> list[str]:
         notes.append(
             f"reads {', '.join(unlisted)} from the context; "
             f"the specs do not list them for {binding.op}"
-        )
-    if work.extras and target is Target.PADDLE and binding.backend not in (ONEDNN, GPU, GPUDNN):
-        notes.append(
-            f"reads extras, so the {binding.backend.name} context needs HasDnnAttr and GetDnnAttr"
         )
     return notes

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
-from phi_codegen.migrate.legacy.corpus import Corpus
+from phi_codegen.migrate.legacy.corpus import Corpus, type_aliases
 from phi_codegen.migrate.rewrite.spellings import respell
 from phi_codegen.migrate.text.source import Source, masked
+from phi_codegen.migrate.text.tokens import WORD
 
 # Respelling has given their phi:: names to the others that phi/compat/ has.
 _IN_COMPAT = frozenset({"platform::is_cpu_place"})
 _SCOPED = re.compile(
-    r"(?<![\w:])(?:(?:::)?(?:paddle|phi)::)?((?:framework|platform|funcs)::\w+)"
-    r"|\b((?:paddle::memory|phi::DataLayout)::\w+)"
+    r"(?<![\w:])(?:(?:::)?(?:paddle|phi|operators)::)*"
+    r"((?:framework|platform|plat|funcs|jit|math|distributed)::\w+"
+    r"|Eigen(?:Tensor|Matrix|Vector|Scalar|Dim)\b)"
+    r"|\b((?:paddle::memory|phi::DataLayout)::\w+)|(?<![\w:])(memory::(?:Copy|Alloc\w*))"
 )
+_USING = re.compile(r"\busing\s+([\w:]+::(\w+))\s*;")
 _TENSOR_MEMBER = re.compile(
     r"(?:\.|->)\s*(?:template\s+)?(mutable_data|ShareDataWith|ShareBufferWith|IsInitialized"
     r"|mem_desc|set_mem_desc|set_layout|set_format|set_lod|lod|memory_size)\s*[<(]"
@@ -22,15 +27,21 @@ _TENSOR_MEMBER = re.compile(
 
 
 def paddle_only_names(corpus: Corpus, source: Source, texts: Sequence[str]) -> list[str]:
-    """In new code for `source`, and in that file's plain functions which the code reaches."""
-    code = masked("\n".join(texts))
-    plain = [
-        function
-        for function in corpus.outline(source).functions
-        if function.context_index is None and function.owner is None and function.body
-    ]
-    while called := [f for f in plain if re.search(rf"\b{re.escape(f.name)}\b", code)]:
-        plain = [function for function in plain if function not in called]
-        code += "".join(respell(source.masked[slice(*function.span)]) for function in called)
-    names = [found[1] or found[2] for found in _SCOPED.finditer(code)]
+    """In new code for `source`, and in the given functions, classes and aliases that it reaches."""
+    definitions: dict[str, list[str]] = defaultdict(list)
+    for file in filter(corpus.is_given, corpus.visible(source)):
+        outline = corpus.outline(file)
+        for function in outline.functions:
+            if function.context_index is None and function.body:
+                name = function.scope or function.name
+                definitions[name].append(file.masked[slice(*function.span)])
+        for alias, written in type_aliases(file.masked).items():
+            definitions[alias].append(written)
+        for declaration in _USING.finditer(file.masked):
+            definitions[declaration[2]].append(declaration[1])
+    code = added = masked("\n".join(texts))
+    while reached := [t for word in set(WORD.findall(added)) for t in definitions.pop(word, ())]:
+        added = respell("\n".join(reached))
+        code += added
+    names = [found[found.lastindex or 0] for found in _SCOPED.finditer(code)]
     return sorted({*names, *_TENSOR_MEMBER.findall(code)} - _IN_COMPAT)

@@ -114,7 +114,7 @@ def _without_unused_aliases(text: str) -> str:
 
 def _with_includes(text: str, wanted: set[str], is_replaced: Callable[[str], bool]) -> str:
     """New includes go after the last one that no #if governs, or at the top."""
-    edits, code = Edits(text), masked(text)
+    edits, code = Edits(text), masked(text).replace("\\\n", "\\ ")  # a directive on one line
     first_code = re.search(r"^[ \t]*[^\s#]", code, re.MULTILINE)
     end = first_code.start() if first_code else len(code)
     # The #if that the code itself stands under: an include guard, or PADDLE_WITH_XPU.

@@ -6,20 +6,32 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from phi_codegen.migrate.assembly.drafted import argument_mappings
 from phi_codegen.migrate.assembly.file_frame import finish_file, includes_for
 from phi_codegen.migrate.assembly.retirement import retired_classes, retired_helpers
 from phi_codegen.migrate.conversion import Conversion, NewKernel
+from phi_codegen.migrate.drafts import Draft
 from phi_codegen.migrate.legacy.corpus import INCLUDE, Corpus
 from phi_codegen.migrate.legacy.outline import Class, Function
+from phi_codegen.migrate.legacy.registrations import Registration
+from phi_codegen.migrate.paddle_tree import OP_UTILS, PaddleTree
 from phi_codegen.migrate.rewrite.helpers import Twin
 from phi_codegen.migrate.rewrite.instances import CONTEXT_TYPE, DTYPE
 from phi_codegen.migrate.rewrite.members import loose_comments
 from phi_codegen.migrate.rewrite.spellings import respell
 from phi_codegen.migrate.targets import Target
-from phi_codegen.migrate.text.edits import Edits, Span, call_layout, indent_at, line_start
+from phi_codegen.migrate.text.edits import (
+    Edits,
+    Span,
+    call_layout,
+    indent_at,
+    line_start,
+    whole_lines,
+)
 from phi_codegen.migrate.text.source import Source
 from phi_codegen.migrate.text.tokens import squeeze
 
+_WITH_GPU = "#if defined(PADDLE_WITH_CUDA) || defined(PADDLE_WITH_HIP)"
 Texts = dict[str, None]  # in order, each once
 
 
@@ -52,13 +64,22 @@ class Placement:
             for source, edits in self._edits.items()
         }
 
+    def add_mappings(self, draft: Draft, file: Source, tree: PaddleTree) -> None:
+        """Sends the operators that `file` registers to the drafted kernels. Call before `place`."""
+        gap = "" if file.text.endswith("\n") else "\n"
+        self._edits_of(file).insert(len(file.text), gap + argument_mappings(draft))
+        self._includes[file].add(OP_UTILS)
+        for signature in draft.signatures:
+            if listed := tree.deprecation(signature.op, file):
+                self._edits_of(listed[0]).replace(listed[1])
+
     def _edits_of(self, source: Source) -> Edits:
         return self._edits.setdefault(source, Edits(source.text))
 
     def _add(self, conversion: Conversion) -> None:
         found, registration = conversion.kernel_class, conversion.registration
         assert conversion.instances is not None
-        if conversion.is_redundant:
+        if conversion.replaced_by:
             self._edits_of(registration.source).remove_lines(registration.span)
             return
         # Other template arguments may name things that are declared after the class.
@@ -75,7 +96,13 @@ class Placement:
             functions = "\n\n".join(kernel.text for kernel in conversion.kernels)
             gap = "" if registration.source.text.endswith("\n\n", 0, registration.span[0]) else "\n"
             pieces.insert(0, gap + _in_namespace(found.namespace, functions))
-        self._edits_of(registration.source).replace(registration.span, "\n\n".join(pieces))
+        text = "\n\n".join(pieces)
+        if self._target is Target.PADDLE and _is_only_with_gpu(registration):
+            is_alone = whole_lines(registration.source.text, registration.span) != registration.span
+            text = (
+                f"{_WITH_GPU}\n{text}\n#endif" if is_alone else f"\n{_WITH_GPU}\n{text}\n#endif\n"
+            )
+        self._edits_of(registration.source).replace(registration.span, text)
 
     def _add_twin(self, twin: Twin, found: Class, caller_file: Source, kernel: NewKernel) -> None:
         home = next(
@@ -96,7 +123,7 @@ class Placement:
                 self._includes[function.source] |= includes_for(
                     kernel.binding, self._target, for_helper=True
                 )
-            else:
+            elif squeeze(text) not in squeeze(respell(function.source.text)):
                 self._borrowed[_in_namespace(function.namespace, text)].append(home)
 
     def _put(self, source: Source, span: Span, texts: Texts, *, replaces: bool) -> None:
@@ -168,13 +195,27 @@ class Placement:
         )
 
     def _registration_body(self, kernel: NewKernel) -> str:
+        if self._target is Target.PADDLE:
+            lines = [
+                f"\n  kernel->InputAt({index}).SetBackend(phi::Backend::ALL_BACKEND);"
+                for index in kernel.unmoved
+            ]
+            return "".join(lines) + "\n" * bool(lines)
         extras = (kernel.binding.extras.get(name) for name in sorted(kernel.work.extras))
         keys = list(
             dict.fromkeys(f"phi::extra::{e.name}" for e in extras if e and e.changes_result)
         )
-        if self._target is Target.PADDLE or not keys:
-            return ""
-        return "\n" + call_layout("  kernel->Honours(", keys, ");") + "\n"
+        return "\n" + call_layout("  kernel->Honours(", keys, ");") + "\n" if keys else ""
+
+
+def _is_only_with_gpu(registration: Registration) -> bool:
+    """In a build without one REGISTER_OP_CUDA_KERNEL is empty, and PD_REGISTER_KERNEL is not."""
+    source, start = registration.source, registration.span[0]
+    return (
+        source.text.startswith("REGISTER_OP_CUDA_KERNEL", start)
+        and not {".cu", ".kps"}.intersection(source.path.suffixes)
+        and not any(re.search("CUDA|HIP|NVCC", line) for line in source.conditions_at(start))
+    )
 
 
 def _in_namespace(namespace: tuple[str, ...], text: str) -> str:

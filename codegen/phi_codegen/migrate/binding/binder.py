@@ -14,6 +14,7 @@ from phi_codegen.migrate.binding.names import pair_in_order, same_spelling, snak
 from phi_codegen.migrate.findings import UnprovenError
 from phi_codegen.migrate.legacy.arg_mappings import ArgMapping, ArgMappings, Route
 from phi_codegen.migrate.legacy.corpus import Corpus
+from phi_codegen.migrate.legacy.gradients import GRAD
 from phi_codegen.migrate.legacy.op_makers import Declared, OpMakers
 from phi_codegen.migrate.text.source import readable
 from phi_codegen.spec import (
@@ -30,7 +31,6 @@ from phi_codegen.spec import (
 from phi_codegen.spec.defaults import UnsafeDefaultError, parse_default
 from phi_codegen.spec.types import SpecType, cpp_input
 
-GRAD = "@GRAD"
 _NOWHERE = Location("")
 
 
@@ -56,6 +56,13 @@ class Binder:
         """The operator that took this one's name in PHI, as matmul_v2 took `matmul`."""
         is_renamed = self._new_names.get(op, op) != op
         return None if is_renamed or self._mappings.has(op) else self._claimed.get(op)
+
+    def is_specified(self, op: str) -> bool:
+        return bool(self._spec_kernel(self._new_names.get(op, op)) or self._renamed_operator(op))
+
+    def is_mapped(self, op: str) -> bool:
+        """Whether Paddle already sends the operator to some PHI kernel."""
+        return self._mappings.has(op) or op in self._mappings.base_names
 
     def entry_without_kernel(self, op: str) -> str | None:
         """Where `bind` finds nothing, the entry that a draft would clash with."""
@@ -251,8 +258,12 @@ def _route_slot(
     name = choices[0]
     if role is Role.OUTPUT:
         return Slot(snake_case(name), "DenseTensor*", role, TYPES["Tensor"])
+    attributes = [each for each in choices if each not in mapping.tested_inputs] or [name]
+    name = attributes[0]
     spec_type = spec_type_of(types.get(name, "")) if role is Role.ATTRIBUTE else None
-    if spec_type is None or len(choices) > 1:
+    if spec_type and len(attributes) < len(choices):  # A tensor can take the attribute's place.
+        spec_type = TYPES["IntArray" if spec_type.is_list else "Scalar"]
+    if spec_type is None or len(attributes) > 1:
         raise UnprovenError(
             f"some calls of {main.op} go to the kernel {route.kernel}, which the specs lack, and "
             f"nothing gives the type of its '{name}'; add that kernel to the specs"

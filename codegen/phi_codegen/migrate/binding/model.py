@@ -30,6 +30,7 @@ class Binding:
     backend: Backend
     slots: tuple[Slot, ...]
     spec_operator: str | None = None  # the entry that declares the kernel
+    is_drafted: bool = False  # That entry is a draft, so it has all that the operator has.
     names: dict[Key, Slot] = field(default_factory=dict)
     # Inputs such as ShapeTensor, which the framework turns into a Scalar or IntArray parameter.
     carriers: dict[str, Slot] = field(default_factory=dict)

@@ -164,7 +164,10 @@ def _belongs_to_sibling(binding: Binding, role: Role, name: str) -> bool:
 def _output(binding: Binding, read: Read) -> Value:
     slot = find_slot(binding, Role.OUTPUT, read.name)
     if slot is None:
-        if binding.facts.get(("output", read.name)) != "false" or read.kind is Kind.OUTPUTS:
+        is_absent = binding.facts.get(("output", read.name)) == "false" or (
+            binding.is_drafted and _belongs_to_sibling(binding, Role.OUTPUT, read.name)
+        )
+        if not is_absent or read.kind is Kind.OUTPUTS:
             raise _unresolved(binding, Role.OUTPUT, read.name)
         return (
             _known(False)

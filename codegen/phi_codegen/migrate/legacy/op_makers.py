@@ -1,18 +1,19 @@
-"""What an operator's OpMaker declares."""
+"""What `REGISTER_OPERATOR` lists, and what the OpMaker among that declares."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from phi_codegen.migrate.legacy.corpus import Corpus
-from phi_codegen.migrate.legacy.outline import Class
-from phi_codegen.migrate.legacy.registrations import macro_call
-from phi_codegen.migrate.text.source import Source
-from phi_codegen.migrate.text.tokens import Tokens
+from phi_codegen.migrate.legacy.outline import Class, Function
+from phi_codegen.migrate.legacy.registrations import Entry, macro_call, read_entry
+from phi_codegen.migrate.text.source import Source, expand_macros
+from phi_codegen.migrate.text.tokens import WORD, Tokens
 from phi_codegen.spec import Role
 
 _ROLES = {"AddInput": Role.INPUT, "AddAttr": Role.ATTRIBUTE, "AddOutput": Role.OUTPUT}
+_FRAMEWORK_CLASSES = ("OperatorWithKernel", "OpProtoAndCheckerMaker", "SingleGradOpMaker")
 _REGISTRATION = re.compile(r"\bREGISTER_(?:OPERATOR|OP_WITHOUT_GRADIENT)\s*\(\s*(\w+)")
 
 
@@ -25,48 +26,114 @@ class Declared:
     marks: frozenset[str]  # AsDispensable, AsExtra, AsDuplicable, AsIntermediate...
 
 
+@dataclass(frozen=True)
+class _Registered:
+    file: Source
+    text: Source  # the file, with its own macros expanded if one of them registers operators
+    start: int
+
+
 class OpMakers:
+    """The operators that the given files register."""
+
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
-        self._registered: dict[str, tuple[Source, int]] = {
-            call[1]: (source, call.start())
-            for source in corpus.sources
-            if "REGISTER_OP" in source.text
-            for call in _REGISTRATION.finditer(source.masked)
-        }
+        self._registered: dict[str, _Registered] = {}
+        for file in (source for source in corpus.sources if "REGISTER_OP" in source.text):
+            calls = list(_REGISTRATION.finditer(file.masked))
+            if any(file.is_in_macro(call.start()) for call in calls):
+                text = expand_macros(file)
+                for call in _REGISTRATION.finditer(text.masked):
+                    self._registered[call[1]] = _Registered(file, text, call.start())
+            for call in (call for call in calls if not file.is_in_macro(call.start())):
+                self._registered[call[1]] = _Registered(file, file, call.start())
         self._read: dict[str, tuple[Declared, ...]] = {}
 
     def of(self, op: str) -> tuple[Declared, ...]:
         """The operator's declarations in order; none if its OpMaker was not given."""
         if op not in self._read:
-            self._read[op] = self._find(*self._registered[op]) if op in self._registered else ()
+            found = (
+                self._declarations(op, entry)
+                for entry in self.listed(op)
+                if "Maker" in entry.class_name
+            )
+            self._read[op] = next(filter(None, found), ())
         return self._read[op]
 
-    def _find(self, source: Source, start: int) -> tuple[Declared, ...]:
-        tokens = macro_call(source, start)
-        for _, last in tokens.arguments(1)[1:]:
-            name = tokens[tokens.name_before(last + 1) or 0].text
-            for maker in self._corpus.classes(name, source) if "Maker" in name else ():
-                if declared := self._declarations(maker, source, (maker,)):
-                    return declared
-        return ()
+    def file_of(self, op: str) -> Source:
+        return self._registered[op].file
 
-    def _declarations(
-        self, maker: Class, registered_in: Source, chain: tuple[Class, ...]
-    ) -> tuple[Declared, ...]:
-        inherited: tuple[Declared, ...] = ()
-        base_name = re.search(r"(\w+)\s*$", maker.bases)
-        if base_name and base_name[1] != "OpProtoAndCheckerMaker":
-            for base in self._corpus.classes(base_name[1], maker.source):
-                if base not in chain:
-                    inherited = self._declarations(base, registered_in, (*chain, base))
-        spans = [(maker.source, maker.span)] + [
-            (function.source, function.span)
-            for function in self._corpus.outline(registered_in).functions
-            if function.scope == maker.name and function.owner is None
+    def listed(self, op: str) -> list[Entry]:
+        """The classes in the operator's registration, its own first."""
+        if op not in self._registered:
+            return []
+        tokens = macro_call(self._registered[op].text, self._registered[op].start)
+        found = (read_entry(tokens, *item, {}) for item in tokens.arguments(1)[1:])
+        return [entry for entry in found if entry]
+
+    def registered_beside(self, op: str) -> list[str]:
+        file = self._registered[op].file if op in self._registered else None
+        return [name for name, other in self._registered.items() if other.file is file]
+
+    def member(self, op: str, class_name: str, name: str) -> Function | None:
+        """The definition that a class in the operator's registration has or inherits."""
+        for found in self._lineage(op, class_name):
+            for function in (*found.members, *self._defined_outside(op, found)):
+                if function.name == name and function.body:
+                    return function
+        return None
+
+    def inferred(self, op: str, macro: str) -> list[list[str | None]]:
+        """The names in each argument of the `macro` call that declares a listed class."""
+        for entry in self.listed(op):
+            declaration = re.compile(rf"\b{macro}\s*\(\s*{entry.class_name}\s*,")
+            for source in self._corpus.visible(self.file_of(op)):
+                if entry.class_name in source.text and (call := declaration.search(source.masked)):
+                    tokens = macro_call(source, call.start())
+                    return [
+                        [
+                            tokens.variable_name(*name)
+                            for name in (
+                                tokens.arguments(item[0]) if tokens[item[0]].text == "{" else [item]
+                            )
+                        ]
+                        for item in tokens.arguments(1)[1:]
+                    ]
+        return []
+
+    def _lineage(self, op: str, class_name: str) -> list[Class]:
+        """The class and its bases, as far as the framework's own."""
+        registered, lineage = self._registered[op], list[Class]()
+        while class_name not in _FRAMEWORK_CLASSES:
+            files = dict.fromkeys((registered.text, registered.file))
+            classes = (found for file in files for found in self._corpus.classes(class_name, file))
+            found = next((each for each in classes if each not in lineage), None)
+            if found is None:
+                break
+            lineage.append(found)
+            class_name = ["", *WORD.findall(found.bases.partition("<")[0])][-1]
+        return lineage
+
+    def _defined_outside(self, op: str, found: Class) -> list[Function]:
+        sibling = self._corpus.read(found.source.path.with_suffix(".cc"))
+        return [
+            function
+            for source in dict.fromkeys(filter(None, (self.file_of(op), sibling)))
+            for function in self._corpus.outline(source).functions
+            if function.scope == found.name and function.owner is None
         ]
-        own = [d for source, span in spans for d in _read_calls(Tokens(source.text, *span))]
-        return (*inherited, *own)
+
+    def _declarations(self, op: str, entry: Entry) -> tuple[Declared, ...]:
+        lineage = self._lineage(op, entry.class_name)
+        names = [parameter.name for maker in lineage[:1] for parameter in maker.template]
+        types = dict(zip(names, entry.arguments, strict=False))
+        declared = {
+            (each.role, each.name): replace(each, type=types.get(each.type, each.type))
+            for maker in reversed(lineage)
+            for part in list[Class | Function]([maker, *self._defined_outside(op, maker)])
+            for each in _read_calls(Tokens(part.source.text, *part.span))
+        }
+        return tuple(declared.values())
 
 
 def _read_calls(tokens: Tokens) -> list[Declared]:

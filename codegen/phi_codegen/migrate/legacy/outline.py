@@ -53,7 +53,7 @@ class Class:
     template: tuple[TemplateParameter, ...]
     span: Span
     bases: str
-    is_specialization: bool
+    pattern: tuple[str, ...]  # a specialisation's template arguments
     members: list[Function] = field(default_factory=list)
 
     @cached_property
@@ -193,7 +193,8 @@ def _read_class(source: Source, node: Node, namespace: tuple[str, ...]) -> Class
     bases = [
         source.masked[slice(*span_of(c))] for c in node.children if c.type == "base_class_clause"
     ]
-    bare, specialized, _ = source.of(name).partition("<")
+    bare, tokens = source.of(name).partition("<")[0], Tokens(source.of(name))
+    pattern = tokens.arguments(tokens.at(len(bare))) if "<" in source.of(name) else []
     return Class(
         source,
         node,
@@ -202,7 +203,7 @@ def _read_class(source: Source, node: Node, namespace: tuple[str, ...]) -> Class
         template,
         (start, end),
         "".join(bases),
-        bool(specialized),
+        tuple(tokens.spelling(*item) for item in pattern),
     )
 
 

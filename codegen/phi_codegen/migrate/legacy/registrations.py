@@ -59,7 +59,7 @@ def read_registrations(source: Source) -> Iterator[Registration]:
         backend, listed = BY_MACRO.get(macro), arguments[1:]
         if macro.startswith("REGISTER_OP_KERNEL"):
             backend, listed = BY_LIBRARY.get(tokens.spelling(*arguments[1])), arguments[3:]
-        entries = [entry for item in listed if (entry := _read_entry(tokens, *item, aliases))]
+        entries = [entry for item in listed if (entry := read_entry(tokens, *item, aliases))]
         obstacle = None
         if source.is_in_macro(call.start()):
             obstacle = "the registration is inside a macro definition; write it out"
@@ -76,7 +76,7 @@ def read_registrations(source: Source) -> Iterator[Registration]:
         )
 
 
-def _read_entry(tokens: Tokens, first: int, last: int, aliases: dict[str, str]) -> Entry | None:
+def read_entry(tokens: Tokens, first: int, last: int, aliases: dict[str, str]) -> Entry | None:
     while first < last and tokens[first].kind == "directive":
         first += 1
     while first < last and tokens[last].kind == "directive":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from phi_codegen.diagnostics import quote
 from phi_codegen.migrate.backends import ONEDNN
@@ -18,12 +18,21 @@ from phi_codegen.migrate.legacy.corpus import Corpus, type_aliases
 from phi_codegen.migrate.legacy.outline import Function, span_of
 from phi_codegen.migrate.rewrite.allocation import Allocations
 from phi_codegen.migrate.rewrite.branches import Pruner
-from phi_codegen.migrate.rewrite.callees import Callee, class_name_in, find_callee
+from phi_codegen.migrate.rewrite.callees import (
+    Callee,
+    class_name_in,
+    find_callee,
+    is_for_other_device,
+)
 from phi_codegen.migrate.rewrite.carriers import Carriers
 from phi_codegen.migrate.rewrite.context_uses import Call, find_uses, is_read, legacy_name, read_of
 from phi_codegen.migrate.rewrite.holders import Holder, holder_of, stores
 from phi_codegen.migrate.rewrite.scopes import Scopes
-from phi_codegen.migrate.rewrite.variables import remove_type_checks, replace_name_tests
+from phi_codegen.migrate.rewrite.variables import (
+    remove_type_checks,
+    replace_name_tests,
+    unwrap_tensors,
+)
 from phi_codegen.migrate.targets import Target
 from phi_codegen.migrate.text.edits import Edits, Span
 from phi_codegen.migrate.text.tokens import WORD
@@ -75,9 +84,10 @@ class Body:
 
         uses = find_uses(self.tokens, self.scopes.mentions.get(self.old_context, []))
         self._prune([call for call in uses.calls if is_read(call)])
-        self.depends_on_operator |= any(call.method == "InputVar" for call in uses.calls)
+        self.depends_on_operator |= any(call.method.endswith("putVar") for call in uses.calls)
         remove_type_checks(self.pruner, binding, uses.calls)
         replace_name_tests(self.pruner, uses.calls)
+        uses.calls = unwrap_tensors(self.pruner, uses.calls)
         self.allocations = Allocations(self.pruner, self.old_context, binding.backend, target)
         for call in uses.calls:
             if self.pruner.is_live(call.span[0]):
@@ -126,7 +136,16 @@ class Body:
                 )
             )
         else:
-            self.forwards.append((argument, find_callee(self._corpus, self.scopes, argument)))
+            self.forwards.append((argument, self._callee(argument)))
+
+    def _callee(self, argument: int) -> Callee:
+        callee = find_callee(self._corpus, self.scopes, argument)
+        own = [
+            function
+            for function in callee.functions
+            if not is_for_other_device(function, self.binding.backend, self.function)
+        ]
+        return replace(callee, functions=tuple(own)) if any(f.body for f in own) else callee
 
     def report(self, offset: int, reason: str) -> None:
         self.problems.append(self.function.source.todo(offset, reason))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from phi_codegen.migrate.backends import BY_LIBRARY, Backend
 from phi_codegen.migrate.findings import UnprovenError
 from phi_codegen.migrate.legacy.corpus import Corpus, type_aliases
 from phi_codegen.migrate.legacy.outline import Function, declared_name
@@ -30,6 +31,13 @@ def class_name_in(written_type: str) -> str:
         written_type = pointee[1]
     words = re.findall(r"\w+", written_type.partition("<")[0])
     return next((word for word in reversed(words) if word != "const"), "")
+
+
+def is_for_other_device(function: Function, backend: Backend, caller: Function) -> bool:
+    """Whether its class is specialised for a context that the caller neither has nor names."""
+    named = set(map(class_name_in, function.owner.pattern if function.owner else ()))
+    others = {name for each in BY_LIBRARY.values() for name in each.context_names}
+    return bool(named & others - {*backend.context_names, *caller.words})
 
 
 def find_callee(corpus: Corpus, scopes: Scopes, argument: int) -> Callee:

@@ -267,6 +267,15 @@ class Carriers:
             if (start, end) not in self._carried
         )
 
+    def _copied_list(self, target: Local) -> Node | None:
+        """For `target(a.begin(), a.end())`, the value of `a`, if that has no other use."""
+        start = self._tokens.at(target.scope[0])
+        listed = "".join(self._tokens.texts(start + 1, start + 15))
+        original = self._scopes.local_at(start + 2)
+        if original and re.fullmatch(r"\((\w+)\.begin\(\),\1\.end\(\)\);\S*", listed):
+            return original.value if len(self._scopes.uses(original)) == 2 else None
+        return None
+
     def _holds_attribute(self, target: Local, slot: Slot, head: Node, rest: Node | None) -> bool:
         """Whether `target` has the attribute's own value when no tensor is given."""
         if rest is None:
@@ -276,9 +285,10 @@ class Carriers:
                 for index in self._scopes.uses(target)
                 if self._tokens[index].start < head.start_byte
             ]
-            if target.value is None or not all(n and self._texts(n)[0] == "VLOG" for n in earlier):
+            value = target.value or self._copied_list(target)
+            if value is None or not all(n and self._texts(n)[0] == "VLOG" for n in earlier):
                 return False
-            first, last = self._pruner.token_range(target.value)
+            first, last = self._pruner.token_range(value)
             if self._tokens[first].text == "static_cast" and canonical(
                 self._tokens[first + 2].text
             ) == canonical(target.type):

@@ -22,7 +22,10 @@ from phi_codegen.migrate.rewrite.body import Body
 from phi_codegen.migrate.rewrite.callees import Callee
 from phi_codegen.migrate.rewrite.function_names import NAME, FunctionNames
 from phi_codegen.migrate.rewrite.holders import Holder, holder_of
-from phi_codegen.migrate.rewrite.lifetimes import refuse_escaping_attributes
+from phi_codegen.migrate.rewrite.lifetimes import (
+    refuse_escaping_attributes,
+    refuse_identity_of_copies,
+)
 from phi_codegen.migrate.rewrite.members import lift, member_calls, stem_of
 from phi_codegen.migrate.rewrite.parameters import Formal
 from phi_codegen.migrate.rewrite.spellings import respell
@@ -86,6 +89,8 @@ class Helpers:
     ) -> tuple[Body, list[Redirect]]:
         """Reads a body and converts what it calls. What all of that needs is added to `into`."""
         body = Body(self._corpus, function, binding, self._target)
+        if self._target is Target.PADDLE:
+            refuse_identity_of_copies(body)
         into.needs += [site.read for site in body.sites if site.read and site.value.is_argument]
         into.needs += [read for reads in body.tensor_tests.values() for read in reads]
         into.extras |= {site.value.extra for site in body.sites if site.value.extra}

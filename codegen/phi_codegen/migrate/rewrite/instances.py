@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from phi_codegen.migrate.backends import ONEDNN
@@ -10,9 +11,11 @@ from phi_codegen.migrate.findings import UnprovenError
 from phi_codegen.migrate.legacy.outline import Class
 from phi_codegen.migrate.legacy.registrations import Entry, Registration
 from phi_codegen.migrate.rewrite.callees import class_name_in
+from phi_codegen.migrate.rewrite.spellings import respell
 from phi_codegen.migrate.text.tokens import squeeze
 
 DTYPE, CONTEXT_TYPE = "T", "Context"
+_DISTINCT_CONTEXTS = {"phi::CPUContext", "phi::GPUContext", "phi::XPUContext"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ def read_instances(kernel_class: Class, registration: Registration) -> Instances
             arguments.append(column[0])
         elif len(set(map(squeeze, in_terms_of_t))) == 1:
             arguments.append(min(in_terms_of_t))
+        elif re.match(r"(typename|class)\b", kernel_class.template[position].declaration):
+            arguments.append(_type_by_dtype(dtypes, column))
         else:
             raise UnprovenError(
                 f"the template argument {name} differs between the dtypes; derive it from T"
@@ -65,7 +70,53 @@ def read_instances(kernel_class: Class, registration: Registration) -> Instances
     return Instances(tuple(dtypes), tuple(arguments))
 
 
+def _type_by_dtype(dtypes: Sequence[str], types: Sequence[str]) -> str:
+    if len(set(dtypes)) < len(dtypes):
+        raise UnprovenError("the registration lists one dtype twice; remove one")
+    chosen = types[-1]
+    for dtype, each in reversed(list(zip(dtypes, types, strict=True))):
+        if each != types[-1]:
+            chosen = f"std::conditional_t<std::is_same<{DTYPE}, {dtype}>::value, {each}, {chosen}>"
+    return chosen
+
+
+def definitions_for(definitions: Sequence[Class], registration: Registration) -> list[Class]:
+    """Of a template and its specialisations, the one that is registered; all if that is unclear."""
+    verdicts = {
+        found: {
+            _matches(found, entry)
+            for entry in registration.entries
+            if entry.class_name == found.name
+        }
+        for found in definitions
+        if found.pattern
+    }
+    rivals = [found for found, verdict in verdicts.items() if verdict != {False}]
+    if not rivals:
+        return [found for found in definitions if not found.pattern] or list(definitions)
+    return rivals if [verdicts[found] for found in rivals] == [{True}] else list(definitions)
+
+
+def _matches(specialisation: Class, entry: Entry) -> bool | None:
+    """None where an alias could make two spellings one type."""
+    names = {parameter.name for parameter in specialisation.template}
+    if len(specialisation.pattern) != len(entry.arguments) or names - set(specialisation.pattern):
+        return None
+    pairs = [
+        (squeeze(respell(wanted)), squeeze(respell(given)))
+        for wanted, given in zip(specialisation.pattern, entry.arguments, strict=True)
+        if wanted not in names
+    ]
+    if all(wanted == given for wanted, given in pairs):
+        return True if len(pairs) + len(names) == len(entry.arguments) else None
+    is_other = any(a != b and {a, b} <= _DISTINCT_CONTEXTS for a, b in pairs)
+    return False if is_other else None
+
+
 def _arguments(kernel_class: Class, entry: Entry) -> list[str]:
+    if kernel_class.pattern:
+        given = dict(zip(kernel_class.pattern, entry.arguments, strict=True))
+        return [given[parameter.name] for parameter in kernel_class.template]
     values: dict[str, str] = {}
     for position, parameter in enumerate(kernel_class.template):
         default = parameter.default and re.sub(

@@ -8,6 +8,7 @@ from phi_codegen.cpp.type_names import with_namespace
 from phi_codegen.migrate.binding.model import Binding, Slot
 from phi_codegen.migrate.binding.values import SUBJECT, Read, Value, value_of
 from phi_codegen.migrate.legacy.outline import Class, Function
+from phi_codegen.migrate.rewrite.dependent_names import mark_member_templates
 from phi_codegen.migrate.rewrite.function_names import NAME
 from phi_codegen.migrate.rewrite.helpers import Helpers, Twin
 from phi_codegen.migrate.rewrite.instances import CONTEXT_TYPE, DTYPE, Instances
@@ -80,6 +81,7 @@ def inline_kernel(
         )
     substitution = Substitution(body, redirects, supply)
     substitution.apply(list(formals.values()), is_kernel=True, renamed=renamed)
+    mark_member_templates(body)
     block = block_of(body)
     work.problems = body.problems
     parameters = [str(formal) for formal in (substitution.context, *formals.values())]

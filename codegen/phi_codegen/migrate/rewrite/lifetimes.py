@@ -1,4 +1,4 @@
-"""A legacy attribute outlived the kernel's call. In a helper's twin it ends with the helper."""
+"""Values that were the framework's own objects, and are now copies that end with the call."""
 
 from __future__ import annotations
 
@@ -7,22 +7,56 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from phi_codegen.migrate.binding.values import Kind
 from phi_codegen.migrate.legacy.outline import declared_name, descendants, span_of
 from phi_codegen.migrate.rewrite.body import Body
 from phi_codegen.migrate.rewrite.scopes import Local
 from phi_codegen.migrate.text.edits import Span
+from phi_codegen.migrate.text.tokens import Tokens
 
 VIEW = re.compile(r"_view\b|\b[Ss]pan\b|\bdecltype\b")
+_NULL = ("nullptr", "NULL", "0")
 _BORROWING_MEMBERS = ("c_str", "data", "begin", "end")
 
 
 def refuse_escaping_attributes(body: Body) -> None:
+    """A legacy attribute outlived the kernel's call. In a helper's twin it ends with the helper."""
     for span in _attribute_mentions(body):
         if _outlives_call(body, span):
             body.report(
                 span[0],
                 f"a reference to this attribute would outlive {body.function.name}; keep a copy",
             )
+
+
+def refuse_identity_of_copies(body: Body) -> None:
+    """An optional input is a copy of the tensor, so it is never the same object as an output."""
+    tokens = body.tokens
+    for site in body.sites:
+        slot, local = site.value.slot, body.scopes.initialised_by(site.span)
+        if not (slot and slot.optional and site.read and site.read.kind is Kind.INPUT):
+            continue
+        mentions = [(use, use) for use in body.scopes.uses(local)] if local else []
+        for first, last in (*mentions, (tokens.at(site.span[0]), tokens.at(site.span[1]) - 1)):
+            if body.pruner.is_live(tokens[first].start) and _needs_identity(tokens, first, last):
+                body.report(
+                    tokens[first].start,
+                    f"PHI passes a copy of the optional input '{slot.name}', and this compares its "
+                    "address or changes it; compare with IsSharedWith, or change an output",
+                )
+
+
+def _needs_identity(tokens: Tokens, first: int, last: int) -> bool:
+    opener = tokens.enclosing[first]
+    callee, arguments = tokens[tokens.name_before(opener) or -1].text, tokens.arguments(opener)
+    if callee == "const_cast":
+        return (first, last) in arguments
+    if callee in ("PADDLE_ENFORCE_EQ", "PADDLE_ENFORCE_NE") and (first, last) in arguments[:2]:
+        return all(tokens.spelling(*each) not in _NULL for each in arguments[:2])
+    before, after = tokens.texts(first - 2, first - 1), tokens.texts(last + 1, last + 2)
+    if after[0] in ("==", "!="):
+        return after[1] not in _NULL
+    return before[1] in ("==", "!=") and before[0] not in _NULL and after[0] != "->"
 
 
 def _attribute_mentions(body: Body) -> Iterator[Span]:

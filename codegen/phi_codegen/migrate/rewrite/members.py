@@ -13,17 +13,22 @@ from phi_codegen.migrate.text.edits import Span, call_layout, dedent, indent_at,
 from phi_codegen.migrate.text.tokens import WORD, Tokens
 
 _SHARED_DECLARATION = re.compile(
-    r"using\s+(\w+)\s*=|typedef\b.*?(\w+)\s*;$|static\s+const(?:expr)?\b[^=(]*?(\w+)\s*=", re.DOTALL
+    r"using\s+(\w+)\s*=|typedef\b.*?(\w+)\s*;$|static\s+const(?:expr)?\b[^=(]*?(\w+)\s*="
+    # A class inside a function can have neither templates nor static members.
+    r"|(?:struct|class)\s+(\w+)\s*\{(?!.*\b(?:template|static)\b).*\}\s*;$",
+    re.DOTALL,
 )
 
 
 def stem_of(kernel_class: Class) -> str:
     """`ConvMKLDNNOpKernel` gives `ConvOneDNN`."""
-    return re.sub(r"(Op)?Kernel", "", kernel_class.name).replace("MKLDNN", "OneDNN")
+    stem = re.sub(r"(Op)?Kernel", "", kernel_class.name).replace("MKLDNN", "OneDNN")
+    # Specialisations in two files would otherwise define one function twice.
+    return stem + "".join(re.findall(r"(\w+)(?:Context|Place)\b", " ".join(kernel_class.pattern)))
 
 
 def other_members(kernel_class: Class) -> Iterator[tuple[Span, str | None]]:
-    """What the class holds beside functions, with its name if it is an alias or a constant."""
+    """What the class holds beside functions, with its name if it is a type or a constant."""
     block = kernel_class.node.child_by_field_name("body")
     functions = {function.span for function in kernel_class.members}
     for node in block.named_children if block else ():

@@ -24,10 +24,11 @@ PHI_SPELLINGS = {
     ("platform", "CPUDeviceContext"): "phi::CPUContext",
     ("platform", "CUDADeviceContext"): "phi::GPUContext",
     ("platform", "MKLDNNDeviceContext"): "phi::OneDNNContext",
-    ("platform", "MKLDNNHandlerT"): "phi::funcs::OneDNNHandlerT",
-    ("platform", "MKLDNNHandlerNoCachingT"): "phi::funcs::OneDNNHandlerNoCachingT",
 }
-_FLUID_NAME = re.compile(r"(\busing\s+)?(?<![\w:])(?:(?:::)?paddle::)?(platform|framework)::(\w+)")
+# A formatter may break the line after any `::`.
+_FLUID_NAME = re.compile(
+    r"(\busing\s+)?(?<![\w:])(?:(?:::)?paddle::\s*)?(platform|framework)::\s*(\w+)"
+)
 
 
 def respell(text: str) -> str:
@@ -38,6 +39,6 @@ def respell(text: str) -> str:
             continue
         if not found[1] or spelling.endswith("::" + found[3]):
             edits.replace(found.span(), (found[1] or "") + spelling)
-        elif "Handler" not in spelling and text[found.end() : found.end() + 1] == ";":
+        elif text[found.end() : found.end() + 1] == ";":
             edits.replace(found.span(), f"using {found[3]} = {spelling}")
     return edits.render()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from phi_codegen.migrate.binding.model import Binding
 from phi_codegen.migrate.binding.names import find_slot
@@ -12,6 +13,7 @@ from phi_codegen.migrate.rewrite.branches import Pruner
 from phi_codegen.migrate.rewrite.context_uses import DENSE_TENSOR, Call, member_call
 from phi_codegen.spec import Role
 
+_GETTERS = {"InputVar": ("Input", "Get"), "OutputVar": ("Output", "GetMutable")}
 _EMPTY_NAME_TEST = re.compile(r"\w+(\[\w+\] [!=]=)\s+[\w:]*kEmptyVarName\b")
 
 
@@ -33,6 +35,36 @@ def remove_type_checks(pruner: Pruner, binding: Binding, calls: Sequence[Call]) 
                 _remove_check(pruner, test)
         if not any(pruner.is_live(tokens[index].start) for index in uses):
             pruner.remove(span_of(local.declaration))
+
+
+def unwrap_tensors(pruner: Pruner, calls: Sequence[Call]) -> list[Call]:
+    """The calls, with `InputVar("X")` as `Input("X")` where only its dense tensor is ever taken."""
+    scopes, tokens = pruner.scopes, pruner.scopes.tokens
+    unwrapped = []
+    for call in calls:
+        method, getter = _GETTERS.get(call.method, ("", ""))
+        local = scopes.initialised_by(call.span) if method else None
+        uses = scopes.uses(local) if local and re.search(r"\bauto\b", local.type) else []
+        taken = [member_call(tokens, use) for use in uses if pruner.is_live(tokens[use].start)]
+        gets = [
+            each
+            for each in taken
+            if each
+            and each.method == getter
+            and DENSE_TENSOR.fullmatch("".join(each.template_arguments))
+        ]
+        if not gets or len(gets) < len(taken):
+            unwrapped.append(call)
+            continue
+        for each in gets:
+            # The local is now the tensor's address. Get gave a reference, and GetMutable a pointer.
+            name = tokens[each.first].text
+            is_whole = tokens[each.last + 1].text in (";", ",", ")")
+            code = name if method == "Output" else f"*{name}" if is_whole else f"(*{name})"
+            pruner.edits.replace(each.span, code)
+            scopes.hidden.add(name)
+        unwrapped.append(replace(call, method=method, template_arguments=("phi::DenseTensor",)))
+    return unwrapped
 
 
 def _remove_check(pruner: Pruner, test: Call) -> None:

@@ -15,7 +15,8 @@ from phi_codegen.cpp.masking import DIRECTIVE, blank_directives, mask
 from phi_codegen.cpp.source_file import encoding_problem
 from phi_codegen.migrate.findings import Todo
 
-_GUARDED_ELSE = re.compile(r"^(#ifdef \w+)(\n\s*else\b[^#]*\n)#endif$", re.MULTILINE)
+_CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|el|endif)(?:\\\n|[^\n])*", re.MULTILINE)
+_LAUNCH = re.compile(rb"<<<([^;]*?)>>>(?=\s*\()")
 
 
 class UnreadableError(Exception):
@@ -42,7 +43,31 @@ def masked(text: str) -> str:
 def parse(text: str) -> tree_sitter.Node:
     # The grammar lacks `= {...}` as a default argument; a call in its place has the same extent.
     data = re.sub(rb"= \{([\w\s.,+-]*)\}(?=\s*[,)])", rb"=_(\1)", to_bytes(text))
-    return cpp_parser().parse(data).root_node
+    # Nor does it know CUDA's `kernel<<<grid, block>>>(x)`, which reads as `kernel(grid, block)(x)`.
+    return cpp_parser().parse(_LAUNCH.sub(rb"(  \1  )", _unguarded(data))).root_node
+
+
+def _unguarded(data: bytes) -> bytes:
+    """Blanks each `#if` without an `#else` that holds only a piece of a statement.
+
+    The grammar takes conditionals only around whole statements, so such a piece, an `else` branch
+    or a link in a chain of calls, is read as if its condition held.
+    """
+    if b"#endif" not in data:
+        return data
+    code, blanked = to_text(mask(data)), bytearray(data)
+    opened: list[re.Match[str] | None] = []
+    for directive in _CONDITIONAL.finditer(code):
+        if directive[1] == "if":
+            opened.append(directive)
+        elif opened and directive[1] == "el":
+            opened[-1] = None
+        elif opened and (opening := opened.pop()):
+            inside = code[opening.end() : directive.start()].strip()
+            if re.match(r"else\b|[.,]", inside) or inside.count("{") != inside.count("}"):
+                for start, end in (opening.span(), directive.span()):
+                    blanked[start:end] = re.sub(rb"[^\n]", b" ", data[start:end])
+    return bytes(blanked)
 
 
 class Source:
@@ -77,8 +102,7 @@ class Source:
 
     @cached_property
     def root(self) -> tree_sitter.Node:
-        # The grammar cannot put an `else` under an #ifdef, so it reads as if that were defined.
-        return parse(_GUARDED_ELSE.sub(lambda m: " " * len(m[1]) + m[2] + " " * 6, self.text))
+        return parse(self.text)
 
     def of(self, node: tree_sitter.Node) -> str:
         return self.text[node.start_byte : node.end_byte]
@@ -89,6 +113,14 @@ class Source:
     def todo(self, offset: int, reason: str) -> Todo:
         before = readable(self.text[self.text.rfind("\n", 0, offset) + 1 : offset])
         return Todo(str(self.path), self.line(offset), len(before) + 1, readable(reason))
+
+    def conditions_at(self, offset: int) -> list[str]:
+        """The `#if`, `#elif` or `#else` of each conditional around the offset."""
+        around: list[str] = []
+        for directive in _CONDITIONAL.finditer(self.masked, 0, offset):
+            del around[len(around) - (directive[1] != "if") :]
+            around += [directive[0]] * (directive[1] != "endif")
+        return around
 
     def is_in_macro(self, offset: int) -> bool:
         start = self.text.rfind("\n", 0, offset) + 1
