@@ -35,7 +35,7 @@ print(phi.backends()["cuda"])'
 # Time on a GPU is scarce, so a step that fails does not stop the others.
 mkdir -p "$out"
 failed=()
-conform() { python -m phi_kernels conform --backend cuda --html "$out/conform.html"; }
+conform() { python -m phi_kernels conform --backend cuda --verbose --html "$out/conform.html"; }
 tests() { PHI_TEST_CUDA=gpu python -m pytest -q tests/cuda/device tests/programs/test_on_gpu.py; }
 bench() { python benchmarks/cuda.py; }
 sanitize() {

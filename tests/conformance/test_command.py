@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import phi_kernels as phi
 from phi_kernels.conformance import catalog, reference, reproducers, runner
 from phi_kernels.conformance.references import REFERENCES
 from phi_kernels_cli import main
@@ -39,6 +40,19 @@ def test_an_operator_without_a_reference_is_a_finding(conform, without_reference
     status, output = conform("--ops", "relu,relu_grad")
     assert status == 1 and "relu_grad has no reference for float32" in output
     assert output.endswith("0 passed, 0 fell back, 0 failed, 2 without a reference\n")
+
+
+def test_a_long_table_has_every_operator_only_on_request(conform, without_reference, monkeypatch):
+    monkeypatch.setattr(phi, "operators", lambda: ["relu", "tanh", "exp"])
+    monkeypatch.setattr("phi_kernels.commands.conform._SHORT_TABLE", 2)
+    without_reference("tanh")
+
+    def rows(*words):
+        table = conform("--cases", 2, "--jobs", 1, *words)[1].split("\n\n")[1]
+        return [line.split()[:2] for line in table.splitlines()[1:]]
+
+    assert rows() == [["tanh", "-"], ["total", "3"]]
+    assert sorted(name for name, _ in rows("--verbose")) == ["exp", "relu", "tanh"]
 
 
 def test_a_broken_reference_is_told_from_a_broken_kernel(conform, without_reference):

@@ -1,9 +1,19 @@
+import subprocess
+import sys
+
 import pytest
 
 
 def test_the_examples_run(follow, page):
     problem = follow(page)
     assert not problem, problem
+
+
+def test_the_tour_fits_a_screen(checkout):
+    shown = subprocess.check_output([sys.executable, checkout / "examples/tour.py"], text=True)
+    for part in ("- op : conv2d", "const DenseTensor& filter", "conv2d -> ", "fuse_activation='"):
+        assert part in shown
+    assert len(shown.splitlines()) <= 32
 
 
 @pytest.mark.parametrize(

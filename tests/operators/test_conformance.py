@@ -16,7 +16,7 @@ def rows_by_backend(output):
 
 
 def test_everything_registered_conforms(phi_command):
-    done = phi_command("conform", "--seed", 1)
+    done = phi_command("conform", "--seed", 1, "--verbose")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "no case of" not in done.stdout
     passed = rows_by_backend(done.stdout)

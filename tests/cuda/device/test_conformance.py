@@ -16,7 +16,9 @@ MOST_WORK = math.inf if ON_GPU else 40_000
 @pytest.mark.parametrize("kernel_sets", [1] if ON_GPU else [1, 2], ids=lambda n: f"{n} loaded")
 def test_conformance(plugins, phi_command, kernel_sets):
     loads = [f"--load={plugin}" for plugin in plugins[:kernel_sets]]
-    done = phi_command("conform", "--backend=cuda", "--jobs=2", *loads, PHI_CUDA_CACHING="0")
+    done = phi_command(
+        "conform", "--backend=cuda", "--jobs=2", "--verbose", *loads, PHI_CUDA_CACHING="0"
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "native" in done.stdout and ("cudnn" in done.stdout) == (ON_GPU or kernel_sets == 2)
 

@@ -38,6 +38,8 @@ from phi_kernels.conformance.planning import Cell, Settings
 from phi_kernels.whole_files import replace_text
 
 _LONGEST_TIMEOUT = 86400
+_SHORT_TABLE = 40
+_FINDINGS = Verdict.FAILED, Verdict.UNCHECKED
 _FIRST_COLUMNS = "operator", "implementation"
 _SECOND_COLUMN_WIDTH = 16
 
@@ -111,6 +113,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="Paddle's specs, for a device's kernels that are not named after their operator",
     )
+    add(
+        "--verbose",
+        action="store_true",
+        help=f"a row for every operator, even if there are over {_SHORT_TABLE}",
+    )
     add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     add("--html", type=Path, metavar="FILE", help="also write the matrix as one page")
 
@@ -147,7 +154,9 @@ def run(args: argparse.Namespace) -> int:
             if own := [cell for cell in cells if cell.backend == backend]:
                 against = "NumPy in float64" + " or paddle:cpu" * (backend in devices)
                 print(f"{backend} ({description}) against {against}, seed {args.seed}\n")
-                _print_matrix(own, islice(finished, len({cell.op for cell in own})))
+                count = len({cell.op for cell in own})
+                lists_all = args.verbose or bool(args.ops) or count <= _SHORT_TABLE
+                _print_matrix(own, islice(finished, count), lists_all)
         next(finished, None)
     _print_notes(cells)
     for own in runner.explain_failures(cells, settings, progress.show):
@@ -164,7 +173,7 @@ def run(args: argparse.Namespace) -> int:
     for backend in idle:
         print(f"no case ran on {backend}")
     print(reports.summary(cells))
-    has_findings = any(cell.verdict in (Verdict.FAILED, Verdict.UNCHECKED) for cell in cells)
+    has_findings = any(cell.verdict in _FINDINGS for cell in cells)
     return EXIT_FINDINGS if has_findings or idle else EXIT_FINE
 
 
@@ -196,27 +205,35 @@ def _check_selection(cells: Sequence[Cell], settings: Settings, devices: Sequenc
         raise CommandError("no kernel is registered for these operators, backends and dtypes")
 
 
-def _print_matrix(cells: Sequence[Cell], finished: Iterable[Sequence[Cell]]) -> None:
+def _print_matrix(
+    cells: Sequence[Cell], finished: Iterable[Sequence[Cell]], lists_all: bool
+) -> None:
     """A row at a time, so the columns are chosen before there is any result."""
     backend = cells[0].backend
     in_paddles = backend.startswith(in_paddle.PREFIX)
     verdicts = [verdict for verdict in Verdict if in_paddles or verdict is not Verdict.DIFFERS]
     first, second = ("kernel", "reference") if in_paddle.is_device(backend) else _FIRST_COLUMNS
     titles = [*verdicts, "error / tolerance", "dtypes"]
-    names_width = max(len(first), *(len(cell.op) for cell in cells))
-    second_width = _SECOND_COLUMN_WIDTH if in_paddles else 2 * _SECOND_COLUMN_WIDTH
-    widths = [names_width, second_width, *map(len, titles)]
+    widths = [len(first), len(second), *map(len, titles)]
+    if lists_all:
+        widths[0] = max(len(first), *(len(cell.op) for cell in cells))
+        widths[1] = _SECOND_COLUMN_WIDTH if in_paddles else 2 * _SECOND_COLUMN_WIDTH
 
     def print_row(*row: object) -> None:
         print(table_row(list(map(str, row)), widths, left_aligned=2), flush=True)
 
+    def figures(own: Sequence[Cell]) -> list[object]:
+        counts = (sum(cell.count(verdict) for cell in own) for verdict in verdicts)
+        worst = max(result.error for cell in own for result in cell.results)
+        return [*counts, f"{worst:.2f}", len({cell.dtype for cell in own})]
+
     print_row(first, second, *titles)
     for own in finished:
-        results = [result for cell in own for result in cell.results]
-        names = sorted({result.implementation for result in results if result.implementation})
-        counts = (sum(cell.count(verdict) for cell in own) for verdict in verdicts)
-        worst = max(result.error for result in results)
-        print_row(own[0].op, ",".join(names) or "-", *counts, f"{worst:.2f}", len(own))
+        if lists_all or any(cell.verdict in _FINDINGS for cell in own):
+            names = {result.implementation for cell in own for result in cell.results}
+            print_row(own[0].op, ",".join(sorted(filter(None, names))) or "-", *figures(own))
+    if not lists_all:
+        print_row("total", f"{len({cell.op for cell in cells})} {first}s", *figures(cells))
     print()
 
 
