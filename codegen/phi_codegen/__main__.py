@@ -1,7 +1,13 @@
-"""`python -m phi_codegen`: the commands that need nothing compiled. The build runs this."""
+"""The commands that need nothing compiled: `phi-codegen`, and `python -m phi_codegen`."""
 
 import sys
 
 from phi_codegen.cli import COMMANDS, run
 
-sys.exit(run(COMMANDS, prog="python -m phi_codegen"))
+
+def main(prog: str = "phi-codegen") -> int:
+    return run(COMMANDS, prog)
+
+
+if __name__ == "__main__":
+    sys.exit(main("python -m phi_codegen"))

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import NamedTuple, NoReturn
 
 from phi_codegen import progress
-from phi_codegen.diagnostics import did_you_mean, quote
+from phi_codegen.diagnostics import did_you_mean, printable, quote
 
 EXIT_FINE = 0
 EXIT_FINDINGS = 1
@@ -60,7 +60,8 @@ def run(commands: Mapping[str, Command], prog: str, argv: Sequence[str] | None =
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _EXIT_PIPE_CLOSED
     except (CommandError, OSError) as error:
-        print(f"{prog} {words[0]}: error: {_described(error)}", file=sys.stderr)
+        message = "\n".join(map(printable, _described(error).split("\n")))
+        print(f"{prog} {words[0]}: error: {message}", file=sys.stderr)
         return EXIT_BAD_CALL
     except KeyboardInterrupt:
         return _EXIT_INTERRUPTED
@@ -99,7 +100,8 @@ def _answer_without_command(
 def _version() -> str:
     from importlib import metadata
 
-    return next((found.version for found in metadata.distributions(name="phi-kernels")), "unbuilt")
+    found = (metadata.distributions(name=name) for name in ("phi-kernels", "phi-codegen"))
+    return next((each.version for named in found for each in named), "unbuilt")
 
 
 def _parse(command: ModuleType, prog: str, words: Sequence[str]) -> argparse.Namespace:

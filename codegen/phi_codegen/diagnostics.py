@@ -63,4 +63,9 @@ def quote(text: str) -> str:
     line = " ".join(text.split())
     if len(line) > 120:
         line = line[:117] + "..."
-    return "'" + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) + "'"
+    return f"'{printable(line)}'"
+
+
+def printable(text: str) -> str:
+    """With line breaks and terminal control codes as escapes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -295,8 +296,12 @@ def test_an_operator_that_is_checked_in_part_passes_with_its_warning(check):
     assert findings(run) == ["warning unknown-type"] and run.status == 0
 
 
-def test_the_hook_passes_a_helper_and_fails_a_mistake(phi_kernels_command, write_tree, checkout):
-    entry = re.search(r"entry: phi-kernels (.*)", (checkout / ".pre-commit-hooks.yaml").read_text())
+def test_the_hook_passes_a_helper_and_fails_a_mistake(
+    phi_kernels_command, write_tree, checkout, monkeypatch
+):
+    entry = re.search(r"entry: phi-codegen (.*)", (checkout / ".pre-commit-hooks.yaml").read_text())
     folder = write_tree("ops", {"helper.h": "int f();", "op.cc": edited("{dx}", "{dx, dx}")})
+    monkeypatch.chdir(folder)
+    subprocess.run(["git", "init", "-q"], check=True)
     assert phi_kernels_command(*entry[1].split(), folder / "helper.h").status == 0
     assert phi_kernels_command(*entry[1].split(), folder / "op.cc").status == 1

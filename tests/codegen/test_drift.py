@@ -1,9 +1,15 @@
 """`check SOURCE`: reading C++, and comparing it with the specs."""
 
+import json
+import subprocess
+
 import pytest
+import yaml
 
 from phi_codegen.cpp import canonical_type
+from phi_codegen.diagnostics import Diagnostic, Location, Severity
 from phi_codegen.drift import check_text
+from phi_codegen.drift.formats import as_sarif
 from phi_codegen.spec import load_specs
 
 RIGHT = (
@@ -217,6 +223,47 @@ def test_a_file_that_no_compiler_reads_is_named_and_the_others_are_checked(
     assert run.status == 2 and "checked 1 registration " in run.out
     assert f"b.cc:1:1: error: the file is {encoding[:6].upper()}, which g++" in run.out
     assert (folder / "b.cc").read_bytes() == wide
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", " \t\n"])
+def test_a_comment_whose_last_byte_is_a_backslash_takes_the_next_line(
+    phi_kernels_command, small_specs, write_tree, line_end
+):
+    assert "誠".encode("gbk").endswith(b"\\")
+    text = source(RIGHT.replace("float bias, ", f"float bias, // 誠{line_end}int hidden,\n"))
+    folder = write_tree("src", {"a.cc": text.encode("gbk"), "b.cc": text.encode()})
+    run = phi_kernels_command("check", "--yaml", small_specs, folder, "--json")
+    assert [(row["file"][-4:], row["code"]) for row in run.json] == [("b.cc", "parameter-added")]
+
+
+def test_sarif_has_no_placeholders():
+    found = Diagnostic(Location("a.cc"), Severity.ERROR, "op-outputs", "it returns {0} or {}")
+    log = json.loads(as_sarif([found], "the specs"))
+    assert log["runs"][0]["results"][0]["message"] == {"text": "it returns {{0}} or {{}}"}
+    assert log["$schema"].endswith("/sarif-schema-2.1.0.json")
+
+
+def test_the_hook_finds_the_same_however_its_files_are_split(
+    phi_kernels_command, small_specs, write_tree, checkout, monkeypatch
+):
+    (hook,) = yaml.safe_load((checkout / ".pre-commit-hooks.yaml").read_text())
+    files = {
+        "include/mine/scale.h": f"namespace mine {{\n{head(WRONG)};\n}}\n",
+        "npu/by_header.cc": f'#include "mine/scale.h"\n{REGISTER}',
+        "gpu/defines.cc": f"namespace mine {{\n{head(WRONG)} {{}}\n}}\n",
+        "gpu/registers.cc": REGISTER,
+    }
+    monkeypatch.chdir(write_tree("repository", files))
+    subprocess.run("git init -q && git add .", shell=True, check=True)
+
+    def found(*names):
+        words = *hook["entry"].split()[1:], "--yaml", small_specs, "--json"
+        rows = phi_kernels_command(*words, *names).json
+        return [(r["file"], r["code"], r["message"]) for r in rows if r["severity"] != "note"]
+
+    together = found(*files)
+    assert [code for _, code, _ in together] == ["parameter-retyped"] * 2
+    assert sorted(row for name in files for row in found(name)) == sorted(together)
 
 
 def test_sarif(phi_kernels_command, small_specs, write_tree, monkeypatch):

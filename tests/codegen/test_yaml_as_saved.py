@@ -87,3 +87,19 @@ def test_unreadable_yaml_is_refused_with_a_place(phi_kernels_command, write_tree
     assert (run.status, run.out) == (2, "")
     assert run.err.startswith(f"{folder}/ops.yaml:{place}: error: ")
     assert message in run.err
+
+
+@pytest.mark.parametrize("name", ["OPS.YAML", "Ops.yaml", "OPS/SCALE.YAML"])
+def test_the_case_of_a_files_name_means_nothing(small_specs, name):
+    expected = {op.name for op in load_specs(small_specs).operators}
+    (small_specs / name).parent.mkdir(exist_ok=True)
+    (small_specs / "ops.yaml").rename(small_specs / name)
+    specs = load_specs(small_specs)
+    assert {op.name for op in specs.operators} == expected and not specs.diagnostics
+    assert any(op.location.file == str(small_specs / name) for op in specs.definitions)
+
+
+def test_of_two_names_that_differ_in_case_one_is_reported(small_specs):
+    (small_specs / "OPS.YAML").write_text("- op : [")
+    (found,) = load_specs(small_specs).diagnostics
+    assert (found.code, found.location.file) == ("unknown-file", str(small_specs / "OPS.YAML"))

@@ -9,6 +9,7 @@ import shutil
 
 import pytest
 
+from phi_codegen.cpp.masking import mask
 from phi_codegen.in_place import settle_killed_runs
 from phi_codegen.journal import JOURNAL_NAME
 
@@ -81,6 +82,20 @@ def test_a_file_keeps_its_encoding_and_line_ends(project, form):
     path.write_bytes(SAVED_AS[form](original))
     assert project.migrate("--write").status == 0
     assert path.read_bytes() == wanted
+
+
+def test_a_comment_that_takes_the_next_line_takes_no_other_afterwards(project):
+    path = project.kernel(BODY)
+    lines = path.read_bytes().splitlines(keepends=True)
+
+    def code_after(comment, at):
+        path.write_bytes(b"".join([*lines[:at], comment, *lines[at:]]))
+        return project.migrate("--write").status, b"".join(mask(path.read_bytes()).split())
+
+    for at in range(len(lines)):
+        expected = code_after(b"// plain\n", at)
+        for taken in (b"\n", b"Hidden();\n"):
+            assert code_after("// 誠\n".encode("gbk") + taken, at) == expected, path.read_bytes()
 
 
 def test_mode_and_links_survive(project):

@@ -29,6 +29,33 @@ def test_run_writes_each_output_by_name(command, classifier, saved, normal, feed
     np.testing.assert_allclose(written["file"], -want, atol=1e-5)
 
 
+def also_as(model, name):
+    model.graph.output.append(helper.make_empty_tensor_value_info(name))
+    model.graph.node.append(helper.make_node("Neg", ["logits"], [name]))
+    np.save("x.npy", np.zeros((1, 3, 4, 4), np.float32))
+    return model
+
+
+@pytest.mark.parametrize("name", ["logits.npy", "a\0b", "x" * 70000], ids=["npy", "NUL", "long"])
+def test_an_output_that_would_not_read_back_is_refused(command, classifier, saved, tmp_path, name):
+    words = "run", saved(also_as(classifier, name)), "--input", "x.npy"
+    status, printed = command(*words, "--output", "out.npz")
+    assert status == 2 and "rename that output" in printed and not (tmp_path / "out.npz").exists()
+    assert command(*words)[0] == 0
+
+
+def test_a_tensors_name_is_printed_as_text(command, classifier, saved):
+    name, shown = "a\x1b[2J\rb", "a\\x1b[2J\\rb"
+    classifier.graph.input[0].name = classifier.graph.node[0].input[0] = f"in {name}"
+    model = saved(also_as(classifier, name))
+    np.save("doubles.npy", np.zeros((1, 3, 4, 4)))
+    for words in ([], ["--input", "x.npy"], ["--input", "no=x.npy"], ["--input", "doubles.npy"]):
+        printed = command("run", model, *words)[1]
+        assert shown in printed and printed.replace("\n", "").isprintable(), printed
+    printed = command("inspect", model)[1]
+    assert printed.count(shown) == 2 and printed.replace("\n", "").isprintable()
+
+
 def test_run_takes_a_paddle_model_with_several_inputs(command, legacy_models):
     for name, array in np.load(legacy_models / "textual.0.in.npz").items():
         np.save(name, array)

@@ -25,6 +25,7 @@ from phi_codegen.commands.options import (
     load_with_inherited_extras,
 )
 from phi_codegen.cpp import SourceSet, find_sources
+from phi_codegen.cpp.sources import tracked_sources
 from phi_codegen.diagnostics import Diagnostic, Location, Severity, has_errors, in_file_order
 from phi_codegen.drift import Verdict, check_sources, findings
 from phi_codegen.drift.coverage import backend_table, kernel_table, operator_table
@@ -72,6 +73,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--allow-empty",
         action="store_true",
         help="pass even if no registration was checked, as a hook on changed files must",
+    )
+    parser.add_argument(
+        "--in-repository",
+        action="store_true",
+        help="look for headers and declarations in all the files that git tracks",
     )
 
 
@@ -132,7 +138,8 @@ def run(args: argparse.Namespace) -> int:
 def _check_kernels(
     args: argparse.Namespace, paths: Sequence[str], reference: Reference, found: list[Diagnostic]
 ) -> tuple[SourceSet, list[Verdict]]:
-    sources = SourceSet(paths)
+    around = tracked_sources() if args.in_repository else []
+    sources = SourceSet(paths, around)
     verdicts = check_sources(sources, reference)
     if args.fix and has_errors(found):
         print("nothing is rewritten while the specs have errors", file=sys.stderr)
@@ -141,7 +148,7 @@ def _check_kernels(
         apply_fixes(fixes)
         found += fixes.notes
         if fixes.edits:
-            sources = SourceSet(paths)
+            sources = SourceSet(paths, around)
             verdicts = check_sources(sources, reference)
     found += findings(sources, verdicts, renames=args.renames)
     return sources, verdicts

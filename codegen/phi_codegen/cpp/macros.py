@@ -14,7 +14,7 @@ MAX_EXPANSION_BYTES = 4_000_000
 MAX_VARIANTS = 16
 
 _DEFINE = re.compile(rb"\s*#\s*define\s+(\w+)(?:\(([^)]*)\))?(.*)", re.DOTALL)
-_CONTINUATION = re.compile(rb"\\\r?\n")
+_CONTINUATION = re.compile(rb"\\[ \t]*\r?\n")
 _WORD = re.compile(rb"\b[A-Za-z_]\w*")
 _BODY_TOKEN = re.compile(rb"\s*##\s*|#\s*\w+|\w+")
 _OPENING = re.compile(rb"\s*\(")

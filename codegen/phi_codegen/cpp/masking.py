@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 
+# As for g++, a backslash byte joins the next line even with blanks after it, and even if it is the
+# second half of a character in GBK or Shift JIS.
 _COMMENT_OR_LITERAL = re.compile(
     rb"""
-      //(?:[^\n\\]+|\\\r?\n|\\)*+
+      //(?:[^\n\\]+|\\[ \t]*\r?\n|\\)*+
     | /\*.*?(?:\*/|\Z)
     | "(?<=R")(?P<fence>[^\s()\\"]{0,16})\(.*?(?:\)(?P=fence)"|\Z)
     | "(?:[^"\\\n]+|\\\r\n|\\.)*+"
@@ -20,7 +22,7 @@ _BRACKET = re.compile(rb"[(){}]")
 _ITEM_MARK = re.compile(rb"[][(){},]")
 _MASKED_LITERAL = re.compile(rb'" *"')
 SPELLED_LITERAL = re.compile(rb'"0[0-9a-f]*"')
-DIRECTIVE = re.compile(rb"^[ \t]*#(?:[^\n\\]+|\\\r?\n|\\)*+", re.MULTILINE)
+DIRECTIVE = re.compile(rb"^[ \t]*#(?:[^\n\\]+|\\[ \t]*\r?\n|\\)*+", re.MULTILINE)
 
 
 def blank(text: bytes) -> bytes:

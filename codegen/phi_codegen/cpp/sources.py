@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +54,15 @@ def find_sources(paths: Iterable[Path]) -> list[str]:
     return list(found.values())
 
 
+def tracked_sources() -> list[str]:
+    """The C++ files that git tracks in and under the current folder."""
+    done = subprocess.run(["git", "ls-files", "-z"], capture_output=True)
+    if done.returncode:
+        raise CommandError(f"git cannot list the files here: {os.fsdecode(done.stderr).strip()}")
+    names = (os.path.normpath(os.fsdecode(name)) for name in done.stdout.split(b"\0"))
+    return [name for name in names if name.endswith(SUFFIXES) and os.path.isfile(name)]
+
+
 def _walk(root: Path) -> Iterator[str]:
     def fail(error: OSError) -> None:
         raise error
@@ -81,20 +91,24 @@ def _matching(
 
 
 class SourceSet:
-    """Each file is read once, when it is first needed."""
+    """Each file is read once, when it is first needed.
 
-    def __init__(self, paths: Iterable[str] = ()) -> None:
+    The files `around` are searched for headers and declarations, but not for registrations.
+    """
+
+    def __init__(self, paths: Iterable[str] = (), around: Iterable[str] = ()) -> None:
         self.paths = {os.path.realpath(path): path for path in paths}
+        self._known = {os.path.realpath(path): path for path in around} | self.paths
         self._files: dict[str, SourceFile] = {}
         self._headers: dict[tuple[str, str], str | None] = {}
         self._nested_scans = 0
         self._by_name: dict[str, list[str]] = {}
-        for real_path in self.paths:
+        for real_path in self._known:
             self._by_name.setdefault(os.path.basename(real_path), []).append(real_path)
 
     def add(self, path: str, data: bytes) -> SourceFile:
         """Takes `data` for the content of `path`, which need not exist."""
-        self.paths[os.path.realpath(path)] = path
+        self.paths[os.path.realpath(path)] = self._known[os.path.realpath(path)] = path
         self.__dict__.pop("files_with_registrations", None)
         return self._scan(os.path.realpath(path), data)
 
@@ -104,6 +118,13 @@ class SourceSet:
 
     def files(self, containing: tuple[bytes, ...] = (b"",)) -> Iterator[SourceFile]:
         return self._files_among(self.paths, containing)
+
+    def knows(self, file: SourceFile) -> bool:
+        """Whether the file was given, or is among those around."""
+        return os.path.realpath(file.path) in self._known
+
+    def known_files(self, containing: tuple[bytes, ...]) -> Iterator[SourceFile]:
+        return self._files_among(self._known, containing)
 
     def files_beside(
         self, files: Iterable[SourceFile], containing: tuple[bytes, ...]
@@ -176,9 +197,8 @@ class SourceSet:
         if found:
             return found
         folder = os.path.dirname(file.path)
-        return matching(
-            other for other in self.files((name.encode(),)) if os.path.dirname(other.path) == folder
-        )
+        beside = [real for real, path in self._known.items() if os.path.dirname(path) == folder]
+        return matching(self._files_among(beside, (name.encode(),)))
 
     def find_alias(self, file: SourceFile, name: str) -> str | None:
         return next(
@@ -209,7 +229,7 @@ class SourceSet:
         return self._header(os.path.dirname(os.path.abspath(file.path)), include) is not None
 
     def _scan(self, real_path: str, data: bytes) -> SourceFile:
-        file = self._files[real_path] = SourceFile(self.paths.get(real_path, real_path), data)
+        file = self._files[real_path] = SourceFile(self._known.get(real_path, real_path), data)
         self._nested_scans += 1
         scan(file, self._find_macro)
         self._nested_scans -= 1

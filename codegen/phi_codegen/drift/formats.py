@@ -9,6 +9,9 @@ from urllib.parse import quote
 
 from phi_codegen.diagnostics import Diagnostic
 
+_SARIF_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
 RULES = {
     "parameter-missing": "A kernel lacks a parameter that its reference has.",
     "parameter-added": "A kernel takes a parameter that its reference lacks.",
@@ -64,7 +67,8 @@ def as_sarif(diagnostics: Sequence[Diagnostic], reference: str) -> str:
         {
             "ruleId": found.code,
             "level": found.severity,
-            "message": {"text": found.message},
+            # Single braces would mark a placeholder.
+            "message": {"text": found.message.replace("{", "{{").replace("}", "}}")},
             "locations": [
                 {
                     "physicalLocation": {
@@ -85,7 +89,7 @@ def as_sarif(diagnostics: Sequence[Diagnostic], reference: str) -> str:
         "properties": {"reference": reference},
         "results": results,
     }
-    return json.dumps({"version": "2.1.0", "runs": [run]}, indent=1)
+    return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1)
 
 
 def _uri(file: str) -> str:

@@ -58,7 +58,8 @@ def find_namesakes(
         link(verdicts[index].file, (found.file for found in heads if found.name == name))
     word = name.encode()
     declaring = [file for file in sources.visible_from(head.file) if name in file.functions]
-    for file in (*sources.files((word,)), *sources.files_beside(declaring, (word,)), *declaring):
+    beside = sources.files_beside(declaring, (word,))
+    for file in (*sources.known_files((word,)), *beside, *declaring):
         if word in file.code:
             link(file, (seen for seen in sources.visible_from(file) if name in seen.functions))
     defining = [f for f in links if any(h.is_definition for h in f.functions.get(name, ()))]

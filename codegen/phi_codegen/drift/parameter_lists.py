@@ -13,7 +13,7 @@ from phi_codegen.drift.marks import ANY_MARK, MARK
 from phi_codegen.drift.reference import KernelFunction
 from phi_codegen.drift.repairs import Repair
 
-_COMMENT = re.compile(rb"//(?:[^\r\n\\]|\\\r?\n|\\)*|/\*.*?\*/", re.DOTALL)
+_COMMENT = re.compile(rb"//(?:[^\r\n\\]|\\[ \t]*\r?\n|\\)*|/\*.*?\*/", re.DOTALL)
 
 
 @dataclass(frozen=True)

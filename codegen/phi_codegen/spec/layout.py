@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from phi_codegen.spec.model import Namespace
@@ -82,17 +83,34 @@ def default_yaml_dir() -> Path:
     return installed if installed.is_dir() else package.parents[1] / "yaml"
 
 
+def _yaml_files(root: Path) -> list[str]:
+    found = (path for pattern in ("*", "*/*") for path in root.glob(pattern))
+    return sorted(
+        path.relative_to(root).as_posix()
+        for path in found
+        if path.suffix.lower() in (".yaml", ".yml")
+    )
+
+
+def _by_lowercase(root: Path) -> dict[str, str]:
+    """Case means nothing on some systems. Of two names that differ only in it, the lower wins."""
+    return {name.lower(): name for name in _yaml_files(root) if (root / name).is_file()}
+
+
 def present_files(root: Path) -> list[SpecFile]:
+    """With their names as the folder spells them."""
+    names = _by_lowercase(root)
     families = [
-        SpecFile(f"{folder}/{path.name}", schema)
+        SpecFile(names[name], schema)
         for folder, schema in _FAMILY_FOLDERS.items()
-        for path in sorted((root / folder).glob("[!.]*.yaml"))
+        for name in sorted(names)
+        if fnmatchcase(name, f"{folder}/[!.]*.yaml")
     ]
-    return [file for file in (*SPEC_FILES, *families) if (root / file.name).is_file()]
+    return [replace(f, name=names[f.name]) for f in SPEC_FILES if f.name in names] + families
 
 
 def group_of(file_name: str) -> str:
-    return _GROUPS.get(file_name, "main")
+    return _GROUPS.get(file_name.lower(), "main")
 
 
 def find_spec_dir(folder: Path) -> Path | None:
@@ -105,15 +123,9 @@ def find_spec_dir(folder: Path) -> Path | None:
 
 def is_upstream(root: Path) -> bool:
     """Whether the folder is Paddle's own: it has a file that nobody else has a use for."""
-    return any((root / name).is_file() for name in _UPSTREAM_MARKS)
+    return not _by_lowercase(root).keys().isdisjoint(_UPSTREAM_MARKS)
 
 
 def unknown_files(root: Path) -> list[str]:
     known = {ONNX_MAPPINGS_FILE, *(file.name for file in (*SPEC_FILES, *present_files(root)))}
-    found = (path for pattern in ("*", "*/*") for path in root.glob(pattern))
-    names = (
-        path.relative_to(root).as_posix()
-        for path in found
-        if path.suffix.lower() in (".yaml", ".yml")
-    )
-    return sorted(name for name in names if name not in known and not name.startswith("."))
+    return [name for name in _yaml_files(root) if name not in known and not name.startswith(".")]

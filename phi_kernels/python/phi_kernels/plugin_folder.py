@@ -22,7 +22,7 @@ from phi_kernels.whole_files import replace_text
 RECORD_VERSION = 2
 ENTRY_POINT_GROUP = "phi_kernels.plugins"
 SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".cu")
-_INPUT_SUFFIXES = (*SOURCE_SUFFIXES, ".h", ".hpp", ".cuh", ".yaml")
+_INPUT_SUFFIXES = (*SOURCE_SUFFIXES, ".h", ".hpp", ".cuh")
 _UNKNOWN_TO_VERSION_1 = (".cu", ".cuh")
 _imported: set[Path] = set()
 
@@ -97,7 +97,8 @@ class PluginFolder:
                 and not Path(parent, name, "pyvenv.cfg").exists()
             ]
             for name in files:
-                if name.endswith(_INPUT_SUFFIXES) and not name.startswith("."):
+                is_input = name.endswith(_INPUT_SUFFIXES) or name.lower().endswith(".yaml")
+                if is_input and not name.startswith("."):
                     path = Path(parent, name)
                     found[path.relative_to(self.root).as_posix()] = digest(path)
         return dict(sorted(found.items()))

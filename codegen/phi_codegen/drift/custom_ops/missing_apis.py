@@ -97,7 +97,7 @@ def _uses(file: SourceFile, sources: SourceSet, names: PaddleNames) -> Iterator[
         is_known = ANY_OP_MACRO.fullmatch(use[1]) or names.mentions(use[1].decode())
         if is_known or use[1] in sources.macros_of(file):
             continue
-        if all(_sees_its_headers(seen, sources) for seen in visible if sources.holds(seen)):
+        if all(_sees_its_headers(seen, sources) for seen in visible if sources.knows(seen)):
             yield use.start(), f"macro {use[1].decode()}", "replace it, or define it"
 
 
@@ -105,7 +105,8 @@ def _is_own(name: tuple[str, ...], visible: list[SourceFile], sources: SourceSet
     """Whether the sources declare it, or make something else of its namespace."""
     if any(declares(file, name[:1]) and name[:1] not in file.namespaces for file in visible):
         return True
-    return any(declares(file, name) for file in (*visible, *sources.files((name[-1].encode(),))))
+    others = sources.known_files((name[-1].encode(),))
+    return any(declares(file, name) for file in (*visible, *others))
 
 
 def _other_home(missing: tuple[str, ...], parts: tuple[str, ...], names: PaddleNames) -> str:

@@ -43,6 +43,8 @@ def masked(text: str) -> str:
 def parse(text: str) -> tree_sitter.Node:
     # The grammar lacks `= {...}` as a default argument; a call in its place has the same extent.
     data = re.sub(rb"= \{([\w\s.,+-]*)\}(?=\s*[,)])", rb"=_(\1)", to_bytes(text))
+    # Nor does it know that blanks may follow the backslash that joins two lines.
+    data = re.sub(rb"(\\)([ \t]+)(?=\r?\n)", rb"\2\1", data)
     # Nor does it know CUDA's `kernel<<<grid, block>>>(x)`, which reads as `kernel(grid, block)(x)`.
     return cpp_parser().parse(_LAUNCH.sub(rb"(  \1  )", _unguarded(data))).root_node
 
@@ -123,9 +125,11 @@ class Source:
         return around
 
     def is_in_macro(self, offset: int) -> bool:
-        start = self.text.rfind("\n", 0, offset) + 1
-        continues = self.text[max(0, start - 3) : start].rstrip("\r\n").endswith("\\")
-        return continues or self.text[start:offset].lstrip().startswith("#")
+        return any(start <= offset < end for start, end in self._directives)
+
+    @cached_property
+    def _directives(self) -> list[tuple[int, int]]:
+        return [each.span() for each in DIRECTIVE.finditer(to_bytes(self.masked))]
 
 
 def read_source(path: Path) -> Source:

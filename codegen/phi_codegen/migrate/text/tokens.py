@@ -10,7 +10,7 @@ import bisect
 import re
 from typing import NamedTuple
 
-_COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)"
+_COMMENT = r"//(?:\\[ \t]*\r?\n|[^\n])*|/\*.*?(?:\*/|\Z)"
 _STRING = r'R"(?P<fence>[^()\s\\]{0,16})\(.*?\)(?P=fence)"|"(?:\\.|[^"\\\n])*"'
 _CHARACTER = r"'(?:\\.|[^'\\\n]){1,8}'"
 _TOKEN = re.compile(

@@ -18,6 +18,7 @@ from typing import Any
 import phi_kernels as phi
 from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE
+from phi_codegen.diagnostics import printable
 from phi_kernels.commands.options import errors_as_wrong_calls
 from phi_kernels.ir.graph import TensorSpec
 from phi_kernels.programs import archive
@@ -87,6 +88,6 @@ def _shortened(value: str) -> str:
 
 def _print_section(title: str, lines: Iterable[str]) -> None:
     """A model's own text may hold anything, so control characters are escaped."""
-    shown = ["".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines]
+    shown = list(map(printable, lines))
     if shown:
         print(f"\n{title}", *shown, sep="\n  ")

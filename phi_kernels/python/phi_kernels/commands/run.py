@@ -23,9 +23,12 @@ from numpy.typing import NDArray
 import phi_kernels as phi
 from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINE, CommandError
+from phi_codegen.diagnostics import printable, quote
 from phi_kernels.commands.options import add_backend_options, errors_as_wrong_calls
 from phi_kernels.ir.graph import TensorSpec
 from phi_kernels.whole_files import replacing
+
+_LONGEST_NAME = 0xFFFF - len(".npy")  # bytes, in a ZIP file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +61,8 @@ def run(args: argparse.Namespace) -> int:
     with phi.backend(args.backend) if args.backend else contextlib.nullcontext():
         with progress.step(f"reading {args.model}"):
             program = phi.load(args.model)
+        if args.output:
+            _check_names([spec.name for spec in program.outputs])
         with progress.step(f"running {args.model}"):
             results = program.run(_feeds(args.input, program.inputs))
     outputs = {name: tensor.numpy() for name, tensor in results.items()}
@@ -65,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
         _write(args.output, outputs)
     for name, array in outputs.items():
         span = f", {array.min():.6g} to {array.max():.6g}" if array.size else ""
-        print(f"{TensorSpec(name, array.shape, array.dtype)}{span}")
+        print(printable(f"{TensorSpec(name, array.shape, array.dtype)}{span}"))
     return EXIT_FINE
 
 
@@ -80,6 +85,19 @@ def _check_output(output: Path, read: Sequence[Path]) -> None:
         raise CommandError(f"--output {output} would replace a file that this run reads")
 
 
+def _check_names(names: Sequence[str]) -> None:
+    """Those that numpy.load would not give back."""
+    taken = set(names)
+    for name in names:
+        if f"{name}.npy" in taken:
+            problem = f"numpy.load would take {quote(f'{name}.npy')} for {quote(name)}"
+        elif "\0" in name or len(name.encode()) > _LONGEST_NAME:
+            problem = f"a .npz file cannot hold the name {quote(name)}"
+        else:
+            continue
+        raise CommandError(f"--output: {problem}; rename that output, or use phi.load in Python")
+
+
 def _feeds(words: Sequence[str], inputs: Sequence[TensorSpec]) -> dict[str, NDArray[Any]]:
     feeds = {}
     for word in words:
@@ -90,7 +108,7 @@ def _feeds(words: Sequence[str], inputs: Sequence[TensorSpec]) -> dict[str, NDAr
         elif len(inputs) == 1 and ("=" not in word or os.path.exists(word)):
             name, file = inputs[0].name, word
         else:
-            listed = "".join(f"\n  {spec}" for spec in inputs)
+            listed = "".join(f"\n  {printable(str(spec))}" for spec in inputs)
             raise CommandError(f"--input {word} is not NAME=FILE.npy for any input:{listed}")
         if name in feeds:
             raise CommandError(f"the input {name} is given twice")
