@@ -4,6 +4,7 @@ project(phi_kernels LANGUAGES CXX)
 set(PHI_WITH_ONEDNN AUTO CACHE STRING "Build the onednn backend: AUTO, ON or OFF")
 set(PHI_ONEDNN_ROOT "" CACHE PATH "A prefix with oneDNN 3.2 or later; the default is its wheel")
 option(PHI_WERROR "Treat warnings as errors" OFF)
+option(PHI_MANYLINUX "Add the licence of the libgomp that auditwheel will bundle" OFF)
 option(PHI_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

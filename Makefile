@@ -14,21 +14,29 @@ INSTALL := $(BIN)/pip install --quiet --no-deps --no-build-isolation -Ccmake.def
 # libstdc++ is preloaded so that ASan sees throws.
 WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
             ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
+# What meets NumPy, ml_dtypes, ONNX, protobuf, YAML, Jinja and tree-sitter most.
+ON_THE_LOWEST := tests/readers/test_onnx_forms.py tests/readers/test_onnx_functions.py \
+                 tests/readers/test_model_commands.py tests/programs/test_stored_programs.py \
+                 tests/runtime/test_tensor.py tests/codegen/test_yaml_as_saved.py \
+                 tests/codegen/test_drift.py tests/migrate/test_helpers.py
 
 .PHONY: run build test lint format example bench fuzz test-models test-packaging test-sanitized \
-        test-docs fuzz-operators fuzz-parsers soak cuda test-cuda-emulated gpu-wheels wheel sdist \
+        test-lowest test-docs fuzz-operators fuzz-parsers soak cuda test-cuda-emulated gpu-wheels wheel sdist \
         clean
 .NOTPARALLEL:
 
 run: build
+	@$(BIN)/python examples/tour.py
 	$(BIN)/phi-kernels conform
 
 build: .venv/has-base
 	@echo "Generating and building; the first time takes a few minutes."
-	$(INSTALL) -Cbuild-dir=build/dev --editable .
+	@$(INSTALL) -Cbuild-dir=build/dev --editable .
 
+# A process for each core, up to four, as each loads PyTorch and Paddle. A file's tests share what
+# its fixtures compile, so they stay together.
 test: build .venv/has-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=$$(nproc) --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
 lint: build .venv/has-lint .venv/has-test .venv/has-examples
 	$(BIN)/ruff check
@@ -82,6 +90,17 @@ test-models: build .venv/has-test .venv/has-examples
 test-packaging: .venv/has-base .venv/has-test
 	$(BIN)/pytest tests/packaging
 
+# The oldest versions that pyproject.toml allows, in front of .venv's pytest and peers.
+test-lowest: build .venv/has-test
+	rm -rf build/lowest
+	$(BIN)/pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir=build/dev --wheel-dir build/lowest .
+	$(BIN)/python -m venv build/lowest/venv
+	build/lowest/venv/bin/pip install --quiet build/lowest/*.whl $$($(BIN)/python cmake/requirements.py lowest)
+	$(BIN)/python -c 'import site; print(*site.getsitepackages(), sep="\n")' \
+	  > "$$(echo build/lowest/venv/lib/python*/site-packages)/packages.pth"
+	build/lowest/venv/bin/phi-kernels conform --cases 3
+	build/lowest/venv/bin/python -m pytest $(ON_THE_LOWEST)
+
 # A second environment borrows .venv's packages, but not its editable install.
 test-sanitized: .venv/has-base .venv/has-test
 	$(INSTALL) -Cbuild-dir=build/sanitized -Ccmake.define.PHI_SANITIZE=ON -Cinstall.strip=false \
@@ -109,8 +128,10 @@ gpu-wheels: .venv/pyvenv.cfg
 	$(BIN)/pip download --quiet --dest dist/gpu-wheels --requirement .venv/gpu-wheels.txt \
 	  --only-binary=:all: $(if $(GPU_PYTHON),--python-version=$(GPU_PYTHON))
 
-wheel: .venv/has-base
-	$(BIN)/pip wheel --no-deps --wheel-dir dist .
+wheel: .venv/has-base .venv/has-wheel
+	rm -rf build/wheel
+	$(BIN)/pip wheel --no-deps -Ccmake.define.PHI_MANYLINUX=ON --wheel-dir build/wheel .
+	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 sdist: .venv/has-base
 	$(BIN)/python -c 'from scikit_build_core.build import build_sdist; build_sdist("dist")'

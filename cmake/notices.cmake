@@ -23,6 +23,12 @@ if(TARGET phi_kernels_dnnl)
   endif()
 endif()
 
+if(PHI_MANYLINUX)
+  # Where Debian and Red Hat keep them.
+  phi_notices(libgomp /usr/share/doc/libgomp1/copyright /usr/share/common-licenses/GPL-3
+    /usr/share/licenses/libgcc/COPYING3 /usr/share/licenses/libgcc/COPYING.RUNTIME)
+endif()
+
 if(TARGET phi_kernels_cuda)
   # From NVIDIA's installer, conda, NVIDIA's wheels, or a system's package.
   get_filename_component(toolkit ${CUDAToolkit_BIN_DIR} DIRECTORY)

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -147,6 +148,15 @@ def test_native_gen_needs_no_more_than_the_build_has(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert (tmp_path / manifest_name("native")).is_file()
+
+
+def test_the_commands_alone_have_the_full_packages_version_and_needs(checkout):
+    full, alone = (
+        tomllib.loads((checkout / folder / "pyproject.toml").read_text())["project"]
+        for folder in (".", "codegen")
+    )
+    assert alone["version"] == full["version"]
+    assert set(alone["dependencies"]) < set(full["dependencies"])
 
 
 def test_a_misspelt_key_a_duplicate_a_missing_op_and_a_stray_param_write_nothing(

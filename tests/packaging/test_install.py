@@ -42,9 +42,10 @@ def wheel(tmp_path_factory, checkout):
     """From the sdist of the last commit, so no untracked file can help."""
     builder = Environment(tmp_path_factory.mktemp("builder"))
     builder.run("git", "clone", checkout, "clone")
-    builder.run("pip", "install", "build")
-    builder.run("python", "-m", "build", "--outdir", ".", "clone")
-    (built,) = builder.folder.glob("*.whl")
+    builder.run("pip", "install", "build", "auditwheel", "patchelf")
+    builder.run("python", "-m", "build", "-Ccmake.define.PHI_MANYLINUX=ON", "--outdir=.", "clone")
+    builder.run("auditwheel", "repair", "--wheel-dir=dist", *builder.folder.glob("*.whl"))
+    (built,) = builder.folder.glob("dist/*-manylinux_*.whl")
     return built
 
 
@@ -73,6 +74,8 @@ def test_the_wheel_carries_its_licence_and_those_of_what_it_bundles(wheel):
     expected = {
         "LICENSE": "Apache License",
         "NOTICE": "libphi_kernels_dnnl.so",
+        "libgomp/GPL-3": "GNU GENERAL PUBLIC LICENSE",
+        "libgomp/copyright": "GCC RUNTIME LIBRARY EXCEPTION",
         "onednn/LICENSE": "Intel Corporation",
         "onednn/THIRD-PARTY-PROGRAMS": "XByak",
         "pybind11/LICENSE": "Redistribution and use",
@@ -87,7 +90,8 @@ def test_each_library_is_ours_or_has_a_notice_or_is_a_stated_need(wheel, checkou
     bundled = {library.name for library in libraries}
     ours = {f"libphi_kernels_{part}.so" for part in ("core", "ops", "onednn")}
     notice = (checkout / "NOTICE").read_text()
-    assert all(name in notice for name in bundled - ours if not name.startswith("_native."))
+    others = {re.sub(r"-\w+\.so.*", "-*.so.*", name) for name in bundled - ours}
+    assert all(name in notice for name in others if not name.startswith("_native."))
 
     dynamic = subprocess.check_output(["readelf", "--dynamic", *libraries], text=True)
     needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)) - bundled
@@ -156,6 +160,38 @@ def test_one_kernel_in_paddle_pytorch_and_onnx(installed, name):
         for step in ("torch", "onnx", "paddle", "inference")
     ]
     assert "".join(checked).split() == ["torch", "onnx", "eager", "static", "inference"]
+
+
+def test_the_commands_alone_and_the_full_package_leave_each_other_whole(tmp_path, checkout, wheel):
+    user = Environment(tmp_path)
+
+    def generates(command):
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        user.run(command, "gen", "--out", "out")
+        return (tmp_path / "out/include/phi/ops/conv2d.h").is_file()
+
+    user.run("pip", "install", checkout / "codegen")
+    assert "numpy" not in user.run("pip", "freeze") and generates("phi-codegen")
+    user.run("pip", "install", wheel)
+    assert generates("phi-kernels") and generates("phi-codegen")
+    user.run("pip", "uninstall", "--yes", "phi-codegen")
+    assert generates("phi-kernels")
+    user.run("pip", "install", checkout / "codegen")
+    user.run("pip", "uninstall", "--yes", "phi-kernels")
+    assert generates("phi-codegen")
+
+
+def test_the_hook_under_pre_commit_needs_no_compiler(tmp_path, checkout):
+    user = Environment(tmp_path)
+    user.run("pip", "install", "pre-commit")
+    (tmp_path / "a.cc").write_text(
+        "template <typename T, typename Context>\n"
+        "void Softmax(const Context& c, const DenseTensor& x, float axis, DenseTensor* out) {}\n"
+        "PD_REGISTER_KERNEL(softmax, CPU, ALL_LAYOUT, Softmax, float) {}\n"
+    )
+    hook = 'CXX=false PRE_COMMIT_HOME=$PWD/home pre-commit try-repo "$0" --all-files'
+    report = user.run("sh", "-c", f"git init -q && git add a.cc && ! {hook}", checkout)
+    assert "a.cc:2:54: error: softmax: " in report
 
 
 def test_without_onednn(tmp_path, checkout):

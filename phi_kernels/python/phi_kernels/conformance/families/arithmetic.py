@@ -25,4 +25,4 @@ def divide(x: Array, y: Array) -> Array:
 
 @reference("relu", unary(), exact=True)
 def relu(x: Array) -> Array:
-    return np.asarray(np.maximum(x, 0))
+    return np.asarray(np.maximum(x, np.zeros_like(x)))

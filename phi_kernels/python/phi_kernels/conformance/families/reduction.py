@@ -138,7 +138,9 @@ def logsumexp(x: Array, **call: Any) -> Array:
 def _truth_cases(draw: Draw) -> Arguments:
     call = _cases(draw)
     kept = draw.rng.random(call["x"].shape) < draw.pick((0.5, 0.03, 0.97))
-    return {**call, "x": draw.cast(np.where(kept, np.where(call["x"] == 0, 1, call["x"]), 0))}
+    x = call["x"]
+    nonzero = np.where(x == 0, np.ones_like(x), x)
+    return {**call, "x": draw.cast(np.where(kept, nonzero, np.zeros_like(x)))}
 
 
 @reference("all", _truth_cases, exact=True)
