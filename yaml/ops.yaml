@@ -136,7 +136,7 @@
     Takes the "max" or "avg" of each window of x, NCHW or NHWC. strides default to kernel_size.
     ceil_mode rounds the number of windows up. exclusive leaves padding out of an average's divisor.
     global_pooling takes one window over everything and needs no kernel_size. With adaptive,
-    kernel_size is the size of the result.
+    kernel_size is the size of the result. With both, as in Paddle, the result has the size of x.
 
 - op : pool3d
   args : (Tensor x, int[] kernel_size={}, int[] strides={}, int[] paddings={0, 0, 0},

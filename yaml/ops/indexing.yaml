@@ -101,7 +101,8 @@
   dtypes : floats, integers, bool
   doc : >
     The rows of the matrix weight that x lists, from 0. The row padding_idx reads as zeros; -1 names
-    none. sparse has no effect, since the gradient is always dense.
+    none. With sparse, phi.grad gives weight's gradient as SelectedRows, unless it meets a dense
+    one. embedding_grad's is always dense.
 
 - op : one_hot
   args : (Tensor x, int64_t num_classes)

@@ -17,7 +17,7 @@
     with align_mode 0 at (i + 0.5) * ratio - 0.5. ratio is 1 / scale, or that of the sizes.
     align_corners overrides both, and makes the first and the last elements coincide. As in Paddle,
     ratio is 0 for a size of 1 if there are two spatial axes, and x is copied if no size changes.
-    Paddle's three tensors of sizes are left out, since no shape depends on data here.
+    Paddle's three tensors of sizes are left out.
 
 - op : nearest_interp
   args : (Tensor x, str data_format="NCHW", int out_d=0, int out_h=0, int out_w=0,

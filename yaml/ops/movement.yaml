@@ -226,8 +226,8 @@
   tags : reshape, exact, identity_if_unchanged
   dtypes : floats, integers, bool
   doc : >
-    x with the axes from start_axis to stop_axis, both included, merged into one. A 0-d x becomes
-    1-d. The result shares x's memory where it can.
+    x with the axes from start_axis to stop_axis, both included, merged into one. A 0-d x, with axes
+    of 0 or -1, becomes 1-d. The result shares x's memory where it can.
 
 - op : shuffle_channel
   args : (Tensor x, int group=1)

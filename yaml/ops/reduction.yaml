@@ -27,7 +27,7 @@
   dtypes : floats, int32, int64
   doc : >
     The mean over axis, or over all axes if it is empty. The mean of nothing is NaN. That of
-    integers is rounded towards zero.
+    integers is rounded towards zero, and is an error for nothing.
 
 - op : max
   args : (Tensor x, IntArray axis={}, bool keepdim=false)
