@@ -44,6 +44,8 @@ def _differs(call: Arguments) -> str | None:
         return "its CPU kernel passes over master_param"
     if call.get("rescale_grad", 1) != 1:
         return "its CPU kernel passes over rescale_grad"
+    if call.get("lr_ratio", 1) != 1:
+        return "its CPU kernel applies lr_ratio to the decay alone"
     return None
 
 

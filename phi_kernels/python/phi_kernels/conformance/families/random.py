@@ -142,10 +142,8 @@ def _paddle_dropout(paddle: Any, call: Arguments) -> Any:
 
 def _paddle_dropout_differs(call: Arguments) -> str | None:
     if call["is_test"]:
-        return None
-    if "out_grad" in call:
-        return "it has another generator, and so another mask"
-    return None if np.isfinite(call["x"]).all() else "it may keep a NaN that it drops"
+        return "it refuses some tensors of fewer than two axes" if call["x"].ndim < 2 else None
+    return "it has another generator, and so another mask" if "out_grad" in call else None
 
 
 @reference(
