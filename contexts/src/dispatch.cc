@@ -88,6 +88,7 @@ void WithTransformedInputs(const Kernel& kernel, DeviceContext& context, const C
     }
   }
   Call call{original.op, args.data(), original.outputs, original.options, original.list_outputs};
+  call.in_place = original.in_place;
   for (auto& [info, value] : call.options.extras) {
     auto* input = std::get_if<DenseTensor>(&value);
     if (input && !is_fit(-1, *input)) *input = transform(info->name, *input);

@@ -37,14 +37,21 @@ const CapturedStorage* AsCaptured(const DenseTensor& tensor) {
   return dynamic_cast<const CapturedStorage*>(&StorageBelowTapes(tensor));
 }
 
+// By Paddle's conventions: the seed 0 asks for new numbers, and dropout may pass its seed over.
 bool DrawsAfresh(const Call& call) {
+  bool is_afresh = StrCat(" ", call.op.tags, " ").find(" random ") != std::string::npos;
+  bool ignores_seed = false;
   for (size_t i = 0; i < call.op.args.size(); ++i) {
     const Operator::Arg& arg = call.op.args[i];
-    if (arg.name == "seed" && std::holds_alternative<int>(arg.value) && call.arg<int>(i) == 0) {
-      return true;
+    if (arg.name == "seed" && std::holds_alternative<int>(arg.value)) {
+      is_afresh = call.arg<int>(i) == 0;
+    } else if (arg.name == "fix_seed" && std::holds_alternative<bool>(arg.value)) {
+      ignores_seed |= !call.arg<bool>(i);
+    } else if (arg.name == "seed_tensor") {
+      ignores_seed |= call.tensor(i) != nullptr;
     }
   }
-  return StrCat(" ", call.op.tags, " ").find(" random ") != std::string::npos;
+  return is_afresh || ignores_seed;
 }
 
 // Sees the capturing thread's calls that have no captured input. All but random draws give

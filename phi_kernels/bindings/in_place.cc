@@ -57,9 +57,8 @@ void CheckShared(const std::string& function, const WriteTarget& target) {
 void RefuseRecorded(const std::string& function, const Call& call,
                     const std::vector<WriteTarget>& targets) {
   // A capture would change the real tensor now, and its program never.
-  bool is_observed = HasCallHook();
-  call.ForEachInput([&](auto&, const DenseTensor& input) { is_observed |= IsCaptured(input); });
-  if (is_observed) {
+  call.ForEachInput([](auto&, auto& input) { RefuseIfCaptured(input, "a call in place"); });
+  if (HasCallHook()) {
     Throw(ErrorCode::kUnsupported, function, ": it works in place, so it cannot be captured or ",
           "explained; use an operator that returns a new tensor");
   }

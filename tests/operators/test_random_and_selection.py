@@ -58,6 +58,12 @@ def test_a_program_draws_anew(draw):
     assert not np.array_equal(first, second)
 
 
+def test_a_program_draws_anew_where_dropout_passes_its_seed_over():
+    program = phi.capture(lambda x: x + phi.dropout(ONES, seed=5, fix_seed=False), ONES)
+    (first,), (second,) = (program.run({"x": ONES}).values() for _ in range(2))
+    assert not np.array_equal(first, second)
+
+
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
 def test_uniform_stays_short_of_max(dtype):
     out = phi.uniform([100_000], dtype, 1000, 1004, seed=1).numpy().astype(float)

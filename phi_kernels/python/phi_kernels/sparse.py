@@ -132,10 +132,7 @@ def _as_signed(keys: Any) -> Any:
 
 def _check_dtype(table: TensorLike) -> None:
     """A 16-bit table would be widened whole for each push."""
-    if hasattr(table, "__dlpack__") and (dtype := Tensor(table).dtype) not in (
-        "float32",
-        "float64",
-    ):
+    if (dtype := str(getattr(table, "dtype", "")).rpartition(".")[2]).endswith("float16"):
         raise ArgumentTypeError(f"push_sparse: table is {dtype}; expected float32 or float64")
 
 

@@ -74,10 +74,10 @@ def output_annotation(op: Operator, output: Output) -> str:
 
 def returned_argument(op: Operator) -> str | None:
     """The tensor that a call in place returns, if that is all it returns."""
-    only, *others = results(op) or [None]
-    if only is None or others or only.type.is_list or may_be_absent(op, only):
+    shown = results(op)
+    if len(shown) != 1 or shown[0].type.is_list or may_be_absent(op, shown[0]):
         return None
-    return overwritten(op).get(only.name)
+    return overwritten(op).get(shown[0].name)
 
 
 def result_type(op: Operator) -> str:

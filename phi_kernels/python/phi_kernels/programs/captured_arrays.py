@@ -35,7 +35,7 @@ _INSTEAD = {
     "phi.constant": "Use the tensor as it is",
     "Program.run": "Call that program's function, or run the two programs one after the other",
     "a move to another place": "Move the program's inputs: it runs where they are",
-    "push_sparse": "It cannot be captured: use sparse_sgd or sparse_adagrad",
+    "a call in place": "It cannot be captured: use relu for relu_, and sparse_sgd for push_sparse",
     "a branch": "Compute both sides, and choose with phi.where(condition, a, b)",
 }
 _KEEP_A_TENSOR = (

@@ -11,6 +11,8 @@ from phi_kernels.conformance import Arguments, Array, Draw, reference
 from phi_kernels.conformance.families import optimizers
 from phi_kernels.registry import schema
 
+Step = Callable[..., dict[str, Any]]
+
 
 def _with_master(draw: Draw, call: Arguments) -> Arguments:
     if not draw.chance(0.4):
@@ -49,7 +51,7 @@ def _differs(call: Arguments) -> str | None:
     return None
 
 
-def _register(op: str, cases: Callable[[Draw], Arguments]) -> Any:
+def _register(op: str, cases: Callable[[Draw], Arguments]) -> Callable[[Step], Step]:
     def with_master(draw: Draw) -> Arguments:
         return _with_master(draw, cases(draw))
 
@@ -64,7 +66,8 @@ def sgd_(**call: Any) -> dict[str, Any]:
 @_register("momentum_", optimizers.momentum_cases)
 def momentum_(**call: Any) -> dict[str, Any]:
     plain = {k: v for k, v in call.items() if k not in ("master_param", "multi_precision")}
-    weights, velocity = optimizers.momentum(**plain | {"param": _weights(call)})
+    plain["param"] = _weights(call)
+    weights, velocity = optimizers.momentum(**plain)
     return _stepped(call, weights) | {"velocity_out": velocity}
 
 

@@ -12,7 +12,7 @@ from phi_kernels.conformance.comparison import epsilon, tolerance
 from phi_kernels.conformance.draw import as_dtype
 from phi_kernels.conformance.families.creation import stored
 
-_SHAPES = ([4001], [50, 80], [3, 7, 99], [], [2, 0])
+_SHAPES: tuple[list[int], ...] = ([4001], [50, 80], [3, 7, 99], [], [2, 0])
 _SEEDS = (1, 0, 77, -5)
 _COARSEST_FIRST = ("bfloat16", "float16", "float32")
 
