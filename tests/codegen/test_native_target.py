@@ -169,6 +169,7 @@ OUR_OWN = {
     "attention",
     "pointwise_depthwise_conv2d",
     "resize",
+    "rms_norm",  # Paddle 3.3's.
     "sgd",
     "momentum",
     "adam",

@@ -394,10 +394,10 @@ def test_a_second_build_in_one_process_is_refused(ops, folder, tmp_path):
 
 
 def test_conform_checks_it_inside_paddle(folder, phi_command):
-    chosen = "affine,affine_grad,gram,bump,bump_grad"
+    chosen = "affine,affine_grad,gram,bump,bump_grad,mark_first_"
     options = ("--backend", "paddle:cpu", "--ops", chosen, "--cases", "8", "--dtypes", "float32")
     done = phi_command("conform", "--load", folder, *options)
     assert done.returncode == 1, done.stderr
     assert re.findall(r"(\w+) fails on", done.stdout) == ["bump", "bump_grad"]
-    for op in ("affine", "affine_grad", "gram"):
+    for op in ("affine", "affine_grad", "gram", "mark_first_"):
         assert re.search(rf"\n{op} +paddle +8 +0 +0 ", done.stdout), done.stdout

@@ -89,19 +89,31 @@ def excuse(op: str, problem: str) -> str | None:
 
 def _arguments(op: str, known: Arguments) -> tuple[list[Any], dict[str, Any]]:
     signature = signature_of(op)
-    values = [known.get(name, signature.defaults.get(name)) for name in signature.types]
+    values = [
+        "cpu" if kind == "Place" else known.get(name, signature.defaults.get(name))
+        for name, kind in signature.types.items()
+    ]
     return values, {name: value for name, value in known.items() if name not in signature.types}
 
 
 def call(op: str, known: Arguments) -> Outputs:
     """On Paddle's tensors. Only the inputs that the gradient operator serves ask for one."""
-    signature, backward = signature_of(op), phi.registry.schema(op).backward
-    served = signature_of(backward).outputs if backward else ()
+    signature, schema = signature_of(op), phi.registry.schema(op)
+    served = signature_of(schema.backward).outputs if schema.backward else ()
     known = {
         name: value if f"{name}_grad" in served else _detached(value)
         for name, value in known.items()
     }
-    return dict(zip(signature.outputs, OPERATORS[op].run(*_arguments(op, known)), strict=True))
+    if schema.works_in_place:
+        known |= {name: _cloned(known.get(name)) for name in schema.overwrites.values()}
+    results = OPERATORS[op].run(*_arguments(op, known), schema.works_in_place)
+    return dict(zip(signature.outputs, results, strict=True))
+
+
+def _cloned(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_cloned, value))
+    return None if value is None else value.clone()
 
 
 def _detached(value: Any) -> Any:

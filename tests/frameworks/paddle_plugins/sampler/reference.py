@@ -27,3 +27,8 @@ def gram(x, y, gram_shift):
 def bump(x, step):
     """Not what the kernel does: the cube is a square there."""
     return np.power(x, 3) + step
+
+
+@reference("mark_first_", lambda draw: {"x": [draw.tensor([draw.size()]) for _ in range(2)]})
+def mark_first_(x):
+    return [np.concatenate([[-1], member[1:]]) for member in x]
