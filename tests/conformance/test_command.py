@@ -53,6 +53,8 @@ def test_a_long_table_has_every_operator_only_on_request(conform, without_refere
 
     assert rows() == [["tanh", "-"], ["total", "3"]]
     assert sorted(name for name, _ in rows("--verbose")) == ["exp", "relu", "tanh"]
+    monkeypatch.setattr("phi_kernels.plugins._providers", {"exp": "mine"})
+    assert sorted(name for name, _ in rows()) == ["exp", "tanh", "total"]
 
 
 def test_a_broken_reference_is_told_from_a_broken_kernel(conform, without_reference):

@@ -35,6 +35,7 @@ from phi_kernels.conformance import Verdict, in_paddle, planning, reports, runne
 from phi_kernels.conformance.device.registry import kernels_of
 from phi_kernels.conformance.device.subjects import specs_in
 from phi_kernels.conformance.planning import Cell, Settings
+from phi_kernels.plugins import provider_of
 from phi_kernels.whole_files import replace_text
 
 _LONGEST_TIMEOUT = 86400
@@ -155,7 +156,8 @@ def run(args: argparse.Namespace) -> int:
                 against = "NumPy in float64" + " or paddle:cpu" * (backend in devices)
                 print(f"{backend} ({description}) against {against}, seed {args.seed}\n")
                 count = len({cell.op for cell in own})
-                lists_all = args.verbose or bool(args.ops) or count <= _SHORT_TABLE
+                is_asked_for = args.verbose or bool(args.ops) or backend in devices
+                lists_all = is_asked_for or count <= _SHORT_TABLE
                 _print_matrix(own, islice(finished, count), lists_all)
         next(finished, None)
     _print_notes(cells)
@@ -229,7 +231,7 @@ def _print_matrix(
 
     print_row(first, second, *titles)
     for own in finished:
-        if lists_all or any(cell.verdict in _FINDINGS for cell in own):
+        if lists_all or provider_of(own[0].op) or any(cell.verdict in _FINDINGS for cell in own):
             names = {result.implementation for cell in own for result in cell.results}
             print_row(own[0].op, ",".join(sorted(filter(None, names))) or "-", *figures(own))
     if not lists_all:
