@@ -215,7 +215,9 @@ void InferMeta(Call& call) {
       PHI_CHECK(output.is_list ? call.list_outputs != nullptr
                                : call.outputs[i] || (call.op.is_gradient && !call.op.callee),
                 output.name, " is null");
-      if (call.outputs[i]) *call.outputs[i] = DenseTensor();
+      // Most arrive new, and clearing a tensor is a noticeable share of a small call.
+      DenseTensor* out = call.outputs[i];
+      if (out && (out->dtype() != DataType::UNDEFINED || out->rank() > 0)) *out = DenseTensor();
     }
     CheckDecidingArgument(call);
     call.op.infer_meta(call);
