@@ -78,6 +78,13 @@ def test_a_tensor_is_updated_and_returned():
     assert phi.kernels(phi.relu_) == phi.kernels("relu")
 
 
+def test_an_element_wise_form_takes_any_axis_order_and_broadcasts(normal):
+    x, y = normal(70, 90).T, normal(70)
+    wanted = np.maximum(x + y, 0)
+    phi.relu_(phi.add_(x, y))
+    assert_array_equal(phi.multiply_(x, x[0]), wanted * wanted[0])
+
+
 def test_other_inputs_may_overlap_the_target():
     x = np.arange(50_000, dtype=np.float32)
     wanted = x[1:] + x[:-1]

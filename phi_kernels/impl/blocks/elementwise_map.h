@@ -169,7 +169,11 @@ void Run(const Context& dev_ctx, Function function, const Call& call) {
     }
   }
   DenseTensor& out = *call.outputs[0];
-  out = Map(dev_ctx, std::span<const Step>(&step, 1), MapInputs(inputs, count), out);
+  const std::span<const Step> steps(&step, 1);
+  if (call.in_place && out.initialized() && out.is_dense()) [[unlikely]] {
+    return MapInto(dev_ctx, steps, MapInputs(inputs, count), out, out.AxisOrder());
+  }
+  out = Map(dev_ctx, steps, MapInputs(inputs, count), out);
 }
 
 struct Entry {

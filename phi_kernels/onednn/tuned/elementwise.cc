@@ -55,7 +55,22 @@ void RunRow(onednn::Row row, const Tile& tile, size_t input_count, const float* 
   std::memcpy(out + whole, last, rest * sizeof(float));
 }
 
-void NameLoop(Kernel* kernel) { kernel->SetName("loop"); }
+// A kernel that is one Map may write to its input. The others here replace their outputs.
+void NameLoop(Kernel* kernel) {
+  kernel->SetName("loop");
+  kernel->WorksInPlace();
+}
+
+// For an operator that other backends serve by a block, which could not write to its input.
+template <typename Op, Function function>
+void AddMapKernel(Module& module) {
+  const auto run = [](const DeviceContext& dev_ctx, const Call& call) {
+    map_kernels::Run(static_cast<const OneDNNContext&>(dev_ctx), function, call);
+  };
+  module.AddKernel(Op::kKernelName, Op::kSignature, OneDNNContext::kBackend, DataLayout::STRIDED,
+                   DataType::FLOAT32, run,
+                   [](const KernelKey&, Kernel* kernel) { NameLoop(kernel); });
+}
 
 // [outer, count, inner] to [outer, inner], both row-major.
 DenseTensor SumMiddleAxis(const OneDNNContext& dev_ctx, const DenseTensor& x) {
@@ -148,21 +163,25 @@ PHI_REGISTER(module) {
       phi::NameLoop);
 }
 
-PD_REGISTER_KERNEL(add, OneDNN, STRIDED, phi::AddKernel, float) { phi::NameLoop(kernel); }
+PHI_REGISTER(module) {
+  using namespace phi;
+  AddMapKernel<ops::add, Function::add>(module);
+  AddMapKernel<ops::subtract, Function::subtract>(module);
+  AddMapKernel<ops::multiply, Function::multiply>(module);
+  AddMapKernel<ops::divide, Function::divide>(module);
+  AddMapKernel<ops::relu, Function::relu>(module);
+}
+
 PD_REGISTER_KERNEL(add_grad, OneDNN, ONEDNN, phi::AddGradKernel, float) { phi::NameLoop(kernel); }
-PD_REGISTER_KERNEL(subtract, OneDNN, STRIDED, phi::SubtractKernel, float) { phi::NameLoop(kernel); }
 PD_REGISTER_KERNEL(subtract_grad, OneDNN, ONEDNN, phi::SubtractGradKernel, float) {
   phi::NameLoop(kernel);
 }
-PD_REGISTER_KERNEL(multiply, OneDNN, STRIDED, phi::MultiplyKernel, float) { phi::NameLoop(kernel); }
 PD_REGISTER_KERNEL(multiply_grad, OneDNN, ONEDNN, phi::MultiplyGradKernel, float) {
   phi::NameLoop(kernel);
 }
-PD_REGISTER_KERNEL(divide, OneDNN, STRIDED, phi::DivideKernel, float) { phi::NameLoop(kernel); }
 PD_REGISTER_KERNEL(divide_grad, OneDNN, ONEDNN, phi::DivideGradKernel, float) {
   phi::NameLoop(kernel);
 }
-PD_REGISTER_KERNEL(relu, OneDNN, STRIDED, phi::ReluKernel, float) { phi::NameLoop(kernel); }
 PD_REGISTER_KERNEL(relu_grad, OneDNN, ONEDNN, phi::ReluGradKernel, float) { phi::NameLoop(kernel); }
 PD_REGISTER_KERNEL(add_n, OneDNN, ONEDNN, phi::AddNKernel, float) { phi::NameLoop(kernel); }
 PD_REGISTER_KERNEL(add_n_grad, OneDNN, ONEDNN, phi::AddNGradKernel, float) {
