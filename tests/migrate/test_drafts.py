@@ -190,9 +190,7 @@ def test_an_input_that_stays_where_it_is(project):
         }"""
     operator(project, members=TRANSFORMER % rules)
     project.kernel(READ, ops=["fold"], library="CUDA")
-    assert project.migrated().endswith(
-        ") { kernel->InputAt(1).SetBackend(phi::Backend::ALL_BACKEND); }"
-    )
+    assert ") { kernel->InputAt(1).SetBackend(phi::Backend::ALL_BACKEND); }" in project.migrated()
     wanted = {"skip_transform": "row_weights", "support_trans_dtype": "x"}
     assert entry(project)["data_transform"] == wanted
 

@@ -229,3 +229,28 @@ def test_two_functions_for_one_context_get_two_names(project):
     project.kernel("B();", ops=["ramp"], library="CUDNN")
     assert "void RampGPUDNNKernel(" in project.migrated()
     assert "void RampKernel(" in project.text("plain.cu")
+
+
+def test_a_checkout_whose_phi_lacks_the_device(project):
+    header = project.write("paddle/phi/core/kernel_utils.h", "HELPER_FOR(CPUContext);")
+    project.kernel("A();", library="NPU")
+    assert "calls no kernel with a phi::NPUContext" in project.refused()
+    header.write_text("HELPER_FOR(NPUContext);")
+    assert "PD_REGISTER_KERNEL(blur, NPU," in project.migrated()
+
+
+def test_registrations_in_a_file_that_every_build_compiles(project):
+    path = project.kernel("A();", ops=[])
+    path.write_text(
+        path.read_text()
+        + "REGISTER_OP_CPU_KERNEL(ramp, ops::OldKernel<int>, ops::OldKernel<int32_t>);\n"
+        + "REGISTER_OP_XPU_KERNEL(ramp, ops::OldKernel<float>);\n"
+    )
+    text = project.migrated()
+    assert "RampKernel, int32_t) {} #if defined(PADDLE_WITH_XPU) PD_REGISTER_KERNEL(" in text
+
+
+def test_a_member_without_a_context_allocates_as_before(project):
+    allocation = "scratch.mutable_data<T>(phi::CPUPlace());"
+    project.kernel("Step();", members=f"void Step() const {{ {allocation} }}", library="CPU")
+    assert allocation in project.migrated()

@@ -11,6 +11,7 @@ from phi_codegen.migrate.text.edits import Span
 from phi_codegen.migrate.text.source import Source
 
 OP_UTILS = "paddle/phi/core/compat/op_utils.h"
+_KERNEL_UTILS = "paddle/phi/core/kernel_utils.h"
 _KERNELS = "paddle/phi/kernels"
 _REGISTRATION = re.compile(rb"^PD_REGISTER_\w*KERNEL\(\s*(\w+)\s*,\s*(\w+)", re.MULTILINE)
 _DEPRECATED = re.compile(r"\bdeprecated_op_names\s*[({=][^;]*")
@@ -32,7 +33,7 @@ _GPU_EXTRAS = frozenset(
 
 
 class PaddleTree:
-    """Files that lie in no checkout are taken to be for one that has `GetDnnAttr`."""
+    """Files that lie in no checkout are taken to be for one that lacks nothing."""
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
@@ -49,7 +50,14 @@ class PaddleTree:
         }
 
     def lack(self, backend: Backend, code: str, extras: set[str], file: Source) -> str | None:
-        """Why the backend's context cannot give `code` what it asks for."""
+        """Why there is no context for the backend, or none that has what `code` asks for."""
+        context = "GPUContext" if backend is GPUDNN else f"{backend.name}Context"
+        caller = self._corpus.resolve_include(file, _KERNEL_UTILS)
+        if caller and context not in caller.masked:
+            return (
+                f"PHI in this checkout calls no kernel with a phi::{context}; "
+                f"add that context to {_KERNEL_UTILS} and kernel_registry.h first"
+            )
         names = ", ".join(sorted(extras))
         header = _CONTEXT_HEADERS.get(backend)
         if extras and (header is None or (backend is not ONEDNN and extras - _GPU_EXTRAS)):

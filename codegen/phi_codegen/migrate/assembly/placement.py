@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from phi_codegen.migrate.assembly.drafted import argument_mappings
 from phi_codegen.migrate.assembly.file_frame import finish_file, includes_for
 from phi_codegen.migrate.assembly.retirement import retired_classes, retired_helpers
+from phi_codegen.migrate.backends import GPU
+from phi_codegen.migrate.binding.cpp_types import canonical
 from phi_codegen.migrate.conversion import Conversion, NewKernel
 from phi_codegen.migrate.drafts import Draft
 from phi_codegen.migrate.legacy.corpus import INCLUDE, Corpus
@@ -31,7 +33,6 @@ from phi_codegen.migrate.text.edits import (
 from phi_codegen.migrate.text.source import Source
 from phi_codegen.migrate.text.tokens import squeeze
 
-_WITH_GPU = "#if defined(PADDLE_WITH_CUDA) || defined(PADDLE_WITH_HIP)"
 Texts = dict[str, None]  # in order, each once
 
 
@@ -97,11 +98,10 @@ class Placement:
             gap = "" if registration.source.text.endswith("\n\n", 0, registration.span[0]) else "\n"
             pieces.insert(0, gap + _in_namespace(found.namespace, functions))
         text = "\n\n".join(pieces)
-        if self._target is Target.PADDLE and _is_only_with_gpu(registration):
+        if self._target is Target.PADDLE and (guard := _guard_for(registration)):
             is_alone = whole_lines(registration.source.text, registration.span) != registration.span
-            text = (
-                f"{_WITH_GPU}\n{text}\n#endif" if is_alone else f"\n{_WITH_GPU}\n{text}\n#endif\n"
-            )
+            margin = "" if is_alone else "\n"
+            text = f"{margin}#if {guard}\n{text}\n#endif{margin}"
         self._edits_of(registration.source).replace(registration.span, text)
 
     def _add_twin(self, twin: Twin, found: Class, caller_file: Source, kernel: NewKernel) -> None:
@@ -181,7 +181,8 @@ class Placement:
         ending = ") {" + self._registration_body(kernel) + "}"
         text, head = registration.source.text, "PD_REGISTER_KERNEL("
         if not re.search(r"#|//|/\*", text[slice(*registration.entry_list)]):
-            return call_layout(head, [*items, *dict.fromkeys(dtypes)], ") {")[:-3] + ending
+            distinct = {canonical(dtype): dtype for dtype in dtypes}  # int32_t is int
+            return call_layout(head, [*items, *distinct.values()], ") {")[:-3] + ending
         listed = Edits(text)
         for entry, dtype in zip(registration.entries, dtypes, strict=True):
             listed.replace(entry.span, dtype)
@@ -208,14 +209,17 @@ class Placement:
         return "\n" + call_layout("  kernel->Honours(", keys, ");") + "\n" if keys else ""
 
 
-def _is_only_with_gpu(registration: Registration) -> bool:
-    """In a build without one REGISTER_OP_CUDA_KERNEL is empty, and PD_REGISTER_KERNEL is not."""
-    source, start = registration.source, registration.span[0]
-    return (
-        source.text.startswith("REGISTER_OP_CUDA_KERNEL", start)
-        and not {".cu", ".kps"}.intersection(source.path.suffixes)
-        and not any(re.search("CUDA|HIP|NVCC", line) for line in source.conditions_at(start))
+def _guard_for(registration: Registration) -> str | None:
+    """A legacy registration compiled in a build without its device, and a PHI one does not."""
+    source, backend = registration.source, registration.backend
+    macros = backend.build_macros if backend else ()
+    is_in_every_build = not {".cu", ".kps"}.intersection(source.path.suffixes) and (
+        backend is GPU or re.search(r"\bREGISTER_OP(ERATOR|_CPU|_WITHOUT)", source.masked)
     )
+    around = "".join(source.conditions_at(registration.span[0]))
+    if not is_in_every_build or any(macro in around for macro in macros):
+        return None
+    return " || ".join(f"defined({macro})" for macro in macros)
 
 
 def _in_namespace(namespace: tuple[str, ...], text: str) -> str:

@@ -22,7 +22,8 @@ class Allocations:
     def __init__(self, pruner: Pruner, old_context: str, backend: Backend, target: Target) -> None:
         self._pruner, self._scopes, self._tokens = pruner, pruner.scopes, pruner.scopes.tokens
         self._old_context, self._target = old_context, target
-        self._is_host = backend in (CPU, ONEDNN)
+        has_context = bool(old_context) or self._scopes.function.context_index is not None
+        self._is_host = has_context and backend in (CPU, ONEDNN)
         self._calls: list[tuple[Call, int]] = []  # with the last token of the receiver
         for index, token in enumerate(self._tokens.items):
             if token.text == "mutable_data" and pruner.is_live(token.start):
