@@ -263,3 +263,14 @@ def test_the_built_in_specs_are_never_written(project, capfd):
     cli.run(cli.COMMANDS, "phi-kernels", ["migrate", str(project.sources), "--json"])
     (row,) = json.loads(capfd.readouterr().out)
     assert row["status"] == "partial" and "--yaml" in row["todo"][0] and row["draft"]
+
+
+def test_a_gradient_that_two_operators_share_is_not_drafted(project):
+    apply = APPLY.replace('this->ForwardOpType() + "_grad"', '"through"')
+    path = operator(project, listed=", ops::FoldGradMaker<OpDesc>", apply=apply)
+    others = "(pleat, FoldOp, FoldMaker<float>, FoldGradMaker<OpDesc>)", "(through, GradOp)"
+    path.write_text(path.read_text() + "".join(f"REGISTER_OPERATOR{each};\n" for each in others))
+    project.kernel(READ, ops=["fold", "pleat", "through"])
+    rows = project.migrate("--write", "--json").rows
+    assert [row["status"] for row in rows] == ["migrated", "migrated", "skipped"]
+    assert "FN(through" not in project.text("fold_op.cc")

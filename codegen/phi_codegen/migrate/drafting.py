@@ -71,6 +71,11 @@ class Drafter:
                 f"the specs lack a kernel for {op}: their entry {clash} names none of that name; "
                 "add one"
             )
+        if forward:
+            raise UnprovenError(
+                f"the specs lack {op}, and it cannot be drafted as the gradient of {forward} "
+                "alone; add it"
+            )
         raise UnprovenError(
             f"the specs lack {op}; add it, or give the file with its OpMaker for a draft"
         )

@@ -19,6 +19,7 @@ from phi_codegen.migrate.legacy.gradients import (
     default_gradient,
     forward_of,
     gradient_of,
+    is_shared,
 )
 from phi_codegen.migrate.legacy.op_makers import Declared, OpMakers
 from phi_codegen.migrate.text.source import readable
@@ -107,7 +108,7 @@ def draft_for(
         default_gradient(forward, declared) if op != forward else None
     )
     # An operator with an OpMaker of its own gets a draft of its own.
-    if gradient and not makers.of(gradient.op):
+    if gradient and not makers.of(gradient.op) and not is_shared(gradient, forward, makers):
         second = Signature(
             gradient.op, first.kernel + "_grad", _gradient_slots(gradient, first, choices)
         )

@@ -60,6 +60,12 @@ def forward_of(op: str, makers: OpMakers) -> str | None:
     return None
 
 
+def is_shared(gradient: Gradient, forward: str, makers: OpMakers) -> bool:
+    """Whether another operator has the same gradient operator, and may hand it other things."""
+    others = (gradient_of(op, makers) for op in makers.registered_beside(forward) if op != forward)
+    return any(other and other.op == gradient.op for other in others)
+
+
 def default_gradient(op: str, declared: Sequence[Declared]) -> Gradient:
     """All that a gradient could use, which is what DefaultGradOpMaker hands over."""
     inputs, _, outputs = ([d for d in declared if d.role is role] for role in Role)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from phi_codegen.migrate.legacy.corpus import Corpus
 from phi_codegen.migrate.legacy.outline import Class, Function
@@ -14,6 +15,7 @@ from phi_codegen.spec import Role
 
 _ROLES = {"AddInput": Role.INPUT, "AddAttr": Role.ATTRIBUTE, "AddOutput": Role.OUTPUT}
 _FRAMEWORK_CLASSES = ("OperatorWithKernel", "OpProtoAndCheckerMaker", "SingleGradOpMaker")
+_INFERER = re.compile(r"\b(DECLARE_\w+_INFERER)\s*\(\s*(\w+)\s*,")
 _REGISTRATION = re.compile(r"\bREGISTER_(?:OPERATOR|OP_WITHOUT_GRADIENT)\s*\(\s*(\w+)")
 
 
@@ -32,6 +34,12 @@ class _Registered:
     text: Source  # the file, with its own macros expanded if one of them registers operators
     start: int
 
+    @cached_property
+    def entries(self) -> list[Entry]:
+        tokens = macro_call(self.text, self.start)
+        found = (read_entry(tokens, *item, {}) for item in tokens.arguments(1)[1:])
+        return [entry for entry in found if entry]
+
 
 class OpMakers:
     """The operators that the given files register."""
@@ -48,6 +56,7 @@ class OpMakers:
             for call in (call for call in calls if not file.is_in_macro(call.start())):
                 self._registered[call[1]] = _Registered(file, file, call.start())
         self._read: dict[str, tuple[Declared, ...]] = {}
+        self._inferers: dict[Source, list[re.Match[str]]] = {}
 
     def of(self, op: str) -> tuple[Declared, ...]:
         """The operator's declarations in order; none if its OpMaker was not given."""
@@ -65,11 +74,7 @@ class OpMakers:
 
     def listed(self, op: str) -> list[Entry]:
         """The classes in the operator's registration, its own first."""
-        if op not in self._registered:
-            return []
-        tokens = macro_call(self._registered[op].text, self._registered[op].start)
-        found = (read_entry(tokens, *item, {}) for item in tokens.arguments(1)[1:])
-        return [entry for entry in found if entry]
+        return self._registered[op].entries if op in self._registered else []
 
     def registered_beside(self, op: str) -> list[str]:
         file = self._registered[op].file if op in self._registered else None
@@ -85,20 +90,15 @@ class OpMakers:
 
     def inferred(self, op: str, macro: str) -> list[list[str | None]]:
         """The names in each argument of the `macro` call that declares a listed class."""
-        for entry in self.listed(op):
-            declaration = re.compile(rf"\b{macro}\s*\(\s*{entry.class_name}\s*,")
-            for source in self._corpus.visible(self.file_of(op)):
-                if entry.class_name in source.text and (call := declaration.search(source.masked)):
+        listed = {entry.class_name for entry in self.listed(op)}
+        for source in self._corpus.visible(self.file_of(op)) if listed else ():
+            if source not in self._inferers:
+                has_any = "_INFERER" in source.text
+                self._inferers[source] = list(_INFERER.finditer(source.masked)) if has_any else []
+            for call in self._inferers[source]:
+                if call[1] == macro and call[2] in listed:
                     tokens = macro_call(source, call.start())
-                    return [
-                        [
-                            tokens.variable_name(*name)
-                            for name in (
-                                tokens.arguments(item[0]) if tokens[item[0]].text == "{" else [item]
-                            )
-                        ]
-                        for item in tokens.arguments(1)[1:]
-                    ]
+                    return [_names_in(tokens, item) for item in tokens.arguments(1)[1:]]
         return []
 
     def _lineage(self, op: str, class_name: str) -> list[Class]:
@@ -134,6 +134,12 @@ class OpMakers:
             for each in _read_calls(Tokens(part.source.text, *part.span))
         }
         return tuple(declared.values())
+
+
+def _names_in(tokens: Tokens, item: tuple[int, int]) -> list[str | None]:
+    """Of `"X"`, or of `{"X", "Out"}`."""
+    names = tokens.arguments(item[0]) if tokens[item[0]].text == "{" else [item]
+    return [tokens.variable_name(*name) for name in names]
 
 
 def _read_calls(tokens: Tokens) -> list[Declared]:
