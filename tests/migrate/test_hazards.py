@@ -254,3 +254,12 @@ def test_a_member_without_a_context_allocates_as_before(project):
     allocation = "scratch.mutable_data<T>(phi::CPUPlace());"
     project.kernel("Step();", members=f"void Step() const {{ {allocation} }}", library="CPU")
     assert allocation in project.migrated()
+
+
+def test_a_header_and_the_file_that_includes_it_get_two_names(project):
+    project.kernel("OnHost();", ops=[], name="old.h")
+    project.write("old.cc", '#include "old.h"\nREGISTER_OP_CPU_KERNEL(ramp, ops::OldKernel<int>);')
+    path = project.kernel("OnDevice();", ops=["ramp"], library="CUDA", name="old.cu")
+    path.write_text(path.read_text().replace("OldKernel", "OldCuda").replace("vendor.h", "old.h"))
+    assert "void RampKernel(" in project.migrated("old.cu")
+    assert "void RampPhiKernel(" in project.text("old.h")

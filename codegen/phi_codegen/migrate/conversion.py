@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 
 from phi_codegen import progress
@@ -29,7 +29,7 @@ from phi_codegen.migrate.rewrite.kernels import can_inline, forwarding_kernel, i
 from phi_codegen.migrate.rewrite.members import other_members, unused_members
 from phi_codegen.migrate.rewrite.spellings import respell
 from phi_codegen.migrate.targets import Target
-from phi_codegen.migrate.text.source import parse, readable
+from phi_codegen.migrate.text.source import Source, parse, readable
 from phi_codegen.spec import Specs, kernel_function_name
 from phi_codegen.spec.layout import default_yaml_dir
 
@@ -85,7 +85,7 @@ class Converter:
         self._existing = {*existing, *(self.tree.kernels if target is Target.PADDLE else ())}
         self._binder = Binder(specs, corpus)
         self._owns_specs = specs.root != default_yaml_dir()
-        self._names = FunctionNames()
+        self._names = FunctionNames(self._are_compiled_together)
         self._helpers = Helpers(corpus, target, self._names)
         self._conversions: list[Conversion] = []
         self._outcomes: list[Outcome] = []
@@ -102,6 +102,12 @@ class Converter:
             self._convert_class(found, registrations)
         self._settle_rivals(self._conversions)
         return self._outcomes, [c for c in self._conversions if c.outcome.status is Status.MIGRATED]
+
+    def _are_compiled_together(self, first: Hashable, second: Hashable) -> bool:
+        """As a header with the CPU kernel is with the .cu file that has the GPU one."""
+        if isinstance(first, Source) and isinstance(second, Source):
+            return not set(self._corpus.users_of(first)).isdisjoint(self._corpus.users_of(second))
+        return first == second
 
     def _classes(self) -> dict[Class, list[Registration]]:
         uses: dict[Class, list[Registration]] = {
@@ -287,7 +293,8 @@ class Converter:
         stem, backend = usual.removesuffix("Kernel"), binding.backend
         # CPU and GPU often share one function. GPU and GPUDNN share a context, so under one name
         # the linker would take their two functions for the same.
-        choices = [usual, stem + ("" if backend in (CPU, GPU) else backend.name) + "PhiKernel"]
+        shared = [stem + "PhiKernel"] if backend in (CPU, GPU) else []
+        choices = [usual, *shared, stem + backend.name + "PhiKernel"]
         if backend is GPUDNN:
             choices[0] = stem + "GPUDNNKernel"
         files = (conversion.kernel_class.source, conversion.registration.source)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
+import operator
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import count
 
@@ -12,21 +13,29 @@ NAME = "\1"  # stands for a function's own name until it has one
 class FunctionNames:
     """Names given since the last `keep` or `forget` are provisional."""
 
-    def __init__(self) -> None:
+    def __init__(self, meet: Callable[[Hashable, Hashable], bool] = operator.eq) -> None:
+        """`meet` says whether the names of two places can clash."""
+        self._meet = meet
+        self._places: dict[str, set[Hashable]] = defaultdict(set)  # where a name was ever given
         # Each name, under its text and under itself.
         self._names: ChainMap[tuple[Hashable, str], str] = ChainMap({}, {})
 
     def give(
         self, place: Hashable, text: str, choices: Sequence[str], is_free: Callable[[str], bool]
     ) -> str:
-        """A name for `text` that no other text in the same `place` has."""
+        """A name for `text` that no other text has, in `place` or in one that it meets."""
         if (place, text) not in self._names:
             free = (
-                n for n in _with_numbers(choices) if (place, n) not in self._names and is_free(n)
+                n for n in _with_numbers(choices) if not self._is_taken(place, n) and is_free(n)
             )
             name = next(free)
+            self._places[name].add(place)
             self._names[place, text] = self._names[place, name] = name
         return self._names[place, text]
+
+    def _is_taken(self, place: Hashable, name: str) -> bool:
+        holders = (other for other in self._places[name] if (other, name) in self._names)
+        return any(self._meet(place, other) for other in holders)
 
     def keep(self) -> None:
         self._names.maps[1].update(self._names.maps[0])
