@@ -173,3 +173,16 @@ def test_our_messages_and_schemas_are_the_standards():
 def test_a_node_that_the_standard_forbids(onnx_model, node, message):
     with pytest.raises(phi.ModelError, match=message):
         phi.load(onnx_model([node], {"x": [2]}))
+
+
+def test_paddle_imports_bfloat16_only_when_a_node_names_it(legacy_models, run_python):
+    script = """
+        import sys
+        from phi_kernels.ir.graph import Graph, Node, TensorSpec
+        feeds = {"ids": np.array([[3, 2]]), "mask": np.ones((1, 2), np.float32)}
+        phi.load(sys.argv[1]).run(feeds)
+        node = Node("paddle.full", (), dict(shape=[1], value=2.0, dtype="bfloat16"), ("y",))
+        print("ml_dtypes" in sys.modules, end=" ")
+        print(phi.Program(Graph([], [TensorSpec("y")], [node])).run({})["y"].dtype)
+    """
+    assert run_python(script, legacy_models / "textual").split() == ["False", "bfloat16"]

@@ -7,39 +7,23 @@ node with an attribute that its rule does not name is refused at load, so none i
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from phi_kernels.errors import UnsupportedError
-from phi_kernels.ir.steps import dtype_named
+from phi_kernels.readers.dtypes import Dtypes
 from phi_kernels.readers.onnx.messages import TYPE_NAMES
 from phi_kernels.readers.operand import Operand
 
 if TYPE_CHECKING:
     from phi_kernels.ir.builder import Builder
 
-
-class _Dtypes(Mapping[int, np.dtype[Any]]):
-    """Made on request, since bfloat16 needs an import that can take most of a second."""
-
-    _NAMES: ClassVar = {
-        1: "float32", 2: "uint8", 3: "int8", 5: "int16", 6: "int32", 7: "int64", 9: "bool",
-        10: "float16", 11: "float64", 16: "bfloat16",
-    }  # fmt: skip
-
-    def __getitem__(self, code: int) -> np.dtype[Any]:
-        return dtype_named(self._NAMES[code])
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._NAMES)
-
-    def __len__(self) -> int:
-        return len(self._NAMES)
-
-
-DTYPES = _Dtypes()
+DTYPES = Dtypes({
+    1: "float32", 2: "uint8", 3: "int8", 5: "int16", 6: "int32", 7: "int64", 9: "bool",
+    10: "float16", 11: "float64", 16: "bfloat16",
+})  # fmt: skip
 
 
 class Site(NamedTuple):

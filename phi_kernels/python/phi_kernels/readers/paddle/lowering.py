@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import ml_dtypes  # noqa: F401  It teaches NumPy the name bfloat16.
-
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
 from phi_kernels.ir.graph import map_leaves
-from phi_kernels.ir.steps import Value
+from phi_kernels.ir.steps import Value, dtype_named
 from phi_kernels.readers.operand import Operand
 from phi_kernels.readers.paddle import (  # noqa: F401  They fill the table of rules.
     creation,
@@ -61,6 +59,8 @@ def _attribute(given: Any, kind: str) -> Any:
         given = given.array().ravel().tolist() if is_list else given.item()
     elif isinstance(given, list):
         given = [each.item() if isinstance(each, Operand) else each for each in given]
+    if kind == "DataType" and given == "bfloat16":
+        dtype_named(given)  # It teaches NumPy that name.
     if kind.startswith(("int", "IntArray")):
         return [int(each) for each in given] if isinstance(given, list) else int(given)
     return given

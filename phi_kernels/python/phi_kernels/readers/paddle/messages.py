@@ -2,25 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import ml_dtypes
-import numpy as np
-
+from phi_kernels.readers.dtypes import Dtypes
 from phi_kernels.readers.protobuf import Fields, message_classes
 
-DTYPES: dict[int, np.dtype[Any]] = {
-    0: np.dtype(np.bool_),
-    1: np.dtype(np.int16),
-    2: np.dtype(np.int32),
-    3: np.dtype(np.int64),
-    4: np.dtype(np.float16),
-    5: np.dtype(np.float32),
-    6: np.dtype(np.float64),
-    20: np.dtype(np.uint8),
-    21: np.dtype(np.int8),
-    22: np.dtype(ml_dtypes.bfloat16),
-}
+DTYPES = Dtypes({
+    0: "bool", 1: "int16", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64",
+    20: "uint8", 21: "int8", 22: "bfloat16",
+})  # fmt: skip
 DENSE_TENSOR = 7
 
 # Enumerations are read as int32.

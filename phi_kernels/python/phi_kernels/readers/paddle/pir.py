@@ -8,6 +8,7 @@ from typing import Any
 
 from phi_kernels.errors import ModelError
 from phi_kernels.ir.graph import Ref, TensorSpec, leaves
+from phi_kernels.readers.dtypes import Dtypes
 from phi_kernels.readers.paddle.assembly import Assembler
 from phi_kernels.readers.paddle.messages import DTYPES
 from phi_kernels.readers.paddle.signatures import PADDLE_3, Signature, signature_of
@@ -15,11 +16,9 @@ from phi_kernels.readers.reading import Reading, contents
 
 Json = dict[str, Any]
 
-_DTYPES_BY_NAME = {dtype.name: dtype for dtype in DTYPES.values()}
-_ELEMENT_TYPES = {
-    f"0.t_{name.replace('float', 'f').replace('int', 'i')}": dtype
-    for name, dtype in _DTYPES_BY_NAME.items()
-}
+_ELEMENT_TYPES = Dtypes(
+    {f"0.t_{n.replace('float', 'f').replace('int', 'i')}": n for n in DTYPES.names.values()}
+)
 _SPECIAL_NUMBERS = {"INF": float("inf"), "-INF": -float("inf"), "NaN": float("nan")}
 _OPERATOR_DIALECT = "1."
 _ABSENT = 0
@@ -108,7 +107,7 @@ class _Reader:
     def _dtype(self, name: str) -> str | None:
         if name.startswith("Undefined"):
             return None
-        if name not in _DTYPES_BY_NAME:
+        if name not in DTYPES.names.values():
             self.assembler.unsupported[f"dtype {name}"] += 1
         return name
 
