@@ -17,8 +17,9 @@ WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-
 # What meets NumPy, ml_dtypes, ONNX, protobuf, YAML, Jinja and tree-sitter most.
 ON_THE_LOWEST := tests/readers/test_onnx_forms.py tests/readers/test_onnx_functions.py \
                  tests/readers/test_model_commands.py tests/programs/test_stored_programs.py \
-                 tests/runtime/test_tensor.py tests/codegen/test_yaml_as_saved.py \
-                 tests/codegen/test_drift.py tests/migrate/test_helpers.py
+                 tests/programs/test_capture.py tests/runtime/test_tensor.py \
+                 tests/codegen/test_yaml_as_saved.py tests/codegen/test_drift.py \
+                 tests/migrate/test_helpers.py
 
 .PHONY: run build test lint format example bench fuzz test-models test-packaging test-sanitized \
         test-lowest test-docs fuzz-operators fuzz-parsers soak cuda test-cuda-emulated gpu-wheels wheel sdist \

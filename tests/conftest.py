@@ -13,19 +13,6 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def pytest_configure():
-    """For `make test-lowest`: NumPy 1's assert_allclose lacks `strict`."""
-    import numpy as np
-
-    def assert_allclose(got, want, *args, strict=False, lax=np.testing.assert_allclose, **options):
-        got, want = np.asarray(got), np.asarray(want)
-        assert not strict or (got.shape, got.dtype) == (want.shape, want.dtype)
-        lax(got, want, *args, **options)
-
-    if np.__version__.startswith("1."):
-        np.testing.assert_allclose = assert_allclose
-
-
 @pytest.fixture(scope="session")
 def checkout():
     return CHECKOUT

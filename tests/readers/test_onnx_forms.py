@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper
 
+import phi_kernels as phi
 from phi_kernels import onnx_backend
 
 pytestmark = pytest.mark.unsanitized
@@ -226,3 +227,16 @@ def test_local_functions_unsorted_nodes_and_weights_listed_as_inputs(onnx_model)
     )
     model.opset_import.append(helper.make_opsetid("mine", 1))
     assert_as_onnx_runtime(model, {"x": w(2)})
+
+
+def test_bfloat16_is_stored_and_computed_as_such(onnx_model, saved):
+    """onnx before 1.19 maps it to other dtypes."""
+    stored = helper.make_tensor("w", TensorProto.BFLOAT16, [2], [1.5, -2.0])
+    nodes = [
+        helper.make_node("Constant", [], ["w"], value=stored),
+        helper.make_node("Cast", ["x"], ["rounded"], to=TensorProto.BFLOAT16),
+        helper.make_node("Add", ["rounded", "w"], ["y"]),
+    ]
+    feeds = {"x": np.float32([1.001, 1])}
+    y = phi.load(saved(onnx_model(nodes, feeds))).run(feeds)["y"]
+    assert (y.dtype.name, y.tolist()) == ("bfloat16", [2.5, -1])

@@ -81,7 +81,7 @@ def test_a_constant_cannot_be_changed():
     source = VALUES.copy()
     constant = phi.constant(source)
     source += 1
-    if (exported := np.from_dlpack(constant)).flags.writeable:  # Never, under NumPy 1.
+    if (exported := np.from_dlpack(constant)).flags.writeable:  # It is not, under an early NumPy 2.
         exported[...] = 0
     for view in (np.asarray(constant), phi.reshape(constant, -1).numpy()):
         with pytest.raises(ValueError, match="read-only"):
