@@ -12,6 +12,14 @@ constexpr bool kIsNumberList =
     std::is_same_v<T, std::vector<int64_t>> || std::is_same_v<T, std::vector<float>> ||
     std::is_same_v<T, std::vector<double>>;
 
+// Has a tensor built where it is to stay. A move would be a noticeable share of a small call.
+struct TensorFrom {
+  operator DenseTensor() const { return FromPython<DenseTensor>(value, source); }
+
+  PyObject* value;
+  const Source& source;
+};
+
 bool IsSameName(PyObject* a, PyObject* b, bool by_value) {
   return a == b || (by_value && PyUnicode_Compare(a, b) == 0);
 }
@@ -101,6 +109,10 @@ const ArgValue& Arguments::Convert(size_t index) {
   }
   Source source = SourceOf(arg.name);
   if (arg.own_dtype) source.input_count = 0;
+  if (arg.kind == ArgKind::kTensor) {
+    return owned_.Add(
+        [&] { return ArgValue(std::in_place_type<DenseTensor>, TensorFrom{value, source}); });
+  }
   const auto convert = [&]<typename T>(const T&) {
     return ArgValue(std::in_place_type<T>, FromPython<T>(value, source));
   };
