@@ -170,6 +170,7 @@ OUR_OWN = {
     "pointwise_depthwise_conv2d",
     "resize",
     "rms_norm",  # Paddle 3.3's.
+    "rnn_layer",
     "sgd",
     "momentum",
     "adam",
