@@ -203,8 +203,10 @@ void Execute(const Call& call) {
   size_t index = 0;
   ForEachOutput(call, [&](const char* name, DenseTensor& out) {
     const MetaTensor meta = std::as_const(inferred[index++]);
-    if (meta.numel() == 0) out = CallContext::ForThisThread().Empty(meta);
-    if (!out.has_allocation() || !(meta == std::as_const(out))) {
+    const bool is_open = std::ranges::count(meta.dims(), MetaTensor::kUnknownSize) > 0;
+    const MetaTensor given = is_open ? MetaTensor(std::as_const(out)) : meta;
+    if (given.numel() == 0) out = CallContext::ForThisThread().Empty(given);
+    if (!out.has_allocation() || !meta.Admits(std::as_const(out))) {
       Throw(ErrorCode::kInternal, "the kernel left ", name,
             out.has_allocation() ? StrCat(" as ", MetaTensor(std::as_const(out))) : " unallocated",
             "; expected ", meta);

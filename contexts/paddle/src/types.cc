@@ -118,10 +118,11 @@ DDim RowMajorStrides(const DDim& dims) {
   return strides;
 }
 
-MetaValue::MetaValue(DataType dtype, const DDim& dims) : Handle(static_cast<TensorBase*>(nullptr)) {
+MetaValue::MetaValue(DataType dtype, const DDim& dims, int64_t least_size)
+    : Handle(static_cast<TensorBase*>(nullptr)) {
   int64_t extent = 1;
   for (int64_t size : dims) {
-    PHI_CHECK(size >= 0, "the shape ", dims, " has a negative size");
+    PHI_CHECK(size >= least_size, "the shape ", dims, " has a negative size");
     if (size > 0 && (__builtin_mul_overflow(extent, size, &extent) || extent > kMaxElements)) {
       Throw(ErrorCode::kOutOfMemory, "the shape ", dims, " has more than 2^56 elements");
     }
@@ -136,6 +137,13 @@ MetaValue& MetaValue::operator=(const MetaValue& other) {
   own_.Resize(DDim(other.dims()));
   tensor_ = &own_;
   return *this;
+}
+
+bool MetaValue::Admits(const MetaValue& known) const {
+  const auto fits = [](int64_t own, int64_t size) {
+    return size >= 0 && (own == size || own == kUnknownSize);
+  };
+  return dtype() == known.dtype() && std::ranges::equal(dims(), known.dims(), fits);
 }
 
 void CopyInto(const DenseTensor& source, DenseTensor* target) {

@@ -66,11 +66,13 @@ class MetaValue : public ::phi::MetaTensor {
  public:
   using Handle = ::phi::MetaTensor;
   static constexpr int64_t kMaxElements = int64_t{1} << 56;
+  // A size that depends on the inputs' values. Only set_dims takes it.
+  static constexpr int64_t kUnknownSize = -1;
 
   MetaValue() : MetaValue(DataType::UNDEFINED, DDim()) {}
-  MetaValue(DataType dtype, const DDim& dims);
-  MetaValue(const DenseTensor& tensor) : MetaValue(tensor.dtype(), tensor.dims()) {}
-  MetaValue(const MetaValue& other) : MetaValue(other.dtype(), other.dims()) {}
+  MetaValue(DataType dtype, const DDim& dims) : MetaValue(dtype, dims, 0) {}
+  MetaValue(const DenseTensor& tensor) : MetaValue(tensor.dtype(), tensor.dims(), kUnknownSize) {}
+  MetaValue(const MetaValue& other) : MetaValue(other.dtype(), other.dims(), kUnknownSize) {}
   // As in Paddle, the setters of these two write to the tensor.
   MetaValue(DenseTensor* tensor) : Handle(tensor) {}
   MetaValue(DenseTensor& tensor) : Handle(&tensor) {}
@@ -82,12 +84,16 @@ class MetaValue : public ::phi::MetaTensor {
     return tensor_->dims();
   }
   int rank() const { return dims().size(); }
+  // Whether a tensor of `known` shape and dtype fulfils this, whatever the unknown sizes are.
+  bool Admits(const MetaValue& known) const;
 
   friend bool operator==(const MetaValue& a, const MetaValue& b) {
     return a.dtype() == b.dtype() && a.dims() == b.dims();
   }
 
  private:
+  MetaValue(DataType dtype, const DDim& dims, int64_t least_size);
+
   DenseTensor own_;
 };
 #pragma pop_macro("MetaTensor")
