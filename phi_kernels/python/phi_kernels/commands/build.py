@@ -57,6 +57,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="native",
         help="native (default): for this runtime; paddle: for the installed Paddle",
     )
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="with --target paddle: make no library, and print each source's errors as JSON",
+    )
     parser.add_argument("--wheel", action="store_true", help="also pack it, in DIR/build/dist")
     parser.add_argument("--wheel-version", default="0.1.0", metavar="VERSION", help="(%(default)s)")
 
@@ -70,7 +75,9 @@ def run(args: argparse.Namespace) -> int:
     if args.target == "paddle":
         if args.wheel:
             raise CommandError("--wheel goes with --target native; for Paddle, ship build/paddle")
-        return build_for_paddle(folder, args.folder)
+        return build_for_paddle(folder, args.folder, only_check=args.check)
+    if args.check:
+        raise CommandError("--check goes with --target paddle")
     if args.wheel:
         wheels.check_wheel(folder, args.wheel_version)
     inputs = folder.inputs()

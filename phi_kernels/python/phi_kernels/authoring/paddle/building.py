@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import fcntl
+import json
 import os
 import shlex
 import shutil
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import phi_kernels as phi
@@ -32,12 +33,19 @@ from phi_kernels.plugins import compile_flags
 
 _HOST_SUFFIXES = (".cc", ".cpp", ".cxx")
 _HEADER_SUFFIXES = (".h", ".hpp")
+_EIGEN = "paddle/phi/kernels/funcs/eigen/common.h"
+# What comes before each kind of source. The runtime's does not change with the specs.
+_PRELUDES = {
+    "runtime": '#include "phi/paddle/prelude.h"\n',
+    "plain": '#include "phi/plugin/operators.h"\n',
+    "eigen": f'#include "phi/plugin/operators.h"\n#include "{_EIGEN}"\n',
+}
 # Everything else is bound inside the library, so that a kernel or an InferMeta function cannot be
 # swapped for Paddle's of the same name.
 _EXPORTS = "{ global: phi_plan_*; phi_dtypes_*; phi_forbid_fallback; local: *; };\n"
 
 
-def build_for_paddle(folder: PluginFolder, shown: Path) -> int:
+def build_for_paddle(folder: PluginFolder, shown: Path, *, only_check: bool = False) -> int:
     """Returns the exit status. `shown` is the folder as the user named it."""
     start = time.perf_counter()
     paddle, inputs, builtin = Paddle.installed(), folder.inputs(), load_specs()
@@ -69,15 +77,20 @@ def build_for_paddle(folder: PluginFolder, shown: Path) -> int:
     build = PaddleBuild(folder)
     files = dict(generated.files)
     module = files.pop("module.py")
-    files |= headers.stand_ins(paddle, [*found.includes, *selection.paddles_infer_meta.values()])
+    wrapped = [*found.includes, *selection.paddles_infer_meta.values(), _EIGEN]
+    files |= headers.stand_ins(paddle, wrapped)
+    files |= {f"preludes/{name}.h": text for name, text in _PRELUDES.items()}
     files["exports.map"] = _EXPORTS
     files["runtime.cc"] = _including(sources.runtime_files(bool(selection.built_in)))
     files["infer_meta.cc"] = _including(infer_meta)
     if specs:
         entries = schemas.render(specs, builtin, set(dir(phi)))
         files |= {f"schemas/{name}": text for name, text in entries.items()}
-    parts = ["runtime.cc", *(["infer_meta.cc"] if infer_meta else []), "custom_ops.cc"]
-    compiler = _compiler(folder, build.parts, paddle, found)
+    support = [
+        build.parts / name for name in ("runtime.cc", "infer_meta.cc")[: 1 + bool(infer_meta)]
+    ]
+    every = [*support, build.parts / "custom_ops.cc", *own_sources]
+    compiler = _compiler(folder, build.parts, paddle, found, every, only_check=only_check)
     exports = f"--version-script={build.parts / 'exports.map'}"
     linking = ["-fopenmp", "-Wl,--gc-sections", "-Xlinker", exports]
     for name in inputs:
@@ -89,9 +102,9 @@ def build_for_paddle(folder: PluginFolder, shown: Path) -> int:
         fcntl.flock(lock, fcntl.LOCK_EX)
         write_output(build.parts, "paddle-parts", files)
         try:
-            compiler.build(
-                [*(build.parts / n for n in parts), *own_sources], build.library, linking
-            )
+            if only_check:
+                return _print_check(compiler.check(own_sources, support), folder)
+            compiler.build(every, build.library, linking)
             _build_schemas(build, "schemas/tables.cc" in files)
         except CompileError as error:
             progress.show("")
@@ -110,6 +123,12 @@ def build_for_paddle(folder: PluginFolder, shown: Path) -> int:
     return EXIT_FINE
 
 
+def _print_check(outputs: dict[Path, str], folder: PluginFolder) -> int:
+    named = {path.relative_to(folder.root).as_posix(): text for path, text in outputs.items()}
+    print(json.dumps(named, indent=2))
+    return EXIT_FINDINGS if any(outputs.values()) else EXIT_FINE
+
+
 def _require_compiler() -> None:
     driver = shlex.split(os.environ.get("CXX") or "g++")[0]
     if not shutil.which(driver):
@@ -121,14 +140,36 @@ def _including(files: Iterable[Path]) -> str:
     return "".join(f'#include "{path.relative_to(sources.SUPPORT)}"\n' for path in files)
 
 
-def _compiler(folder: PluginFolder, parts: Path, paddle: Paddle, found: Survey) -> Compiler:
+def _compiler(
+    folder: PluginFolder,
+    parts: Path,
+    paddle: Paddle,
+    found: Survey,
+    files: Sequence[Path],
+    *,
+    only_check: bool,
+) -> Compiler:
     conditions = IncludeConditions(paddle.include)
-    paddles = [name for name in found.includes if name.startswith("paddle/")]
-    lacking = " ".join(
-        [*found.includes, *(text for name in paddles for text in conditions.of(name))]
-    )
+
+    def needs_eigen(includes: Collection[str]) -> bool:
+        lacking = (
+            text for name in includes if name.startswith("paddle/") for text in conditions.of(name)
+        )
+        return "Eigen/" in " ".join([*includes, *lacking])
+
+    # A macro such as EIGEN_USE_THREADS must come before Eigen.
+    is_plain_eigen = not any(word.startswith("EIGEN_") for word in found.words)
+    with_eigen = {
+        file
+        for file in files
+        if is_plain_eigen and parts not in file.parents and needs_eigen(survey([file]).includes)
+    }
+    preludes = {
+        file: parts / f"preludes/{'eigen' if file in with_eigen else 'plain'}.h" for file in files
+    }
+    preludes[parts / "runtime.cc"] = parts / "preludes/runtime.h"
     system = [parts / "wrapped", parts / "extended", paddle.include, sources.SUPPORT / "stand_ins"]
-    if "Eigen/" in lacking:
+    if needs_eigen(found.includes):
         system.append(find_eigen())
     includes: Sequence[Path] = [
         parts / "include",
@@ -138,17 +179,25 @@ def _compiler(folder: PluginFolder, parts: Path, paddle: Paddle, found: Survey) 
         sources.SUPPORT,
     ]
     flags = [
-        *("-std=c++20", "-O2", "-fPIC", "-shared", "-fopenmp", "-ffunction-sections"),
+        *(
+            "-std=c++20",
+            "-O0" if only_check else "-O2",
+            "-fPIC",
+            "-shared",
+            "-fopenmp",
+            "-ffunction-sections",
+        ),
         *("-fvisibility-inlines-hidden", "-DPADDLE_USE_OPENBLAS", "-DPADDLE_NO_PYTHON"),
         f"-DPHI_BLAS_LIBRARY={cpp_string(paddle.blas_library())}",
         # Changes in system headers go unseen, so this makes the command change.
         f"-DPHI_BUILT_FOR={paddle.version}-{sources.members_digest()}",
         *(f"-isystem{path}" for path in system),
-        *("-include", "phi/plugin/operators.h", f"-L{paddle.libs}", "-lphi_core", "-lcommon"),
+        *(f"-L{paddle.libs}", "-lphi_core", "-lcommon"),
     ]
-    if any(name.startswith(("paddle/extension.h", "paddle/fluid/")) for name in paddles):
+    if any(name.startswith(("paddle/extension.h", "paddle/fluid/")) for name in found.includes):
         flags += [f"-L{paddle.include.parent / 'base'}", "-lpaddle"]
-    return Compiler(parts / "objects", includes, onednn=False, flags=flags)
+    objects = parts / ("checked" if only_check else "objects")
+    return Compiler(objects, includes, onednn=False, flags=flags, preludes=preludes)
 
 
 def _build_schemas(build: PaddleBuild, has_any: bool) -> None:
