@@ -23,7 +23,7 @@ ON_THE_LOWEST := tests/readers/test_onnx_forms.py tests/readers/test_onnx_functi
 
 .PHONY: run build test lint format example bench fuzz test-models test-packaging test-sanitized \
         test-lowest test-docs fuzz-operators fuzz-parsers soak cuda test-cuda-emulated gpu-wheels wheel sdist \
-        clean
+        test-old-paddle clean
 .NOTPARALLEL:
 
 run: build
@@ -101,6 +101,13 @@ test-lowest: build .venv/has-test
 	  > "$$(echo build/lowest/venv/lib/python*/site-packages)/packages.pth"
 	build/lowest/venv/bin/phi-kernels conform --cases 3
 	build/lowest/venv/bin/python -m pytest $(ON_THE_LOWEST)
+
+# The migrated operators of `make test`, against those of a Paddle from before PIR.
+test-old-paddle: build .venv/has-test
+	$(BIN)/python -m venv build/old-paddle
+	build/old-paddle/bin/pip install --quiet --no-compile paddlepaddle==2.6.2 'numpy<2' setuptools
+	PHI_OLD_PYTHON=$(CURDIR)/build/old-paddle/bin/python $(BIN)/pytest tests/migrate/test_into_paddle.py \
+	  -k "prove or findings"
 
 # A second environment borrows .venv's packages, but not its editable install.
 test-sanitized: .venv/has-base .venv/has-test

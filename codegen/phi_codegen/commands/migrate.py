@@ -4,6 +4,9 @@ Prints a diff, and on standard error what is left for a person to decide. A kern
 converted with certainty is left as it is. Give the helper headers too: only given files change,
 and the specs, which get a draft for each operator that they lack.
 
+With --out it writes whole operators as a plug-in for the installed Paddle, and compiles each.
+
+  phi-kernels migrate paddle/fluid/operators --ops rank_loss,fsp --out revived
   phi-kernels migrate softmax_mkldnn_op.cc --write
   phi-kernels migrate paddle/fluid/operators paddle/phi/ops/compat --yaml paddle/phi/api/yaml
 """
@@ -17,15 +20,18 @@ from pathlib import Path
 from phi_codegen.cli import EXIT_BAD_CALL, EXIT_FINDINGS, EXIT_FINE, CommandError
 from phi_codegen.commands.options import add_yaml_option
 from phi_codegen.diagnostics import Severity
+from phi_codegen.drift.headers import installed_include_root
 from phi_codegen.excerpts import count_of, print_diagnostics
 from phi_codegen.in_place import apply_changes, settle_killed_runs
 from phi_codegen.migrate.changes import unified_diff
 from phi_codegen.migrate.findings import Status
+from phi_codegen.migrate.plugin.run import migrate_to_plugin
 from phi_codegen.migrate.renaming import rename
 from phi_codegen.migrate.report import as_json, as_text
 from phi_codegen.migrate.run import migrate, read_sources
 from phi_codegen.migrate.targets import Target, target_of
 from phi_codegen.migrate.verification import read_commands
+from phi_codegen.output import write_output
 from phi_codegen.spec import load_specs
 
 
@@ -34,6 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources", metavar="SOURCE", type=Path, nargs="+", help="C++ files or folders"
     )
     add_yaml_option(parser)
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="write a plug-in folder, and leave the sources alone",
+    )
+    parser.add_argument("--ops", metavar="A,B", help="with --out: only these, and their gradients")
     parser.add_argument("--write", action="store_true", help="change the files, all or none")
     parser.add_argument(
         "--json", action="store_true", help="print the outcomes in place of the diff"
@@ -60,6 +73,10 @@ def run(args: argparse.Namespace) -> int:
         raise CommandError(f"--jobs is {args.jobs}; give 1 or more")
     if args.rename_only and args.compile_commands:
         raise CommandError("--rename-only compiles nothing; leave out --compile-commands")
+    if args.out:
+        return _write_plugin(args)
+    if args.ops is not None:
+        raise CommandError("--ops goes with --out")
     if args.write:
         settle_killed_runs([*args.sources, *filter(None, [args.yaml])])
     sources = read_sources(args.sources)
@@ -91,3 +108,45 @@ def run(args: argparse.Namespace) -> int:
         )
     is_done = all(outcome.status is Status.MIGRATED for outcome in result.outcomes)
     return EXIT_FINE if is_done else EXIT_FINDINGS
+
+
+def _write_plugin(args: argparse.Namespace) -> int:
+    for option in ("write", "rename_only", "target", "compile_commands"):
+        if getattr(args, option):
+            raise CommandError(
+                f"--{option.replace('_', '-')} is for changing files in place, not --out"
+            )
+    if args.out.exists() and not args.out.is_dir():
+        raise CommandError(f"{args.out} is a file; --out takes a folder")
+    include = installed_include_root()
+    if include is None:
+        raise CommandError(
+            "--out writes for the installed Paddle, and this Python has none; "
+            "run `pip install paddlepaddle`"
+        )
+    specs = load_specs(args.yaml) if args.yaml else None
+    if errors := [d for d in specs.diagnostics if d.severity is Severity.ERROR] if specs else []:
+        print_diagnostics(errors, sys.stderr)
+        return EXIT_BAD_CALL
+    ops = (
+        list(dict.fromkeys(name.strip() for name in args.ops.split(",")))
+        if args.ops is not None
+        else []
+    )
+    plugin = migrate_to_plugin(read_sources(args.sources), ops, specs, include, args.out)
+    written = write_output(args.out, "migrate", plugin.files, editable=plugin.files)
+    if args.json:
+        print(as_json(plugin.outcomes))
+    else:
+        print(*as_text(plugin.outcomes, with_progress=True), sep="\n", file=sys.stderr)
+    for name in written.kept:
+        print(
+            f"note: {args.out / name} was edited, and is kept; delete it to migrate it again",
+            file=sys.stderr,
+        )
+    advice = f"; next: phi-kernels build {args.out} --target paddle" if plugin.operators else ""
+    print(
+        f"{args.out} holds {count_of(len(plugin.operators), 'operator')}{advice}", file=sys.stderr
+    )
+    is_done = all(outcome.status is Status.MIGRATED for outcome in plugin.outcomes)
+    return EXIT_FINE if is_done and not written.kept else EXIT_FINDINGS

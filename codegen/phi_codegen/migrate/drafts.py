@@ -219,7 +219,7 @@ def _entry(signature: Signature, makers: OpMakers) -> Entry:
             slot.name for d, slot in named if slot.optional or _is_optional_output(d)
         ),
         "intermediate": ", ".join(s.name for d, s in outputs if "AsIntermediate" in d.marks),
-        "inplace": ", ".join(f"({a} -> {b})" for a, b in _in_place(signature, makers)),
+        "inplace": ", ".join(f"({a} -> {b})" for a, b in in_place_pairs(signature, makers)),
         "no_need_buffer": ", ".join(inputs[name] for name in shape_only if name in inputs),
     }
     return {key: value or None for key, value in entry.items() if value or key == "output"}
@@ -229,7 +229,7 @@ def _is_optional_output(declared: Declared) -> bool:
     return declared.role is Role.OUTPUT and "AsDispensable" in declared.marks
 
 
-def _in_place(signature: Signature, makers: OpMakers) -> list[tuple[str, str]]:
+def in_place_pairs(signature: Signature, makers: OpMakers) -> list[tuple[str, str]]:
     """The pairs that the operator declares, and those that fluid marks only by name.
 
     `ParamOut` is the new value of `Param`, and callers pass one variable as both.

@@ -16,7 +16,7 @@ from phi_codegen.spec import Role
 _ROLES = {"AddInput": Role.INPUT, "AddAttr": Role.ATTRIBUTE, "AddOutput": Role.OUTPUT}
 _FRAMEWORK_CLASSES = ("OperatorWithKernel", "OpProtoAndCheckerMaker", "SingleGradOpMaker")
 _INFERER = re.compile(r"\b(DECLARE_\w+_INFERER)\s*\(\s*(\w+)\s*,")
-_REGISTRATION = re.compile(r"\bREGISTER_(?:OPERATOR|OP_WITHOUT_GRADIENT)\s*\(\s*(\w+)")
+REGISTRATION = re.compile(r"\bREGISTER_(?:OPERATOR|OP_WITHOUT_GRADIENT)\s*\(\s*(\w+)")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Declared:
     type: str  # of an attribute, in C++
     default: str | None
     marks: frozenset[str]  # AsDispensable, AsExtra, AsDuplicable, AsIntermediate...
+    calls: tuple[tuple[str, str], ...] = ()  # each of those, with what stands in its parentheses
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ class OpMakers:
         self._corpus = corpus
         self._registered: dict[str, _Registered] = {}
         for file in (source for source in corpus.sources if "REGISTER_OP" in source.text):
-            calls = list(_REGISTRATION.finditer(file.masked))
+            calls = list(REGISTRATION.finditer(file.masked))
             if any(file.is_in_macro(call.start()) for call in calls):
                 text = expand_macros(file)
-                for call in _REGISTRATION.finditer(text.masked):
+                for call in REGISTRATION.finditer(text.masked):
                     self._registered[call[1]] = _Registered(file, text, call.start())
             for call in (call for call in calls if not file.is_in_macro(call.start())):
                 self._registered[call[1]] = _Registered(file, file, call.start())
@@ -153,12 +154,13 @@ def _read_calls(tokens: Tokens) -> list[Declared]:
         name = tokens.variable_name(*arguments[0]) if arguments else None
         if name is None:
             continue
-        marks, default, end = set(), None, tokens.partner[opener]
+        calls, default, end = [], None, tokens.partner[opener]
         while tokens[end + 1].text == "." and end + 3 in tokens.partner:
             mark, first, end = tokens[end + 2].text, end + 4, tokens.partner[end + 3]
-            marks.add(mark)
+            calls.append((mark, tokens.spelling(first, end - 1)))
             if mark == "SetDefault":
                 default = tokens.spelling(first, end - 1)
         written = tokens.spelling(index + 2, opener - 2)
-        found.append(Declared(_ROLES[token.text], name, written, default, frozenset(marks)))
+        marks = frozenset(mark for mark, _ in calls)
+        found.append(Declared(_ROLES[token.text], name, written, default, marks, tuple(calls)))
     return found

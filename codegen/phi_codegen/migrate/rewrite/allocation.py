@@ -26,7 +26,7 @@ class Allocations:
         self._is_host = has_context and backend in (CPU, ONEDNN)
         self._calls: list[tuple[Call, int]] = []  # with the last token of the receiver
         for index, token in enumerate(self._tokens.items):
-            if token.text == "mutable_data" and pruner.is_live(token.start):
+            if token.text == "mutable_data" and old_context and pruner.is_live(token.start):
                 self._find(index - 2 - (self._tokens[index - 1].text == "template"))
         self._remove_unused_places()
 

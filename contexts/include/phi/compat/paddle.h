@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "phi/compat/enforce.h"
+#include "phi/core/cpu_context.h"
 #include "phi/core/kernel_registry.h"
 
 namespace phi {
@@ -33,6 +34,9 @@ inline DDim flatten_to_2d(const DDim& dims, int axis) {
 }
 
 namespace compat {
+// For a helper that is given no context.
+inline const CPUContext& HostContext() { return CPUContext::ForThisThread(); }
+
 struct NoLog {
   template <typename Value>
   const NoLog& operator<<(const Value&) const {

@@ -8,6 +8,7 @@ shrunk, and prints a command that runs it alone.
   phi-kernels conform --ops conv2d,pool2d --cases 500 --load my_kernels.so
   phi-kernels conform --backend paddle:cpu --dtypes float32 --html report.html
   phi-kernels conform --backend paddle:npu
+  phi-kernels conform --load revived --backend paddle:cpu --against old/bin/python
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ import argparse
 import os
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -34,6 +35,7 @@ from phi_kernels.commands.options import (
 from phi_kernels.conformance import Verdict, in_paddle, planning, reports, runner
 from phi_kernels.conformance.device.registry import kernels_of
 from phi_kernels.conformance.device.subjects import specs_in
+from phi_kernels.conformance.legacy.running import LegacyRun
 from phi_kernels.conformance.planning import Cell, Settings
 from phi_kernels.plugins import provider_of
 from phi_kernels.whole_files import replace_text
@@ -119,6 +121,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help=f"a row for every operator, even if there are over {_SHORT_TABLE}",
     )
+    add(
+        "--against",
+        metavar="PYTHON",
+        help="take as the reference the legacy operators of this Python's Paddle",
+    )
     add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     add("--html", type=Path, metavar="FILE", help="also write the matrix as one page")
 
@@ -142,6 +149,10 @@ def run(args: argparse.Namespace) -> int:
     for path, _ in files:
         if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
             raise CommandError(f"cannot write {path}; expected a file in a writable folder")
+    if args.against is not None:
+        backends, cells = _against_legacy(settings, args.against)
+        failed = (cell for cell in cells if cell.verdict is Verdict.FAILED)
+        return _conclude(cells, runner.by_kernel(failed).values(), backends, files, settings)
     backends = planning.describe_backends(settings)
     devices = list(filter(in_paddle.is_device, backends))
     _check_specs(args.yaml, devices)
@@ -160,16 +171,52 @@ def run(args: argparse.Namespace) -> int:
                 lists_all = is_asked_for or count <= _SHORT_TABLE
                 _print_matrix(own, islice(finished, count), lists_all)
         next(finished, None)
+    failures = runner.explain_failures(cells, settings, progress.show)
+    return _conclude(cells, failures, backends, files, settings)
+
+
+def _against_legacy(settings: Settings, python: str) -> tuple[dict[str, str], list[Cell]]:
+    is_folder = len(settings.plugins) == 1 and os.path.isdir(settings.plugins[0])
+    if not is_folder or list(settings.backends) != [in_paddle.CPU]:
+        raise CommandError("--against needs --backend paddle:cpu, and one plug-in folder in --load")
+    cells: list[Cell] = []
+
+    def finished() -> Iterator[list[Cell]]:
+        for op in legacy.operators:
+            progress.show(f"drawing calls of {op.name}")
+            for own in legacy.cells(op):
+                progress.show("")
+                cells.extend(own)
+                yield own
+
+    with LegacyRun(settings, python) as legacy:
+        description = f"Paddle {legacy.new.version}"
+        against = f"the legacy operators of Paddle {legacy.old.version}"
+        print(f"{in_paddle.CPU} ({description}) against {against}, seed {settings.seed}\n")
+        _print_matrix([Cell(name, in_paddle.CPU, "") for name in legacy.names], finished(), True)
+    if not cells:
+        raise CommandError("no kernel is registered for these operators and dtypes")
+    return {in_paddle.CPU: description}, cells
+
+
+def _conclude(
+    cells: Sequence[Cell],
+    failures: Iterable[Sequence[Cell]],
+    backends: dict[str, str],
+    files: Sequence[tuple[Path | None, Callable[[Sequence[Cell], dict[str, str], int], str]]],
+    settings: Settings,
+) -> int:
+    """Prints what the matrix does not show, and returns the exit status."""
     _print_notes(cells)
-    for own in runner.explain_failures(cells, settings, progress.show):
+    for own in failures:
         # The other dtypes mostly fail for the same reason.
         print(f"{own[0].op} fails on {own[0].backend} in {', '.join(cell.dtype for cell in own)}")
         print(f"  {own[0].report}\n", flush=True)
     for path, render in files:
         if path:
-            replace_text(path, render(cells, backends, args.seed))
+            replace_text(path, render(cells, backends, settings.seed))
 
-    for device in devices:
+    for device in filter(in_paddle.is_device, backends):
         print(reports.coverage(cells, device))
     idle = reports.idle_backends(cells, settings.backends)
     for backend in idle:

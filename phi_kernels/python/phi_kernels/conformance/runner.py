@@ -70,7 +70,7 @@ def run(
         pass
 
 
-def _by_kernel(cells: Iterable[Cell]) -> dict[tuple[str, str], list[Cell]]:
+def by_kernel(cells: Iterable[Cell]) -> dict[tuple[str, str], list[Cell]]:
     groups: dict[tuple[str, str], list[Cell]] = {}
     for cell in cells:
         groups.setdefault((cell.backend, cell.op), []).append(cell)
@@ -89,7 +89,7 @@ def run_cases(
     by_key = {(cell.op, cell.backend, cell.dtype): cell for cell in cells}
     unvaried: dict[str, list[str]] = {}
     with closing(_run_queues(by_start, by_key, unvaried, settings, progress)) as finished:
-        for key, own in _by_kernel(cells).items():
+        for key, own in by_kernel(cells).items():
             while unfinished[key]:
                 job = next(finished)
                 unfinished.subtract((backend, job.op) for backend in job.backends)
@@ -119,7 +119,7 @@ def explain_failures(
 ) -> Iterator[list[Cell]]:
     """Yields the failed cells of each operator and backend, once the first has been shrunk."""
     deadline = time.monotonic() + _ALL_SHRINK_SECONDS
-    for own in _by_kernel(cell for cell in cells if cell.verdict is Verdict.FAILED).values():
+    for own in by_kernel(cell for cell in cells if cell.verdict is Verdict.FAILED).values():
         progress(f"shrinking a failure of {own[0].op}")
         for cell in own:
             explain_failure(cell, settings, deadline if cell is own[0] else 0)

@@ -3,6 +3,11 @@
 
 #include "phi/paddle/types.h"
 
+namespace phi::compat {
+// For a helper that is given no context.
+inline const CPUContext& HostContext() { return CallContext::ForThisThread(); }
+}  // namespace phi::compat
+
 namespace paddle {
 
 namespace platform {

@@ -1,0 +1,1 @@
+"""`migrate --out`: legacy operators as a plug-in folder."""

@@ -1,0 +1,1 @@
+"""`conform --against`: a legacy operator in another Python's Paddle is the reference."""

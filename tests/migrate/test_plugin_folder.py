@@ -1,0 +1,184 @@
+"""What `migrate --out` writes. test_into_paddle.py has the compiler's part."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from phi_codegen.migrate.plugin.checking import Checker
+from phi_codegen.migrate.plugin.declarations import read_declarations
+from phi_codegen.migrate.plugin.preprocessing import Preprocessor, without_gaps
+from phi_kernels_cli import main
+from small_operators import write_operator
+
+pytest.importorskip("paddle")
+
+
+@pytest.fixture
+def migrate(tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(Checker, "errors", lambda self, migrations: {})
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, **lines):
+        if lines:
+            write_operator(tmp_path / "src", "mine", **lines)
+        status = main(["migrate", "src", "--out", "out", "--json", *arguments])
+        printed = capfd.readouterr()
+        return status, {row["op"]: row for row in json.loads(printed.out or "[]")}, printed.err
+
+    return run
+
+
+def test_the_spec_has_defaults_dtypes_and_only_the_extras_that_are_read(migrate, tmp_path):
+    declared = """
+    AddAttr<std::vector<int>>("Sizes", "").SetDefault(std::vector<int>({1, 2}));
+    AddAttr<std::string>("lambda", "").SetDefault("a").InEnum({"a", "b"});
+    AddAttr<int>("kind", "").SetDefault(framework::proto::VarType::FP64);
+    AddAttr<float>("gain", "").SetDefault(static_cast<float>(0.5)).AsExtra();
+    AddAttr<bool>("use_cudnn", "").SetDefault(true).AsExtra();
+    AddAttr<int>("limit", "").SetDefault(kLimit);
+    AddInput("More", "").AsDuplicable().AsDispensable();"""
+    status, rows, _ = migrate(declared=declared, value='ctx.Attr<float>("gain")')
+    (entry,) = yaml.safe_load((tmp_path / "out/ops.yaml").read_text())
+    assert (status, entry["optional"], entry["backward"]) == (0, "more", "mine_grad")
+    assert entry["args"] == (
+        '(Tensor x, Tensor[] more, int[] sizes={1, 2}, str lambda_="a", '
+        "DataType kind=DataType::FLOAT64, float gain=0.5, int limit)"
+    )
+    assert rows["mine"]["notes"] == ["limit has no default, since a spec cannot hold its C++"]
+    assert '({"a", "b"}).count(lambda_)' in rows["mine"]["code"]
+    assert (
+        yaml.safe_load((tmp_path / "out/backward.yaml").read_text())[0]["output"]
+        == "Tensor(x_grad)"
+    )
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [
+        ({"before": "auto offsets = in->lod()[0];"}, "works on LoD"),
+        ({"before": "framework::Scope scope;"}, "needs framework::Scope, which the installed"),
+        ({"infer": 'ctx->SetOutputDim("Out", {ctx->GetLoDLevel("X")});'}, "reads LoD"),
+        ({"infer": 'ctx->ShareDim("Y", "Out");'}, "reads 'Y', which the operator is not given"),
+        ({"declared": 'AddAttr<framework::BlockDesc*>("body", "");'}, "no type for the attribute"),
+        (
+            {
+                "declared": 'AddAttr<int>("kind", "").SetDefault(framework::proto::VarType::FP32);',
+                "before": 'int kind = ctx.Attr<int>("kind"); if (kind == 5) return;',
+            },
+            "compared with a number",
+        ),
+    ],
+)
+def test_what_cannot_be_carried_over_is_partial_and_outside_the_build(
+    migrate, tmp_path, lines, reason
+):
+    status, rows, _ = migrate(**lines)
+    assert (status, rows["mine"]["status"]) == (1, "partial")
+    assert reason in rows["mine"]["todo"][0]
+    assert not [*tmp_path.glob("out/*.cc"), *tmp_path.glob("out/*.yaml")]
+
+
+@pytest.mark.parametrize(
+    ("before", "is_open"),
+    [
+        ("result->Resize({in->numel()});", False),
+        ("int n = 0; n += in->data<T>()[0]; result->Resize({n});", True),
+    ],
+)
+def test_sizes_are_left_open_where_the_kernel_takes_them_from_data(migrate, before, is_open):
+    code = migrate(before=before)[1]["mine"]["code"]
+    assert (
+        "  mine_op::LeaveSizesOpen(out" in re.findall(r"(?m)^.*LeaveSizesOpen\(out", code)
+    ) == is_open
+
+
+def test_a_helper_comes_with_its_definition_and_a_lost_one_of_phi_from_the_tree(migrate, tmp_path):
+    helpers = tmp_path / "paddle/phi/kernels/funcs"
+    helpers.mkdir(parents=True)
+    opening, closing = "namespace phi {\nnamespace funcs {\n", "\n}\n}\n"
+    (helpers / "gone.h").write_text(
+        f"{opening}int LongGone(const DenseTensor& x);\nint Idle();{closing}"
+    )
+    (helpers / "gone.cc").write_text(
+        f"{opening}int LongGone(const DenseTensor& x) {{ return 7; }}{closing}"
+    )
+    prelude = '#include "paddle/phi/kernels/funcs/gone.h"'
+    status, rows, _ = migrate(prelude=prelude, value="phi::funcs::LongGone(*in)")
+    code = rows["mine"]["code"]
+    assert (status, "Idle" in code, "gone.h" in code) == (0, False, False)
+    assert all(
+        part in code for part in ("return 7;", "= funcs::LongGone(", "using phi::DenseTensor;")
+    )
+
+
+def test_a_gradient_that_only_scales_gets_a_kernel(migrate):
+    prelude = """
+template <typename T>
+struct NegateGradMaker : public paddle::framework::SingleGradOpMaker<T> {
+  void Apply(GradOpPtr<T> op) const override {
+    op->SetType("scale");
+    op->SetInput("X", this->OutputGrad("Out"));
+    op->SetOutput("Out", this->InputGrad("X"));
+    op->SetAttr("scale", -1.0f);
+  }
+};"""
+    status, rows, _ = migrate(prelude=prelude, gradient="NegateGradMaker<OpDesc>")
+    assert (status, "value * static_cast<T>(-1.0f)" in rows["mine"]["code"]) == (0, True)
+    status, rows, _ = migrate(
+        prelude=prelude.replace('Type("scale"', 'Type("cast"'), gradient="NegateGradMaker<OpDesc>"
+    )
+    assert [row["status"] for row in rows.values()] == ["migrated", "partial"]
+    assert "makes cast" in rows["mine_grad"]["todo"][0]
+
+
+def test_a_second_run_keeps_an_edit(migrate, tmp_path):
+    migrate(value="1")
+    (tmp_path / "out/mine.cc").write_text("mended")
+    status, _, said = migrate(value="2")
+    assert (status, (tmp_path / "out/mine.cc").read_text()) == (1, "mended")
+    assert "out/mine.cc was edited, and is kept" in said
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--ops", "mien"], "did you mean 'mine'"),
+        (["--ops", "mine_grad"], "name its forward operator"),
+        (["--write"], "--write is for changing files in place"),
+    ],
+)
+def test_a_wrong_call_writes_nothing(migrate, tmp_path, arguments, said):
+    status, _, error = migrate(*arguments, value="1")
+    assert (status, said in error, (tmp_path / "out").exists()) == (2, True, False), error
+
+
+def test_only_the_branches_for_the_cpu_stay_and_lines_keep_their_numbers():
+    text = (
+        "#define LEVEL 2\n#if defined(PADDLE_WITH_CUDA) || LEVEL < 2\na\n#elif !defined(_WIN32)\n"
+        "#ifndef LEVEL\nb\n#else\nc\n#endif\n#else\nd\n#endif\ne\n"
+    )
+    result = Preprocessor().run(text, lambda name: None)
+    assert without_gaps(result) == "#define LEVEL 2\nc\ne\n"
+    assert result.splitlines().index("e") == text.splitlines().index("e")
+
+
+def test_declarations_are_found_by_name():
+    text = """
+namespace a::b { namespace {
+template <typename T, int N = (1 > 2)> struct API_X_API Box : Base<T> { int f() { return 1; } };
+template <typename T> Box<T>::Box(int v) : v_{v}, w_(1) {}
+template <typename T> std::vector<T> Box<T>::Items() const { return {}; }
+template struct Box<float>;
+enum Side { kLeft = 0, kRight };
+static const int kSizes[] = {1, 2};
+DECLARE_FLAG(verbose)
+inline std::string Name(int) { return "}"; }
+using phi::Place;
+} }"""
+    found = read_declarations(text)
+    assert {each.namespace for each in found} == {("a", "b")}
+    assert [" ".join(each.names) for each in found] == [
+        *("Box", "Box", "Box", "", "Side kLeft kRight", "kSizes", "DECLARE_FLAG", "Name", "Place")
+    ]
