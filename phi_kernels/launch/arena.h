@@ -5,14 +5,18 @@
 #include <vector>
 
 #include "launch/meter.h"
+#include "phi/core/transient_memory.h"
 
 namespace phi::programs {
 
-// One run records what each step allocates and when that is freed, which also covers views and a
-// kernel's scratch. Later runs get the same buffers from one block, in which those that are never
-// live together overlap. If a buffer outlives its record, the rest of that run uses the heap, and
-// the next run records again.
-class Arena final : public AllocatorAdapter {
+// A run with new shapes records what each step allocates and when that is freed, which also covers
+// views and a kernel's scratch. It knows nothing in advance, so each buffer takes the first gap of
+// the block that holds it, or the heap if there is none; the block then grows for the next run.
+//
+// When the shapes repeat, the record is laid out as a whole and replayed, with no search and no
+// bookkeeping. If a buffer outlives its record, the rest of that run uses the heap, and the next
+// run records again.
+class Arena final : public AllocatorAdapter, public TransientMemory {
  public:
   struct Buffer {
     size_t bytes;
@@ -20,14 +24,14 @@ class Arena final : public AllocatorAdapter {
     size_t offset = 0;
     // It leaves with the results, so each run allocates it anew.
     bool is_output = false;
-    bool was_used = false;
     // Buffers in the same place share one.
     size_t slot = 0;
   };
 
   Arena(Allocator& heap, int step_count);
 
-  void BeginRun();
+  // The block grows past `limit` only for shapes that repeat.
+  void BeginRun(bool repeats_shapes, size_t limit);
   void BeginStep(int step) { step_ = step; }
   // After the caller has dropped the tensors that no later step reads.
   void EndStep();
@@ -36,11 +40,14 @@ class Arena final : public AllocatorAdapter {
   void Abandon() { mode_ = Mode::kAbandoned; }
 
   std::shared_ptr<Storage> Allocate(size_t bytes) override;
+  Allocator& lasting() override { return heap_; }
 
   bool is_replaying() const { return mode_ == Mode::kReplaying; }
   bool IsRunningThread() const { return std::this_thread::get_id() == thread_; }
-  // Of the block, which the first run after a recording allocates.
-  size_t bytes() const { return bytes_; }
+  bool Holds(const Storage& storage) const;
+  size_t block_bytes() const { return block_bytes_; }
+  // Of the block, or of the one that the next run will allocate.
+  size_t bytes() const { return block_ ? block_bytes_ : needed_; }
   size_t requested_bytes() const { return requested_; }
   const std::vector<Buffer>& buffers() const { return buffers_; }
 
@@ -52,8 +59,12 @@ class Arena final : public AllocatorAdapter {
     std::vector<size_t> freed_slots;
   };
 
+  std::shared_ptr<Storage> Record(size_t bytes);
+  void EndRecording(const std::vector<DenseTensor>& outputs);
+  void Reset();
   void Lay();
-  void Carve();
+  void Carve(size_t limit);
+  void ResizeBlock(size_t bytes);
 
   Allocator& heap_;
   Mode mode_ = Mode::kAbandoned;
@@ -63,9 +74,12 @@ class Arena final : public AllocatorAdapter {
   // A slot is free when it holds the only reference.
   std::vector<std::shared_ptr<Storage>> slots_;
   std::vector<StepBuffers> steps_;
-  std::vector<size_t> live_;  // While recording, the buffers not yet freed; then the outputs.
-  size_t bytes_ = 0, requested_ = 0;
-  bool is_carved_ = false, is_first_replay_ = false;
+  // For each step, whether a buffer of it has outlived a run. A recording gives these the heap.
+  std::vector<bool> escapes_;
+  // While recording, the buffers not yet freed, by offset; while replaying, the outputs.
+  std::vector<size_t> live_;
+  std::shared_ptr<Storage> block_;
+  size_t block_bytes_ = 0, needed_ = 0, requested_ = 0;
 };
 
 }  // namespace phi::programs

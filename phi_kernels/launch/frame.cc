@@ -30,6 +30,8 @@ class StepStates final : public StateStore {
     shared_.Insert(key, std::move(state));
   }
 
+  void Clear() { own_.clear(); }
+
  private:
   static constexpr size_t kCapacity = 16;
 
@@ -54,27 +56,6 @@ bool HasStrides(const DenseTensor& tensor, const DDim& strides) {
 
 }  // namespace
 
-void Plan::FindLastReads() {
-  std::vector<Step*> last_reader(tensor_count);
-  for (Step& step : steps) {
-    const auto read = [&](int tensor) {
-      if (last_reader[tensor]) last_reader[tensor] = &step;
-    };
-    for (const auto& tensors : step.arg_tensors) std::ranges::for_each(tensors, read);
-    for (const auto& [info, tensor] : step.extra_tensors) read(tensor);
-    for (const auto& tensors : step.output_tensors) {
-      for (int tensor : tensors) {
-        Step* const earlier_use = std::exchange(last_reader[tensor], &step);
-        if (earlier_use) earlier_use->last_read.push_back(tensor);
-      }
-    }
-  }
-  for (int tensor : outputs) last_reader[tensor] = nullptr;
-  for (int tensor = 0; tensor < tensor_count; ++tensor) {
-    if (last_reader[tensor]) last_reader[tensor]->last_read.push_back(tensor);
-  }
-}
-
 struct Frame::BoundStep {
   struct Link {
     DenseTensor *in_call, *in_frame;
@@ -87,8 +68,15 @@ struct Frame::BoundStep {
 
   BoundStep(Frame& frame, const Plan::Step& plan, StateStore& shared_states);
 
+  void Resize(const Sizes& sizes) {
+    for (const SizedAttribute& attribute : plan.sized_attributes) attribute.Set(sized_args, sizes);
+    states.Clear();
+    is_large = false;
+  }
+
   // What every warm run reads comes first.
   const Kernel* kernel = nullptr;
+  bool varies;
   bool needs_no_preparation = false, is_large = false, has_list_output = false;
   std::vector<Link> extra_inputs;
   // As the recorded run left them. The later steps' kernels were chosen for these.
@@ -100,12 +88,14 @@ struct Frame::BoundStep {
   Call call;
 
   const Plan::Step& plan;
+  std::vector<ArgValue> sized_args;  // Empty unless an attribute follows a size.
   std::vector<std::vector<const DenseTensor*>> lists;
   StepStates states;
 };
 
 Frame::BoundStep::BoundStep(Frame& frame, const Plan::Step& plan, StateStore& shared_states)
-    : args(plan.args.size()),
+    : varies(plan.varies),
+      args(plan.args.size()),
       outputs(plan.op.outputs.size()),
       list_outputs(outputs.size()),
       call{plan.op, args.data(), outputs.data(), plan.options, list_outputs.data()},
@@ -113,6 +103,7 @@ Frame::BoundStep::BoundStep(Frame& frame, const Plan::Step& plan, StateStore& sh
       lists(args.size()),
       states(shared_states, frame.arena_) {
   const auto tensor = [&](int number) { return &*frame.tensors_[number]; };
+  if (!plan.sized_attributes.empty()) sized_args = plan.args;
   for (size_t i = 0; i < args.size(); ++i) {
     const std::vector<int>& numbers = plan.arg_tensors[i];
     const ArgKind kind = plan.op.args[i].kind;
@@ -120,7 +111,7 @@ Frame::BoundStep::BoundStep(Frame& frame, const Plan::Step& plan, StateStore& sh
       for (int number : numbers) lists[i].push_back(tensor(number));
       args[i] = &lists[i];
     } else if (numbers.empty()) {
-      args[i] = Box(plan.args[i]);
+      args[i] = Box(sized_args.empty() ? plan.args[i] : sized_args[i]);
     } else if (kind == ArgKind::kTensor) {
       args[i] = tensor(numbers[0]);
     } else {
@@ -154,12 +145,18 @@ Frame::Frame(const Plan& plan, StateStore& states)
 
 Frame::~Frame() = default;
 
-void Frame::Start(const std::vector<DenseTensor>& inputs, Measurement* measurement) {
+void Frame::Start(const std::vector<DenseTensor>& inputs, const std::shared_ptr<const Sizes>& sizes,
+                  size_t arena_limit, Measurement* measurement) {
   PHI_CHECK(inputs.size() == plan_.inputs.size(), "the plan takes other inputs");
   next_ = 0;
   measurement_ = measurement;
-  arena_.BeginRun();
-  block_bytes_ = arena_.bytes();
+  const bool repeats_shapes = sizes_ == sizes || (sizes_ && *sizes_ == *sizes);
+  if (sizes_ != sizes) sizes_ = sizes;
+  if (!repeats_shapes) {
+    for (const auto& step : steps_) step->Resize(*sizes);
+  }
+  arena_.BeginRun(repeats_shapes, arena_limit);
+  block_bytes_ = arena_.block_bytes();
   live_before_ = heap_.counts().RestartPeak();
   for (size_t i = 0; i < inputs.size(); ++i) {
     // The kernels were chosen for row-major inputs.
@@ -192,7 +189,7 @@ void Frame::Run(BoundStep& step) {
   for (const auto [in_call, in_frame] : step.extra_inputs) *in_call = *in_frame;
   const size_t requested = arena_.requested_bytes();
   const Clock::time_point start = measurement_ ? Clock::now() : Clock::time_point();
-  if (!arena_.is_replaying() || !Repeat(step)) Dispatch(step);
+  if (!arena_.is_replaying() || step.varies || !Repeat(step)) Dispatch(step);
   if (measurement_) [[unlikely]] {
     Synchronize(heap_.place());
     Row& row = measurement_->rows.emplace_back(step.call, *step.kernel, start, Clock::now());
@@ -250,12 +247,14 @@ std::vector<DenseTensor> Frame::Finish() {
   std::vector<DenseTensor> outputs;
   for (int number : plan_.outputs) outputs.push_back(*tensors_[number]);
   std::vector<DenseTensor> results = outputs;
-  // The caller may write to a result, so it shares no memory with an input, a weight or another.
+  // The caller may write to a result and keep it, so it shares no memory with an input, a weight,
+  // another result or the arena.
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto is_shared = [&](int other) {
       return tensors_[other]->storage() == outputs[i].storage();
     };
-    if (!outputs[i].storage()->writable() || std::ranges::any_of(plan_.inputs, is_shared) ||
+    if (!outputs[i].storage()->writable() || arena_.Holds(*outputs[i].storage()) ||
+        std::ranges::any_of(plan_.inputs, is_shared) ||
         std::any_of(plan_.outputs.begin(), plan_.outputs.begin() + i, is_shared)) {
       results[i] = context.ToRowMajor(outputs[i]);
     }

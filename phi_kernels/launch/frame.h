@@ -1,51 +1,27 @@
-// A plan, and what one thread needs to run it.
+// What one thread needs to run a plan.
 #pragma once
 
 #include <utility>
 #include <vector>
 
 #include "launch/arena.h"
+#include "launch/plan.h"
 
 namespace phi::programs {
 
-// Calls over numbered tensors, for one set of input shapes. Its frames only read it. A number may
-// be used again, for a result of the same shape and dtype.
-struct Plan {
-  struct Step {
-    const Operator& op;
-    std::string origin;
-    std::vector<ArgValue> args;
-    CallOptions options;
-    // For each argument, the tensors that it takes.
-    std::vector<std::vector<int>> arg_tensors = {};
-    std::vector<std::pair<const ExtraInfo*, int>> extra_tensors = {};
-    // For each output, the tensors that it gives.
-    std::vector<std::vector<int>> output_tensors = {};
-    // The results that no later step reads.
-    std::vector<int> last_read = {};
-  };
-
-  // Sets each step's `last_read`.
-  void FindLastReads();
-
-  const Backend& backend;
-  int tensor_count;
-  std::vector<int> inputs, outputs;
-  std::vector<std::pair<int, DenseTensor>> constants = {};
-  std::vector<Step> steps = {};
-};
-
-// The first run dispatches each step as an eager call would. Later ones call the same kernels,
-// with bound arguments, their primitives at hand, and the arena. Needs no GIL. After a throw, a
-// frame cannot be used again.
+// A run with new shapes dispatches each step as an eager call would. One that repeats them calls
+// the same kernels, with bound arguments and their primitives at hand. Needs no GIL. After a throw,
+// a frame cannot be used again.
 class Frame {
  public:
-  // Frames of one plan share the primitives in `states`.
+  // Frames of one program share the primitives in `states`.
   Frame(const Plan& plan, StateStore& states);
   ~Frame();
 
-  // `measurement`, if it is given, is filled by the time that Finish returns.
-  void Start(const std::vector<DenseTensor>& inputs, Measurement* measurement);
+  // `sizes` are those of the plan's size program for these inputs. `measurement`, if it is given,
+  // is filled by the time that Finish returns.
+  void Start(const std::vector<DenseTensor>& inputs, const std::shared_ptr<const Sizes>& sizes,
+             size_t arena_limit, Measurement* measurement);
   // Runs steps until all are done, which gives true, or about `slice` has passed.
   bool Advance(Clock::duration slice);
   std::vector<DenseTensor> Finish();
@@ -71,6 +47,7 @@ class Frame {
   // Always set; an optional argument points at the optional, and any other at its tensor.
   std::vector<optional<DenseTensor>> tensors_;
   std::vector<std::unique_ptr<BoundStep>> steps_;
+  std::shared_ptr<const Sizes> sizes_;
   size_t next_ = 0;
   Measurement* measurement_ = nullptr;
   size_t live_before_ = 0, block_bytes_ = 0;

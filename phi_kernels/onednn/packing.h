@@ -1,6 +1,7 @@
 #pragma once
 
 #include "phi/core/spill.h"
+#include "phi/core/transient_memory.h"
 #include "phi/onednn/onednn_context.h"
 
 namespace phi::inline rt::onednn {
@@ -21,6 +22,9 @@ DenseTensor KeptOrPacked(const OneDNNContext& dev_ctx, const DenseTensor& weight
   if (!kept) return traced();
   key.Add(static_cast<char*>(weights.raw_data()) - static_cast<char*>(weights.storage()->data()));
   return *kept->FindOrMake(key, [&] {
+    CallOptions lasting = dev_ctx.options();
+    lasting.allocator = &LastingAllocator(dev_ctx.allocator());
+    const DeviceContext::CallScope scope(const_cast<OneDNNContext&>(dev_ctx), lasting);
     DenseTensor packed = traced();
     Evict(weights.raw_data());
     return packed;

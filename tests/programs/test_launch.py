@@ -147,13 +147,14 @@ def test_plans_share_packed_weights(normal):
 
 def test_the_cache_keeps_to_both_limits(small_network, normal):
     _, program = small_network
-    program.set_cache_limit(plans=3)
-    for side in (4, 5, 6, 4, 7, 4):
-        program.run({"x": normal(1, 3, side, side)})
-    assert (program.cache_info().plans, program.cache_info().hits) == (3, 2)
+    program.set_cache_limit(plans=2)
+    # A size of 1, and sizes that are equal, make a plan less general.
+    for shape in [(1, 3, 4, 4), (1, 3, 1, 5), (1, 3, 6, 6), (1, 3, 5, 1), (1, 3, 7, 7)]:
+        program.run({"x": normal(*shape)})
+    assert (program.cache_info().plans, program.cache_info().hits) == (2, 2)
     program.set_cache_limit(plans=100, bytes=400_000)
     for side in range(30, 45):
-        program.run({"x": normal(1, 3, side, side)})
+        program.run({"x": normal(1 + side % 2, 3, side, side)})
         assert 0 < program.cache_info().arena_bytes <= 400_000
     with pytest.raises(ValueError, match="0 or more"):
         program.set_cache_limit(plans=-1)

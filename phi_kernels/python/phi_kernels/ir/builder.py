@@ -1,4 +1,4 @@
-"""Records calls of our operators for known shapes. It folds those whose inputs are constant.
+"""Records calls of our operators and folds those whose inputs are constants or sizes.
 
 A lowering is a function `(builder, node)` that turns a model format's node into such calls. It gets
 the node with a Value in place of each Ref, and returns a Value or a list of them.
@@ -7,6 +7,8 @@ the node with a Value in place of each Ref, and returns a Value or a list of the
 from __future__ import annotations
 
 import functools
+import itertools
+import operator
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -16,14 +18,23 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from phi_kernels import _native, _ops, registry
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError
+from phi_kernels.ir import size_tensors
 from phi_kernels.ir.constants import Constant, ConstantPool
-from phi_kernels.ir.graph import Node, leaves, map_leaves
-from phi_kernels.ir.steps import Step, Value, dtype_name, dtype_named, signature
+from phi_kernels.ir.graph import Node, TensorSpec, leaves, map_leaves
+from phi_kernels.ir.inference import Inference
+from phi_kernels.ir.sizes import Size, SizeProgram, are_fixed, is_size
+from phi_kernels.ir.steps import UNKNOWN, Step, Value, dtype_name, dtype_named, signature
 from phi_kernels.plugins import provider_of
 
 Lowering = Callable[["Builder", Node], "Value | Sequence[Value | None]"]
 
-_RANDOM_OPERATORS = frozenset({"dropout", "gaussian", "uniform"})
+# The types of the attributes that can follow a size.
+_SIZES = ("int", "int64_t", "float", "double", "Scalar")
+_LISTS_OF_SIZES = ("IntArray", "int[]", "int64_t[]", "float[]", "double[]")
+
+
+class NotComputedYet(Exception):
+    """A rule needs the values of a tensor that an earlier node computes when the plan runs."""
 
 
 class Builder:
@@ -31,29 +42,72 @@ class Builder:
         self.pool = pool
         self.place = place  # where the steps will run
         self.steps: list[Step] = []
+        self.size_program = SizeProgram()
         self.origin = ""  # goes on each new step
-        self.inputs_read: set[str] = set()  # the steps hold only for these inputs' present values
+        self.inputs_pinned: set[str] = set()  # the steps hold only for these inputs' present values
+        self.inputs_counted: list[str] = []  # the size program takes these inputs' elements
+        self._inference = Inference(self.size_program)
         self._inputs: dict[Value, tuple[str, Any]] = {}
         self._evaluated: dict[Value, NDArray[Any]] = {}
+        self._as_steps: dict[Value, Value] = {}
+        self._first_step_of_node = 0
 
-    def input(self, name: str, shape: Sequence[int], dtype: DTypeLike, data: Any = None) -> Value:
-        value = Value(tuple(shape), np.dtype(dtype))
-        self._inputs[value] = name, data
+    def begin_node(self, origin: str) -> None:
+        self.origin, self._first_step_of_node = origin, len(self.steps)
+
+    def input(self, spec: TensorSpec, shape: Sequence[int], dtype: DTypeLike, data: Any) -> Value:
+        """A size is fixed if it is the declared one. `data` is None if it is not at hand."""
+        declared = (
+            spec.shape if spec.shape and len(spec.shape) == len(shape) else [None] * len(shape)
+        )
+        sizes = map(self.size_program.input, shape, map(operator.eq, shape, declared))
+        value = Value(tuple(sizes), np.dtype(dtype))
+        self._inputs[value] = spec.name, data
         return value
+
+    def count_input(self, value: Value, fixed: Sequence[object] = ()) -> None:
+        """Makes Sizes of an input's elements, after the last call of `input`. Those that are as in
+        `fixed` stay so."""
+        name, numbers = self._inputs[value][0], self._data_of(value).ravel().tolist()
+        self.inputs_counted.append(name)
+        pairs = itertools.zip_longest(numbers, fixed[: len(numbers)])
+        sizes = [self.size_program.input(int(n), n == usual) for n, usual in pairs]
+        value.sizes = size_tensors.array_of(sizes, tuple(map(int, value.shape)))
+
+    def sizes(self, sizes: Any, dtype: DTypeLike = np.int64) -> Value:
+        """A tensor of numbers and Sizes. It costs nothing at run time unless a step reads it."""
+        array = size_tensors.array_of(sizes)
+        if are_fixed(array.flat):
+            return self.constant(array.astype(dtype))
+        return Value(array.shape, np.dtype(dtype), sizes=array)
+
+    def computed(self, value: Value) -> Value:
+        """`value` as a step can read it."""
+        if value.sizes is None or value in self._inputs:
+            return value
+        if value not in self._as_steps:
+            dtype, shape = dtype_name(value.dtype), list(value.shape)
+            if value.size == 1:
+                self._as_steps[value] = self.call("full", shape, value.sizes.flat[0], dtype)
+            else:
+                parts = [self.call("full", [1], size, dtype) for size in value.sizes.flat]
+                self._as_steps[value] = self.call("reshape", self.call("concat", parts), shape)
+        return self._as_steps[value]
 
     def constant(self, data: ArrayLike, dtype: DTypeLike | None = None) -> Value:
         """Equal contents give one tensor, in every plan of the program."""
         return _value_of(self.pool.literal(np.asarray(data, dtype)))
 
-    def stored(self, array: NDArray[Any]) -> Value:
-        """`constant` for an array that the graph holds. It is neither copied nor hashed."""
-        return _value_of(self.pool.stored(array))
+    def stored(self, array: NDArray[Any] | Constant) -> Value:
+        """`constant` for what the graph or an earlier stage holds. It is not copied or hashed."""
+        return _value_of(array if isinstance(array, Constant) else self.pool.stored(array))
 
     def fold(self, function: Callable[..., ArrayLike], *args: Any) -> Value:
         """`function(*args)` with the array of each constant Value, computed once for all plans.
 
         `function` must be the same object each time, and depend on nothing else.
         """
+        args = map_leaves(args, Size, int)
         sources = [value.constant for value in leaves(args, Value)]
         arrays = map_leaves(args, Value, lambda value: value.constant.array)
         recipe = function, _hashable(args)
@@ -69,20 +123,26 @@ class Builder:
         if len(args) > len(entry.names) or not kwargs.keys().isdisjoint(entry.names[: len(args)]):
             raise ArgumentTypeError(f"{op}: too many arguments, or one is given twice")
         step = Step(op, self._bind(op, dict(zip(entry.names, args, strict=False)) | kwargs))
+        elements = size_tensors.evaluate(step)
+        if elements is None and any(value.sizes is not None for value in step.inputs):
+            step.replace_inputs({value: self.computed(value) for value in step.inputs})
         step.origin = self.origin
-        metas = registry.infer_meta(op, **step.args_with(meta_of))
+        metas = self._inference.results_of(step)
         results = [list(map(_new, meta)) if type(meta) is list else _new(meta) for meta in metas]
         step.results = [result if isinstance(result, list) else [result] for result in results]
         step.outputs = [value for values in step.results for value in values]
-        if op == "shape":
-            return self.constant(step.inputs[0].shape, step.out.dtype)
-        # Nothing says whether a plug-in's operator is random, or keeps a state.
-        is_pure = op not in _RANDOM_OPERATORS and provider_of(op) is None
-        if is_pure and all(value.is_constant for value in step.inputs):
+        varies = any(value.varies for value in step.inputs) or entry.has_data_dependent_shape
+        if op == "shape" and not varies:
+            return self.sizes(step.inputs[0].shape, step.out.dtype)
+        if elements is not None:
+            for value, array in zip(step.shown_outputs(), elements, strict=True):
+                known = self.sizes(array.reshape(value.shape), value.dtype)
+                value.constant, value.sizes = known.constant, known.sizes
+        elif _is_foldable(step):
             self._fold_step(step)
         else:
             for value in step.outputs:
-                value.made_by = weakref.ref(step)
+                value.made_by, value.varies = weakref.ref(step), varies
             self.steps.append(step)
         shown = tuple(results[index] for index in entry.shown_outputs)
         return shown[0] if len(shown) == 1 else shown
@@ -94,12 +154,24 @@ class Builder:
         return shown + [value for value in (step.outputs if step else ()) if value not in shown]
 
     def read(self, value: Value) -> NDArray[Any]:
-        """The values. If they depend on inputs, the program keeps a plan for each of theirs."""
+        """The values. If they depend on inputs, the program keeps a plan for each of theirs.
+
+        Raises NotComputedYet if they depend on a step of an earlier node.
+        """
         if value.constant is not None:
             return value.constant.array
+        if value.sizes is not None:
+            return value.sizes.astype(value.dtype)
         if value not in self._evaluated:
             self._evaluate(value)
         return self._evaluated[value]
+
+    def read_numbers(self, value: Value) -> list[Any]:
+        """`read` as a flat list. Whole numbers that may differ in the next run are Sizes."""
+        is_countable = value in self._inputs and value.dtype.kind == "i"
+        if is_countable and value.sizes is None and value.size <= size_tensors.MAX_ELEMENTS:
+            self.count_input(value)
+        return list((self.read(value) if value.sizes is None else value.sizes).ravel().tolist())
 
     def _bind(self, op: str, given: Mapping[str, Any]) -> dict[str, Any]:
         types, own_dtype = signature(op).types, signature(op).own_dtype
@@ -121,10 +193,14 @@ class Builder:
             elif kind == "Tensor[]":
                 bound[name] = [tensor(name, item) for item in argument]
             else:
-                bound[name] = self._attribute(argument, kind.endswith(("[]", "Array")))
+                attribute = self._attribute(argument, kind.endswith(("[]", "Array")))
+                follows = kind in (_LISTS_OF_SIZES if type(attribute) is list else _SIZES)
+                bound[name] = attribute if follows else map_leaves(attribute, Size, int)
         return bound
 
     def _constant_like(self, argument: Any, like: Value | None) -> Value:
+        if is_size(argument):
+            return self.sizes(argument, like.dtype if like else np.int64)
         is_plain = type(argument) in (bool, int, float, list, tuple)
         if not (is_plain and like):
             return self.constant(argument)
@@ -135,7 +211,8 @@ class Builder:
 
     def _attribute(self, argument: Any, is_list: bool) -> Any:
         if isinstance(argument, Value):
-            argument = self.read(argument)
+            numbers = self.read_numbers(argument)
+            return numbers[0] if len(numbers) == 1 and not (is_list and argument.ndim) else numbers
         if isinstance(argument, (np.ndarray, np.generic)):
             return argument.item() if argument.size == 1 and not is_list else argument.tolist()
         if isinstance(argument, (list, tuple)):
@@ -149,38 +226,49 @@ class Builder:
         for index, value in enumerate(step.shown_outputs()):
             compute = functools.partial(lambda i: arrays()[i], index)
             value.constant = self.pool.derived((recipe, index), sources, compute)
+            if UNKNOWN in value.shape:
+                value.shape = value.constant.array.shape
 
     def _run(self, step: Step) -> list[NDArray[Any]]:
-        result = getattr(_ops, step.op)(**step.args_with(self.read))
+        result = getattr(_ops, step.op)(**step.plain_args(self.read, int))
         return [tensor.numpy() for tensor in leaves(result, _native.Tensor)]
 
     def _evaluate(self, wanted: Value) -> None:
         needed: set[Step] = set()
-        pending = [wanted]
+        inputs, pending = [], [wanted]
         while pending:
             value = pending.pop()
             if value.is_constant or value in self._evaluated or value.producer in needed:
                 continue
             if value.producer is None:
-                self._read_input(value)
+                inputs.append(value)
             else:
                 needed.add(value.producer)
                 pending += value.producer.inputs
-        for step in filter(needed.__contains__, self.steps):
+        arrays = {value: self._data_of(value) for value in inputs}
+        own = [step for step in self.steps[self._first_step_of_node :] if step in needed]
+        if len(own) < len(needed):
+            raise NotComputedYet
+        self.inputs_pinned.update(self._inputs[value][0] for value in inputs)
+        self._evaluated |= arrays
+        for step in own:
             self._evaluated.update(zip(step.shown_outputs(), self._run(step), strict=True))
 
-    def _read_input(self, value: Value) -> None:
+    def _data_of(self, value: Value) -> NDArray[Any]:
         name, data = self._inputs[value]
         if data is None:
             raise ArgumentValueError(
                 f"the values of {name!r} decide a shape or attribute; give an array, not a shape"
             )
-        self.inputs_read.add(name)
-        self._evaluated[value] = data.numpy()
+        array: NDArray[Any] = data.numpy()
+        return array
 
 
-def meta_of(value: Value) -> registry.Meta:
-    return registry.Meta(value.shape, dtype_name(value.dtype))
+def _is_foldable(step: Step) -> bool:
+    if step.sized_attributes or not all(value.is_constant for value in step.inputs):
+        return False
+    # Nothing says whether a plug-in's operator is random, or keeps a state.
+    return not signature(step.op).is_random and provider_of(step.op) is None
 
 
 def _new(meta: registry.Meta) -> Value:

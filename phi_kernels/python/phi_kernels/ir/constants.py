@@ -26,6 +26,10 @@ class Constant:
         self.sources = sources
         self._tensors: dict[str, _native.Tensor] = {}
 
+    @property
+    def nbytes(self) -> int:
+        return self.array.nbytes
+
     def on(self, place: str) -> _native.Tensor:
         """The tensor that keeps the packed forms. On the host it shares the array's memory."""
         if place not in self._tensors:

@@ -1,7 +1,8 @@
 """A network as plain data, for any input shapes. Readers and `capture` build it; it is saved.
 
 A node's `op` is one of our operators, such as "conv2d", or a model format's, such as "onnx.Conv".
-The second kind is lowered to the first once the input shapes are known: see `builder.py`.
+The second kind is lowered to the first once the inputs' ranks are known: see `builder.py`.
+Branches and loops are the same for all formats: see `control_flow.py`.
 """
 
 from __future__ import annotations
@@ -43,8 +44,8 @@ class TensorSpec(NamedTuple):
 class Node:
     """The call `outputs = op(*args, **kwargs)`. Extras are among the `kwargs`.
 
-    An argument is a Ref, None, a bool, number, str, bytes, dtype or array, or a list of these or
-    a dict of them by str. A Ref where one of our operators takes an attribute gives that
+    An argument is a Ref, None, a bool, number, str, bytes, dtype, array or Graph, or a list of these
+    or a dict of them by str. A Ref where one of our operators takes an attribute gives that
     attribute the tensor's values.
     """
 
@@ -57,9 +58,12 @@ class Node:
     name: str = ""  # for messages
     version: int = 0  # of a model format's operator, such as ONNX's opset
 
+    @property
+    def label(self) -> str:
+        return self.name or next((name for name in self.outputs if name), "")
+
     def __str__(self) -> str:
-        label = self.name or next((name for name in self.outputs if name), "")
-        return f"{self.op} {label!r}"
+        return f"{self.op} {self.label!r}"
 
     def refs(self) -> Iterator[Ref]:
         return leaves([self.args, self.kwargs], Ref)
@@ -81,7 +85,11 @@ class Graph:
     def operators(self) -> set[str]:
         """Those of the nodes, and the registered ones that their branches call."""
         in_branches = (op for node in self.nodes for op in _called_in(node.kwargs))
-        return {*(node.op for node in self.nodes), *in_branches}
+        in_subgraphs = (op for graph in self.subgraphs() for op in graph.operators())
+        return {*(node.op for node in self.nodes), *in_branches, *in_subgraphs}
+
+    def subgraphs(self) -> list[Graph]:
+        return [g for node in self.nodes for g in node.kwargs.values() if isinstance(g, Graph)]
 
     def check(self) -> None:
         """Raises ModelError unless every name is defined once, before its use."""
@@ -103,6 +111,8 @@ class Graph:
         for spec in self.outputs:
             if spec.name not in defined:
                 raise ModelError(f"nothing defines the output {spec.name!r}")
+        for graph in self.subgraphs():
+            graph.check()
 
 
 def _called_in(attributes: Any) -> Iterator[str]:

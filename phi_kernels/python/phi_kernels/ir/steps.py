@@ -1,4 +1,4 @@
-"""A network for one set of input shapes: calls of our operators on tensors of known shape."""
+"""A lowered network: calls of our operators on tensors of known rank and dtype."""
 
 from __future__ import annotations
 
@@ -12,18 +12,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from phi_kernels import registry
+from phi_kernels.ir.sizes import Size, hint
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from phi_kernels.ir.constants import Constant
+
+UNKNOWN = -1  # a size that depends on data
 
 
 @dataclass(eq=False, slots=True)
 class Value:
     """An input, a constant, or a result of a step."""
 
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # Each may be a Size.
     dtype: np.dtype[Any]
     constant: Constant | None = None
+    # For a tensor that is computed from shapes, its elements: numbers and Sizes.
+    sizes: NDArray[np.object_] | None = None
+    varies: bool = False  # Its shape depends on data, or that of a tensor before it does.
     # Weak, or each step would be in a cycle, which keeps weights alive until Python collects it.
     made_by: weakref.ref[Step] | None = field(default=None, repr=False)
 
@@ -58,6 +66,8 @@ class Signature:
     shown_outputs: tuple[int, ...]  # all but the intermediate ones
     own_dtype: frozenset[str]  # indices and masks
     operands: tuple[str, ...]  # the other tensors
+    is_random: bool
+    has_data_dependent_shape: bool
 
 
 @functools.cache
@@ -71,6 +81,8 @@ def signature(op: str) -> Signature:
         shown_outputs=tuple(i for i, out in enumerate(schema.outputs) if not out.intermediate),
         own_dtype=frozenset(arg.name for arg in schema.args if arg.own_dtype),
         operands=tuple(a.name for a in schema.args if "Tensor" in a.type and not a.own_dtype),
+        is_random="random" in schema.tags,
+        has_data_dependent_shape="data_dependent_shape" in schema.tags,
     )
 
 
@@ -86,6 +98,8 @@ class Step:
     fused: tuple[str, ...] = ()  # the operators that passes have merged into it
     note: str = ""  # a pass's reason for its choice
     inputs: list[Value] = field(default_factory=list, init=False)  # the tensors among `args`
+    # The argument, and the place in its list, of each Size.
+    sized_attributes: list[tuple[str, int, Size]] = field(default_factory=list, init=False)
     _tensor_names: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
@@ -94,6 +108,10 @@ class Step:
             if members and type(members[0]) is Value:
                 self.inputs += members
                 self._tensor_names.append(name)
+            elif Size in map(type, members):
+                self.sized_attributes += [
+                    (name, index, size) for index, size in enumerate(members) if type(size) is Size
+                ]
 
     def __getitem__(self, key: str | int) -> Any:
         """An argument by name or position, or its default."""
@@ -104,6 +122,10 @@ class Step:
     @property
     def out(self) -> Value:
         return self.outputs[0]
+
+    @property
+    def varies(self) -> bool:
+        return self.out.varies if self.outputs else False
 
     @property
     def extras(self) -> dict[str, Any]:
@@ -120,6 +142,18 @@ class Step:
         for name in self._tensor_names:
             given = changed[name]
             changed[name] = change(given) if type(given) is Value else list(map(change, given))
+        return changed
+
+    def plain_args(
+        self, change: Callable[[Value], Any], number_of: Callable[[Size], int] = hint
+    ) -> dict[str, Any]:
+        """`args_with`, and with a number for each Size."""
+        changed = self.args_with(change)
+        for name, index, size in self.sized_attributes:
+            if type(given := changed[name]) is list:
+                changed[name] = [*given[:index], number_of(size), *given[index + 1 :]]
+            else:
+                changed[name] = number_of(size)
         return changed
 
     def replace_inputs(self, replaced: Mapping[Value, Value]) -> None:

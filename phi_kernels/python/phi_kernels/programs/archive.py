@@ -60,14 +60,7 @@ def save(path: str | os.PathLike[str], graph: Graph, settings: dict[str, Any]) -
 
 def write(file: IO[bytes], graph: Graph, settings: dict[str, Any]) -> None:
     arrays: list[NDArray[Any]] = []
-    contents = {
-        "inputs": [list(spec) for spec in graph.inputs],
-        "outputs": [list(spec) for spec in graph.outputs],
-        "nodes": [[n.op, n.args, n.kwargs, n.outputs, n.name, n.version] for n in graph.nodes],
-        "constants": graph.constants,
-        "metadata": graph.metadata,
-        "settings": settings,
-    }
+    contents = _parts_of(graph) | {"settings": settings}
     index = {key: _encode(part, arrays) for key, part in contents.items()}
     with zipfile.ZipFile(file, "w") as archive:
         # A ZipInfo has a fixed date, so equal programs give equal files.
@@ -75,6 +68,16 @@ def write(file: IO[bytes], graph: Graph, settings: dict[str, Any]) -> None:
         archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(header | index))
         for number, array in enumerate(arrays):
             archive.writestr(zipfile.ZipInfo(f"arrays/{number}"), array.tobytes())
+
+
+def _parts_of(graph: Graph) -> dict[str, Any]:
+    return {
+        "inputs": [list(spec) for spec in graph.inputs],
+        "outputs": [list(spec) for spec in graph.outputs],
+        "nodes": [[n.op, n.args, n.kwargs, n.outputs, n.name, n.version] for n in graph.nodes],
+        "constants": graph.constants,
+        "metadata": graph.metadata,
+    }
 
 
 def read(file: IO[bytes], label: str) -> tuple[Graph, dict[str, Any]]:
@@ -107,6 +110,8 @@ def _encode(item: Any, arrays: list[NDArray[Any]]) -> Any:
         return [_encode(part, arrays) for part in item]
     if isinstance(item, dict):
         return {"dict": {key: _encode(part, arrays) for key, part in item.items()}}
+    if isinstance(item, Graph):
+        return {"graph": {key: _encode(part, arrays) for key, part in _parts_of(item).items()}}
     if isinstance(item, bytes):
         return {"bytes": item.hex()}
     if isinstance(item, np.generic):
@@ -134,19 +139,23 @@ class _Reader:
             raise ModelError(
                 f"its format has version {index['version']!r}, and this release reads {_VERSION}"
             )
-        graph = Graph(
-            inputs=[_spec(*spec) for spec in self._decode(index["inputs"])],
-            outputs=[_spec(*spec) for spec in self._decode(index["outputs"])],
-            nodes=[_node(*node) for node in self._decode(index["nodes"])],
-            constants=self._decode(index["constants"]),
-            metadata=self._decode(index["metadata"]),
-        )
-        _expect(np.ndarray, *graph.constants.values())
-        _expect(str, *graph.metadata.values())
+        graph = self._graph(index, 0)
         settings = dict(self._decode(index["settings"]))
         if isinstance(passes := settings.get("optimize"), list):
             settings["optimize"] = [name for name in passes if name not in _RETIRED_PASSES]
         return graph, settings
+
+    def _graph(self, parts: dict[str, Any], depth: int) -> Graph:
+        graph = Graph(
+            inputs=[_spec(*spec) for spec in self._decode(parts["inputs"], depth)],
+            outputs=[_spec(*spec) for spec in self._decode(parts["outputs"], depth)],
+            nodes=[_node(*node) for node in self._decode(parts["nodes"], depth)],
+            constants=self._decode(parts["constants"], depth),
+            metadata=self._decode(parts["metadata"], depth),
+        )
+        _expect(np.ndarray, *graph.constants.values())
+        _expect(str, *graph.metadata.values())
+        return graph
 
     def _entry(self, name: str) -> bytes:
         if name not in self._entries:
@@ -166,6 +175,8 @@ class _Reader:
         ((kind, body),) = item.items()
         if kind == "dict":
             return {key: self._decode(part, depth + 1) for key, part in body.items()}
+        if kind == "graph":
+            return self._graph(body, depth + 1)
         if kind == "array":
             number, dtype, shape = body
             return array_from(self._entry(f"arrays/{number}"), _dtype(dtype), shape)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from phi_codegen.tables import table
-from phi_kernels.ir.graph import Graph, leaves
-from phi_kernels.ir.steps import Value
+from phi_kernels.ir.graph import leaves
+from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.cost import OpCost, size_text
+from phi_kernels.programs.dry_runs import Measured
 from phi_kernels.programs.plan_parts import Buffer, PlannedStep
-from phi_kernels.programs.schedule import Schedule
 from phi_kernels.whole_files import replace_text
 
 # Marks what only a plan's first run does.
@@ -69,15 +69,12 @@ class PlanExplanation:
     __repr__ = __str__
 
 
-def explain(
-    graph: Graph,
-    schedule: Schedule,
-    rows: Sequence[OpCost],
-    transforms: Sequence[Sequence[str]],
-    buffers: Sequence[Buffer],
-) -> PlanExplanation:
-    numbers = {step: number for number, step in enumerate(schedule.steps)}
-    names = {value: spec.name for spec, value in zip(graph.inputs, schedule.inputs, strict=True)}
+def explain(plans: Sequence[Measured], outputs: Sequence[str]) -> PlanExplanation:
+    """The plans of all stages and loops, as one list of steps. Each has an arena of its own."""
+    numbers = {step: n for n, step in enumerate(s for plan in plans for s in plan.schedule.steps)}
+    # The names of the plans' inputs, or of the results of earlier plans that these are.
+    names: dict[Value, str] = {}
+    results: dict[str, Value] = {}
 
     def name(value: Value) -> str:
         if value.producer is None:
@@ -85,31 +82,49 @@ def explain(
         index = value.producer.outputs.index(value)
         return f"%{numbers[value.producer]}" + (f".{index}" if index else "")
 
-    steps = []
-    for step, row, copies in zip(schedule.steps, rows, transforms, strict=True):
-        extras = {key: value for key, value in step.extras.items() if value is not None}
-        arguments = [value for key, value in step.args.items() if key not in extras]
-        steps.append(
-            PlannedStep(
-                op=step.op,
-                kernel=row.kernel,
-                inputs=tuple(map(name, leaves(arguments, Value))),
-                outputs=row.outputs,
-                extras=tuple(
-                    f"{key}={name(value) if isinstance(value, Value) else repr(value)}"
-                    for key, value in extras.items()
-                ),
-                fused=step.fused,
-                notes=tuple(note for note in [*copies, step.note] if note and _ONCE not in note),
-                origin=step.origin,
-                sources=tuple(numbers[v.producer] for v in step.inputs if v.producer),
-            )
-        )
-    results = zip(graph.outputs, schedule.outputs, strict=True)
+    steps: list[PlannedStep] = []
+    buffers: list[Buffer] = []
+    for plan in plans:
+        schedule, report, first = plan.schedule, plan.report or {}, len(steps)
+        for label, value in zip(plan.input_names, schedule.inputs, strict=True):
+            names[value] = name(results[label]) if label in results else label
+        results.update(zip(plan.result_names, schedule.outputs, strict=True))
+        for step, row, copies in zip(
+            schedule.steps, report["rows"], report["transforms"], strict=True
+        ):
+            sources = tuple(numbers[value.producer] for value in step.inputs if value.producer)
+            steps.append(_planned(step, OpCost(*row), copies, name, sources))
+        end = max((buffer.offset + buffer.size for buffer in buffers), default=0)
+        buffers += [Buffer(end + at, n, first + a, first + b) for at, n, a, b in report["buffers"]]
     return PlanExplanation(
-        backend=schedule.target.backend,
-        inputs=tuple(f"{label}: {value}" for value, label in names.items()),
-        outputs=tuple(f"{spec.name}: {value} = {name(value)}" for spec, value in results),
+        backend=plans[0].schedule.target.backend,
+        inputs=tuple(f"{names[value]}: {value}" for value in plans[0].schedule.inputs),
+        outputs=tuple(f"{label}: {results[label]} = {name(results[label])}" for label in outputs),
         steps=tuple(steps),
         buffers=tuple(buffers),
+    )
+
+
+def _planned(
+    step: Step,
+    row: OpCost,
+    copies: Sequence[str],
+    name: Callable[[Value], str],
+    sources: tuple[int, ...],
+) -> PlannedStep:
+    extras = {key: value for key, value in step.extras.items() if value is not None}
+    arguments = [value for key, value in step.args.items() if key not in extras]
+    return PlannedStep(
+        op=step.op,
+        kernel=row.kernel,
+        inputs=tuple(map(name, leaves(arguments, Value))),
+        outputs=row.outputs,
+        extras=tuple(
+            f"{key}={name(value) if isinstance(value, Value) else repr(value)}"
+            for key, value in extras.items()
+        ),
+        fused=step.fused,
+        notes=tuple(note for note in [*copies, step.note] if note and _ONCE not in note),
+        origin=step.origin,
+        sources=sources,
     )

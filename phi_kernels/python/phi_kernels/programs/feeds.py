@@ -10,7 +10,7 @@ import numpy as np
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Error, OutOfMemoryError
 from phi_kernels.ir.graph import Graph, TensorSpec
-from phi_kernels.programs.specialize import Feed
+from phi_kernels.programs.lowering import Feed
 
 
 def tensors_for(specs: Sequence[TensorSpec], given: Mapping[str, Any]) -> list[Tensor]:

@@ -4,29 +4,23 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from phi_kernels import _native
+from phi_kernels import _native, caches
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Error, ModelError
-from phi_kernels.ir.constants import ConstantPool, fingerprint
 from phi_kernels.ir.graph import Graph, TensorSpec
 from phi_kernels.plugins import provider_of
 from phi_kernels.programs import archive, feeds
-from phi_kernels.programs.cost import CostInfo, OpCost
+from phi_kernels.programs.cost import CostInfo
+from phi_kernels.programs.dry_runs import DryRunner
 from phi_kernels.programs.explanation import PlanExplanation, explain
+from phi_kernels.programs.lowering import Feed, check_operators
 from phi_kernels.programs.passes import PASSES
-from phi_kernels.programs.plan_parts import Buffer
-from phi_kernels.programs.plans import (
-    DEFAULT_MAX_BYTES,
-    DEFAULT_MAX_PLANS,
-    Plan,
-    PlanCache,
-    PlanCacheInfo,
-)
-from phi_kernels.programs.schedule import Schedule, Target
-from phi_kernels.programs.specialize import Feed, check_operators, specialize, without_dead_nodes
+from phi_kernels.programs.plan_cache import PlanCache, PlanCacheInfo
+from phi_kernels.programs.running import Runner
+from phi_kernels.programs.stages import Stage
 
 if TYPE_CHECKING:
     from phi_kernels.readers import Source
@@ -44,15 +38,12 @@ class Program:
         graph.check()
         check_operators(graph)
         self.graph = graph
-        self._live_graph = without_dead_nodes(graph)
         self.passes = _chosen_passes(optimize)
         self._extras: dict[str, Any] = {}
         self._output_names = [spec.name for spec in graph.outputs]
-        self._pool = ConstantPool()
-        self._cache = PlanCache(DEFAULT_MAX_PLANS, DEFAULT_MAX_BYTES)
-        # The inputs whose values have decided a shape or an attribute.
-        self._inputs_read: tuple[int, ...] = ()
-        self._last_shapes: Sequence[tuple[int, ...]] | None = None
+        self._cache = PlanCache(Stage.of(graph))
+        caches.watch(self._cache)
+        self._runner = Runner(graph, self._cache, self.passes, self._extras)
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
@@ -67,34 +58,23 @@ class Program:
         return self.graph.metadata
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Tensor]:
-        """The outputs by name. The first run for a set of shapes and hints builds its plan."""
+        """The outputs by name. The first run builds a plan, which serves other shapes too."""
         tensors = feeds.tensors_for(self.graph.inputs, inputs)
         _native.refuse_recorded_inputs(tensors)
-        plan = self._cache.find(self._key(tensors, self._inputs_read)) or self._new_plan(tensors)
-        results = plan.launch.run(tensors)
-        if plan.launch.arena_bytes != plan.counted_bytes:
-            self._cache.trim()
-        return dict(zip(self._output_names, results, strict=True))
+        return dict(zip(self._output_names, self._runner.run(tensors), strict=True))
 
     def cost(self, shapes: Mapping[str, Any] | None = None, place: str = "cpu") -> CostInfo:
         """What a warm run costs, measured on a plan of its own. Give a shape or an array for each
         input; an array is needed where the values matter."""
-        _, plan, tensors = self._private_plan(shapes, place)
-        run = plan.launch.dry_run(tensors, timed_runs=3)
-        stored = {id(constant): constant.array.nbytes for constant in plan.constants.values()}
-        weight_bytes = sum(stored.values()) + run["kept_bytes"]
-        rows = tuple(OpCost(*row) for row in run["rows"])
-        return CostInfo(sum(row.time_ms for row in rows), run["peak_bytes"], rows, weight_bytes)
+        runner = DryRunner(self.graph, self.passes, self._extras, timed_runs=3)
+        return runner.cost(*self._feeds_and_place(shapes, place))
 
     def explain(
         self, shapes: Mapping[str, Any] | None = None, place: str = "cpu"
     ) -> PlanExplanation:
         """The steps, kernels and buffers for these inputs. Print it, or call its `draw`."""
-        schedule, plan, tensors = self._private_plan(shapes, place)
-        run = plan.launch.dry_run(tensors, timed_runs=1)
-        rows = [OpCost(*row) for row in run["rows"]]
-        buffers = [Buffer(*buffer) for buffer in run["buffers"]]
-        return explain(self.graph, schedule, rows, run["transforms"], buffers)
+        runner = DryRunner(self.graph, self.passes, self._extras, timed_runs=1)
+        return explain(runner.measure(*self._feeds_and_place(shapes, place)), self._output_names)
 
     def with_extras(self, **extras: Any) -> Program:
         """This program, with these extras on each operator that lists them and has not set them."""
@@ -104,7 +84,7 @@ class Program:
         return _restore(self.graph, self._settings() | {"extras": self._extras | settings.extras})
 
     def set_cache_limit(self, plans: int | None = None, bytes: int | None = None) -> None:
-        """Bounds the number of cached plans, and the total size of their arenas."""
+        """Bounds the number of cached plans, and the memory that they hold beside the weights."""
         for name, limit in (("plans", plans), ("bytes", bytes)):
             if limit is not None and not (isinstance(limit, int) and limit >= 0):
                 raise ArgumentValueError(
@@ -145,39 +125,17 @@ class Program:
             **({"plugins": plugins} if plugins else {}),
         }
 
-    def _key(self, tensors: list[Tensor], read: tuple[int, ...]) -> Hashable:
-        values = tuple((i, fingerprint(tensors[i].numpy())) for i in read) if read else ()
-        return _native.launch_key(tensors), values
-
-    def _new_plan(self, tensors: list[Tensor]) -> Plan:
-        given = [feeds.feed_of(tensor) for tensor in tensors]
-        schedule = self._schedule(given, tensors[0].place if tensors else "cpu", self._pool)
-        names = schedule.builder.inputs_read
-        read = {i for i, spec in enumerate(self.graph.inputs) if spec.name in names}
-        self._inputs_read = all_read = tuple(sorted(read.union(self._inputs_read)))
-        self._last_shapes = [feed.shape for feed in given]
-        return self._cache.insert(self._key(tensors, all_read), Plan(schedule))
-
-    def _private_plan(
+    def _feeds_and_place(
         self, shapes: Mapping[str, Any] | None, place: str
-    ) -> tuple[Schedule, Plan, list[Tensor]]:
+    ) -> tuple[list[Feed], str]:
         shapes = self._likely_shapes() if shapes is None else shapes
         given = feeds.shapes_or_tensors_for(self.graph.inputs, shapes)
-        place = next((feed.tensor.place for feed in given if feed.tensor is not None), place)
-        tensors = [feeds.stand_in(feed, place) for feed in given]
-        schedule = self._schedule(given, tensors[0].place if tensors else "cpu", ConstantPool())
-        return schedule, Plan(schedule), tensors
-
-    def _schedule(self, given: list[Feed], place: str, pool: ConstantPool) -> Schedule:
-        feeds.check(self.graph, given)
-        target = Target(place, *_native.launch_settings(place != "cpu"))
-        extras = _native.ScopeSettings.of_open_hints().extras | self._extras
-        return specialize(self._live_graph, given, pool, target, self.passes, extras)
+        return given, next((feed.tensor.place for feed in given if feed.tensor is not None), place)
 
     def _likely_shapes(self) -> dict[str, Any]:
-        """Those of the newest plan, or else the declared ones with a batch of 1."""
-        if self._last_shapes is not None:
-            return {s.name: shape for s, shape in zip(self.inputs, self._last_shapes, strict=True)}
+        """Those of the latest run, or else the declared ones with a batch of 1."""
+        if plan := max(self._cache.first, key=lambda plan: plan.last_use, default=None):
+            return dict(zip(self._cache.first.input_names, plan.latest_shapes(), strict=True))
         shapes = {}
         for spec in self.inputs:
             if spec.shape is None or not all(isinstance(size, int) for size in spec.shape[1:]):
@@ -222,7 +180,7 @@ def _read(file: Any, label: str, overrides: dict[str, Any]) -> Program:
 def _restore(graph: Graph, settings: Mapping[str, Any]) -> Program:
     check_operators(graph, settings.get("plugins", {}))
     program = Program(graph, settings["optimize"])
-    program._extras = dict(settings["extras"])
+    program._extras.update(settings["extras"])
     program.set_cache_limit(*settings["cache_limit"])
     return program
 

@@ -131,7 +131,10 @@ def producer(value: Value | None, *ops: str) -> Step | None:
 
 
 def _is_plain(step: Step) -> bool:
-    """Whether the step computes in its inputs' precision. No pass sees any other."""
+    """Whether the step has known shapes, and computes in its inputs' precision. No pass sees any
+    other."""
+    if step.varies:
+        return False
     if _PRECISION_EXTRAS.isdisjoint(step.args):
         return True
     given = [step.args.get(name) for name in _PRECISION_EXTRAS]

@@ -7,9 +7,8 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from phi_kernels.errors import ArgumentValueError
+from phi_kernels.ir.sizes import broadcast
 from phi_kernels.readers.integers import matmul
 from phi_kernels.readers.operand import Operand
 
@@ -38,10 +37,10 @@ def einsum(equation: str, operands: Sequence[Operand]) -> Operand:
     if len(texts) != len(operands) or not all(re.fullmatch(_TERM, t) for t in (*texts, result)):
         raise ArgumentValueError(f"{equation!r} is not an equation for {len(operands)} operands")
     terms = [_term(operand, text) for operand, text in zip(operands, texts, strict=True)]
-    broadcast = _among(_ELLIPSIS_LABELS, "".join(term.labels for term in terms))
+    hidden = _among(_ELLIPSIS_LABELS, "".join(term.labels for term in terms))
     if not arrow:
         result = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
-    result = result.replace("...", broadcast)
+    result = result.replace("...", hidden)
 
     total = terms[0]
     for index, term in enumerate(terms[1:], start=2):
@@ -64,7 +63,7 @@ def _term(tensor: Operand, text: str) -> _Term:
         rest = [axis for axis in range(tensor.rank) if axis not in pair]
         size = tensor.shape[pair[0]]
         flat = tensor.transpose(*pair, *rest).reshape(size * size, *(tensor.shape[a] for a in rest))
-        tensor = flat.take(np.arange(size) * (size + 1), 0)
+        tensor = flat.take(flat.arange(size) * (size + 1), 0)
         labels = repeated + "".join(labels[axis] for axis in rest)
     return _Term(tensor, labels)
 
@@ -74,7 +73,7 @@ def _contract(x: _Term, y: _Term, needed: str) -> _Term:
     shared = _among(x.labels, y.labels)
     batch, inner = _among(shared, needed), _among(shared, set(shared) - set(needed))
     rows, columns = (_among(t.labels, set(t.labels) - set(shared)) for t in (x, y))
-    depth = np.broadcast_shapes(x.sizes(inner), y.sizes(inner))
+    depth = broadcast(x.sizes(inner), y.sizes(inner))
 
     def matrices(term: _Term, own: str) -> Operand:
         full = term.arranged(batch + own + inner).expand(*term.sizes(batch + own), *depth)

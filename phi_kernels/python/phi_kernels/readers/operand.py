@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from phi_kernels import registry
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
+from phi_kernels.ir import sizes
 from phi_kernels.ir.graph import leaves
 from phi_kernels.ir.steps import dtype_name
 
@@ -64,23 +65,33 @@ class Operand:
         return self.builder.read(self.value)
 
     def ints(self) -> list[int]:
-        return [int(each) for each in self.array().flat]
+        """Unlike `array`, it gives Sizes where it can, so the plan holds for other values too."""
+        return list(map(whole, self.numbers()))
+
+    def numbers(self) -> list[Any]:
+        return self.builder.read_numbers(self.value)
 
     def item(self) -> Any:
         if self.size != 1:
             raise ArgumentValueError(f"an operand has shape {self.shape}; expected one element")
-        return self.array().item()
+        return self.numbers()[0]
 
     def axis(self, axis: int) -> int:
         return checked_axis(axis, self.rank)
 
     def constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> Operand:
         """Of this operand's dtype, unless another is named."""
-        array = np.asarray(values, self.dtype if dtype is None else dtype)
+        dtype = self.dtype if dtype is None else dtype
+        if not sizes.are_fixed(values if isinstance(values, (list, tuple)) else [values]):
+            return Operand(self.builder, self.builder.sizes(values, dtype))
+        array = np.asarray(values, dtype)
         result = constant(self.builder, array)
         if result.is_half:
             result.roundings = int(not np.array_equal(array.astype(float), values, equal_nan=True))
         return result
+
+    def arange(self, count: int, dtype: DTypeLike = np.int64) -> Operand:
+        return call(self.builder, "arange", 0, count, 1, np.dtype(dtype).name)[0]
 
     def apply(self, op: str, *args: Any, **kwargs: Any) -> Operand:
         """The first result of `op(self, ...)`."""
@@ -115,7 +126,7 @@ class Operand:
         return Operand(self.builder, value, self.roundings + rounds)
 
     def reshape(self, *shape: int) -> Operand:
-        return self if shape == self.shape else self.apply("reshape", list(shape))
+        return self if sizes.same(shape, self.shape) else self.apply("reshape", list(shape))
 
     def replace_axis(self, axis: int, *sizes: int) -> Operand:
         return self.reshape(*self.shape[:axis], *sizes, *self.shape[axis + 1 :])
@@ -129,16 +140,16 @@ class Operand:
 
     def expand(self, *shape: int) -> Operand:
         aligned = self.reshape(*[1] * (len(shape) - self.rank), *self.shape)
-        if aligned.shape == shape:
+        if sizes.same(aligned.shape, shape):
             return aligned
         return aligned.apply("expand", list(shape)) if all(shape) else self.empty(*shape)
 
     def empty(self, *shape: int) -> Operand:
         """Of this dtype, for a shape without elements."""
-        return self.constant(np.empty(shape))
+        return call(self.builder, "full", list(shape), 0, self.dtype.name)[0]
 
     def slice(self, axis: int, start: int, stop: int) -> Operand:
-        if (start, stop) == (0, self.shape[axis]):
+        if sizes.same((start, stop), (0, self.shape[axis])):
             return self
         return self.apply("slice", [axis], [start], [stop], [], [])
 
@@ -152,10 +163,12 @@ class Operand:
     def pad(self, widths: Sequence[tuple[int, int]], value: float = 0) -> Operand:
         """One (before, after) for each axis. A negative width crops."""
         result = self
-        if any(width > 0 for pair in widths for width in pair):
-            result = self.apply("pad", [max(width, 0) for pair in widths for width in pair], value)
-        for axis, (before, after) in enumerate(widths):
-            result = result.slice(axis, max(-before, 0), result.shape[axis] - max(-after, 0))
+        added = [sizes.maximum(width, 0) for pair in widths for width in pair]
+        if not sizes.same(added, [0] * len(added)):
+            result = self.apply("pad", added, value)
+        for axis, pair in enumerate(widths):
+            before, after = (sizes.maximum(-width, 0) for width in pair)
+            result = result.slice(axis, before, result.shape[axis] - after)
         return result
 
     def reduce(self, op: str, axes: Sequence[int], keepdim: bool = False) -> Operand:
@@ -164,6 +177,11 @@ class Operand:
 
     def choose(self, if_true: Operand, if_false: Operand) -> Operand:
         return self.apply("where", if_true, if_false)
+
+
+def whole(number: Any) -> int:
+    """`int`, but a Size stays one."""
+    return cast("int", number) if sizes.is_size(number) else int(number)
 
 
 def checked_axis(axis: int, rank: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from phi_kernels.ir.sizes import identity, same
 from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.passes.matching import either_order, permutation, unscaled
 from phi_kernels.programs.schedule import Schedule, producer
@@ -35,7 +36,7 @@ def _core(schedule: Schedule, last: Step) -> Value | None:
             unscaled(schedule, first[side]) for side in (0, 1)
         )
         v, scale = last[1], scale * q_scale * k_scale
-        batches = {(tensor.ndim, tensor.shape[:-2]) for tensor in (q, k, v, softmax.out)}
+        batches = {(tensor.ndim, identity(tensor.shape[:-2])) for tensor in (q, k, v, softmax.out)}
         fits = len(batches) == 1 and q.ndim >= 2 and scores.shape == softmax.out.shape
         if not (fits and q.size and v.size):
             continue
@@ -65,10 +66,11 @@ def _with_heads(schedule: Schedule, join: Step) -> Value | None:
     q, k, v = (_heads_joined(schedule, split[0]) for split in splits if split)
     heads = core.out.shape[1]
     out = schedule.emit("attention", q, k, v, core[3], core["scale"], heads, replaces=[core, back])
-    return out if out.shape == join.out.shape else schedule.emit("reshape", out, join.out.shape)
+    shape = join.out.shape
+    return out if same(out.shape, shape) else schedule.emit("reshape", out, shape)
 
 
 def _heads_joined(schedule: Schedule, x: Value) -> Value:
     shape = (*x.shape[:2], math.prod(x.shape[2:]))
     source: Value = split[0] if (split := producer(x, "reshape")) else x
-    return source if source.shape == shape else schedule.emit("reshape", source, shape)
+    return source if same(source.shape, shape) else schedule.emit("reshape", source, shape)

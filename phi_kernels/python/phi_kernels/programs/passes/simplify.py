@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from phi_kernels.ir.sizes import same
 from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.passes.matching import scaling, shifting, tagged_producer
 from phi_kernels.programs.schedule import Schedule
@@ -13,7 +14,7 @@ from phi_kernels.registry import tags
 def drop_needless_step(schedule: Schedule, step: Step) -> Value | None:
     if "identity_if_unchanged" in tags(step.op):
         x: Value = step[0]
-        if (x.shape, x.dtype) == (step.out.shape, step.out.dtype):
+        if same(x.shape, step.out.shape) and x.dtype == step.out.dtype:
             return x
     if (
         "reshape" in tags(step.op)
@@ -21,7 +22,8 @@ def drop_needless_step(schedule: Schedule, step: Step) -> Value | None:
         and (earlier := tagged_producer(step[0], "reshape"))
     ):
         x = earlier[0]
-        return x if x.shape == step.out.shape else schedule.emit("reshape", x, step.out.shape)
+        shape = step.out.shape
+        return x if same(x.shape, shape) else schedule.emit("reshape", x, shape)
     if step.op == "where" and (constant := step[0].constant) and constant.array.size:
         chosen: Value = step[1] if constant.array.flat[0] else step[2]
         if chosen.shape == step.out.shape and constant.array.all() == constant.array.any():

@@ -5,14 +5,16 @@ from __future__ import annotations
 import graphlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phi_kernels.errors import Error, ModelError, UnsupportedError
+from phi_kernels.ir.graph import TensorSpec
 from phi_kernels.onnx_mappings import OUR_DOMAIN, NodeMapping
 from phi_kernels.readers.onnx import registered
+from phi_kernels.readers.onnx.declarations import spec_of
 from phi_kernels.readers.onnx.functions import DEFAULT_DOMAINS, Bound, Functions, Scope
 from phi_kernels.readers.onnx.messages import ATTRIBUTE_FIELDS
 from phi_kernels.readers.onnx.rules import DTYPES, RULES, dtype_name
@@ -45,6 +47,9 @@ class Body(TypedDict):
     constants: dict[str, NDArray[Any]]
     calls: list[Call]
     outputs: list[str]
+    # Of a subgraph.
+    inputs: NotRequired[list[str]]
+    declared: NotRequired[list[TensorSpec]]  # its outputs
 
 
 class Translator:
@@ -75,6 +80,14 @@ class Translator:
         results = list(map(scope.name, outputs))
         return Body(constants=dict(constants), calls=_in_running_order(calls), outputs=results)
 
+    def _subgraph(self, graph: onnx.GraphProto, scope: Scope) -> Body:
+        body = self.graph(graph, scope)
+        stored = {tensor.name for tensor in graph.initializer}
+        fed = [each for each in graph.input if each.name not in stored]
+        body["inputs"] = [scope.name(spec_of(each, self.unsupported).name) for each in fed]
+        body["declared"] = [spec_of(each, self.unsupported) for each in graph.output]
+        return body
+
     def _array(self, tensor: onnx.TensorProto) -> NDArray[Any]:
         if tensor.data_type in DTYPES:
             return self._tensors.array_of(tensor)
@@ -98,7 +111,7 @@ class Translator:
         if field == "tensors":
             return list(map(self._array, attribute.tensors))
         if field == "g":
-            return self.graph(attribute.g, bound.scope)
+            return self._subgraph(attribute.g, bound.scope)
         if field == "s":
             return attribute.s.decode(errors="replace")
         if field == "strings":
@@ -124,13 +137,15 @@ class Translator:
             self.unsupported[f"{call['op_type']}, which no loaded plug-in defines"] += 1
         elif objection := _objection(call, scope.opset):
             self.unsupported[objection] += 1
-        elif node.op_type == "If":
-            branches = [call["attributes"][name] for name in ("then_branch", "else_branch")]
-            captured = sorted({name for branch in branches for name in free_names(branch)})
-            call["attributes"]["captured"] = captured
-            call["inputs"] += captured
         else:
             _check(call, attributes)
+            if node.op_type in ("If", "Loop", "Scan"):
+                bodies = [each for each in call["attributes"].values() if isinstance(each, dict)]
+                captured = sorted(
+                    {name for body in bodies for name in free_names(cast("Body", body))}
+                )
+                call["attributes"]["captured"] = captured
+                call["inputs"] += captured
         return call
 
     def _bind(self, call: Call, mapping: NodeMapping) -> None:
@@ -179,7 +194,7 @@ def free_names(body: Body) -> set[str]:
     """What a body reads, and does not define."""
     read = {name for call in body["calls"] for name in call["inputs"]}.union(body["outputs"])
     defined = {name for call in body["calls"] for name in call["outputs"]}.union(body["constants"])
-    return read - defined - {""}
+    return read - defined - {"", *body.get("inputs", ())}
 
 
 def _without_trailing_blanks(names: Iterable[str]) -> list[str]:

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from phi_kernels.errors import ModelError, UnsupportedError
+from phi_kernels.ir.sizes import is_size
 from phi_kernels.readers.onnx import (  # noqa: F401  They fill the table of rules.
     elementwise,
     movement,
+    nodes,
     norms,
     products,
     recurrent,
@@ -89,6 +91,7 @@ def branch(
     else_branch: Body,
     captured: Sequence[str] = (),
 ) -> Operands:
+    """In one of the standard's definitions, or a saved program. `nodes.py` has a model's own."""
     body = then_branch if condition.item() else else_branch
     if len(body["outputs"]) < at.output_count:
         raise ModelError(f"a branch has {len(body['outputs'])} outputs; expected {at.output_count}")
@@ -161,6 +164,5 @@ def _type_of(operand: Operand | None) -> onnx.TypeProto:
 
     if operand is None:
         return TypeProto()
-    return helper.make_tensor_type_proto(
-        helper.np_dtype_to_tensor_dtype(operand.dtype), operand.shape
-    )
+    shape = [None if is_size(size) else size for size in operand.shape]
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(operand.dtype), shape)

@@ -11,13 +11,13 @@ from typing import IO, TYPE_CHECKING
 from google.protobuf.message import DecodeError
 
 from phi_kernels.errors import ModelError
-from phi_kernels.ir.graph import Dimension, Graph, Node, Ref, TensorSpec
+from phi_kernels.ir.graph import Graph, TensorSpec
 from phi_kernels.readers.onnx import lowering, messages  # noqa: F401  It fills the table of rules.
-from phi_kernels.readers.onnx.bodies import Call, Translator
+from phi_kernels.readers.onnx.bodies import Translator
+from phi_kernels.readers.onnx.declarations import spec_of
 from phi_kernels.readers.onnx.functions import Functions, Scope, opset_of
+from phi_kernels.readers.onnx.nodes import nodes_of
 from phi_kernels.readers.onnx.outline import outline
-from phi_kernels.readers.onnx.registered import with_inputs
-from phi_kernels.readers.onnx.rules import DTYPES, dtype_name
 from phi_kernels.readers.onnx.schemas import NEWEST_OPSET
 from phi_kernels.readers.onnx.tensors import StoredTensors
 from phi_kernels.readers.reading import Reading, opened, with_text_names
@@ -25,7 +25,6 @@ from phi_kernels.readers.reading import Reading, opened, with_text_names
 if TYPE_CHECKING:
     import onnx
 
-_OTHER_KINDS = ("sequence_type", "map_type", "sparse_tensor_type", "optional_type")
 _FIRST_IR_WITH_OVERRIDES = 4  # Before it, every initializer had to be listed as an input.
 
 
@@ -60,7 +59,7 @@ def _inferred_outputs(model: bytes) -> list[TensorSpec]:
     for size in (size for value in outputs for size in value.type.tensor_type.shape.dim):
         if size.dim_param not in known:
             size.ClearField("dim_param")
-    return [with_text_names(_spec(value, Counter())) for value in outputs]
+    return [with_text_names(spec_of(value, Counter())) for value in outputs]
 
 
 def _translate(model: onnx.ModelProto, file: Path | None, stream: IO[bytes] | None) -> Reading:
@@ -80,9 +79,11 @@ def _translate(model: onnx.ModelProto, file: Path | None, stream: IO[bytes] | No
 
     stored = {tensor.name for tensor in model.graph.initializer}
     graph = Graph(
-        inputs=[_spec(each, unsupported) for each in model.graph.input if each.name not in stored],
-        outputs=[_spec(each, unsupported) for each in model.graph.output],
-        nodes=[_node(call, opset) for call in body["calls"]],
+        inputs=[
+            spec_of(each, unsupported) for each in model.graph.input if each.name not in stored
+        ],
+        outputs=[spec_of(each, unsupported) for each in model.graph.output],
+        nodes=nodes_of(body),
         constants=body["constants"],
         metadata={entry.key: entry.value for entry in model.metadata_props},
     )
@@ -95,32 +96,5 @@ def _translate(model: onnx.ModelProto, file: Path | None, stream: IO[bytes] | No
         "version": model.model_version if model.HasField("model_version") else 2**63 - 1,
     }
     listed = model.graph.input if model.ir_version >= _FIRST_IR_WITH_OVERRIDES else ()
-    overridable = tuple(_spec(each, Counter()) for each in listed if each.name in stored)
+    overridable = tuple(spec_of(each, Counter()) for each in listed if each.name in stored)
     return Reading("", f"ONNX, opset {opset}", graph, unsupported, header, overridable)
-
-
-def _node(call: Call, opset: int) -> Node:
-    inputs = tuple(Ref(name) if name else None for name in call["inputs"])
-    outputs, attributes = tuple(call["outputs"]), call["attributes"]
-    if op := call.get("operator"):
-        keywords = attributes | with_inputs(op, call["input_names"], inputs)
-        return Node(op, (), keywords, outputs, call["name"])
-    op = f"onnx.{call['op_type']}"
-    return Node(op, inputs, attributes, outputs, call["name"], call.get("opset", opset))
-
-
-def _spec(value: onnx.ValueInfoProto, unsupported: Counter[str]) -> TensorSpec:
-    kind = next(filter(value.type.HasField, _OTHER_KINDS), None)
-    tensor = value.type.tensor_type
-    if kind:
-        unsupported[f"an input or output of {kind.replace('_', ' ')}"] += 1
-    elif tensor.elem_type and tensor.elem_type not in DTYPES:
-        unsupported[f"an input or output of dtype {dtype_name(tensor.elem_type)}"] += 1
-    shape = tuple(map(_dimension, tensor.shape.dim)) if tensor.HasField("shape") else None
-    return TensorSpec(value.name, shape, DTYPES.get(tensor.elem_type))
-
-
-def _dimension(dimension: onnx.TensorShapeProto.Dimension) -> Dimension:
-    if dimension.HasField("dim_value") and dimension.dim_value >= 0:
-        return int(dimension.dim_value)
-    return dimension.dim_param if dimension.dim_param not in ("", "?") else None

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
+from phi_kernels.ir.sizes import broadcast, ceil_divide, is_size, maximum, minimum, same
 from phi_kernels.readers.onnx.rules import Site, dtype_of, ints_of, only, only_our_dtypes, rule
-from phi_kernels.readers.operand import Operand, checked_axis, concat
+from phi_kernels.readers.operand import Operand, call, checked_axis, concat
 
 Ints = Sequence[int]
 _REDUCTIONS = {
@@ -65,15 +66,19 @@ def constant_of_shape(at: Site, shape: Operand, *, value: NDArray[Any] | None = 
 def arange(
     at: Site, start: Operand, limit: Operand, delta: Operand, *, stash_type: int = 1
 ) -> Operand:
-    if delta.item() == 0:
+    bounds = start.item(), limit.item(), delta.item()
+    if bounds[2] == 0:
         raise ArgumentValueError("delta is 0")
-    return start.constant(np.arange(start.item(), limit.item(), delta.item()).astype(start.dtype))
+    if any(map(is_size, bounds)):
+        return call(at.builder, "arange", *bounds, start.dtype.name)[0]
+    return start.constant(np.arange(*bounds).astype(start.dtype))
 
 
 @rule("EyeLike", refuse=only_our_dtypes("dtype"))
 def eye_like(at: Site, x: Operand, *, dtype: int = 0, k: int = 0) -> Operand:
     rows, columns = x.shape
-    return x.constant(np.eye(rows, columns, k), dtype_of(dtype) if dtype else None)
+    is_on = (x.arange(rows).along(0, 2) + k).apply("equal", x.arange(columns))
+    return is_on.cast(dtype_of(dtype) if dtype else x.dtype)
 
 
 @rule("OneHot")
@@ -109,9 +114,9 @@ def flatten(at: Site, x: Operand, *, axis: int = 1) -> Operand:
 def squeeze(
     at: Site, x: Operand, given: Operand | None = None, *, axes: Ints | None = None
 ) -> Operand:
-    ones = [axis for axis, size in enumerate(x.shape) if size == 1]
-    dropped = {x.axis(axis) for axis in ints_of(given, axes) or ones}
-    if not dropped.issubset(ones):
+    named = ints_of(given, axes) or [axis for axis, size in enumerate(x.shape) if size == 1]
+    dropped = set(map(x.axis, named))
+    if any(x.shape[axis] != 1 for axis in dropped):
         raise ArgumentValueError(f"cannot squeeze axes {sorted(dropped)} of shape {x.shape}")
     return x.reshape(*(size for axis, size in enumerate(x.shape) if axis not in dropped))
 
@@ -134,13 +139,13 @@ def transpose(at: Site, x: Operand, *, perm: Ints | None = None) -> Operand:
 
 @rule("Expand")
 def expand(at: Site, x: Operand, shape: Operand) -> Operand:
-    return x.expand(*np.broadcast_shapes(x.shape, shape.ints()))
+    return x.expand(*broadcast(x.shape, shape.ints()))
 
 
 @rule("Tile")
 def tile(at: Site, x: Operand, repeats: Operand) -> Operand:
     shape = [size * count for size, count in zip(x.shape, repeats.ints(), strict=True)]
-    if tuple(shape) == x.shape:
+    if same(shape, x.shape):
         return x
     return x.apply("tile", repeats.ints()) if all(shape) else x.empty(*shape)
 
@@ -168,7 +173,7 @@ def split(
     if sizes:
         bounds = [0, *itertools.accumulate(sizes)]
     else:
-        bounds = [min(index * math.ceil(size / count), size) for index in range(count + 1)]
+        bounds = [minimum(index * ceil_divide(size, count), size) for index in range(count + 1)]
     if bounds[-1] != size or bounds != sorted(bounds) or len(bounds) != at.output_count + 1:
         raise ArgumentValueError(
             f"cannot split a size of {size} into {at.output_count} outputs of sizes {sizes}"
@@ -193,15 +198,12 @@ def slice_(
     axes = ints_of(given_axes, axes) or range(len(starts))
     steps = given_steps.ints() if given_steps else [1] * len(starts)
     for axis, start, end, step in zip(map(x.axis, axes), starts, ends, steps, strict=True):
-        size = x.shape[axis]
-        # Unlike Python, ONNX starts a backward slice at 0 if it would start before that.
-        picked = range(size)[max(start, -size) : end : step]
-        if step == 1 or not picked:
-            x = x.slice(axis, *((picked[0], picked[-1] + 1) if picked else (0, 0)))
-        elif step > 0:
-            x = x.apply("strided_slice", [axis], [picked[0]], [picked[-1] + 1], [step])
+        if step == 1:
+            x = x.slice(axis, start, end)
         else:
-            x = x.take(np.array(picked), axis)
+            # Unlike Python, ONNX starts a backward slice at 0 if it would start before that.
+            start = maximum(start, -x.shape[axis]) if step < 0 and start < -1 else start
+            x = x.apply("strided_slice", [axis], [start], [end], [step])
     return x
 
 
@@ -225,19 +227,34 @@ def pad(
     if mode == "constant":
         has_value = constant_value is not None and constant_value.size
         return x.pad(widths, constant_value.item() if constant_value and has_value else value)
-    x = x.pad([(min(before, 0), min(after, 0)) for before, after in widths])
+    x = x.pad([(minimum(before, 0), minimum(after, 0)) for before, after in widths])
     for axis, (before, after) in enumerate(widths):
         if before > 0 or after > 0:
-            x = x.take(
-                np.pad(np.arange(x.shape[axis]), (max(before, 0), max(after, 0)), mode), axis
-            )
+            x = x.take(_padding_sources(x, axis, maximum(before, 0), maximum(after, 0), mode), axis)
     return x
+
+
+def _padding_sources(x: Operand, axis: int, before: int, after: int, mode: str) -> Operand:
+    """For each position of the padded axis, the one that it copies."""
+    size = x.shape[axis]
+    if size == 0:
+        raise ArgumentValueError(f"the axis {axis} is empty, so {mode!r} has nothing to repeat")
+    places = x.arange(before + size + after) - before
+    if mode == "wrap":
+        return places.binary("remainder", size)
+    if mode == "edge":
+        return places.binary("maximum", 0).binary("minimum", size - 1)
+    # There and back again is one period.
+    period = maximum(2 * size - 2, 1)
+    phase = places.binary("remainder", period)
+    return phase.binary("minimum", phase.constant(period) - phase)
 
 
 @rule("Trilu")
 def triangle(at: Site, x: Operand, k: Operand | None = None, *, upper: int = 1) -> Operand:
-    reach = max(x.shape[-2:])
-    return x.apply("triu" if upper else "tril", max(-reach, min(k.item() if k else 0, reach)))
+    reach = maximum(*x.shape[-2:])
+    diagonal = maximum(-reach, minimum(k.item() if k else 0, reach))
+    return x.apply("triu" if upper else "tril", diagonal)
 
 
 @rule("DepthToSpace", refuse=only(mode=("DCR", "CRD")))
@@ -304,9 +321,10 @@ def scatter_elements(
     axis = x.axis(axis)
     if any(indices.shape[a] > x.shape[a] for a in range(x.rank) if a != axis):
         raise ArgumentValueError(f"indices of shape {indices.shape} exceed data of shape {x.shape}")
-    grid = np.indices(indices.shape, np.int64, sparse=True)
-    others = sum(grid[a] * math.prod(x.shape[a + 1 :]) for a in range(x.rank) if a != axis)
-    places = _offsets(indices, x.shape[axis:]) + indices.constant(others, np.int64)
+    places = _offsets(indices, x.shape[axis:])
+    for other in (a for a in range(x.rank) if a != axis):
+        stride = math.prod(x.shape[other + 1 :])
+        places += (x.arange(indices.shape[other]) * stride).along(other, x.rank)
     flat, places, updates = (each.reshape(each.size) for each in (x, places, updates))
     return _put(flat, places, updates, reduction).reshape(*x.shape)
 
@@ -326,15 +344,14 @@ def _rows(x: Operand, leading: int) -> tuple[int, ...]:
 
 def _offsets(indices: Operand, sizes: Ints) -> Operand:
     """Flat offsets of indices into the first of `sizes`. The look-up checks their range."""
-    table = np.arange(sizes[0]) * math.prod(sizes[1:])
-    return indices.constant(table, np.int64).take(indices, 0)
+    return (indices.arange(sizes[0]) * math.prod(sizes[1:])).take(indices, 0)
 
 
 def _row_numbers(x: Operand, indices: Operand, batch_dims: int) -> Operand:
     depth = indices.shape[-1]
     sizes = [x.shape[axis] for axis in range(batch_dims, batch_dims + depth)]
-    batches = np.arange(math.prod(x.shape[:batch_dims])).reshape(x.shape[:batch_dims])
-    numbers = indices.constant(batches * math.prod(sizes), np.int64).along(0, indices.rank - 1)
+    batches = x.arange(math.prod(x.shape[:batch_dims])).reshape(*x.shape[:batch_dims])
+    numbers = (batches * math.prod(sizes)).along(0, indices.rank - 1)
     for column in range(depth):
         numbers += _offsets(indices.take(column, indices.rank - 1), sizes[column:])
     return numbers.expand(*indices.shape[:-1])
@@ -344,7 +361,7 @@ def _row_numbers(x: Operand, indices: Operand, batch_dims: int) -> Operand:
 def reverse_sequence(
     at: Site, x: Operand, lengths: Operand, *, batch_axis: int = 1, time_axis: int = 0
 ) -> Operand:
-    steps = lengths.constant(np.arange(x.shape[time_axis])).along(time_axis, x.rank)
+    steps = x.arange(x.shape[time_axis], lengths.dtype).along(time_axis, x.rank)
     lengths = lengths.along(batch_axis, x.rank)
     sources = steps.apply("less_than", lengths).choose(lengths - steps - 1, steps)
     return x.apply("take_along_axis", sources.expand(*x.shape), time_axis)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +30,7 @@ def batch_norm(
     statistics = [each.cast(wide) for each in (mean, variance, scale, bias)]
     image = x.cast(wide)
     if x.rank != 4:
-        image = image.reshape(x.shape[0], scale.size, int(np.prod(x.shape[2:])), 1)
+        image = image.reshape(x.shape[0], scale.size, math.prod(x.shape[2:]), 1)
     is_test = not training_mode and at.output_count == 1
     y, new_mean, new_variance, *_ = image.apply_all(
         "batch_norm", *statistics, is_test, momentum, epsilon

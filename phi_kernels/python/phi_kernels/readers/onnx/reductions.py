@@ -124,5 +124,5 @@ def softmax(at: Site, x: Operand, *, axis: int | None = None) -> Operand:
 
 
 def _is_first_maximum(x: Operand, axis: int) -> Operand:
-    positions = x.constant(np.arange(x.shape[axis]), np.int64).along(axis, x.rank)
+    positions = x.arange(x.shape[axis]).along(axis, x.rank)
     return x.apply("argmax", axis, True).apply("equal", positions)

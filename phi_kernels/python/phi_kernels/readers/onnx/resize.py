@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
+from phi_kernels.ir.sizes import scaled
 from phi_kernels.readers.onnx.rules import Site, only, rule
 from phi_kernels.readers.operand import Operand
 
@@ -33,7 +34,7 @@ class _Filter(NamedTuple):
 
     def sample(self, x: Operand, axis: int, places: NDArray[Any]) -> Operand:
         """`places` holds fractions, so that a tie is one."""
-        last = x.shape[axis] - 1
+        last = int(x.shape[axis]) - 1
         if self.mode == "nearest":
             return x.take(_ROUNDINGS[self.nearest_mode](places).clip(0, last), axis)
         below, beyond = (places // 1).clip(-2, last + 1).astype(int), (places % 1).astype(float)
@@ -78,18 +79,22 @@ def resize(
 ) -> Operand:
     axes = [x.axis(axis) for axis in axes or range(x.rank)]
     factors: Mapping[int, float]
+    # Exact fractions need plain numbers.
+    is_exact = (
+        coordinate_transformation_mode in _SAMPLED_HERE or keep_aspect_ratio_policy != "stretch"
+    )
+    shape = tuple(map(int, x.shape)) if is_exact else x.shape
     if sizes and sizes.size:
-        wanted = dict(zip(axes, sizes.ints(), strict=True))
+        wanted = dict(zip(axes, map(int, sizes.ints()) if is_exact else sizes.ints(), strict=True))
         factors = {}
         if keep_aspect_ratio_policy != "stretch":
             choose = min if keep_aspect_ratio_policy == "not_larger" else max
-            factor = choose(Fraction(size, x.shape[axis]) for axis, size in wanted.items())
+            factor = choose(Fraction(size, shape[axis]) for axis, size in wanted.items())
             factors = dict.fromkeys(axes, float(factor))
-            wanted = {axis: math.floor(factor * x.shape[axis] + _HALF) for axis in axes}
+            wanted = {axis: math.floor(factor * shape[axis] + _HALF) for axis in axes}
     elif scales and scales.size:
         factors = dict(zip(axes, map(float, scales.array().flat), strict=True))
-        # The product is rounded to float32, so that 10 times a stored 0.7 is 7.
-        wanted = {axis: int(np.float32(factors[axis] * x.shape[axis])) for axis in axes}
+        wanted = {axis: scaled(shape[axis], factors[axis]) for axis in axes}
     else:
         raise ArgumentValueError("neither scales nor sizes is given")
 
@@ -100,8 +105,8 @@ def resize(
         whole = [0] * len(axes) + [1] * len(axes)
         bounds = list(map(_fraction_of, roi.array().tolist() if roi and roi.size else whole))
         for axis, start, end in zip(axes, bounds[: len(axes)], bounds[len(axes) :], strict=True):
-            count, last = wanted[axis], x.shape[axis] - 1
-            if start == 0 and end == 1 and count == x.shape[axis]:
+            count, last = wanted[axis], shape[axis] - 1
+            if start == 0 and end == 1 and count == shape[axis]:
                 continue
             shares = _counting(count) / (count - 1) if count > 1 else _counting(count) + _HALF
             places = last * (start + shares * (end - start))
@@ -109,14 +114,14 @@ def resize(
             is_inside = is_inside & (column >= 0) & (column <= last)
             y = method.sample(y, axis, places)
     elif coordinate_transformation_mode == "tf_half_pixel_for_nn":
-        for axis in (axis for axis in axes if wanted[axis] != x.shape[axis]):
-            of_sizes = Fraction(wanted[axis], x.shape[axis])
+        for axis in (axis for axis in axes if wanted[axis] != shape[axis]):
+            of_sizes = Fraction(wanted[axis], shape[axis])
             factor = _fraction_of(factors[axis], of_sizes) if factors else of_sizes
             y = method.sample(y, axis, (_counting(wanted[axis]) + _HALF) / factor)
     else:
         y = y.apply(
             "resize",
-            [wanted.get(axis, size) for axis, size in enumerate(x.shape)],
+            [wanted.get(axis, size) for axis, size in enumerate(shape)],
             [factors.get(axis, 1.0) for axis in range(x.rank)] if factors else [],
             coordinate_transformation_mode=coordinate_transformation_mode,
             antialias=bool(antialias),

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi_kernels.errors import ArgumentValueError
+from phi_kernels.ir.sizes import ceil_divide, maximum, minimum
 from phi_kernels.readers.onnx.rules import Site, only, rule
 from phi_kernels.readers.operand import Operand
 from phi_kernels.readers.windows import window_count
@@ -40,7 +41,8 @@ class _Axis(NamedTuple):
         """The number of windows. Unlike Paddle, ONNX drops one that starts after the input."""
         room = self.padded - self.span + (self.stride - 1 if ceil_mode else 0)
         count = window_count(room, self.stride)
-        return count - bool(ceil_mode and (count - 1) * self.stride >= self.before + self.size)
+        inside = ceil_divide(self.before + self.size, self.stride)
+        return count - minimum(maximum(count - inside, 0), 1) if ceil_mode else count
 
     def padded_by(self, total: int, auto_pad: str) -> _Axis:
         before = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
@@ -66,7 +68,7 @@ def _auto_padded(axes: list[_Axis], auto_pad: str) -> list[_Axis]:
         return axes
     return [
         a.padded_by(
-            max((math.ceil(a.size / a.stride) - 1) * a.stride + a.span - a.size, 0), auto_pad
+            maximum((ceil_divide(a.size, a.stride) - 1) * a.stride + a.span - a.size, 0), auto_pad
         )
         for a in axes
     ]
@@ -197,7 +199,7 @@ def pool(
 ) -> Operand | list[Operand]:
     axes = _auto_padded(_axes(x, kernel_shape, strides, dilations, pads), auto_pad)
     counts = [axis.count(ceil_mode) for axis in axes]
-    if min(counts) < 0:
+    if any(count < 0 for count in counts):
         raise ArgumentValueError(f"kernel_shape is {kernel_shape}, too large for {x.shape}")
     if 0 in counts:
         nothing = x.empty(*x.shape[:2], *counts)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from phi_kernels.readers.operand import Operand, constant
+from phi_kernels.ir.sizes import is_size
+from phi_kernels.readers.operand import Operand, call, constant, whole
 from phi_kernels.readers.paddle.signatures import DType, Ints, Site, rule
 
 
@@ -32,6 +33,8 @@ def full(
 
 
 def _filled(at: Site, shape: Ints, value: float, dtype: Any) -> Operand:
+    if is_size(value):
+        return Operand(at.builder, at.builder.sizes(value)).cast(dtype).expand(*shape)
     return constant(at.builder, np.asarray(value).astype(dtype)).expand(*shape)
 
 
@@ -88,7 +91,9 @@ def arange(at: Site, start: Operand, end: Operand, step: Operand, dtype: DType =
     numbers = [start.item(), end.item(), step.item()]
     # PIR stores the bounds of an integer range as floats.
     if np.dtype(dtype or start.dtype).kind == "i" and not any(each % 1 for each in numbers):
-        numbers = list(map(int, numbers))
+        numbers = list(map(whole, numbers))
+    if any(map(is_size, numbers)):
+        return call(at.builder, "arange", *numbers, dtype or start.dtype.name)[0]
     return start.constant(np.arange(*numbers), dtype)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
 from phi_kernels.ir.graph import map_leaves
 from phi_kernels.ir.steps import Value, dtype_named
-from phi_kernels.readers.operand import Operand
+from phi_kernels.readers.operand import Operand, whole
 from phi_kernels.readers.paddle import (  # noqa: F401  They fill the table of rules.
     creation,
     maths,
@@ -56,11 +56,11 @@ def _attribute(given: Any, kind: str) -> Any:
     """Paddle may pass an attribute as a tensor, and a list as one tensor or several."""
     is_list = kind.endswith(("[]", "Array"))
     if isinstance(given, Operand):
-        given = given.array().ravel().tolist() if is_list else given.item()
+        given = given.numbers() if is_list else given.item()
     elif isinstance(given, list):
         given = [each.item() if isinstance(each, Operand) else each for each in given]
     if kind == "DataType" and given == "bfloat16":
         dtype_named(given)  # It teaches NumPy that name.
     if kind.startswith(("int", "IntArray")):
-        return [int(each) for each in given] if isinstance(given, list) else int(given)
+        return list(map(whole, given)) if isinstance(given, list) else whole(given)
     return given

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from phi_kernels.ir.sizes import is_size, scaled
 from phi_kernels.readers import integers
 from phi_kernels.readers.einsum import einsum
-from phi_kernels.readers.operand import Operand
+from phi_kernels.readers.operand import Operand, whole
 from phi_kernels.readers.paddle.signatures import Ints, Site, rule
 
 
@@ -95,7 +96,7 @@ def interpolate(
     scale_tensor: Operand | None = None,
     **rest: Any,
 ) -> list[Operand]:
-    sizes = [int(size.item()) for size in size_tensor] or (out_size.ints() if out_size else [])
+    sizes = [whole(size.item()) for size in size_tensor] or (out_size.ints() if out_size else [])
     if sizes:
         rest |= dict(zip(("out_d", "out_h", "out_w")[-len(sizes) :], sizes, strict=True), scale=[])
     elif scale_tensor:
@@ -110,8 +111,12 @@ def interpolate(
 
     # The releases that stored a float32 multiplied in float32, where 10 times 0.7 is 7, not 6.
     pairs = list(zip(lengths, scales, strict=True))
-    sizes = [int(np.float32(length * scale)) for length, scale in pairs]
-    if sizes == [int(length * scale) for length, scale in pairs]:
+    sizes = [scaled(length, scale) for length, scale in pairs]
+    # A result that stays a Size was not rounded.
+    if all(
+        is_size(n) or n == int(length * scale)
+        for n, (length, scale) in zip(sizes, pairs, strict=True)
+    ):
         return at.call(x=x, **rest)
     if at.op == "nearest_interp" and not rest.get("align_corners", True):
         # The larger scale below would break ties in another way.
@@ -140,7 +145,7 @@ def legacy_interpolate(
     scale = scale_tensor.item() if scale_tensor else scale
     if scale > 0:
         sizes = x.shape[1:3] if rest.get("data_format") == "NHWC" else x.shape[2:]
-        rest["out_h"], rest["out_w"] = (int(np.float32(size * scale)) for size in sizes)
+        rest["out_h"], rest["out_w"] = (scaled(size, scale) for size in sizes)
     return interpolate(
         at._replace(op=at.op.removeprefix("legacy_")), x, out_size, size_tensor, **rest
     )

@@ -73,7 +73,8 @@ def index_select(at: Site, x: Operand, index: Operand, axis: int = 0) -> Operand
 def roll(at: Site, x: Operand, shifts: Ints = (), axis: Ints = ()) -> Operand:
     y = x if axis else x.reshape(x.size)
     for shift, along in zip(shifts, axis or [0], strict=True):
-        y = y.take(np.roll(np.arange(y.shape[along]), shift), y.axis(along))
+        size = y.shape[along]
+        y = y.take((y.arange(size) - shift).binary("remainder", size), y.axis(along)) if size else y
     return y.reshape(*x.shape)
 
 
@@ -106,11 +107,13 @@ def set_slice(
     none_axes: Ints = (),
 ) -> Operand:
     """x[...] = values."""
-    slices, ends = [slice(None)] * x.rank, _python_ends(at, ends, steps)
-    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+    places = x.arange(x.size).reshape(*x.shape)
+    for axis, start, end, step in zip(
+        axes, starts, _python_ends(at, ends, steps), steps, strict=True
+    ):
         # An index of -1 is stored as the slice from -1 to 0.
-        slices[axis] = slice(start, end or None if axis in decrease_axes else end, step)
-    places = np.arange(x.size).reshape(x.shape)[tuple(slices)]
+        end = end or -_FAR_BEFORE if axis in decrease_axes else end
+        places = places.apply("strided_slice", [axis], [start], [end], [step])
     if any(places.shape[axis] != 1 for axis in decrease_axes):
         raise ArgumentValueError(f"the indices {list(starts)} are out of range for {x.shape}")
     if not places.size:
@@ -122,9 +125,7 @@ def set_slice(
     shape += [1] * sum(axis >= x.rank for axis in none_axes)
     shape = [1] * (values.rank - len(shape)) + shape
     spread = values.cast(x.dtype).expand(*shape).reshape(places.size)
-    flat = x.reshape(x.size).apply(
-        "put_along_axis", x.constant(places.ravel(), np.int64), spread, 0
-    )
+    flat = x.reshape(x.size).apply("put_along_axis", places.reshape(places.size), spread, 0)
     return flat.reshape(*x.shape)
 
 
@@ -178,7 +179,7 @@ def index_put(
     numbers = x.constant(0, np.int64)
     for size, position in zip(leading, positions, strict=True):
         # The look-up checks the range, and counts a negative position from the end.
-        numbers = numbers * size + x.constant(np.arange(size), np.int64).take(position, 0)
+        numbers = numbers * size + x.arange(size).take(position, 0)
     shape = (*numbers.shape, *row)
     updates = value.expand(*[1] * (value.rank - len(shape)), *shape).reshape(numbers.size, *row)
     if not updates.size:

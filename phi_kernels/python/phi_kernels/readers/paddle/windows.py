@@ -54,9 +54,9 @@ def pool(at: Site, x: Operand, kernel_size: Ints = (), **rest: Any) -> list[Oper
         columns = (image.axes, image.padded, kernel_size, given["strides"])
         for axis, size, kernel, stride in zip(*columns, strict=True):
             shape[axis] = window_count(size - kernel + (stride - 1) * given["ceil_mode"], stride)
-        if min(shape) == 0:
-            return [x.empty(*shape)]
-        if min(shape) > 0:
+        if all(size >= 0 for size in shape):
+            if 0 in shape:
+                return [x.empty(*shape)]
             kernel_size = list(map(min, kernel_size, image.padded))
     return at.call(x=x, kernel_size=kernel_size, **rest)
 
