@@ -5,6 +5,9 @@
 - op : add (elementwise_add)
   backward : add_grad (elementwise_add_grad)
 
+- op : increment
+  attrs : {value : step}
+
 - op : subtract (elementwise_sub)
   backward : subtract_grad (elementwise_sub_grad)
 

@@ -99,6 +99,26 @@ bool RunIfCaptured(Call& call) {
   return true;
 }
 
+py::object CallWithSizes(const Operator& op, PyObject* const* args, Py_ssize_t count,
+                         PyObject* names) {
+  if (!IsCapturing() || !captured_arrays) return {};
+  const py::object type = captured_arrays.attr("DynamicSize");
+  const auto is_size = [&](py::handle value) { return py::type::handle_of(value).is(type); };
+  const auto holds_size = [&](py::handle value) {
+    const bool is_list = PyList_Check(value.ptr()) || PyTuple_Check(value.ptr());
+    return is_list ? std::any_of(value.begin(), value.end(), is_size) : is_size(value);
+  };
+  const Py_ssize_t total = count + (names ? PyTuple_GET_SIZE(names) : 0);
+  if (std::none_of(args, args + total, holds_size)) return {};
+  py::list positional;
+  py::dict keywords;
+  for (Py_ssize_t i = 0; i < count; ++i) positional.append(args[i]);
+  for (Py_ssize_t i = count; i < total; ++i) {
+    keywords[PyTuple_GET_ITEM(names, i - count)] = py::handle(args[i]);
+  }
+  return captured_arrays.attr("call_with_sizes")(op.name, positional, keywords);
+}
+
 void RefuseIfCaptured(const DenseTensor& tensor, const char* how) {
   if (IsCaptured(tensor)) captured_arrays.attr("refuse_to_read")(DenseTensor(tensor), how);
 }

@@ -21,6 +21,9 @@ pybind11::object IndexDuringCapture(const DenseTensor& tensor, pybind11::handle 
 // Records and runs the call, if one of its inputs is captured.
 bool RunIfCaptured(Call& call);
 bool IsCapturing();
+// The result of a vectorcall that has a dynamic size among its arguments. Null if it has none.
+pybind11::object CallWithSizes(const Operator& op, PyObject* const* args, Py_ssize_t count,
+                               PyObject* names);
 
 // Throws if `how` would take the tensor's values out of a capture's sight.
 void RefuseIfCaptured(const DenseTensor& tensor, const char* how);

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "bindings/capture.h"
 #include "bindings/in_place.h"
 #include "bindings/tensor_object.h"
 #include "bindings/training.h"
@@ -63,6 +64,9 @@ template <bool kInPlace>
 PyObject* Vectorcall(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* names) try {
   const Function& function = **static_cast<Function**>(PyModule_GetState(self));
   const Operator& op = function.keywords.op;
+  if (!kInPlace && call_interceptors > 0) [[unlikely]] {
+    if (py::object result = CallWithSizes(op, args, count, names)) return result.release().ptr();
+  }
   const Arguments given(function.keywords, args, count, names);
   Slots<DenseTensor> tensors;
   DenseTensor* outputs[kMostArguments];

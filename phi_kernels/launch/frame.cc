@@ -1,5 +1,7 @@
 #include "launch/frame.h"
 
+#include <forward_list>
+
 #include "phi/core/bound_call.h"
 #include "phi/core/dispatch.h"
 
@@ -90,6 +92,7 @@ struct Frame::BoundStep {
   const Plan::Step& plan;
   std::vector<ArgValue> sized_args;  // Empty unless an attribute follows a size.
   std::vector<std::vector<const DenseTensor*>> lists;
+  std::forward_list<DenseTensor> absent_outputs;
   StepStates states;
 };
 
@@ -120,7 +123,9 @@ Frame::BoundStep::BoundStep(Frame& frame, const Plan::Step& plan, StateStore& sh
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     has_list_output |= plan.op.outputs[i].is_list;
-    if (!plan.op.outputs[i].is_list) outputs[i] = tensor(plan.output_tensors[i].at(0));
+    if (plan.op.outputs[i].is_list) continue;
+    const std::vector<int>& numbers = plan.output_tensors[i];
+    outputs[i] = numbers.empty() ? &absent_outputs.emplace_front() : tensor(numbers[0]);
   }
   for (auto& [info, value] : call.options.extras) {
     for (const auto& [wanted, number] : plan.extra_tensors) {

@@ -51,9 +51,10 @@ def on_a_thread(function, *args):
 
 def test_a_mean_over_a_dynamic_axis_is_not_frozen():
     def mean(x):
-        return phi.sum(x, 0) / x.shape[0]  # here
+        return phi.sum(x, 0) / x.shape[0]
 
-    assert_refused(mean, np.ones((2, 3), np.float32), "phi.mean", dynamic=BATCH)
+    program = phi.capture(mean, np.ones((2, 3), np.float32), dynamic=BATCH)
+    assert run(program, np.ones((6, 3), np.float32)).tolist() == [1, 1, 1]
     assert run(phi.capture(mean, np.ones((2, 3))), np.ones((2, 3))).tolist() == [1, 1, 1]
 
 
@@ -193,31 +194,55 @@ def rows_until_the_end(x):
     "function",
     [
         lambda x: x / len(x),
-        lambda x: x / x.size,
         lambda x: x / np.prod(x.shape),
-        lambda x: x * x.shape[0] ** -0.5,
-        lambda x: phi.reshape(x, [x.shape[0], -1]),
         lambda x: x + np.zeros(x.shape, np.float32),
-        lambda x: x + phi.full(x.shape, 1),
         lambda x: sum(row for row in x),
         lambda x: phi.stack([x[i] for i in range(x.shape[0])]),
         lambda x: x if x.shape[0] > 100 else -x,
         lambda x: x if x.shape == (2, 3) else -x,
         lambda x: x * {(2, 3): 2}.get(x.shape, 1),
-        lambda x: x / phi.transpose(x @ W, [1, 0]).shape[1],
-        lambda x: x / phi.flatten(x, 0, 1).shape[0],
         lambda x: x / len(x[:2]),
         lambda x: x / len(x[::64]),
-        lambda x: x / (x > 0).size,
         lambda x: x * phi.squeeze(x).ndim,
         lambda x: x[[True, False]],
         lambda x: x / phi.registry.infer_meta("relu", x)[0].shape[0],
+        lambda x: x / math.sqrt(x.shape[0] + 1),
+        lambda x: x if x.shape[0] % 2 else -x,
+        lambda x: x + np.ones(3, np.float32) * x.shape[0],
+        lambda x: x + W[: x.shape[0], :3],
+        lambda x: phi.cast(x, "uint8") + x.shape[0],
+        lambda x: x / len(phi.arange(0, x.shape[0] + 1)),
+        lambda x: phi.grad(lambda y: phi.sum(phi.scale(y, x.shape[0])))(x),
         padded_if_odd,
         rows_until_the_end,
     ],
 )
 def test_a_read_of_a_dynamic_size_is_an_error_that_names_its_line(function):
     assert_refused(function, np.ones((2, 3), np.float32), "", dynamic=BATCH, check=False)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x / x.size,
+        lambda x: x * x.shape[0] ** -0.5,
+        lambda x: phi.reshape(x, [x.shape[0], -1]),
+        lambda x: x + phi.full(x.shape, 1),
+        lambda x: x / phi.transpose(x @ W, [1, 0]).shape[1],
+        lambda x: x / phi.flatten(x, 0, 1).shape[0],
+        lambda x: x / (x > 0).size,
+        lambda x: (2 - x.shape[0] * 3) // 4 % 5 * x,
+        lambda x: x[x.shape[0] // 2 :] + x[x.shape[0] - 1] - x[:1] * x.shape[0],
+        lambda x: x + phi.Tensor(np.tile(W.T, (3, 1)))[: x.shape[0]],
+        lambda x: phi.arange(0, x.shape[0] * 2, dtype="float32") / math.prod(x.shape),
+        lambda x: x / phi.reshape(x, [3 * x.shape[0], 1]).shape[0],
+        lambda x: phi.scale(x, 1 / x.shape[0]),
+        lambda x: phi.pool2d(phi.tile(x[None, None], [1, 1, 2, 1]), [x.shape[0], 1]),
+        lambda x: phi.grad(lambda y: phi.sum(phi.reshape(y * y, [y.size]) / y.shape[0]))(x),
+    ],
+)
+def test_arithmetic_on_a_dynamic_size_is_recorded(function, normal):
+    assert_as_eager(function, normal(2, 3), *(normal(rows, 3) for rows in (5, 1, 8, 3, 2)))
 
 
 def heads(x):

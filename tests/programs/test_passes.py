@@ -61,10 +61,10 @@ def test_an_attribute_follows_the_values_of_an_input(normal):
     ]
     program = phi.Program(Graph([TensorSpec("x"), TensorSpec("halves")], [TensorSpec("y")], nodes))
     x = normal(24)
-    for halves in ([1, 6], [2, 3], [1, 6]):
+    for halves in ([1, 6], [2, 3], [3, 2], [6, 1], [1, 6]):
         y = program.run({"x": x, "halves": np.array(halves)})["y"]
         np.testing.assert_array_equal(y, x.reshape(2 * halves[0], -1))
-    assert program.cache_info().plans == 2
+    assert program.cache_info().plans <= 3  # The reshapes share plans.
     with pytest.raises(ValueError, match="values of 'halves'"):
         program.cost({"x": (24,), "halves": (2,)})
 

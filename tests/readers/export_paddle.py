@@ -184,6 +184,34 @@ class Resized(nn.Layer):
         return [[rng.standard_normal(s, np.float32)] for s in ([2, 3, 1, 30], [1, 3, 6, 10])]
 
 
+class Branching(nn.Layer):
+    """Branches on values, a loop over a dynamic size, and one that ends on a value."""
+
+    inputs = (InputSpec([None, 3], "float32", "x"),)
+
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(3, 3)
+
+    def forward(self, x):
+        if x.sum() > 0:
+            y, z = self.linear(x), x
+        else:
+            y, z = -x, x * 2
+        row = paddle.zeros([1], "int64")
+        while row < paddle.shape(x)[0]:
+            if row % 2 == 0:
+                y = paddle.tanh(self.linear(y))
+            y, row = y + z, row + 1
+        grown = x.abs()
+        while grown.sum() < 40:
+            grown = paddle.concat([grown, grown * 2])
+        return y, grown
+
+    def examples(self, rng):
+        return [[rng.random((rows, 3), np.float32) * sign] for rows, sign in ((3, 1), (4, -1))]
+
+
 def export(network, prefix):
     rng = np.random.default_rng(0)
     network.eval()
@@ -207,7 +235,7 @@ def export(network, prefix):
 
 def drop_call_stacks(path):
     program = paddle.base.proto.framework_pb2.ProgramDesc.FromString(path.read_bytes())
-    for op in program.blocks[0].ops:
+    for op in (op for block in program.blocks for op in block.ops):
         for attribute in op.attrs:
             if attribute.name == "op_callstack":
                 attribute.ClearField("strings")
@@ -215,5 +243,5 @@ def drop_call_stacks(path):
 
 
 if __name__ == "__main__":
-    for kind in (Convolutional, Textual, Assorted, Recurrent, Assigning, Resized):
+    for kind in (Convolutional, Textual, Assorted, Recurrent, Assigning, Resized, Branching):
         export(kind(), Path(sys.argv[1]) / kind.__name__.lower())

@@ -15,7 +15,15 @@ from phi_kernels.readers import read_model, survey
 from phi_kernels.readers.paddle import messages
 from phi_kernels.readers.paddle.signatures import signature_of
 
-NETWORKS = ["convolutional", "textual", "assorted", "recurrent", "assigning", "resized"]
+NETWORKS = [
+    "convolutional",
+    "textual",
+    "assorted",
+    "recurrent",
+    "assigning",
+    "resized",
+    "branching",
+]
 KINDS = {int: "long", float: "float", str: "string", bool: "bool"}
 
 

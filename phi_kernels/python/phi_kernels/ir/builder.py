@@ -128,8 +128,8 @@ class Builder:
             step.replace_inputs({value: self.computed(value) for value in step.inputs})
         step.origin = self.origin
         metas = self._inference.results_of(step)
-        results = [list(map(_new, meta)) if type(meta) is list else _new(meta) for meta in metas]
-        step.results = [result if isinstance(result, list) else [result] for result in results]
+        results = map_leaves(metas, registry.Meta, _new)  # None is an absent output.
+        step.results = [list(leaves(result, Value)) for result in results]
         step.outputs = [value for values in step.results for value in values]
         varies = any(value.varies for value in step.inputs) or entry.has_data_dependent_shape
         if op == "shape" and not varies:

@@ -36,9 +36,9 @@ def loop(
 ) -> Node:  # fmt: skip
     """As ONNX's Loop. It runs while the condition holds, at most `limit` times.
 
-    The body takes the number of the iteration, the condition, `carried` and `captured`. It gives the
-    next condition and carried tensors, and then those that are stacked over all iterations. The
-    outputs are the last carried tensors, and the stacks. `stacking` has each stack's axis, and
+    The body takes the number of the iteration, the condition, `carried` and `captured`. It gives
+    the next condition and carried tensors, and then those that are stacked over all iterations.
+    The outputs are the last carried tensors, and the stacks. `stacking` has each stack's axis, and
     whether it runs backwards.
     """
     keywords = {"body": body, "carried": len(carried), "stacking": list(map(list, stacking))}

@@ -44,8 +44,8 @@ class TensorSpec(NamedTuple):
 class Node:
     """The call `outputs = op(*args, **kwargs)`. Extras are among the `kwargs`.
 
-    An argument is a Ref, None, a bool, number, str, bytes, dtype, array or Graph, or a list of these
-    or a dict of them by str. A Ref where one of our operators takes an attribute gives that
+    An argument is a Ref, None, a bool, number, str, bytes, dtype, array or Graph, or a list of
+    these or a dict of them by str. A Ref where one of our operators takes an attribute gives that
     attribute the tensor's values.
     """
 

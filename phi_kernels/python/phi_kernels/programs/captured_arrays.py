@@ -22,10 +22,13 @@ from numpy.typing import DTypeLike
 from phi_kernels import _native, registry
 from phi_kernels import _ops as phi
 from phi_kernels._native import Tensor
+from phi_kernels.ir.graph import leaves
 from phi_kernels.programs import captured_indexing, captured_ufuncs
-from phi_kernels.programs.dynamic_sizes import DynamicSize, shape_of
+from phi_kernels.programs.dynamic_sizes import DynamicSize as DynamicSize
+from phi_kernels.programs.dynamic_sizes import shape_of
 from phi_kernels.programs.recording import open_recording_of
 from phi_kernels.programs.recording import recording_of as recording_of
+from phi_kernels.programs.sized_calls import call_with_sizes as call_with_sizes
 
 _TO_A_NUMBER = "a Python number"
 _INSTEAD = {
@@ -76,9 +79,7 @@ class CapturedArray(NDArrayOperatorsMixin):
 
     @property
     def size(self) -> int | DynamicSize:
-        shape = self.shape
-        fixed = [size for size in shape if isinstance(size, int)]
-        return math.prod(fixed) if len(fixed) == len(shape) else DynamicSize(self.tensor, None)
+        return math.prod(cast("tuple[int, ...]", self.shape))
 
     def fixed_shape(self) -> tuple[int, ...]:
         return tuple(map(operator.index, cast("tuple[int, ...]", self.shape)))
@@ -173,7 +174,9 @@ class CapturedArray(NDArrayOperatorsMixin):
 def index_constant(tensor: Tensor, key: Any) -> Any:
     """`tensor[key]`, for a tensor that is not captured."""
     parts = _parts_of(key)
-    if not any(isinstance(part, Tensor) and _native.is_captured(part) for part in parts):
+    bounds = [(p.start, p.stop, p.step) if isinstance(p, slice) else p for p in parts]
+    has_sizes = next(leaves(bounds, DynamicSize), None) is not None
+    if not has_sizes and not any(map(_native.is_captured, leaves(parts, Tensor))):
         return tensor.numpy()[key]
     return CapturedArray(Context().run(captured_indexing.index, _native.detach(tensor), parts))
 

@@ -12,6 +12,7 @@ from phi_kernels import _native
 from phi_kernels import _ops as phi
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentValueError
+from phi_kernels.programs.dynamic_sizes import DynamicSize
 from phi_kernels.programs.recording import recording_of
 
 _END = 2**63 - 1  # Bounds are clipped to the axis, as Python's are.
@@ -52,6 +53,8 @@ def _parsed(part: Any) -> Any:
     """None, Ellipsis, a slice, an int, a Tensor of integers, or an array that is a mask."""
     if part is None or part is Ellipsis or isinstance(part, slice):
         return part
+    if isinstance(part, DynamicSize):
+        part = part.tensor()
     if isinstance(part, Tensor) and _native.is_captured(part):
         if part.dtype == bool:
             recording_of(part).refuse(
@@ -103,7 +106,7 @@ def _sliced(x: Tensor, items: Sequence[Item]) -> Tensor:
     """For ints, slices and None."""
     taking = [item for item in items if item is not None]
     bounds = {axis: _bounds(item) for axis, item in enumerate(taking) if isinstance(item, slice)}
-    if bounds := {axis: found for axis, found in bounds.items() if found != (0, _END, 1)}:
+    if bounds := {axis: found for axis, found in bounds.items() if not _is_whole(found)}:
         starts, ends, steps = zip(*bounds.values(), strict=True)
         if set(steps) == {1}:
             x = phi.slice(x, list(bounds), starts, ends)
@@ -120,11 +123,17 @@ def _sliced(x: Tensor, items: Sequence[Item]) -> Tensor:
     return phi.unsqueeze(x, new_axes) if new_axes else x
 
 
+def _is_whole(bounds: tuple[int, int, int]) -> bool:
+    return DynamicSize not in map(type, bounds) and bounds == (0, _END, 1)
+
+
 def _bounds(item: slice) -> tuple[int, int, int]:
-    def clipped(bound: Any, default: int) -> int:
+    def clipped(bound: Any, default: int) -> Any:
+        if isinstance(bound, DynamicSize):
+            return bound
         return default if bound is None else max(-_END, min(operator.index(bound), _END))
 
-    step = clipped(item.step, 1)
+    step = operator.index(clipped(item.step, 1))
     start, end = (0, _END) if step > 0 else (_END, -_END)
     return clipped(item.start, start), clipped(item.stop, end), step
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from phi_kernels import _native
 from phi_kernels import _ops as phi
 from phi_kernels._native import Tensor
+from phi_kernels.programs.dynamic_sizes import DynamicSize, as_tensor
 
 _COMPARISONS: dict[np.ufunc, Callable[..., Tensor]] = {
     np.equal: phi.equal,
@@ -49,7 +50,8 @@ def apply(ufunc: np.ufunc, operands: Sequence[Any]) -> Tensor | None:
     if function is None:
         return None
     operands = [
-        x if _is_captured(x) or type(x) in (int, float) else np.asarray(x) for x in operands
+        x if _is_captured(x) or type(x) in (int, float, DynamicSize) else np.asarray(x)
+        for x in operands
     ]
     if any(isinstance(x, np.ndarray) and x.dtype.kind in "OSU" for x in operands):
         return None
@@ -67,7 +69,8 @@ def _is_captured(operand: object) -> bool:
 
 def _dtype_of_work(ufunc: np.ufunc, operands: Sequence[Any]) -> np.dtype[Any]:
     """NumPy's rules of promotion differ between its releases, so it is asked."""
-    samples = [np.ones(1, x.dtype) if hasattr(x, "dtype") else x for x in operands]
+    plain = (x.example if isinstance(x, DynamicSize) else x for x in operands)
+    samples = [np.ones(1, x.dtype) if hasattr(x, "dtype") else x for x in plain]
     try:
         result: NDArray[Any] = (np.add if is_comparison(ufunc) else ufunc)(*samples)
     except OverflowError:
@@ -79,5 +82,5 @@ def _dtype_of_work(ufunc: np.ufunc, operands: Sequence[Any]) -> np.dtype[Any]:
 
 def _converted(operand: Any, dtype: np.dtype[Any], place: str) -> Tensor:
     if not isinstance(operand, Tensor):
-        return Tensor(np.asarray(operand, dtype)).to(place)
+        return as_tensor(operand, dtype, place)
     return operand if operand.dtype == dtype else phi.cast(operand, dtype)

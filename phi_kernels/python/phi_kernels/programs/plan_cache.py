@@ -80,7 +80,7 @@ class PlanCache:
             pending += (later for plan in plans for later in plan.later_stages())
 
     def _shares(self) -> Iterator[tuple[StagePlans, Plan, bool, int]]:
-        """From the newest on: each plan, whether the latest run used it, and the bytes that it adds.
+        """From the newest on: each plan, whether the latest run used it, and the bytes it adds.
 
         The constants of the latest run are the model's weights, which no eviction would free.
         """

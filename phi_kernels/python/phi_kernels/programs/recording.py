@@ -10,11 +10,12 @@ import itertools
 import os
 import sys
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import Context
 from functools import partial
 from types import FrameType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from phi_kernels.ir.constants import fingerprint
 from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, leaves, map_leaves
 from phi_kernels.ir.steps import dtype_name, signature
 from phi_kernels.programs import size_checks
-from phi_kernels.programs.size_probes import SizeProbes, in_node_order
+from phi_kernels.programs.size_probes import Captured, ShapeOf, SizeProbes, in_node_order
 from phi_kernels.programs.source_lines import user_line
 from phi_kernels.registry import Meta
 
@@ -33,14 +34,6 @@ Sizes = tuple[int | None, ...]
 
 _open: dict[int, Recording] = {}
 _numbers = itertools.count()
-
-
-class Captured(NamedTuple):
-    """What a captured tensor stands for."""
-
-    ref: Ref
-    shape: tuple[int, ...]  # on the examples
-    is_dynamic: bool  # whether it comes from an input with a dynamic axis
 
 
 def open_recording_of(tensor: Tensor) -> Recording | None:
@@ -74,6 +67,7 @@ class Recording:
         self._values: list[Captured] = []
         self._constants: dict[Hashable, Ref] = {}
         self._checked: set[Hashable] = set()
+        self._sized: dict[tuple[int, str], tuple[dict[str, Any], Sequence[str]]] = {}
         self._frame: FrameType | None = None
         self._refusal: Error | None = None
         self._failure: Error | None = None
@@ -114,6 +108,10 @@ class Recording:
         kwargs = map_leaves(given, Tensor, self.refer)
         sources = filter(_native.is_captured, leaves(given, Tensor))
         is_dynamic = any(self.value_of(source).is_dynamic for source in sources)
+        if sized := self._sized.pop((threading.get_ident(), op), None):
+            refs, unset = sized
+            kwargs = {name: value for name, value in kwargs.items() if name not in unset} | refs
+            is_dynamic = True
         results = self._run(op, map_leaves(given, Tensor, _on_examples), backend, is_dynamic)
         with self._lock:
             position = len(self.lines)
@@ -137,6 +135,23 @@ class Recording:
                 ref = self._constants[contents] = Ref(f"%constant.{len(self._constants)}")
                 self.graph.constants[ref.name] = np.array(array, order="C")
             return self._constants[contents]
+
+    def refer_to_size(self, tensor: Tensor, number_in: Callable[[ShapeOf], Any]) -> Ref:
+        ref = self.refer(tensor)
+        self._probes.numbers[ref.name] = number_in
+        return ref
+
+    @contextmanager
+    def with_attributes(
+        self, op: str, refs: dict[str, Any], unset: Sequence[str]
+    ) -> Iterator[None]:
+        """Records this thread's next call of `op` with these attributes, and without `unset`."""
+        key = threading.get_ident(), op
+        self._sized[key] = refs, unset
+        try:
+            yield
+        finally:
+            self._sized.pop(key, None)
 
     def value_of(self, tensor: Tensor) -> Captured:
         if recording_of(tensor) is not self:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from phi_kernels import registry
 from phi_kernels.errors import Error
@@ -18,6 +18,17 @@ from phi_kernels.ir.steps import dtype_name, signature
 from phi_kernels.registry import Meta
 
 Shape = tuple[int, ...]
+
+
+class Captured(NamedTuple):
+    """What a captured tensor stands for."""
+
+    ref: Ref
+    shape: Shape  # on the examples
+    is_dynamic: bool  # whether it comes from an input with a dynamic axis
+
+
+ShapeOf = Callable[[Captured], Shape]
 
 # Multiples pass reshapes that need a divisor, a large one outruns strides, and 1 meets the end of
 # a slice.
@@ -35,6 +46,8 @@ class SizeProbes:
     def __init__(self, graph: Graph, examples: Mapping[str, Meta]) -> None:
         self._graph = graph
         self._nodes_done = 0
+        # For the tensors that are attributes, by name: their number, given a probe's shapes.
+        self.numbers: dict[str, Callable[[ShapeOf], Any]] = {}
         axes = [
             (spec.name, axis)
             for spec in graph.inputs
@@ -59,11 +72,18 @@ class SizeProbes:
 
     def _infer(self, node: Node, metas: Mapping[str, Meta]) -> list[Meta]:
         try:
-            arguments = map_leaves(node.kwargs, Ref, functools.partial(self._meta_of, metas))
+            types, arguments = signature(node.op).types, {}
+            for name, argument in node.kwargs.items():
+                is_tensor = types.get(name, "Tensor").startswith("Tensor")
+                stand_in = self._meta_of if is_tensor else self._number_of
+                arguments[name] = map_leaves(argument, Ref, functools.partial(stand_in, metas))
             inferred = registry.infer_meta(node.op, **arguments)
-        except (KeyError, Error):
+        except (KeyError, ArithmeticError, Error):
             return []
         return list(leaves(in_node_order(node.op, inferred), Meta))
+
+    def _number_of(self, metas: Mapping[str, Meta], ref: Ref) -> Any:
+        return self.numbers[ref.name](lambda value: metas[value.ref.name].shape)
 
     def _meta_of(self, metas: Mapping[str, Meta], ref: Ref) -> Meta:
         array = self._graph.constants.get(ref.name)

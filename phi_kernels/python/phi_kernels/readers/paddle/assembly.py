@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +111,7 @@ class Assembler:
                 "the file is truncated, or is not an inference model: it has no outputs"
             )
         self._name_outputs()
-        read = {ref for node in self.graph.nodes for ref in node.refs()}
+        read = set(_read_in(self.graph))
         self.unsupported.update(
             f"{op} with its side results" for ref, op in self._omitted.items() if ref in read
         )
@@ -131,16 +131,25 @@ class Assembler:
                 public[source.name] = spec.name
             elif source.name != spec.name:
                 graph.nodes.append(Node("paddle.assign", (), {"x": source}, (spec.name,)))
+
+        def renamed(ref: Ref) -> Ref:
+            return Ref(public.get(ref.name, ref.name))
+
         graph.nodes = [
             dataclasses.replace(
                 node,
-                kwargs=map_leaves(
-                    node.kwargs, Ref, lambda ref: Ref(public.get(ref.name, ref.name))
-                ),
+                args=tuple(map_leaves(node.args, Ref, renamed)),
+                kwargs=map_leaves(node.kwargs, Ref, renamed),
                 outputs=tuple(public.get(name, name) for name in node.outputs),
             )
             for node in graph.nodes
         ]
+
+
+def _read_in(graph: Graph) -> Iterator[Ref]:
+    yield from (ref for node in graph.nodes for ref in node.refs())
+    for block in graph.subgraphs():
+        yield from [*_read_in(block), *(Ref(spec.name) for spec in block.outputs)]
 
 
 def _drop_idle_fusions(arguments: dict[str, Any], stored: Mapping[str, Any]) -> None:

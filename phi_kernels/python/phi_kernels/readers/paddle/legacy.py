@@ -14,6 +14,7 @@ from phi_kernels.errors import ModelError
 from phi_kernels.ir.graph import Ref, TensorSpec
 from phi_kernels.readers.paddle import messages
 from phi_kernels.readers.paddle.assembly import Assembler, specs
+from phi_kernels.readers.paddle.blocks import Blocks
 from phi_kernels.readers.paddle.signatures import PADDLE_3, Signature, signature_of
 from phi_kernels.readers.reading import Reading, contents
 
@@ -32,12 +33,9 @@ def read(file: Path) -> Reading:
         raise ModelError("the file is truncated, or is not a Paddle program: it has no operators")
     main, *nested = program.blocks
     version = PADDLE_3 if program.version.number > 3_000_000 else 0
-    reader = _Reader(Assembler(file, version), main.variables)
+    reader = _Reader(Assembler(file, version), main.variables, nested)
     for op in main.ops:
         reader.add(op)
-    for op in (op for block in nested for op in block.ops):
-        if not _operator(op.type):
-            reader.assembler.refuse(op.type)
     reader.assembler.graph.inputs = [spec for _, spec in sorted(reader.fed.items())]
     return reader.assembler.finish("Paddle legacy")
 
@@ -65,11 +63,15 @@ def _todays_name(legacy: str, renamed: Mapping[str, str], names: Iterable[str]) 
 
 
 class _Reader:
-    def __init__(self, assembler: Assembler, variables: Iterable[Any]) -> None:
+    def __init__(
+        self, assembler: Assembler, variables: Iterable[Any], nested: Iterable[Any]
+    ) -> None:
         self.assembler = assembler
         self.variables = {variable.name: variable for variable in variables}
         self.fed: dict[int, TensorSpec] = {}
         self.current: dict[str, Ref] = {}  # A variable may be written several times.
+        self.blocks = Blocks(assembler, self.current)
+        self.unread_blocks = dict(enumerate(nested, start=1))
         for name, variable in self.variables.items():
             if variable.persistable and variable.type.kind == messages.DENSE_TENSOR:
                 assembler.weights.append(self._spec(name))
@@ -86,6 +88,9 @@ class _Reader:
         if op.type == "fetch":
             (name,) = inputs["X"]
             self.assembler.fetch(attributes["col"], self._spec(name), self._ref(op.type, name))
+            return
+        if op.type in ("conditional_block", "conditional_block_infer", "select_input", "while"):
+            self._add_control_flow(op.type, inputs, outputs.get("Out", []), attributes)
             return
 
         written = {name: self.assembler.fresh(name) for names in outputs.values() for name in names}
@@ -104,6 +109,34 @@ class _Reader:
         if op.type == "batch_norm":  # In inference, it writes its statistics back unchanged.
             written = {name: written[name] for name in outputs["Y"]}
         self.current |= written
+
+    def _add_control_flow(
+        self,
+        kind: str,
+        inputs: Mapping[str, list[str]],
+        written: list[str],
+        attributes: Mapping[str, Any],
+    ) -> None:
+        def add_block() -> list[Ref]:
+            if attributes["sub_block"] not in self.unread_blocks:
+                raise ModelError(f"{kind} has a block that is missing, or is another's too")
+            for op in self.unread_blocks.pop(attributes["sub_block"]).ops:
+                self.add(op)
+            return [self.current[name] for name in inputs.get("Condition", ())]
+
+        (name,) = inputs.get("Condition") or inputs.get("Cond") or inputs["Mask"]
+        condition, written = self._ref(kind, name), list(dict.fromkeys(written))
+        if kind == "while":
+            self.blocks.add_loop(condition, add_block, {}, written, [])
+        elif kind == "select_input" and len(inputs["X"]) == 2:
+            first, second = (self._ref(kind, name) for name in inputs["X"])
+            result = self.assembler.fresh(written[0])
+            self.blocks.add_branch(condition, lambda: [second], lambda: [first], [], [result])
+            self.current[written[0]] = result
+        elif attributes.get("is_scalar_condition"):
+            self.blocks.add_branch(condition, add_block, list, written, [])
+        else:
+            self.assembler.refuse(kind)
 
     def _attributes(
         self, signature: Signature, compat: OpCompat | None, attributes: Mapping[str, Any]

@@ -47,6 +47,11 @@ def reduction(at: Site, axis: Ints = (), reduce_all: bool = False, **rest: Any) 
     return at.call(axis=[] if reduce_all else axis, **rest)
 
 
+@rule("increment")
+def increment(at: Site, x: Operand, value: float = 1) -> Operand:
+    return x + value
+
+
 @rule("mean_all")
 def mean_all(at: Site, x: Operand) -> Operand:
     return x.reduce("mean", range(x.rank))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from phi_kernels.errors import ModelError
 from phi_kernels.ir.graph import Ref, TensorSpec, leaves
 from phi_kernels.readers.dtypes import Dtypes
 from phi_kernels.readers.paddle.assembly import Assembler
+from phi_kernels.readers.paddle.blocks import Blocks
 from phi_kernels.readers.paddle.messages import DTYPES
 from phi_kernels.readers.paddle.signatures import PADDLE_3, Signature, signature_of
 from phi_kernels.readers.reading import Reading, contents
@@ -43,6 +46,8 @@ class _Reader:
     def __init__(self, assembler: Assembler) -> None:
         self.assembler = assembler
         self.values: dict[int, Any] = {_ABSENT: None}  # a Ref or a list of them, by number
+        self.blocks = Blocks(assembler, self.values)
+        self.sharers: dict[int, list[int]] = {}  # for a result in place, the values that it is
 
     def add(self, op: Json) -> None:
         kind = op["#"]
@@ -68,8 +73,36 @@ class _Reader:
             self._define(op, operands[0])
         elif kind == "0.slice":
             self._define(op, [operands[0][stored["index"]]])
+        elif kind in ("1.if", "1.while"):
+            self._add_control_flow(op, operands)
         elif kind != "0.shadow_output":
             self._add_operator(op, operands, stored)
+
+    def _add_control_flow(self, op: Json, operands: list[Any]) -> None:
+        blocks = [block for region in op["regions"] for block in region["blocks"]]
+        in_place = (inner for inner in _nested(op) if inner["#"].endswith("_") and inner["I"])
+        changed = (number for inner in in_place for number in self._changed_by(inner))
+        written = list(dict.fromkeys(filter(self.values.get, changed)))
+        results = [self._fresh(op["#"], result["TT"]) for result in op["O"]]
+        readers = [functools.partial(self._add_block, block) for block in blocks]
+        if op["#"] == "1.if":
+            then, otherwise = [*readers, list][:2]
+            self.blocks.add_branch(operands[0], then, otherwise, written, results)
+        else:
+            arguments = zip((each["#"] for each in blocks[0]["args"]), operands[1:], strict=True)
+            self.blocks.add_loop(operands[0], readers[0], dict(arguments), written, results)
+        self._define(op, results)
+
+    def _add_block(self, block: Json) -> list[Ref]:
+        for op in block["ops"]:
+            if op["#"] == "2.yield":
+                return [self._value("yield", each["%"]) for each in op["I"]]
+            self.add(op)
+        return []
+
+    def _changed_by(self, op: Json) -> list[int]:
+        number = op["I"][0]["%"]
+        return [number, *self.sharers.get(number, ())]
 
     def _add_operator(self, op: Json, operands: list[Any], stored: dict[str, Any]) -> None:
         stored_name = op["#"].removeprefix(_OPERATOR_DIALECT)
@@ -79,11 +112,10 @@ class _Reader:
         signature = signature_of(name)
         if signature is None:
             self.assembler.refuse(stored_name)
-            for region in op.get("regions", ()):
-                self._survey(region)
             return
         if name != stored_name and name != "batch_norm":  # Later readers see the change.
-            self.values[op["I"][0]["%"]] = results[0]
+            changed = self.sharers[op["O"][0]["%"]] = self._changed_by(op)
+            self.values.update(dict.fromkeys(changed, results[0]))
         if name == "mish":  # Its name there is a Python keyword.
             stored["threshold"] = stored.pop("lambda")
         for key, kind in signature.types.items():
@@ -94,15 +126,6 @@ class _Reader:
         self.assembler.omit(name, leaves(dropped, Ref))
         outputs = [ref.name for ref in leaves(kept, Ref)]
         self.assembler.add(name, signature, stored, outputs, stored.get("struct_name", ""))
-
-    def _survey(self, region: Json) -> None:
-        """So that one message also lists what an unsupported branch or loop holds."""
-        for op in (op for block in region["blocks"] for op in block["ops"]):
-            name = op["#"].removeprefix(_OPERATOR_DIALECT)
-            if name != op["#"] and not signature_of(name.removesuffix("_")):
-                self.assembler.refuse(name)
-            for inner in op.get("regions", ()):
-                self._survey(inner)
 
     def _dtype(self, name: str) -> str | None:
         if name.startswith("Undefined"):
@@ -137,6 +160,12 @@ class _Reader:
             self.assembler.unsupported[f"dtype {element['#']}"] += 1
         shape = tuple(None if size < 0 else int(size) for size in dims)
         return TensorSpec(name, shape, _ELEMENT_TYPES.get(element["#"]))
+
+
+def _nested(op: Json) -> Iterator[Json]:
+    for block in (block for region in op.get("regions", ()) for block in region["blocks"]):
+        for inner in block["ops"]:
+            yield from (inner, *_nested(inner))
 
 
 def _attribute(described: Json) -> Any:
