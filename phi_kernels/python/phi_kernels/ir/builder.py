@@ -22,7 +22,7 @@ from phi_kernels.ir import size_tensors
 from phi_kernels.ir.constants import Constant, ConstantPool
 from phi_kernels.ir.graph import Node, TensorSpec, leaves, map_leaves
 from phi_kernels.ir.inference import Inference
-from phi_kernels.ir.sizes import Size, SizeProgram, are_fixed, is_size
+from phi_kernels.ir.sizes import Size, SizeProgram, are_fixed, identity, is_size
 from phi_kernels.ir.steps import UNKNOWN, Step, Value, dtype_name, dtype_named, signature
 from phi_kernels.plugins import provider_of
 
@@ -131,7 +131,9 @@ class Builder:
         results = map_leaves(metas, registry.Meta, _new)  # None is an absent output.
         step.results = [list(leaves(result, Value)) for result in results]
         step.outputs = [value for values in step.results for value in values]
-        varies = any(value.varies for value in step.inputs) or entry.has_data_dependent_shape
+        varies = any(value.varies for value in step.inputs) or any(
+            UNKNOWN in identity(value.shape) for value in step.outputs
+        )
         if op == "shape" and not varies:
             return self.sizes(step.inputs[0].shape, step.out.dtype)
         if elements is not None:

@@ -67,7 +67,6 @@ class Signature:
     own_dtype: frozenset[str]  # indices and masks
     operands: tuple[str, ...]  # the other tensors
     is_random: bool
-    has_data_dependent_shape: bool
 
 
 @functools.cache
@@ -82,7 +81,6 @@ def signature(op: str) -> Signature:
         own_dtype=frozenset(arg.name for arg in schema.args if arg.own_dtype),
         operands=tuple(a.name for a in schema.args if "Tensor" in a.type and not a.own_dtype),
         is_random="random" in schema.tags,
-        has_data_dependent_shape="data_dependent_shape" in schema.tags,
     )
 
 
