@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -42,8 +41,11 @@ class Constant:
 def fingerprint(array: NDArray[Any]) -> Hashable:
     """Equal for arrays of equal dtype, shape and bits."""
     data = array.tobytes()
-    short = data if len(data) <= _LONGEST_LITERAL_KEY else hashlib.sha256(data).digest()
-    return array.dtype, array.shape, short
+    if len(data) > _LONGEST_LITERAL_KEY:
+        import hashlib  # It loads OpenSSL, which most models do without.
+
+        data = hashlib.sha256(data).digest()
+    return array.dtype, array.shape, data
 
 
 class ConstantPool:
