@@ -118,3 +118,15 @@ def test_a_list_that_is_copied_before_a_tensor_replaces_it(project):
         """
     )
     assert "size(given.begin(), given.end()); Use(size);" in project.migrated()
+
+
+def test_two_registrations_with_the_same_further_argument(project):
+    path = project.kernel("Use(Index());", ops=[])
+    text = path.read_text().replace("<typename T>", "<typename T, typename Index>")
+    calls = (
+        f"REGISTER_OP_{on}_KERNEL(ramp, ops::OldKernel<float, int>);\n" for on in ("CUDA", "CPU")
+    )
+    path.write_text(text + "".join(calls))
+    written = project.migrated()
+    assert written.count("void RampKernel(") == 1
+    assert written.index("void RampKernel(") < written.index("#if defined(PADDLE_WITH_CUDA)")

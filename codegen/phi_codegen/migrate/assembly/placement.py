@@ -45,6 +45,7 @@ class Placement:
         self._by_helper: dict[Function, Texts] = defaultdict(dict)
         self._borrowed: dict[str, list[Source]] = defaultdict(list)
         self._groups: dict[tuple[Function, ...], None] = {}
+        self._beside_registrations: dict[tuple[Source, str], list[str]] = {}  # under which #ifs
         self._visited: set[tuple[Twin, Source]] = set()
 
     def place(self, conversions: Sequence[Conversion]) -> dict[Source, str]:
@@ -92,17 +93,24 @@ class Placement:
                 self._by_class[found][kernel.text] = None
             for source in (found.source, registration.source):
                 self._includes[source] |= includes_for(kernel.binding, self._target)
-        pieces = [self._registration(conversion, kernel) for kernel in conversion.kernels]
-        if goes_last:
-            functions = "\n\n".join(kernel.text for kernel in conversion.kernels)
-            gap = "" if registration.source.text.endswith("\n\n", 0, registration.span[0]) else "\n"
-            pieces.insert(0, gap + _in_namespace(found.namespace, functions))
-        text = "\n\n".join(pieces)
+        source, span = registration.source, registration.span
+        text = "\n\n".join(self._registration(conversion, kernel) for kernel in conversion.kernels)
         if self._target is Target.PADDLE and (guard := _guard_for(registration)):
-            is_alone = whole_lines(registration.source.text, registration.span) != registration.span
-            margin = "" if is_alone else "\n"
+            margin = "" if whole_lines(source.text, span) != span else "\n"
             text = f"{margin}#if {guard}\n{text}\n#endif{margin}"
-        self._edits_of(registration.source).replace(registration.span, text)
+        functions = [
+            k.text for k in conversion.kernels if goes_last and self._is_new(k, registration)
+        ]
+        if functions:
+            gap = "" if source.text.endswith("\n\n", 0, span[0]) else "\n"
+            text = gap + _in_namespace(found.namespace, "\n\n".join(functions)) + "\n\n" + text
+        self._edits_of(source).replace(span, text)
+
+    def _is_new(self, kernel: NewKernel, registration: Registration) -> bool:
+        """Whether no earlier registration in the file, such as the CPU's, brought the function."""
+        around = registration.source.conditions_at(registration.span[0])
+        earlier = self._beside_registrations.setdefault((registration.source, kernel.text), around)
+        return earlier is around or earlier != around[: len(earlier)]
 
     def _add_twin(self, twin: Twin, found: Class, caller_file: Source, kernel: NewKernel) -> None:
         home = next(
