@@ -53,13 +53,13 @@ phi_library(phi_kernels_ops phi_kernels/infermeta/include
 phi_add_operator_tables(phi_kernels_ops)
 target_include_directories(phi_kernels_ops PUBLIC ${generated}/include PRIVATE phi_kernels)
 target_link_libraries(phi_kernels_ops PUBLIC phi_kernels_core)
+include(cmake/simd.cmake)
 
 if(TARGET phi_kernels_dnnl)
   phi_library(phi_kernels_onednn phi_kernels/onednn/include
     phi_kernels/onednn/*.cc phi_kernels/onednn/primitives/*.cc phi_kernels/onednn/tuned/*.cc)
   target_include_directories(phi_kernels_onednn PRIVATE phi_kernels)
   target_link_libraries(phi_kernels_onednn PRIVATE phi_kernels_ops phi_kernels_dnnl)
-  include(cmake/simd.cmake)
   install(DIRECTORY ${private_onednn}/package/ DESTINATION ${package})
 endif()
 

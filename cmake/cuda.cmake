@@ -19,6 +19,7 @@ find_package(CUDAToolkit 12.0 REQUIRED)
 
 file(GLOB device_sources CONFIGURE_DEPENDS phi_kernels/cuda/kernels/*.cu)
 add_library(phi_kernels_device OBJECT ${device_sources})
+target_include_directories(phi_kernels_device PRIVATE phi_kernels ${generated}/include)
 set_target_properties(phi_kernels_device PROPERTIES
   CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON
   COMPILE_OPTIONS "-Xcompiler=-Wall,-Wextra;-Xptxas=--warn-on-spills")

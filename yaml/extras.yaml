@@ -55,8 +55,7 @@
   default : ""
   properties : [ONEDNN]
   changes_result : true
-  choices : ["", abs, clip, gelu, gelu_erf, gelu_tanh, hard_sigmoid, hard_swish, leaky_relu, mish,
-             relu, relu6, sigmoid, sqrt, swish, tanh]
+  # activations.yaml gives its choices.
   flag_aliases : {fuse_relu : relu}
   doc : The activation applied last.
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bindings/function.h"
+#include "phi/core/isa.h"
 
 namespace {
 
@@ -45,10 +46,11 @@ PHI_FMA_LOOP(FmaLoop512, "zmm")
 double FmaRate([[maybe_unused]] double seconds) {
 #ifdef __x86_64__
   constexpr double kFlopsPerLane = 2.0 * kChains * kSteps;
-  if (__builtin_cpu_supports("avx512f")) {
+  if (phi::BestIsa() == phi::Isa::kAvx512) {
     return 16 * kFlopsPerLane * CallsPerSecond(seconds, FmaLoop512);
   }
-  if (__builtin_cpu_supports("fma")) return 8 * kFlopsPerLane * CallsPerSecond(seconds, FmaLoop256);
+  if (phi::BestIsa() == phi::Isa::kAvx2)
+    return 8 * kFlopsPerLane * CallsPerSecond(seconds, FmaLoop256);
 #endif
   return 0;
 }
@@ -80,7 +82,7 @@ double CopyRate(size_t bytes, double seconds) {
     asm volatile("" : : "r"(to) : "memory");  // The copy must really happen.
   });
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx")) {
+  if (phi::BestIsa() >= phi::Isa::kAvx2) {
     calls = std::max(calls, CallsPerSecond(seconds, [&] { CopyByVectors(from, to, lines); }));
   }
 #endif

@@ -80,8 +80,8 @@ void MapTile<CPUContext>(std::span<const Step> steps, MapInputs inputs, DataType
 }  // namespace phi
 
 PHI_REGISTER(module) {
-  using enum phi::DataType;
-  phi::RegisterMapKernels<phi::CPUContext>(
-      module, {BOOL, UINT8, INT8, INT16, INT32, INT64, FLOAT32, FLOAT64},
-      [](phi::Function) { return true; });
+  // The 16-bit floats are widened to float32.
+  phi::RegisterMapKernels<phi::CPUContext>(module, [](phi::Function, phi::DataType dtype) {
+    return dtype != phi::DataType::FLOAT16 && dtype != phi::DataType::BFLOAT16;
+  });
 }

@@ -10,7 +10,6 @@ namespace phi::inline rt {
 namespace {
 
 constexpr double kLargest = std::numeric_limits<float>::max();
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // With the parameters that hold when fuse_alpha or fuse_beta is not given.
 constexpr struct {
@@ -18,21 +17,10 @@ constexpr struct {
   Activation usual;
   int parameters;
 } kActivations[] = {
-    {"relu", {Activation::kRelu}, 1},
-    {"abs", {Activation::kAbs}, 0},
-    {"clip", {Activation::kClip, -kInfinity, kInfinity}, 2},
-    {"gelu", {Activation::kGeluErf}, 0},
-    {"gelu_erf", {Activation::kGeluErf}, 0},
-    {"gelu_tanh", {Activation::kGeluTanh}, 0},
-    {"hard_sigmoid", {Activation::kHardSigmoid, 0.2, 0.5}, 2},
-    {"hard_swish", {Activation::kHardSwish, 1.0 / 6, 0.5}, 2},
-    {"leaky_relu", {Activation::kRelu, 0.02}, 1},
-    {"mish", {Activation::kMish}, 0},
-    {"relu6", {Activation::kClip}, 2},
-    {"sigmoid", {Activation::kSigmoid}, 0},
-    {"sqrt", {Activation::kSqrt}, 0},
-    {"swish", {Activation::kSwish, 1}, 1},
-    {"tanh", {Activation::kTanh}, 0},
+#define PHI_ROW(kind, name, formula, parameters, alpha, beta) \
+  {name, {Activation::kind, alpha, beta}, parameters},
+    PHI_FOR_EACH_ACTIVATION(PHI_ROW)
+#undef PHI_ROW
 };
 
 }  // namespace
@@ -43,6 +31,7 @@ Activation ResolveActivation(const std::string& name, const double* alpha, const
   PHI_CHECK(known != std::end(kActivations), "fuse_activation '", name, "' is not implemented");
 
   Activation activation = known->usual;
+  if (activation.kind == Activation::kRelu6) activation.kind = Activation::kClip;
   const auto read = [&](const Extra<double>& key, const double* given, double& parameter) {
     if (!given) return;
     const bool open_bound = activation.kind == Activation::kClip && std::isinf(*given);
@@ -55,6 +44,9 @@ Activation ResolveActivation(const std::string& name, const double* alpha, const
   // Paddle has stored relu6 as (alpha, beta) = (0, 6), and earlier as (6, 0).
   if (name == "relu6" && activation.beta == 0) {
     activation = {Activation::kClip, 0, activation.alpha == 0 ? 6 : activation.alpha};
+  }
+  if (activation.kind == Activation::kRelu || activation.kind == Activation::kLeakyRelu) {
+    activation.kind = activation.alpha == 0 ? Activation::kRelu : Activation::kLeakyRelu;
   }
   PHI_CHECK(activation.kind != Activation::kClip || activation.alpha <= activation.beta,
             "fuse_alpha and fuse_beta clip to [", activation.alpha, ", ", activation.beta,

@@ -1,7 +1,7 @@
 // The inner loops of attention, on raw memory.
 #pragma once
 
-#include "simd/loops.h"
+#include "simd/range.h"
 
 namespace phi::simd {
 
@@ -26,12 +26,5 @@ struct AttentionLoops {
   int64_t (*scratch_size)(const Attention& sizes);
   void (*run)(const Attention& sizes, const Head& head, Range blocks, float* scratch);
 };
-
-namespace avx2 {
-extern const AttentionLoops kAttentionLoops;
-}
-namespace avx512 {
-extern const AttentionLoops kAttentionLoops;
-}
 
 }  // namespace phi::simd

@@ -1,7 +1,7 @@
 // The inner loops of the gradient of a 3x3 filter, by Winograd's F(4x4, 3x3) run backwards.
 #pragma once
 
-#include "simd/loops.h"
+#include "simd/range.h"
 
 namespace phi::simd {
 
@@ -62,12 +62,5 @@ struct FilterGradLoops {
   void (*add_products)(const Planes& input, const Planes& out_grad, int64_t pieces,
                        Suspect* suspects, int64_t count);
 };
-
-namespace avx2 {
-extern const FilterGradLoops kFilterGradLoops;
-}
-namespace avx512 {
-extern const FilterGradLoops kFilterGradLoops;
-}
 
 }  // namespace phi::simd

@@ -1,93 +1,45 @@
-// The inner loops of our own kernels, on raw memory. Each instruction set has its table of them.
+// The table of loops that each instruction set has.
+//
+// The files in loops/ are written once, on the vector type of loops/vector.h, and cmake/simd.cmake
+// compiles them for each instruction set into a namespace of its name. A further set needs a line
+// there, a name here, and its detection in the core.
 #pragma once
 
-#include <cstdint>
+#include "simd/attention_loops.h"
+#include "simd/conv_grad_loops.h"
+#include "simd/conv_loops.h"
+#include "simd/elementwise_loops.h"
+#include "simd/filter_grad_loops.h"
+#include "simd/pool_loops.h"
+#include "simd/recurrent_loops.h"
+#include "simd/softmax_loops.h"
 
 namespace phi::simd {
 
-// How many rows of a product are held in registers.
-inline constexpr int kRows = 6;
+inline constexpr int kMaxLanes = 16;
 
-// What happens to a result before it is stored: activation(result + bias + residual).
-struct Finish {
-  enum Kind {
-    kNone,
-    kClamp,
-    kHardSwish,
-    kHardSigmoid,
-    kLeakyRelu,
-    kSigmoid,
-    kSwish,
-    kGelu,
-    kGeluTanh
-  };
-
-  const float* bias = nullptr;
-  // Laid out like the result.
-  const float* residual = nullptr;
-  Kind kind = kNone;
-  // The bounds of kClamp; for the others, Activation's alpha and beta.
-  float a = 0, b = 0;
+struct Loops {
+  int lanes;
+  const FormulaLoops* formulas;
+  const TypedLoops* typed;  // By Element.
+  // These need fused multiply-add to be worth having, and are null in the baseline's table.
+  const ConvLoops* conv = nullptr;
+  const ConvGradLoops* conv_grad = nullptr;
+  const FilterGradLoops* filter_grad = nullptr;
+  const PoolLoops* pool = nullptr;
+  const SoftmaxLoops* softmax = nullptr;
+  const AttentionLoops* attention = nullptr;
+  const RecurrentLoops* recurrent = nullptr;
 };
 
-// A filter with any strides.
-struct FilterView {
-  const float* data;
-  int64_t outputs, inputs, height, width;
-  int64_t output_stride, input_stride, row_stride, column_stride;
-};
-
-// A convolution of channels-last images without groups.
-struct Convolution {
-  const float* image = nullptr;
-  const float* packed_filter = nullptr;
-  float* result = nullptr;
-  int64_t height, width, channels;
-  int64_t result_height, result_width, result_channels;
-  int64_t filter_height, filter_width;
-  int64_t stride_y, stride_x, dilation_y, dilation_x, pad_top, pad_left;
-  // At least `channels` of them, for the padding.
-  const float* zeros = nullptr;
-  Finish finish;
-  // For run_depthwise: row r of the batch is at r & row_mask, so `image` may be a ring of rows.
-  int64_t row_mask = -1;
-};
-
-struct Range {
-  int64_t begin, end;
-};
-
-// Filters are packed in panels of `panel_width` output channels; the last is filled up.
-struct ConvLoops {
-  struct Winograd {
-    int tile;  // The side of a result tile; an input tile is 2 larger.
-    int64_t (*panel_size)(int64_t channels);
-    void (*pack)(const FilterView& filter, Range panels, float* packed);
-    int64_t (*scratch_size)(int64_t tiles, int64_t channels);
-    // Sets `is_left` for each tile that it leaves to the direct algorithm: see winograd_guard.h.
-    void (*run)(const Convolution& conv, const FilterView& filter, Range tiles, Range panels,
-                float* scratch, bool* is_left);
-  };
-
-  int panel_width;
-  void (*pack_direct)(const FilterView& filter, Range panels, float* packed);
-  void (*run_direct)(const Convolution& conv, Range pixels, Range panels);
-  // A filter for each channel, packed as [row, column, channel]; `rows` count over the batch.
-  void (*run_depthwise)(const Convolution& conv, Range rows);
-  // A row of `channels` planes that lie `plane_size` apart, as a channels-last row.
-  void (*interleave)(const float* from, int64_t plane_size, int64_t channels, int64_t width,
-                     float* to);
-  Winograd f2, f4;
-};
-
-// The most filter positions that run_direct takes.
-inline constexpr int kMostTaps = 128;
-
+namespace baseline {
+extern const Loops kLoops;
+}
 namespace avx2 {
-extern const ConvLoops kConvLoops;
+extern const Loops kLoops;
 }
 namespace avx512 {
-extern const ConvLoops kConvLoops;
+extern const Loops kLoops;
 }
 
 }  // namespace phi::simd

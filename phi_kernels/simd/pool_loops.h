@@ -1,7 +1,7 @@
 // The inner loops of pooling, on raw memory.
 #pragma once
 
-#include "simd/loops.h"
+#include "simd/range.h"
 
 namespace phi::simd {
 
@@ -36,12 +36,5 @@ struct PoolLoops {
   // Row-major images with one window, which covers a plane of at least kNarrowestPlane elements.
   void (*whole_planes)(const Pooling& pooling, Range planes);
 };
-
-namespace avx2 {
-extern const PoolLoops kPoolLoops;
-}
-namespace avx512 {
-extern const PoolLoops kPoolLoops;
-}
 
 }  // namespace phi::simd

@@ -5,7 +5,7 @@
 // has its own packed weights and its own sums, and a thread can take it.
 #pragma once
 
-#include "simd/loops.h"
+#include "simd/range.h"
 
 namespace phi::simd {
 
@@ -60,12 +60,5 @@ struct RecurrentLoops {
   // leaves the update gate in `next_h`. The second has the sums of the third.
   Gates gru_reset, gru_update;
 };
-
-namespace avx2 {
-extern const RecurrentLoops kRecurrentLoops;
-}
-namespace avx512 {
-extern const RecurrentLoops kRecurrentLoops;
-}
 
 }  // namespace phi::simd

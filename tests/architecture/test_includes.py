@@ -9,12 +9,12 @@ from phi_codegen.spec import default_yaml_dir, load_specs
 
 CORE_HEADERS = "contexts/include/phi/core"
 GENERATED, ONEDNN, CUDA, PYTHON = "generated headers", "oneDNN", "CUDA", "Python"
-PADDLE = "Paddle"
+PADDLE, TABLES, FORMULAS = "Paddle", "generated tables", "phi_kernels/simd/formulas"
 
 CORE = {CORE_HEADERS}
-INFERMETA = {*CORE, GENERATED, "phi_kernels/infermeta/include"}
-IMPL = {*INFERMETA, "phi_kernels/impl"}
-TUNED = {*IMPL, ONEDNN, "phi_kernels/onednn", "phi_kernels/simd"}
+INFERMETA = {*CORE, GENERATED, TABLES, "phi_kernels/infermeta/include"}
+IMPL = {*INFERMETA, "phi_kernels/impl", "phi_kernels/simd"}
+TUNED = {*IMPL, ONEDNN, "phi_kernels/onednn"}
 BINDINGS = {*CORE, GENERATED, PYTHON, "phi_kernels/bindings"}
 
 # What a file may include beside its own folder and the system's headers. The deepest folder counts.
@@ -27,14 +27,14 @@ MAY_INCLUDE = {
     "phi_kernels/infermeta": INFERMETA,
     "phi_kernels/infermeta/include": INFERMETA,
     "phi_kernels/impl": IMPL,
-    "phi_kernels/cpu": IMPL,
+    "phi_kernels/cpu": {*INFERMETA, "phi_kernels/impl", FORMULAS},
     "phi_kernels/onednn": TUNED,
     # These are installed, so they can include only what is installed too.
     "phi_kernels/onednn/include": {*INFERMETA, ONEDNN, "contexts/include/phi/compat"},
     # Compiled for each instruction set: see `test_the_loops_reach_nothing_outside_their_folder`.
     "phi_kernels/simd": set(),
     "phi_kernels/cuda": {*IMPL, CUDA},
-    "phi_kernels/cuda/kernels": {CUDA},
+    "phi_kernels/cuda/kernels": {CUDA, TABLES, FORMULAS},
     "phi_kernels/bindings": BINDINGS,
     "phi_kernels/launch": BINDINGS,
     # Compiled against an installed Paddle, whose names clash with ours.
@@ -50,6 +50,7 @@ SEARCH_PATH = (
 )
 OUTSIDE_THE_TREE = {
     GENERATED: r"phi/ops/",
+    TABLES: r"phi/tables/",
     ONEDNN: r"oneapi/|dnnl",
     CUDA: r"cuda[_.]|cudnn|cublas|cub/|thrust/|cooperative_groups|mma\.h|nv",
     PADDLE: r"paddle/|glog/",
@@ -162,6 +163,7 @@ def test_the_core_names_no_operator(sources, operator_words):
         ("phi_kernels/onednn", "<pybind11/pybind11.h>"),
         ("phi_kernels/onednn/include/phi/onednn", '"impl/blocks/blocks.h"'),
         ("phi_kernels/simd", '"onednn/backend.h"'),
+        ("phi_kernels/simd", '"phi/tables/activations.h"'),
         ("phi_kernels/cuda/native", '"phi/onednn/layout.h"'),
         ("phi_kernels/cuda/kernels", '"phi/core/place.h"'),
         ("phi_kernels/bindings", '"launch/arena.h"'),

@@ -17,6 +17,7 @@ class Schema(Enum):
     VERSIONS = auto()
     ONEDNN = auto()
     EXCLUSIONS = auto()
+    ACTIVATIONS = auto()
     AUTOCAST = auto()
     COMPOSITES = auto()
     PYTHON_API = auto()
@@ -48,6 +49,7 @@ SPEC_FILES = (
     *_files("inconsistent/update_ops", "update"),
     *_files("sparse_ops sparse_backward sparse_api sparse_bw_api", namespace=Namespace.SPARSE),
     *_files("strings_ops strings_api", namespace=Namespace.STRINGS),
+    SpecFile("activations.yaml", Schema.ACTIVATIONS),
     SpecFile("autocast.yaml", Schema.AUTOCAST),
     SpecFile("composites.yaml", Schema.COMPOSITES),
     SpecFile("op_compat.yaml", Schema.COMPAT),

@@ -13,6 +13,7 @@ from phi_codegen import progress
 from phi_codegen.cli import CommandError
 from phi_codegen.diagnostics import Location, Severity, closest, in_file_order
 from phi_codegen.spec import compat, layout
+from phi_codegen.spec.activations import open_activations, read_activations, with_activation_choices
 from phi_codegen.spec.cross_checks import cross_check
 from phi_codegen.spec.extras import read_extras
 from phi_codegen.spec.layout import SPEC_FILES, Schema
@@ -66,7 +67,8 @@ def load_specs(folder: Path | str | None = None, inherited: Iterable[Extra] = ()
     ) -> tuple[Record, ...]:
         return tuple(record for node in nodes(schema) if (record := read(node, log)))
 
-    extras = read_extras(nodes(Schema.EXTRAS), log)
+    activations = open_activations(nodes(Schema.ACTIVATIONS), log)
+    extras = with_activation_choices(read_extras(nodes(Schema.EXTRAS), log), activations)
     # Once extras.yaml has an error, every use of what it failed to declare would repeat that.
     extras_files = {str(root / file.name) for file in contents if file.schema is Schema.EXTRAS}
     is_whole = not any(
@@ -98,6 +100,7 @@ def load_specs(folder: Path | str | None = None, inherited: Iterable[Extra] = ()
     if not any(found.severity is Severity.ERROR for found in log.diagnostics):
         specs = replace(
             specs,
+            activations=read_activations(activations, specs),
             autocast=read_autocast(nodes(Schema.AUTOCAST), specs, log),
             composites=read_composites(nodes(Schema.COMPOSITES), specs, log),
         )

@@ -181,6 +181,18 @@ class Operator:
 
 
 @dataclass(frozen=True, slots=True)
+class Activation:
+    """A value of fuse_activation."""
+
+    name: str
+    ops: tuple[str, ...]  # the operators that compute it, at the usual parameters
+    formula: str  # It takes the parameters, and then the fixed attributes.
+    usual: tuple[float, ...]  # for as many of fuse_alpha and fuse_beta as it reads
+    attributes: tuple[str, ...]  # the parameters' names in the operator, if that has them
+    fixed: tuple[tuple[str, bool | float], ...]  # the operator's other attributes
+
+
+@dataclass(frozen=True, slots=True)
 class Composite:
     """How to differentiate an operator that has no `backward`. Expressions are checked Python."""
 
@@ -264,6 +276,7 @@ class Specs:
     diagnostics: tuple[Diagnostic, ...]
     autocast: tuple[tuple[str, str], ...] = ()  # (operator, rule)
     composites: tuple[Composite, ...] = ()
+    activations: tuple[Activation, ...] = ()
 
     @cached_property
     def operators(self) -> tuple[Operator, ...]:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "indexing.h"
+#include "phi/tables/activations.h"
 
 namespace phi::cuda {
 
@@ -35,26 +36,10 @@ struct PointwiseArgs {
 };
 cudaError_t LaunchPointwise(Queue queue, const PointwiseArgs& args);
 
-enum class Nonlinearity {
-  kNone,
-  kAbs,
-  kClip,
-  kGeluErf,
-  kGeluTanh,
-  kHardSigmoid,
-  kHardSwish,
-  kMish,
-  kRelu,
-  kSigmoid,
-  kSqrt,
-  kSwish,
-  kTanh,
-};
-
 // activation(result + bias + residual). The residual is laid out as the result is.
 struct Fusion {
   Buffer bias, residual;
-  Nonlinearity activation = Nonlinearity::kNone;
+  Activation::Kind activation = Activation::kNone;
   float alpha = 0, beta = 0;
 };
 

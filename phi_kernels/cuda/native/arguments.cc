@@ -3,32 +3,6 @@
 #include "phi/ops/extras.h"
 
 namespace phi::cuda {
-namespace {
-
-Nonlinearity NonlinearityOf(Activation::Kind kind) {
-  switch (kind) {
-#define PHI_CASE(name)   \
-  case Activation::name: \
-    return Nonlinearity::name
-    PHI_CASE(kNone);
-    PHI_CASE(kAbs);
-    PHI_CASE(kClip);
-    PHI_CASE(kGeluErf);
-    PHI_CASE(kGeluTanh);
-    PHI_CASE(kHardSigmoid);
-    PHI_CASE(kHardSwish);
-    PHI_CASE(kMish);
-    PHI_CASE(kRelu);
-    PHI_CASE(kSigmoid);
-    PHI_CASE(kSqrt);
-    PHI_CASE(kSwish);
-    PHI_CASE(kTanh);
-#undef PHI_CASE
-  }
-  Throw(ErrorCode::kUnsupported, "does not implement this activation");
-}
-
-}  // namespace
 
 Element ElementOf(DataType dtype) {
   constexpr std::pair<DataType, Element> kElements[] = {
@@ -107,7 +81,7 @@ PreparedFusion::PreparedFusion(const GPUContext& dev_ctx, const Epilogue& epilog
                                            : Copy(dev_ctx, *residual, dtype, order);
     fusion_.residual = dev_ctx.BufferOf(residual_);
   }
-  fusion_.activation = NonlinearityOf(epilogue.activation.kind);
+  fusion_.activation = epilogue.activation.kind;
   fusion_.alpha = static_cast<float>(epilogue.activation.alpha);
   fusion_.beta = static_cast<float>(epilogue.activation.beta);
 }

@@ -7,57 +7,21 @@
 
 #include "phi/core/kernel_registry.h"
 #include "phi/core/tiles.h"
-
-// Calls _(name, dtypes) for each operator that is nothing but one Map. Its formula takes the
-// operator's tensors and then its attributes, in the order of the spec.
-// clang-format off
-#define PHI_FOR_EACH_MAP_OPERATOR(_) \
-  _(abs, kNumbers) _(abs_grad, kFloats) _(acos, kFloats) _(acos_grad, kFloats) _(acosh, kFloats) \
-  _(acosh_grad, kFloats) _(asin, kFloats) _(asin_grad, kFloats) _(asinh, kFloats) \
-  _(asinh_grad, kFloats) _(atan, kFloats) _(atan_grad, kFloats) _(atanh, kFloats) \
-  _(atanh_grad, kFloats) _(ceil, kNumbers) _(ceil_grad, kFloats) _(celu, kFloats) \
-  _(celu_grad, kFloats) _(clip, kNumbers) _(clip_grad, kFloats) _(cos, kFloats) \
-  _(cos_grad, kFloats) _(cosh, kFloats) _(cosh_grad, kFloats) _(elu, kFloats) \
-  _(elu_grad, kFloats) _(erf, kFloats) _(erf_grad, kFloats) _(exp, kFloats) _(exp_grad, kFloats) \
-  _(expm1, kFloats) _(expm1_grad, kFloats) _(floor, kNumbers) _(floor_grad, kFloats) \
-  _(gelu, kFloats) _(gelu_grad, kFloats) _(hardshrink, kFloats) _(hardshrink_grad, kFloats) \
-  _(hardsigmoid, kFloats) _(hardsigmoid_grad, kFloats) _(hardswish, kFloats) \
-  _(hardswish_grad, kFloats) _(hardtanh, kFloats) _(hardtanh_grad, kFloats) \
-  _(leaky_relu, kFloats) _(leaky_relu_grad, kFloats) _(log, kFloats) _(log_grad, kFloats) \
-  _(log1p, kFloats) _(log1p_grad, kFloats) _(logsigmoid, kFloats) _(logsigmoid_grad, kFloats) \
-  _(mish, kFloats) _(mish_grad, kFloats) _(pow, kNumbers) _(pow_grad, kFloats) \
-  _(reciprocal, kFloats) _(reciprocal_grad, kFloats) _(relu6, kFloats) _(relu6_grad, kFloats) \
-  _(round, kFloats) _(round_grad, kFloats) _(rsqrt, kFloats) _(rsqrt_grad, kFloats) \
-  _(scale, kNumbers) _(scale_grad, kFloats) _(selu, kFloats) _(selu_grad, kFloats) \
-  _(sigmoid, kFloats) _(sigmoid_grad, kFloats) _(sign, kNumbers) _(sign_grad, kFloats) \
-  _(silu, kFloats) _(silu_grad, kFloats) _(sin, kFloats) _(sin_grad, kFloats) _(sinh, kFloats) \
-  _(sinh_grad, kFloats) _(softplus, kFloats) _(softplus_grad, kFloats) _(softshrink, kFloats) \
-  _(softshrink_grad, kFloats) _(softsign, kFloats) _(softsign_grad, kFloats) _(sqrt, kFloats) \
-  _(sqrt_grad, kFloats) _(square, kNumbers) _(square_grad, kFloats) _(swish, kFloats) \
-  _(swish_grad, kFloats) _(tan, kFloats) _(tan_grad, kFloats) _(tanh, kFloats) \
-  _(tanh_grad, kFloats) _(tanh_shrink, kFloats) _(tanh_shrink_grad, kFloats) \
-  _(thresholded_relu, kFloats) _(thresholded_relu_grad, kFloats) _(trunc, kNumbers) \
-  _(trunc_grad, kFloats) _(elementwise_pow, kNumbers) _(floor_divide, kNumbers) \
-  _(maximum, kNumbers) _(minimum, kNumbers) _(remainder, kNumbers) _(isfinite, kNumbers) \
-  _(isinf, kNumbers) _(isnan, kNumbers) _(equal, kAll) _(not_equal, kAll) _(less_than, kAll) \
-  _(less_equal, kAll) _(greater_than, kAll) _(greater_equal, kAll) _(logical_and, kAll) \
-  _(logical_or, kAll) _(logical_xor, kAll) _(logical_not, kAll) _(where, kAll) \
-  _(bitwise_and, kBits) _(bitwise_or, kBits) _(bitwise_xor, kBits) _(bitwise_not, kBits) \
-  _(bitwise_left_shift, kIntegers)
-// clang-format on
+#include "phi/tables/activations.h"
+#include "phi/tables/map_operators.h"
 
 namespace phi {
 
 inline namespace rt {
 namespace schema {
-#define PHI_DECLARE(name, dtypes) extern PHI_API const Operator name;
+#define PHI_DECLARE(name, ...) extern PHI_API const Operator name;
 PHI_FOR_EACH_MAP_OPERATOR(PHI_DECLARE)
 #undef PHI_DECLARE
 }  // namespace schema
 }  // namespace rt
 
 enum class Function {
-#define PHI_ENUMERATOR(name, dtypes) name,
+#define PHI_ENUMERATOR(name, ...) name,
   PHI_FOR_EACH_MAP_OPERATOR(PHI_ENUMERATOR)
 #undef PHI_ENUMERATOR
   // These are parts of other kernels.
@@ -88,6 +52,14 @@ struct Step {
   // A long double holds any int64 and any double.
   long double attributes[kMaxAttributes] = {};
 };
+
+// Of any kind but kNone.
+inline Step StepOf(const Activation& activation) {
+#define PHI_FUNCTION(kind, name, function, ...) Function::function,
+  constexpr Function kFunctions[] = {PHI_FOR_EACH_ACTIVATION(PHI_FUNCTION)};
+#undef PHI_FUNCTION
+  return {kFunctions[activation.kind - 1], {activation.alpha, activation.beta}};
+}
 
 using MapInputs = std::span<const DenseTensor* const>;
 
@@ -129,17 +101,10 @@ DenseTensor Map(const Context& dev_ctx, const Step& step,
 
 namespace map_kernels {
 
-enum DataTypes {
-  kBool = 1,
-  kIntegers = 2,
-  kFloats = 4,
-  kBits = kBool | kIntegers,
-  kNumbers = kIntegers | kFloats,
-  kAll = kBool | kNumbers,
-};
-
-inline DataTypes KindOf(DataType dtype) {
-  return dtype == DataType::BOOL ? kBool : IsFloating(dtype) ? kFloats : kIntegers;
+constexpr unsigned MaskOf(std::initializer_list<DataType> dtypes) {
+  unsigned mask = 0;
+  for (DataType dtype : dtypes) mask |= 1u << static_cast<int>(dtype);
+  return mask;
 }
 
 inline long double NumberOf(const Scalar& scalar) {
@@ -179,30 +144,31 @@ void Run(const Context& dev_ctx, Function function, const Call& call) {
 struct Entry {
   const Operator* op;
   Function function;
-  DataTypes dtypes;
+  unsigned dtypes;
 };
 
-#define PHI_ENTRY(name, dtypes) {&schema::name, Function::name, dtypes},
+using enum DataType;
+#define PHI_ENTRY(name, ...) {&schema::name, Function::name, MaskOf({__VA_ARGS__})},
 inline constexpr Entry kEntries[] = {PHI_FOR_EACH_MAP_OPERATOR(PHI_ENTRY)};
 #undef PHI_ENTRY
 
 }  // namespace map_kernels
 
-// Registers each operator whose function the backend has, for those of `dtypes` that it takes.
+// Registers each operator for those dtypes of its entry in which the backend `has` its function.
 // All share one kernel body, which keeps several hundred registrations cheap to compile.
 template <typename Context>
-void RegisterMapKernels(Module& module, std::initializer_list<DataType> dtypes,
-                        bool (*has)(Function), void (*finish)(Kernel*) = nullptr) {
+void RegisterMapKernels(Module& module, bool (*has)(Function, DataType),
+                        void (*configure)(Kernel*) = nullptr) {
   for (const map_kernels::Entry& entry : map_kernels::kEntries) {
-    for (DataType dtype : dtypes) {
-      if (!has(entry.function) || !(entry.dtypes & map_kernels::KindOf(dtype))) continue;
+    for (DataType dtype : kDataTypes) {
+      if (!(entry.dtypes & map_kernels::MaskOf({dtype})) || !has(entry.function, dtype)) continue;
       Kernel& kernel = module.kernels.emplace_back(
           entry.op->kernel_name, entry.op->signature,
           KernelKey{Context::kBackend, DataLayout::STRIDED, dtype},
           [function = entry.function](const DeviceContext& dev_ctx, const Call& call) {
             map_kernels::Run(static_cast<const Context&>(dev_ctx), function, call);
           });
-      if (finish) finish(&kernel);
+      if (configure) configure(&kernel);
     }
   }
 }

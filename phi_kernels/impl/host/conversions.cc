@@ -1,80 +1,28 @@
 #include "impl/host/conversions.h"
 
-#include <bit>
+#include "impl/host/simd.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
+#include <emmintrin.h>
 #endif
 
 namespace phi::inline rt {
 namespace {
 
-constexpr auto kWidenBfloat16 = [](const uint16_t* from, float* to, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) to[i] = std::bit_cast<float>(uint32_t{from[i]} << 16);
-};
-
-constexpr auto kNarrowToBfloat16 = [](const float* from, uint16_t* to, int64_t count) {
-  constexpr int32_t kInfinity = 0x7f800000, kQuiet = 0x400000;
-  for (int64_t i = 0; i < count; ++i) {
-    const auto bits = std::bit_cast<uint32_t>(from[i]);
-    const auto magnitude = static_cast<int32_t>(bits & 0x7fffffff);
-    const uint32_t rounded = bits + 0x7fff + (bits >> 16 & 1);
-    to[i] = (magnitude > kInfinity ? bits | kQuiet : rounded) >> 16;
-  }
-};
-
-#ifdef __x86_64__
-// These two return how many elements they converted.
-[[gnu::target("avx,f16c")]] int64_t WidenWithF16C(const float16* from, float* to, int64_t count) {
-  int64_t i = 0;
-  for (; i + 8 <= count; i += 8) {
-    const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i));
-    _mm256_storeu_ps(to + i, _mm256_cvtph_ps(halves));
-  }
-  return i;
-}
-
-[[gnu::target("avx2,f16c")]] int64_t NarrowWithF16C(const float* from, float16* to, int64_t count) {
-  int64_t i = 0;
-  for (; i + 8 <= count; i += 8) {
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
-                     _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
-  }
-  return i;
-}
-
-// Every CPU with AVX2 has F16C, and not every compiler can ask for that by name.
-bool HasF16C() { return __builtin_cpu_supports("avx2"); }
-#endif
-
-void WidenFloat16(const float16* from, float* to, int64_t count) {
-  int64_t i = 0;
-#ifdef __x86_64__
-  if (HasF16C()) i = WidenWithF16C(from, to, count);
-#endif
-  for (; i < count; ++i) to[i] = from[i];
-}
-
-void NarrowToFloat16(const float* from, float16* to, int64_t count) {
-  int64_t i = 0;
-#ifdef __x86_64__
-  if (HasF16C()) i = NarrowWithF16C(from, to, count);
-#endif
-  for (; i < count; ++i) to[i] = float16(from[i]);
-}
-
 void ConvertAllFloats(const DenseTensor& from, DenseTensor& to) {
+  const simd::TypedLoop loop = simd::CastLoop(from.dtype(), to.dtype());
   ParallelFor(from.numel(), 1, [&](int64_t begin, int64_t end) {
-    const auto bits = [&](const DenseTensor& x) { return static_cast<uint16_t*>(x.raw_data()); };
-    const int64_t count = end - begin;
-    if (from.dtype() == DataType::BFLOAT16) {
-      RunVectorized(kWidenBfloat16, bits(from) + begin, to.data<float>() + begin, count);
-    } else if (to.dtype() == DataType::BFLOAT16) {
-      RunVectorized(kNarrowToBfloat16, from.data<float>() + begin, bits(to) + begin, count);
+    const auto first = [&](const DenseTensor& x) {
+      return static_cast<char*>(x.raw_data()) + begin * SizeOf(x.dtype());
+    };
+    const void* source = first(from);
+    if (loop) {
+      loop(&source, first(to), end - begin);
     } else if (from.dtype() == DataType::FLOAT16) {
-      WidenFloat16(from.data<float16>() + begin, to.data<float>() + begin, count);
+      std::copy_n(from.data<float16>() + begin, end - begin, to.data<float>() + begin);
     } else {
-      NarrowToFloat16(from.data<float>() + begin, to.data<float16>() + begin, count);
+      std::transform(from.data<float>() + begin, from.data<float>() + end,
+                     to.data<float16>() + begin, [](float value) { return float16(value); });
     }
   });
 }

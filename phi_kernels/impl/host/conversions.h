@@ -3,26 +3,10 @@
 
 #include <functional>
 
+#include "impl/host/vectorized.h"
 #include "phi/core/device_context.h"
 
 namespace phi::inline rt {
-
-#ifdef __x86_64__
-template <typename Loop, typename... Args>
-[[gnu::target("avx2"), gnu::flatten]] auto RunWithAvx2(Loop loop, Args... args) {
-  return loop(args...);
-}
-#endif
-
-// `loop(args...)`, compiled for AVX2 too. A loop should take what it reads as arguments: a store of
-// bytes could change anything that it captures by reference, and then it is not vectorised.
-template <typename Loop, typename... Args>
-auto RunVectorized(Loop loop, Args... args) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return RunWithAvx2(loop, args...);
-#endif
-  return loop(args...);
-}
 
 // `count` elements of `x` from the `first` in memory on.
 PHI_API void LoadDoubles(const DenseTensor& x, int64_t first, int64_t count, double* values);

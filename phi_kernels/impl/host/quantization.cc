@@ -41,7 +41,7 @@ void MapBlock(double* values, int64_t count, Map map) {
 
 void ActivateBlock(const Activation& activation, double* values, int64_t count) {
   const auto [kind, alpha, beta] = activation;
-  if (kind == Activation::kClip || (kind == Activation::kRelu && alpha == 0)) {
+  if (kind == Activation::kClip || kind == Activation::kRelu) {
     const double low = alpha, high = kind == Activation::kClip ? beta : INFINITY;
     MapBlock(values, count, [=](double x, int64_t) { return std::min(std::max(x, low), high); });
   } else if (kind) {

@@ -95,39 +95,6 @@ class Steps {
     if (!name.empty()) Add(StepOf(ActivationFromAttributes(name, alpha, beta)));
   }
 
-  static Step StepOf(const Activation& activation) {
-    const double alpha = activation.alpha, beta = activation.beta;
-    switch (activation.kind) {
-      case Activation::kAbs:
-        return {Function::abs};
-      case Activation::kClip:
-        return {Function::clip, {alpha, beta}};
-      case Activation::kGeluErf:
-        return {Function::gelu, {false}};
-      case Activation::kGeluTanh:
-        return {Function::gelu, {true}};
-      case Activation::kHardSigmoid:
-        return {Function::hardsigmoid, {alpha, beta}};
-      case Activation::kHardSwish:
-        return {Function::sloped_hardswish, {alpha, beta}};
-      case Activation::kMish:
-        return {Function::mish, {20}};
-      case Activation::kRelu:
-        return {alpha == 0 ? Function::relu : Function::leaky_relu, {alpha}};
-      case Activation::kSigmoid:
-        return {Function::sigmoid};
-      case Activation::kSqrt:
-        return {Function::sqrt};
-      case Activation::kSwish:
-        return {Function::sloped_swish, {alpha}};
-      case Activation::kTanh:
-        return {Function::tanh};
-      case Activation::kNone:
-        break;
-    }
-    Throw(ErrorCode::kInternal, "the activation has no step");
-  }
-
  private:
   Step steps_[6];
   size_t count_ = 0;

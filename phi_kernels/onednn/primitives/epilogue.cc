@@ -1,6 +1,7 @@
 #include "onednn/primitives/epilogue.h"
 
-#include "impl/kernels/elementwise_composites.h"
+#include "impl/blocks/blocks.h"
+#include "impl/blocks/elementwise_map.h"
 #include "onednn/backend.h"
 
 namespace phi {
@@ -14,7 +15,7 @@ dnnl::post_ops onednn::PostOps(const Epilogue& epilogue) {
 DenseTensor onednn::Activated(const OneDNNContext& dev_ctx, DenseTensor sums,
                               const Activation& activation) {
   if (!activation.kind) return sums;
-  const Step steps[] = {Steps::StepOf(activation)};
+  const Step steps[] = {StepOf(activation)};
   const DenseTensor* inputs[] = {&sums};
   MapInto(dev_ctx, steps, inputs, sums, sums.AxisOrder());
   return sums;

@@ -47,16 +47,6 @@ DenseTensor Full(const OneDNNContext& dev_ctx, const MetaTensor& meta, double va
   return full;
 }
 
-namespace {
-
-std::string WhyNotCast(const Call& call) {
-  const DataType dtype = call.outputs[0]->dtype();
-  if (!onednn::HasDataType(dtype)) return StrCat("oneDNN has no ", dtype);
-  if (!IsFloating(dtype)) return "oneDNN rounds and saturates integers, where NumPy truncates";
-  return "";
-}
-
-}  // namespace
 }  // namespace phi
 
 PD_REGISTER_KERNEL(reshape, OneDNN, ONEDNN, phi::ReshapeKernel, uint8_t, int8_t, phi::float16,
@@ -67,9 +57,3 @@ PD_REGISTER_KERNEL(transpose, OneDNN, ONEDNN, phi::TransposeKernel, uint8_t, int
                    phi::bfloat16, float) {}
 PD_REGISTER_KERNEL(transpose_grad, OneDNN, ONEDNN, phi::TransposeGradKernel, uint8_t, int8_t,
                    phi::float16, phi::bfloat16, float) {}
-PD_REGISTER_KERNEL(cast, OneDNN, ONEDNN, phi::CastKernel, phi::bfloat16, float) {
-  kernel->SetWhyNot(phi::WhyNotCast);
-}
-PD_REGISTER_KERNEL(cast_grad, OneDNN, ONEDNN, phi::CastGradKernel, phi::bfloat16, float) {
-  kernel->SetWhyNot(phi::WhyNotCast);
-}

@@ -2,10 +2,10 @@
 // matrix of scores never exists.
 #include <cmath>
 
+#include "impl/host/simd.h"
 #include "impl/kernels/attention_kernels.h"
 #include "onednn/backend.h"
 #include "onednn/primitives/sgemm.h"
-#include "onednn/tuned/isa.h"
 #include "onednn/tuned/vectorized.h"
 #include "simd/attention_loops.h"
 #include "simd/softmax_loops.h"
@@ -28,7 +28,7 @@ void ScaleAndMask(float* row, int64_t length, float scale, const float* mask, in
   }
 }
 
-void WeighPlainly(float* row, int64_t count, int64_t length, float* sums) {
+void ExpAndSumPlainly(float* row, int64_t count, int64_t length, float* sums) {
   for (int64_t r = 0; r < count; ++r, row += length) {
     // It may miss a NaN, which then spoils the sum.
     const float largest = *std::max_element(row, row + length);
@@ -39,12 +39,12 @@ void WeighPlainly(float* row, int64_t count, int64_t length, float* sums) {
 }
 
 // Turns rows of scores into weights, and gives each row's sum, by which it must still be divided.
-void Weigh(float* scores, int64_t count, int64_t length, float* sums) {
-  if (simd::BestIsa() == simd::Isa::kNone) return WeighPlainly(scores, count, length, sums);
-  const simd::SoftmaxLoops& loops = PHI_SIMD_LOOPS(kSoftmaxLoops);
-  if (length >= simd::kFewestColumns) {
+void ExpAndSum(float* scores, int64_t count, int64_t length, float* sums) {
+  if (BestIsa() == Isa::kBaseline) return ExpAndSumPlainly(scores, count, length, sums);
+  const simd::SoftmaxLoops& loops = *simd::BestLoops().softmax;
+  if (length >= simd::kMinColumns) {
     float largest[kQueriesPerBlock];
-    loops.weigh(scores, scores, count, length, largest, sums);
+    loops.exp_and_sum(scores, scores, count, length, largest, sums);
   } else {
     loops.rows(scores, scores, count, length, false);
     std::fill_n(sums, count, 1.f);
@@ -70,15 +70,15 @@ void MixValues(const float* weights, int64_t count, int64_t keys, const BlasMatr
 // Our own products need no packing for each block, so they win while a head stays in the cache.
 bool SuitsOwnLoops(const simd::Attention& sizes) {
   constexpr int64_t kFewestQueries = 6, kMostHeadElements = 1 << 17;
-  return simd::BestIsa() != simd::Isa::kNone && sizes.queries >= kFewestQueries &&
-         sizes.depth > 0 && sizes.keys <= kKeysPerProduct &&
+  return BestIsa() != Isa::kBaseline && sizes.queries >= kFewestQueries && sizes.depth > 0 &&
+         sizes.keys <= kKeysPerProduct &&
          sizes.keys * (sizes.depth + sizes.width) <= kMostHeadElements;
 }
 
 void AttendWithOwnLoops(const OneDNNContext& dev_ctx, const simd::Attention& sizes,
                         const DenseTensor& q, const DenseTensor& k, const DenseTensor& v,
                         const DenseTensor& mask, const DenseTensor& out) {
-  const simd::AttentionLoops& loops = PHI_SIMD_LOOPS(kAttentionLoops);
+  const simd::AttentionLoops& loops = *simd::BestLoops().attention;
   const auto matrix_of = [last = q.rank() - 1](const DenseTensor& x, int64_t head) {
     return simd::Matrix{RowOf(x, head, 0), x.strides()[last - 1], x.strides()[last]};
   };
@@ -133,7 +133,7 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
       ScaleAndMask(scores + i * keys, keys, scale, mask_rows + i * mask_step,
                    added.strides()[last]);
     }
-    Weigh(scores, count, keys, sums);
+    ExpAndSum(scores, count, keys, sums);
     float* rows = RowOf(out, matrix, first);
     MixValues(scores, count, keys, c, matrix, rows, out_step);
     for (int64_t i = 0; i < count; ++i) {

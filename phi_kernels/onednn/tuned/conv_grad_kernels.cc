@@ -57,7 +57,7 @@ DenseTensor InputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
 
 std::string WhyNotGradient(const Call& call) {
   const ConvGeometry g = ConvGeometryOf(ops::conv2d_grad::Unbox(call));
-  if (BestIsa() == Isa::kNone) return kNeedsAvx2;
+  if (BestIsa() == Isa::kBaseline) return kNeedsAvx2;
   const Extras& extras = call.options.extras;
   if (InputGradUsesScheme(extras, g) || UsesScheme(extras, Unknown::kFilterGrad, g)) return "";
   return IsReversible(g) ? WhyNotFor(call, Reversed(g)) : "left to oneDNN";

@@ -87,7 +87,7 @@ DenseTensor Forward(const OneDNNContext& dev_ctx, const ConvGeometry& g, const D
 }
 
 std::string WhyNotFor(const Call& call, const ConvGeometry& g) {
-  if (BestIsa() == Isa::kNone) return kNeedsAvx2;
+  if (BestIsa() == Isa::kBaseline) return kNeedsAvx2;
   const Extras& extras = call.options.extras;
   const bool is_ours =
       AsksForSearch(extras, g) || Chosen(extras, g, *call.tensor(1)) != Algorithm::kOneDNN;

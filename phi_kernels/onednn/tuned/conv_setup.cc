@@ -4,6 +4,7 @@
 
 #include "onednn/backend.h"
 #include "onednn/packing.h"
+#include "onednn/tuned/formulas.h"
 
 namespace phi::simd {
 namespace {
@@ -37,32 +38,17 @@ bool HasWholeWeights(const FilterView& filter, int64_t output) {
   return has_weight;
 }
 
-// The activation if the loops have it; what they lack is left in `rest`.
-Finish FinishFor(const Activation& activation, Activation* rest) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  const auto a = static_cast<float>(activation.alpha), b = static_cast<float>(activation.beta);
-  const auto of = [&](Finish::Kind kind) { return Finish{.kind = kind, .a = a, .b = b}; };
-  switch (activation.kind) {
-    case Activation::kRelu:
-      return a == 0 ? Finish{.kind = Finish::kClamp, .b = kInfinity} : of(Finish::kLeakyRelu);
-    case Activation::kClip:
-      return of(Finish::kClamp);
-    case Activation::kHardSwish:
-      return of(Finish::kHardSwish);
-    case Activation::kHardSigmoid:
-      return of(Finish::kHardSigmoid);
-    case Activation::kSigmoid:
-      return of(Finish::kSigmoid);
-    case Activation::kSwish:
-      return of(Finish::kSwish);
-    case Activation::kGeluErf:
-      return of(Finish::kGelu);
-    case Activation::kGeluTanh:
-      return of(Finish::kGeluTanh);
-    default:
-      *rest = activation;
-      return {};
+PostOps PostOpsFor(const Activation& activation) {
+  if (!activation.kind) return {};
+  if (activation.kind == Activation::kRelu) {
+    return {.kind = PostOps::kClamp, .attributes = {0, std::numeric_limits<float>::infinity()}};
   }
+  return {
+      .kind = activation.kind == Activation::kClip        ? PostOps::kClamp
+              : activation.kind == Activation::kHardSwish ? PostOps::kHardSwish
+                                                          : PostOps::kFormula,
+      .formula = FormulaOf(StepOf(activation).function),
+      .attributes = {static_cast<float>(activation.alpha), static_cast<float>(activation.beta)}};
 }
 
 }  // namespace
@@ -83,15 +69,15 @@ Convolution ShapesOf(const ConvGeometry& g) {
       .dilation_x = g.dilations[1],
       .pad_top = g.pad_before[0],
       .pad_left = g.pad_before[1],
-      .finish = {},
+      .post_ops = {},
   };
 }
 
 LoopEpilogue::LoopEpilogue(const OneDNNContext& dev_ctx, const Epilogue& epilogue)
-    : finish(FinishFor(epilogue.activation, &rest.activation)) {
-  if (epilogue.bias) finish.bias = Data(bias = RowMajor(dev_ctx, *epilogue.bias));
+    : post_ops(PostOpsFor(epilogue.activation)) {
+  if (epilogue.bias) post_ops.bias = Data(bias = RowMajor(dev_ctx, *epilogue.bias));
   if (epilogue.residual) {
-    finish.residual = Data(residual = InOrder(dev_ctx, *epilogue.residual, ChannelsLastOrder(4)));
+    post_ops.residual = Data(residual = InOrder(dev_ctx, *epilogue.residual, ChannelsLastOrder(4)));
   }
 }
 

@@ -16,23 +16,19 @@ inline float* Data(const DenseTensor& tensor) { return static_cast<float*>(tenso
 
 inline bool IsWhole(float value) { return value == std::trunc(value); }
 
-// Channels that cannot fill a wide vector get narrow ones.
-inline Isa IsaFor(int64_t result_channels) { return result_channels < 16 ? Isa::kAvx2 : BestIsa(); }
-
 inline const ConvLoops& LoopsFor(int64_t result_channels) {
-  return IsaFor(result_channels) == Isa::kAvx512 ? avx512::kConvLoops : avx2::kConvLoops;
+  return *LoopsOf(IsaFor(result_channels)).conv;
 }
 
 // Without any memory.
 Convolution ShapesOf(const ConvGeometry& g);
 
-// An epilogue as the loops apply it. It holds the copies that `finish` points into.
+// An epilogue as the loops apply it. It holds the copies that `post_ops` points into.
 struct LoopEpilogue {
   LoopEpilogue(const OneDNNContext& dev_ctx, const Epilogue& epilogue);
 
-  Epilogue rest;  // An activation that the loops lack.
   DenseTensor bias, residual;
-  Finish finish;
+  PostOps post_ops;
 };
 
 FilterView ViewOf(const DenseTensor& filter);

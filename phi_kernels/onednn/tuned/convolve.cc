@@ -38,9 +38,8 @@ DenseTensor WithPadding(const OneDNNContext& dev_ctx, const ConvGeometry& g,
         std::memset(to, 0, row_size * sizeof(float));
         const int64_t y = row % conv.height - conv.pad_top;
         if (y < 0 || y >= g.input[2]) continue;
-        PHI_SIMD_LOOPS(kConvLoops)
-            .interleave(Data(input) + row / conv.height * strides[0] + y * strides[2], strides[1],
-                        conv.channels, g.input[3], to + margin);
+        BestLoops().conv->interleave(Data(input) + row / conv.height * strides[0] + y * strides[2],
+                                     strides[1], conv.channels, g.input[3], to + margin);
       }
     };
     ParallelFor(dims[0] * conv.height, row_size, std::cref(fill));
@@ -167,13 +166,13 @@ void RunWinograd(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGe
 
 bool Supports(Algorithm algorithm, const ConvGeometry& g) {
   if (algorithm == Algorithm::kOneDNN) return true;
-  if (BestIsa() == Isa::kNone || g.spatial_rank() != 2 || product(g.input) == 0) return false;
+  if (BestIsa() == Isa::kBaseline || g.spatial_rank() != 2 || product(g.input) == 0) return false;
   if (std::ranges::min(g.pad_before) < 0 || std::ranges::min(g.pad_after) < 0) return false;
   if (!onednn::FitsWindowKernels({}, {g.strides, g.dilations, g.pad_before, g.pad_after})) {
     return false;
   }
   if (algorithm == Algorithm::kDirect) {
-    return IsDepthwise(g) || (g.groups == 1 && g.filter[2] * g.filter[3] <= kMostTaps);
+    return IsDepthwise(g) || (g.groups == 1 && g.filter[2] * g.filter[3] <= kMaxTaps);
   }
   const DDim ones{1, 1};
   return g.groups == 1 && g.filter[2] == 3 && g.filter[3] == 3 && g.strides == ones &&
@@ -216,7 +215,7 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
       writes_padding ? WithPadding(dev_ctx, g, input, conv) : InOrder(dev_ctx, input, order);
   const DenseTensor result = dev_ctx.Empty({input.dtype(), g.output}, order);
   const LoopEpilogue fused(dev_ctx, epilogue);
-  conv.finish = fused.finish;
+  conv.post_ops = fused.post_ops;
   DenseTensor many_zeros;
   static constinit float zeros[4096] = {};
   const bool has_many = conv.channels > std::ssize(zeros);
@@ -239,7 +238,7 @@ DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const Co
   } else {
     RunWinograd(dev_ctx, algorithm, g, conv, filter);
   }
-  return ApplyEpilogue(dev_ctx, result, fused.rest);
+  return result;
 }
 
 DenseTensor MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,

@@ -4,7 +4,8 @@
 #include <array>
 
 #include "impl/blocks/blocks.h"
-#include "onednn/tuned/isa.h"
+#include "impl/host/simd.h"
+#include "phi/onednn/onednn_context.h"
 
 namespace phi::simd {
 

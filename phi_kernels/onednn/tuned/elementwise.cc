@@ -5,8 +5,7 @@
 #include "impl/kernels/elementwise_composites.h"
 #include "impl/kernels/elementwise_kernels.h"
 #include "onednn/backend.h"
-#include "onednn/tuned/elementwise_rows.h"
-#include "onednn/tuned/vectorized.h"
+#include "onednn/tuned/formulas.h"
 
 namespace phi {
 namespace {
@@ -30,28 +29,43 @@ void MergeAxes(DDim& x, DDim& y) {
   y = right;
 }
 
-onednn::Row RowOf(Function function) {
-#ifdef PHI_WITH_AVX2_ROWS
-  if (onednn::MayUseAvx2()) return onednn::avx2::RowOf(function);
-#endif
-  return onednn::baseline::RowOf(function);
+// Comparisons and `where`, by the dtype of their operands. Null for any other function.
+simd::TypedLoop TypedLoopOf(Function function, DataType dtype) {
+  switch (function) {
+#define PHI_PREDICATE(name, ...) \
+  case Function::name:           \
+    return simd::TypedLoopsOf(dtype).name;
+#include "simd/formulas/predicates.h"
+    case Function::where:
+      return simd::TypedLoopsOf(dtype).where;
+    default:
+      return nullptr;
+  }
 }
 
-// Runs `row` over any count, although it takes only whole vectors.
-void RunRow(onednn::Row row, const Tile& tile, size_t input_count, const float* attributes) {
-  constexpr int64_t kMultiple = onednn::kRowMultiple;
+bool HasLoop(Function function, DataType dtype) {
+  return TypedLoopOf(function, dtype) || (dtype == DataType::FLOAT32 && simd::FormulaOf(function));
+}
+
+// Runs a step over any count, although its loop takes only whole vectors.
+void RunFormula(const Step& step, const Tile& tile, size_t input_count) {
+  const simd::Loops& loops = simd::BestLoops();
+  const simd::FormulaLoop loop = loops.formulas->*simd::FormulaOf(step.function);
+  float attributes[Step::kMaxAttributes];
+  std::copy_n(step.attributes, Step::kMaxAttributes, attributes);
   const float* inputs[Tile::kMaxInputs] = {};
   for (size_t t = 0; t < input_count; ++t) inputs[t] = static_cast<const float*>(tile.inputs[t]);
   float* out = static_cast<float*>(tile.out);
-  const int64_t rest = tile.count % kMultiple, whole = tile.count - rest;
-  if (whole) row(inputs, attributes, out, whole);
+  const int64_t rest = tile.count & (loops.lanes - 1), whole = tile.count - rest;
+  if (whole) loop(inputs, attributes, out, whole);
   if (!rest) return;
-  float padded[Tile::kMaxInputs][kMultiple] = {}, last[kMultiple];
+  float padded[Tile::kMaxInputs][simd::kMaxLanes], last[simd::kMaxLanes];
   for (size_t t = 0; t < input_count; ++t) {
+    std::fill_n(padded[t], simd::kMaxLanes, 0.f);
     std::memcpy(padded[t], inputs[t] + whole, rest * sizeof(float));
     inputs[t] = padded[t];
   }
-  row(inputs, attributes, last, kMultiple);
+  loop(inputs, attributes, last, loops.lanes);
   std::memcpy(out + whole, last, rest * sizeof(float));
 }
 
@@ -99,6 +113,11 @@ DenseTensor SumMiddleAxis(const OneDNNContext& dev_ctx, const DenseTensor& x) {
 template <>
 void MapTile<OneDNNContext>(std::span<const Step> steps, MapInputs inputs, DataType,
                             const Tile& first) {
+  if (const simd::TypedLoop loop = TypedLoopOf(steps[0].function, inputs.back()->dtype())) {
+    if (steps.size() > 1)
+      Throw(ErrorCode::kInternal, "no step can follow a comparison or a choice");
+    return loop(first.inputs, first.out, first.count);
+  }
   for (const DenseTensor* input : inputs) {
     if (input->dtype() != DataType::FLOAT32) {
       Throw(ErrorCode::kUnsupported, "the vector loops take no ", input->dtype());
@@ -107,9 +126,7 @@ void MapTile<OneDNNContext>(std::span<const Step> steps, MapInputs inputs, DataT
   Tile tile = first;
   size_t input_count = inputs.size();
   for (const Step& step : steps) {
-    float attributes[Step::kMaxAttributes];
-    std::copy_n(step.attributes, Step::kMaxAttributes, attributes);
-    RunRow(RowOf(step.function), tile, input_count, attributes);
+    RunFormula(step, tile, input_count);
     tile.inputs[0] = tile.out;
     input_count = 1;
   }
@@ -157,10 +174,7 @@ DenseTensor ReluGrad(const OneDNNContext& dev_ctx, const DenseTensor& out,
 }  // namespace phi
 
 PHI_REGISTER(module) {
-  phi::RegisterMapKernels<phi::OneDNNContext>(
-      module, {phi::DataType::FLOAT32},
-      [](phi::Function function) { return phi::onednn::baseline::RowOf(function) != nullptr; },
-      phi::NameLoop);
+  phi::RegisterMapKernels<phi::OneDNNContext>(module, phi::HasLoop, phi::NameLoop);
 }
 
 PHI_REGISTER(module) {

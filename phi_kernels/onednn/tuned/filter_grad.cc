@@ -26,7 +26,7 @@ bool UsesWinograd(const Extras& extras, const ConvGeometry& g) {
   if (!Supports(Algorithm::kWinograd4, g) || product(g.output) == 0) return false;
   const std::string& name = extras.Get(extra::conv_algorithm);
   if (name != "auto") return name == kAlgorithmNames[static_cast<int>(Algorithm::kWinograd4)];
-  const int64_t width = PHI_SIMD_LOOPS(kFilterGradLoops).panel_width;
+  const int64_t width = BestLoops().filter_grad->panel_width;
   if (g.input[1] < width || g.output[1] < width) return false;
   // In multiplications for each pair of channels; the way back to taps costs as much as 8 tiles.
   const int64_t pixels = g.output[0] * g.output[2] * g.output[3];
@@ -51,7 +51,7 @@ bool HasWholeNumbersOnly(const DenseTensor& dense) {
 // Nothing if the guard gives up.
 std::optional<DenseTensor> ByWinograd(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                                       const DenseTensor& input, const DenseTensor& out_grad) {
-  const FilterGradLoops& loops = PHI_SIMD_LOOPS(kFilterGradLoops);
+  const FilterGradLoops& loops = *BestLoops().filter_grad;
   const int64_t width = loops.panel_width, inputs = g.input[1], outputs = g.output[1];
   const int64_t input_panels = CeilDiv(inputs, width), output_panels = CeilDiv(outputs, width);
   const int64_t down = CeilDiv(g.output[2], kTile), across = CeilDiv(g.output[3], kTile);

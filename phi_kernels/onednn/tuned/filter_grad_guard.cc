@@ -5,7 +5,7 @@
 namespace phi::simd {
 
 ChannelMeter::ChannelMeter(const TiledImage& image, int64_t workers) : image_(image) {
-  const int64_t width = PHI_SIMD_LOOPS(kFilterGradLoops).panel_width;
+  const int64_t width = BestLoops().filter_grad->panel_width;
   row_ = CeilDiv(image.channels, width) * width;
   sums_.resize(workers * 2 * row_);
 }
@@ -14,8 +14,8 @@ void ChannelMeter::Measure(Range tiles, int64_t worker) {
   const int64_t area = image_.height * image_.width;
   const int64_t count = image_.tiles_down * image_.tiles_across;
   float* const own = &sums_[worker * 2 * row_];
-  PHI_SIMD_LOOPS(kFilterGradLoops)
-      .measure(image_, {tiles.begin * area / count, tiles.end * area / count}, own, own + row_);
+  BestLoops().filter_grad->measure(image_, {tiles.begin * area / count, tiles.end * area / count},
+                                   own, own + row_);
 }
 
 std::vector<float> ChannelMeter::Norms() const {
@@ -37,7 +37,7 @@ void SettleSuspects(const OneDNNContext& dev_ctx, const TiledImage& input,
                     const TiledImage& out_grad, int64_t batch, std::vector<Suspect> suspects,
                     float* filter) {
   if (suspects.empty()) return;
-  const FilterGradLoops& loops = PHI_SIMD_LOOPS(kFilterGradLoops);
+  const FilterGradLoops& loops = *BestLoops().filter_grad;
   constexpr int64_t kPiece = Planes::kPiece, kStretches = 16, kLeastPieces = 4;
   const int64_t height = out_grad.height + 2, width = out_grad.width + 2;
   const int64_t pieces = CeilDiv(batch * height * width, kPiece);

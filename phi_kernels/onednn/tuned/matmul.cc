@@ -76,7 +76,7 @@ DenseTensor FusedMatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, cons
   const int64_t depth = a.dims()[a.rank() - 1];
   if (depth > kDeepest) return DeepProduct(dev_ctx, a, b, epilogue);
   if (a.dtype() == DataType::FLOAT32 && a.numel() > 0 && b.numel() > 0) {
-    if (simd::BestIsa() != simd::Isa::kNone && IsConstantMatrix(b)) {
+    if (BestIsa() != Isa::kBaseline && IsConstantMatrix(b)) {
       return a.rank() == 2 ? simd::MultiplyByConstant(dev_ctx, a, b, epilogue)
                            : MultiplyBatchByConstant(dev_ctx, a, b, epilogue);
     }

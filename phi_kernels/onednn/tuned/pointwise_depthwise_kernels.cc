@@ -50,8 +50,8 @@ DenseTensor Together(const OneDNNContext& dev_ctx, const DenseTensor& input,
   const LoopEpilogue first_end(dev_ctx, pointwise.epilogue),
       second_end(dev_ctx, depthwise.epilogue);
   Convolution first = ShapesOf(pointwise.g), second = ShapesOf(g);
-  first.finish = first_end.finish, first.packed_filter = Data(first_filter);
-  second.finish = second_end.finish, second.packed_filter = Data(second_filter);
+  first.post_ops = first_end.post_ops, first.packed_filter = Data(first_filter);
+  second.post_ops = second_end.post_ops, second.packed_filter = Data(second_filter);
   const DenseTensor image = InOrder(dev_ctx, input, ChannelsLastOrder(4));
   const DenseTensor result = dev_ctx.Empty({input.dtype(), g.output}, ChannelsLastOrder(4));
   first.image = Data(image);
@@ -75,7 +75,7 @@ template <typename T, typename Context>
 constexpr auto& kKernel = PointwiseDepthwiseKernel<T, Context, Together>;
 
 std::string WhyNot(const Call& call) {
-  if (BestIsa() == Isa::kNone) return kNeedsAvx2;
+  if (BestIsa() == Isa::kBaseline) return kNeedsAvx2;
   const auto args = ops::pointwise_depthwise_conv2d::Unbox(call);
   const auto [first, second] = ResolvePointwiseDepthwise(
       args.input.dims(), args.pointwise_filter.dims(), args.filter.dims(), args.strides,

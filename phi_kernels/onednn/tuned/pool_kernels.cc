@@ -1,8 +1,9 @@
 // The pooling kernel named "simd", which is tried before oneDNN's.
 #include "impl/kernels/pool_kernels.h"
 
-#include "onednn/tuned/isa.h"
+#include "impl/host/simd.h"
 #include "onednn/tuned/priority.h"
+#include "phi/onednn/onednn_context.h"
 #include "simd/pool_loops.h"
 
 namespace phi::simd {
@@ -34,7 +35,7 @@ enum class Method { kPixels, kPlanes, kWholePlanes };
 
 Method MethodFor(const PoolGeometry& g, const Span* spans, const DenseTensor& x) {
   const int64_t height = g.input[2], width = g.input[3];
-  if (g.input[1] >= PHI_SIMD_LOOPS(kPoolLoops).lanes && !x.is_contiguous()) return Method::kPixels;
+  if (g.input[1] >= BestLoops().pool->lanes && !x.is_contiguous()) return Method::kPixels;
   if (g.output[2] == 1 && g.output[3] == 1 && height * width >= kNarrowestPlane &&
       spans[0].end - spans[0].begin == height && spans[1].end - spans[1].begin == width) {
     return Method::kWholePlanes;
@@ -56,7 +57,7 @@ void PoolPixels(const Pooling& p, int64_t rows, int64_t row_cost) {
     for (int64_t part = begin / rows; part * rows < end; ++part) {
       const Range range = {std::max<int64_t>(begin - part * rows, 0),
                            std::min(end - part * rows, rows)};
-      PHI_SIMD_LOOPS(kPoolLoops).pixels(p, range, {start(part), start(part + 1)});
+      BestLoops().pool->pixels(p, range, {start(part), start(part + 1)});
     }
   };
   ParallelFor(parts * rows, row_cost / parts, std::cref(some));
@@ -88,7 +89,7 @@ DenseTensor Forward(const OneDNNContext& dev_ctx, const PoolGeometry& g, const D
   if (method == Method::kPixels) {
     PoolPixels(p, rows, row_cost);
   } else {
-    const PoolLoops& loops = PHI_SIMD_LOOPS(kPoolLoops);
+    const PoolLoops& loops = *BestLoops().pool;
     const auto run = method == Method::kPlanes ? loops.planes : loops.whole_planes;
     ParallelFor(rows, row_cost, [&p, run](int64_t begin, int64_t end) { run(p, {begin, end}); });
   }
@@ -96,7 +97,7 @@ DenseTensor Forward(const OneDNNContext& dev_ctx, const PoolGeometry& g, const D
 }
 
 std::string WhyNot(const Call& call) {
-  if (BestIsa() == Isa::kNone) return kNeedsAvx2;
+  if (BestIsa() == Isa::kBaseline) return kNeedsAvx2;
   if (!call.HasWork()) return "";
   const bool has_empty = PoolGeometryOf(ops::pool2d::Unbox(call)).HasEmptyWindow();
   return has_empty ? "a window holds nothing but padding" : "";

@@ -2,11 +2,11 @@
 // is the product of the states with the recurrent weights, which are packed once, and the gates.
 #include <numeric>
 
+#include "impl/host/simd.h"
 #include "impl/kernels/matmul_kernels.h"
 #include "impl/kernels/recurrent_kernels.h"
 #include "onednn/backend.h"
 #include "onednn/packing.h"
-#include "onednn/tuned/isa.h"
 #include "onednn/tuned/jobs.h"
 #include "simd/recurrent_loops.h"
 
@@ -97,7 +97,7 @@ std::vector<Turn> TurnsOf(const OneDNNContext& dev_ctx, const RecurrentLoops& lo
 class Recurrence {
  public:
   Recurrence(const OneDNNContext& dev_ctx, const RecurrentCall& call, DenseTensor* out)
-      : loops_(PHI_SIMD_LOOPS(kRecurrentLoops)),
+      : loops_(*simd::BestLoops().recurrent),
         call_(call),
         layer_(call.layer),
         padded_(CeilDiv(layer_.hidden, loops_.panel_width) * loops_.panel_width),
@@ -240,7 +240,7 @@ class Recurrence {
 template <>
 void RunRecurrentLayer(const OneDNNContext& dev_ctx, const RecurrentCall& call, DenseTensor* out,
                        DenseTensor* last_h, DenseTensor* last_c) {
-  if (simd::BestIsa() == simd::Isa::kNone) Throw(ErrorCode::kUnsupported, simd::kNeedsAvx2);
+  if (BestIsa() == Isa::kBaseline) Throw(ErrorCode::kUnsupported, simd::kNeedsAvx2);
   if (call.x.numel() == 0) Throw(ErrorCode::kUnsupported, "x is empty");
   Recurrence recurrence(dev_ctx, call, out);
   recurrence.Run();

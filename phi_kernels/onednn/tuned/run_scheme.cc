@@ -50,7 +50,7 @@ class Bound {
   }
 
   std::shared_ptr<const Scheme> scheme;
-  SchemeCall call;
+  ConvGradArgs call;
 
  private:
   DenseTensor zeros_;
@@ -66,9 +66,9 @@ void Note(const OneDNNContext& dev_ctx, const char* what, bool is_finite) {
 }
 
 // `filter` is [row, column, source channel, target channel].
-DenseTensor PackedMatrices(const OneDNNContext& dev_ctx, const SchemeCall& call,
+DenseTensor PackedMatrices(const OneDNNContext& dev_ctx, const ConvGradArgs& call,
                            const DenseTensor& filter) {
-  const SchemeLoops& loops = PHI_SIMD_LOOPS(kSchemeLoops);
+  const ConvGradLoops& loops = *BestLoops().conv_grad;
   const DDim order = DDim::Axes(4);
   const DenseTensor taps =
       filter.IsDenseIn(order) ? filter : Copy(dev_ctx, filter, filter.dtype(), order);
@@ -109,12 +109,12 @@ bool UsesScheme(const Extras& extras, Unknown unknown, const ConvGeometry& g) {
 std::optional<DenseTensor> InputGradByScheme(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                                              const DenseTensor& filter,
                                              const DenseTensor& out_grad) {
-  const SchemeLoops& loops = PHI_SIMD_LOOPS(kSchemeLoops);
+  const ConvGradLoops& loops = *BestLoops().conv_grad;
   const DDim order = ChannelsLastOrder(4);
   const DenseTensor image = InOrder(dev_ctx, out_grad, order);
   const DenseTensor target = dev_ctx.Empty({out_grad.dtype(), g.input}, order);
   const Bound bound(dev_ctx, Unknown::kInputGrad, g, image, target);
-  const SchemeCall& call = bound.call;
+  const ConvGradArgs& call = bound.call;
   const DenseTensor view = filter.Permuted({2, 3, 0, 1});
   const DenseTensor matrices = onednn::KeptOrPacked(
       dev_ctx, filter, StateKey(Unknown::kInputGrad, view.dims(), view.strides()),
@@ -139,16 +139,16 @@ std::optional<DenseTensor> InputGradByScheme(const OneDNNContext& dev_ctx, const
 std::optional<DenseTensor> FilterGradByScheme(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                                               const DenseTensor& input,
                                               const DenseTensor& out_grad) {
-  const SchemeLoops& loops = PHI_SIMD_LOOPS(kSchemeLoops);
+  const ConvGradLoops& loops = *BestLoops().conv_grad;
   const DDim order = ChannelsLastOrder(4);
   const DenseTensor x = InOrder(dev_ctx, input, order), dy = InOrder(dev_ctx, out_grad, order);
   const Bound bound(dev_ctx, Unknown::kFilterGrad, g, x, dy);
-  const SchemeCall& call = bound.call;
+  const ConvGradArgs& call = bound.call;
 
   // Threads take blocks of the filter if there are enough. A share of the tiles needs a filter of
   // its own, to be added at the end.
-  const int64_t least_rows = CeilDiv(call.target.channels, SchemeLoops::kMostChannels);
-  const int64_t columns = CeilDiv(call.source.channels, SchemeLoops::kMostChannels);
+  const int64_t least_rows = CeilDiv(call.target.channels, ConvGradLoops::kMaxChannels);
+  const int64_t columns = CeilDiv(call.source.channels, ConvGradLoops::kMaxChannels);
   const int64_t by_blocks = std::gcd<int64_t>(least_rows * columns, NumThreads());
   const int64_t shares = TileShares(call.tiles, 256, NumThreads() / by_blocks);
   const int64_t threads = NumThreads() / shares / std::gcd(columns, NumThreads() / shares);

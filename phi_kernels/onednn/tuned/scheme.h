@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "phi/infermeta/conv_geometry.h"
-#include "simd/scheme_loops.h"
+#include "simd/conv_grad_loops.h"
 
 namespace phi::simd {
 

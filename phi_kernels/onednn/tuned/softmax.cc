@@ -3,9 +3,9 @@
 #include <functional>
 
 #include "impl/blocks/elementwise_map.h"
+#include "impl/host/simd.h"
 #include "impl/kernels/softmax_kernels.h"
 #include "onednn/backend.h"
-#include "onednn/tuned/isa.h"
 #include "onednn/tuned/softmax_rows.h"
 #include "onednn/tuned/vectorized.h"
 
@@ -63,7 +63,7 @@ DenseTensor SoftmaxWithoutAvx2(const OneDNNContext& dev_ctx, bool log, const Den
 template <>
 DenseTensor SoftmaxRows(const OneDNNContext& dev_ctx, SoftmaxKind kind, const DenseTensor& x) {
   const bool log = kind == SoftmaxKind::kLog;
-  if (simd::BestIsa() == simd::Isa::kNone) return SoftmaxWithoutAvx2(dev_ctx, log, x);
+  if (BestIsa() == Isa::kBaseline) return SoftmaxWithoutAvx2(dev_ctx, log, x);
   DenseTensor result = dev_ctx.Empty(x);
   simd::SoftmaxOfRows(x.data<float>(), result.data<float>(), x.dims()[0], x.dims()[1], log);
   return result;

@@ -1,10 +1,11 @@
 // The softmax kernels named "simd", which are tried before oneDNN's.
 #include <cmath>
 
+#include "impl/host/simd.h"
 #include "impl/kernels/softmax_kernels.h"
-#include "onednn/tuned/isa.h"
 #include "onednn/tuned/priority.h"
 #include "onednn/tuned/softmax_rows.h"
+#include "phi/onednn/onednn_context.h"
 #include "simd/softmax_loops.h"
 
 namespace phi::simd {
@@ -27,30 +28,30 @@ class LongRow {
         parts_(std::min(kMostParts, length / kPartLength)) {}
 
   void Compute() {
-    Weigh(0, parts_);
+    ExpAndSum(0, parts_);
     Combine();
-    Finish(0, parts_);
+    Normalize(0, parts_);
   }
 
   void ComputeOnAllThreads() {
     const int64_t cost = length_ / parts_ * kCostPerElement;
-    ParallelFor(parts_, cost, [this](int64_t begin, int64_t end) { Weigh(begin, end); });
+    ParallelFor(parts_, cost, [this](int64_t begin, int64_t end) { ExpAndSum(begin, end); });
     Combine();
-    ParallelFor(parts_, cost, [this](int64_t begin, int64_t end) { Finish(begin, end); });
+    ParallelFor(parts_, cost, [this](int64_t begin, int64_t end) { Normalize(begin, end); });
   }
 
  private:
   static constexpr int64_t kMostParts = 256;
 
   int64_t Start(int64_t part) const {
-    return part == parts_ ? length_ : length_ * part / parts_ / kFewestColumns * kFewestColumns;
+    return part == parts_ ? length_ : length_ * part / parts_ / kMinColumns * kMinColumns;
   }
 
-  void Weigh(int64_t begin, int64_t end) {
+  void ExpAndSum(int64_t begin, int64_t end) {
     for (int64_t part = begin; part < end; ++part) {
       const int64_t at = Start(part);
-      loops_.weigh(x_ + at, log_ ? nullptr : out_ + at, 1, Start(part + 1) - at, largest_ + part,
-                   sums_ + part);
+      loops_.exp_and_sum(x_ + at, log_ ? nullptr : out_ + at, 1, Start(part + 1) - at,
+                         largest_ + part, sums_ + part);
     }
   }
 
@@ -65,7 +66,7 @@ class LongRow {
     }
   }
 
-  void Finish(int64_t begin, int64_t end) const {
+  void Normalize(int64_t begin, int64_t end) const {
     const float log_total = log_ ? std::log1p(total_) : 0;
     // Backwards, since the last parts are still in the cache.
     for (int64_t part = end - 1; part >= begin; --part) {
@@ -78,7 +79,7 @@ class LongRow {
     }
   }
 
-  const SoftmaxLoops& loops_ = PHI_SIMD_LOOPS(kSoftmaxLoops);
+  const SoftmaxLoops& loops_ = *BestLoops().softmax;
   const float* x_;
   float* out_;
   int64_t length_;
@@ -91,17 +92,17 @@ class LongRow {
 // Along the middle axis of [count, length, width].
 void Columns(const float* x, float* out, int64_t count, int64_t length, int64_t width, bool log) {
   // Tiles that fit the L2 cache if they can, yet use whole cache lines.
-  const int64_t widest = std::clamp((int64_t{1} << 15) / length, 4 * kFewestColumns, kMostColumns);
-  const int64_t groups = width / kFewestColumns;
-  const int64_t tiles = (groups - 1) / (widest / kFewestColumns - 1) + 1;
+  const int64_t widest = std::clamp((int64_t{1} << 15) / length, 4 * kMinColumns, kMaxColumns);
+  const int64_t groups = width / kMinColumns;
+  const int64_t tiles = (groups - 1) / (widest / kMinColumns - 1) + 1;
   const auto start = [&](int64_t tile) {
-    return tile == tiles ? width : groups * tile / tiles * kFewestColumns;
+    return tile == tiles ? width : groups * tile / tiles * kMinColumns;
   };
   const auto some_tiles = [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t tile = task % tiles, at = task / tiles * length * width + start(tile);
-      PHI_SIMD_LOOPS(kSoftmaxLoops)
-          .columns(x + at, out + at, length, start(tile + 1) - start(tile), width, log);
+      BestLoops().softmax->columns(x + at, out + at, length, start(tile + 1) - start(tile), width,
+                                   log);
     }
   };
   ParallelFor(count * tiles, length * width / tiles * kCostPerElement, std::cref(some_tiles));
@@ -113,7 +114,7 @@ void Run(const OneDNNContext& dev_ctx, const DenseTensor& x, int axis, bool log,
   // x has no gaps, so the axis's stride counts the elements that lie inside it.
   const int64_t width = length > 1 ? x.strides()[axis] : 1;
   // Columns that are too few for a vector, or too long for the cache, are copied into rows.
-  if (width > 1 && (width < kFewestColumns || length > 1 << 14)) {
+  if (width > 1 && (width < kMinColumns || length > 1 << 14)) {
     const RowsAlong rows(x, axis);
     DenseTensor matrix;
     Run(dev_ctx, rows.ToMatrix(dev_ctx, x), 1, log, &matrix);
@@ -138,7 +139,7 @@ void LogSoftmax(const Context& dev_ctx, const DenseTensor& x, int axis, DenseTen
   Run(dev_ctx, x, axis, true, out);
 }
 
-std::string WhyNot(const Call&) { return BestIsa() == Isa::kNone ? kNeedsAvx2 : ""; }
+std::string WhyNot(const Call&) { return BestIsa() == Isa::kBaseline ? kNeedsAvx2 : ""; }
 
 }  // namespace
 
@@ -147,7 +148,7 @@ void SoftmaxOfRows(const float* x, float* out, int64_t count, int64_t length, bo
     if (length < LongRow::kShortest) {
       const int64_t at = begin * length;
       // A row that cannot fill a wide vector may fill a narrow one.
-      const SoftmaxLoops& loops = length < 16 ? avx2::kSoftmaxLoops : PHI_SIMD_LOOPS(kSoftmaxLoops);
+      const SoftmaxLoops& loops = *LoopsOf(IsaFor(length)).softmax;
       return loops.rows(x + at, out + at, end - begin, length, log);
     }
     for (int64_t at = begin * length; at < end * length; at += length) {

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <sstream>
 
-#include "onednn/tuned/isa.h"
+#include "impl/host/simd.h"
 #include "phi/core/warnings.h"
 
 namespace phi::simd {

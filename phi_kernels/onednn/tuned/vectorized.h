@@ -1,37 +1,19 @@
-// Plain loops, compiled a second time for AVX2 and chosen at run time.
+// Threads and sums for the plain loops of impl/host/vectorized.h.
 #pragma once
 
 #include <utility>
 
+#include "impl/host/vectorized.h"
 #include "phi/onednn/onednn_context.h"
 
 namespace phi::inline rt {
 namespace onednn {
 
-#ifdef __x86_64__
-// With FMA. It asks oneDNN, so that ONEDNN_MAX_CPU_ISA caps this code too.
-inline bool MayUseAvx2() {
-  static const bool may = (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2 &&
-                          __builtin_cpu_supports("fma");
-  return may;
-}
-
-template <typename Body>
-[[gnu::target("avx2,fma"), gnu::flatten]] void RunWithAvx2(const Body& body, int64_t begin,
-                                                           int64_t end) {
-  body(begin, end);
-}
-#endif
-
-// ParallelFor, with `body` and all that it calls compiled for the best instruction set.
+// ParallelFor, with `body` and all that it calls compiled for AVX2 too.
 template <typename Body>
 void VectorizedFor(int64_t count, int64_t cost_each, const Body& body) {
-  ParallelFor(count, cost_each, [&](int64_t begin, int64_t end) {
-#ifdef __x86_64__
-    if (MayUseAvx2()) return RunWithAvx2(body, begin, end);
-#endif
-    body(begin, end);
-  });
+  ParallelFor(count, cost_each,
+              [&](int64_t begin, int64_t end) { RunVectorized<Fma::kYes>(body, begin, end); });
 }
 
 // Folds `term(i)` for i in [0, count). The compiler may not reorder a floating-point fold by

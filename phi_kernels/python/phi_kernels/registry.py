@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -51,6 +52,20 @@ class Schema(NamedTuple):
     works_in_place: bool  # an entry such as `adam_`; others with `overwrites` have a form `NAME_`
 
 
+class Activation(NamedTuple):
+    """A value of the extra fuse_activation."""
+
+    ops: tuple[str, ...]  # the operators that compute it, at the usual parameters
+    usual: tuple[float, ...]  # for as many of fuse_alpha and fuse_beta as it reads
+    attributes: tuple[str, ...]  # the parameters' names in the operator, if that has them
+    fixed: Mapping[str, float]  # the operator's other attributes
+
+    def parameters(self, alpha: float | None, beta: float | None) -> list[float]:
+        """Those that it reads, with the usual value for one that is not given."""
+        pairs = zip((alpha, beta), self.usual, strict=False)
+        return [usual if given is None else given for given, usual in pairs]
+
+
 class Meta(NamedTuple):
     """A tensor without its data."""
 
@@ -73,6 +88,13 @@ def schema(op: str) -> Schema:
 def tags(op: str) -> frozenset[str]:
     """What the operator's entry says of it under `tags`."""
     return schema(op).tags
+
+
+@functools.cache
+def activations() -> Mapping[str, Activation]:
+    """The activations that can be fused, by name."""
+    rows = importlib.import_module("phi_kernels._activations").ACTIVATIONS
+    return {name: Activation(*row) for name, row in rows.items()}
 
 
 @functools.cache

@@ -1,7 +1,11 @@
+// Attention for a block of queries at a time: their scores against all keys, the exponentials, and
+// the product of those with the values. The block's scores stay in the cache, and the whole
+// [queries, keys] matrix is never made. Dividing by the softmax's sum waits for the result, which
+// is smaller than the scores.
+//
 // Each lane holds one query, so the softmax never combines lanes, and both products read the keys
 // and the values one element at a time. A panel is a matrix with one column for each such query.
-#include "simd/attention_loops.h"
-#include "simd/loops/exp.h"
+#include "simd/loops/math.h"
 
 namespace phi::simd {
 namespace {
@@ -23,7 +27,7 @@ void CopyTransposed(const Matrix& from, int64_t rows, int64_t columns, float* to
   const Matrix source = from;  // A copy, which no store can be taken to change.
   for (int64_t top = 0; top < rows; top += kLanes) {
     for (int64_t left = 0; left < columns; left += kLanes) {
-      const int64_t row = Least(top, rows - kLanes), column = Least(left, columns - kLanes);
+      const int64_t row = Min(top, rows - kLanes), column = Min(left, columns - kLanes);
       Vector tile[kLanes];
       PHI_UNROLL for (int i = 0; i < kLanes; ++i) {
         tile[i] = Load(source.data + (row + i) * source.row_step + column);
@@ -42,7 +46,7 @@ void CopyWithoutGaps(const Matrix& from, int64_t rows, int64_t columns, float* t
   for (int64_t row = 0; row < rows; ++row, to += columns) {
     const float* values = from.data + row * from.row_step;
     for (int64_t i = 0; i < columns; i += kLanes) {
-      const int64_t at = Least(i, columns - kLanes);
+      const int64_t at = Min(i, columns - kLanes);
       Store(to + at, Load(values + at));
     }
   }
@@ -93,8 +97,8 @@ PHI_INLINE void MultiplyRows(const float* a, int64_t row_step, int64_t column_st
 
 // Turns a panel of products into weights, and gives the sums by which they must still be divided.
 template <typename MaskAt>
-PHI_INLINE void Weigh(float* scores, int64_t keys, float scale, MaskAt mask_at,
-                      Vector (&sums)[kVectors]) {
+PHI_INLINE void ExpAndSum(float* scores, int64_t keys, float scale, MaskAt mask_at,
+                          Vector (&sums)[kVectors]) {
   Vector largest[kVectors];
   PHI_UNROLL for (int j = 0; j < kVectors; ++j) largest[j] = Splat(-kInfinity), sums[j] = Vector{};
   for (int64_t key = 0; key < keys; ++key) {
@@ -109,12 +113,12 @@ PHI_INLINE void Weigh(float* scores, int64_t keys, float scale, MaskAt mask_at,
   constexpr int64_t kRun = 64;
   for (int64_t first = 0; first < keys; first += kRun) {
     Vector run_sums[kVectors] = {};
-    const int64_t end = Least(first + kRun, keys);
+    const int64_t end = Min(first + kRun, keys);
 #pragma GCC unroll 2
     for (int64_t key = first; key < end; ++key) {
       PHI_UNROLL for (int j = 0; j < kVectors; ++j) {
         float* at = scores + key * kQueries + j * kLanes;
-        const Vector weight = Exp(Load(at) - largest[j]);
+        const Vector weight = ExpOfNonPositive(Load(at) - largest[j]);
         Store(at, weight);
         run_sums[j] += weight;
       }
@@ -146,20 +150,20 @@ void Run(const Attention& a, const Head& head, Range blocks, float* scratch) {
   Clear(v + a.keys * a.width, kSpareRows);
 
   for (int64_t first = blocks.begin * kQueries; first < blocks.end * kQueries; first += kQueries) {
-    const int64_t count = Least(kQueries, a.queries - first);
+    const int64_t count = Min(kQueries, a.queries - first);
     ToPanel(head.q, first, count, a.depth, q);
     Multiply(k, a.depth, 1, a.keys, q, a.depth, scores);
 
     Vector sums[kVectors];
     if (const Matrix shared = head.mask; shared.row_step == 0) {
       const auto mask_at = [=](int64_t key, int) { return shared.data[key * shared.column_step]; };
-      Weigh(scores, a.keys, a.scale, mask_at, sums);
+      ExpAndSum(scores, a.keys, a.scale, mask_at, sums);
     } else {
       ToPanel(head.mask, first, count, a.keys, mask);
       const auto mask_at = [=](int64_t key, int j) {
         return Load(mask + key * kQueries + j * kLanes);
       };
-      Weigh(scores, a.keys, a.scale, mask_at, sums);
+      ExpAndSum(scores, a.keys, a.scale, mask_at, sums);
     }
 
     Multiply(v, 1, a.width, a.width, scores, a.keys, out);

@@ -1,4 +1,9 @@
 // A filter for each channel. A vector holds neighbouring channels of one pixel.
+//
+// Channels do not mix, so each lane is a small convolution of its own, and loads limit the speed,
+// not multiplications. The usual filters keep a row of their weights and seven or eight
+// neighbouring results in registers, and slide along the image row, so that a value is loaded once
+// for all the windows that hold it. Any other filter loads a value for each product.
 #pragma once
 
 #include "simd/loops/product.h"
@@ -48,7 +53,7 @@ PHI_INLINE int64_t DepthwiseBlock(const Convolution& conv, Corner window, int64_
         weights += channels;
       }
     }
-    FinishBlock(conv, sums, offset, channels, 0, [=](int j) { return channel + j * kLanes; });
+    StoreBlock(conv, sums, offset, channels, 0, [=](int j) { return channel + j * kLanes; });
   }
   return channel;
 }
@@ -74,7 +79,7 @@ void DepthwisePixels(const Convolution& conv, Corner window, int64_t offset, Ran
                LoadSome(conv.image + at + channel, count);
       }
     }
-    FinishSome(conv, sum, offset + i * channels + channel, channel, count);
+    StorePart(conv, sum, offset + i * channels + channel, channel, count);
   }
 }
 
@@ -112,7 +117,7 @@ void SlidingDepthwise(const Convolution& given, Range result_rows) {
   const bool is_large = conv.row_mask < 0 && conv.height * row_size > 1 << 18;
   // Going down a narrow strip, the rows that neighbouring results share stay in the L1 cache.
   for (int64_t x = 0; x < conv.result_width; x += kCount) {
-    x = Least(x, conv.result_width - kCount);
+    x = Min(x, conv.result_width - kCount);
     const int64_t left = x * kStride - conv.pad_left;
     int64_t sample = result_rows.begin / conv.result_height,
             y = result_rows.begin % conv.result_height;
@@ -124,7 +129,7 @@ void SlidingDepthwise(const Convolution& given, Range result_rows) {
       int64_t next_image = (image_row + conv.filter_height) * row_size + left * channels;
       int64_t image_after = next_image + row_size;
       for (int64_t channel = 0; channel < channels; channel += kLanes) {
-        channel = Least(channel, channels - kLanes);
+        channel = Min(channel, channels - kLanes);
         if (is_large) {
           PrefetchRun<kColumns * kLanes>(conv.image, next_image);
           if (conv.stride_y > 1) PrefetchRun<kColumns * kLanes>(conv.image, image_after);
@@ -146,7 +151,7 @@ void SlidingDepthwise(const Convolution& given, Range result_rows) {
             }
           }
         }
-        FinishBlock(conv, sums, offset, channels, 0, [=](int) { return channel; });
+        StoreBlock(conv, sums, offset, channels, 0, [=](int) { return channel; });
       }
     }
   }
@@ -167,7 +172,7 @@ void RunDepthwise(const Convolution& conv, Range rows) {
       (conv.result_width - 1) * conv.stride_x + taps - conv.pad_left - conv.width;
   if (conv.channels >= kLanes && conv.result_width >= 7 && conv.stride_x <= 2 &&
       conv.stride_y <= 2 && conv.dilation_x == 1 && conv.dilation_y == 1 &&
-      Most(conv.pad_left, pad_right) <= taps / 2) {
+      Max(conv.pad_left, pad_right) <= taps / 2) {
     if (taps == 3) return RunSliding<3>(conv, rows);
     if (taps == 5) return RunSliding<5>(conv, rows);
     if (taps == 7) return RunSliding<7>(conv, rows);

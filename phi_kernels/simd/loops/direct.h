@@ -1,4 +1,10 @@
 // Convolution as a product whose rows are pointers into the image, so nothing is copied.
+//
+// In a channels-last image, one filter position ("tap") of one result pixel reads a run of
+// neighbouring channels. So the result is a sum over the taps of [pixels, channels] times
+// [channels, outputs]. im2col would copy those runs into one matrix; here the micro-kernel of
+// product.h gets a pointer for each pixel and tap, to zeros where the window hangs over the edge.
+// This is known as indirect convolution.
 #pragma once
 
 #include "simd/loops/product.h"
@@ -48,7 +54,7 @@ struct DirectBlock {
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const int64_t channel = panel * kPanelWidth;
       Fetch(conv.result, offset + channel, channels);
-      if (conv.finish.residual) Fetch(conv.finish.residual, offset + channel, channels);
+      if (conv.post_ops.residual) Fetch(conv.post_ops.residual, offset + channel, channels);
       Vector sums[kHeight][kWidth] = {};
       int64_t tap = 0;
       do {
@@ -60,16 +66,16 @@ struct DirectBlock {
         weights += tap_size;
       } while (++tap < group.taps);
       if (kWidth > 1 || channels >= kLanes) {
-        FinishBlock(conv, sums, offset, channels, 0, [=](int j) {
+        StoreBlock(conv, sums, offset, channels, 0, [=](int j) {
           return j + 1 < kWidth ? channel + j * kLanes
-                                : Least(channel + j * kLanes, channels - kLanes);
+                                : Min(channel + j * kLanes, channels - kLanes);
         });
         continue;
       }
       Vector spilled[kHeight];
       PHI_UNROLL for (int i = 0; i < kHeight; ++i) spilled[i] = sums[i][0];
       for (int i = 0; i < kHeight; ++i) {
-        FinishSome(conv, spilled[i], offset + i * channels, 0, channels);
+        StorePart(conv, spilled[i], offset + i * channels, 0, channels);
       }
     }
   }
@@ -91,7 +97,7 @@ class ImageLookahead {
     bytes_per_result_ = static_cast<double>(conv.height * conv.width * pixel_bytes) /
                         (conv.result_height * conv.result_width);
     step_ = static_cast<int64_t>(bytes_per_result_ * kRows / steps_per_group) + 1;
-    const int64_t rows = Most(0, (conv.filter_height - 1) * conv.dilation_y - conv.pad_top);
+    const int64_t rows = Max(0, (conv.filter_height - 1) * conv.dilation_y - conv.pad_top);
     start_ += (rows * conv.width + kRows + conv.filter_width - 1) * pixel_bytes;
   }
 
@@ -111,11 +117,11 @@ void RunDirect(const Convolution& given, Range pixels, Range panels) {
   PixelGroup group;
   const int64_t depth = conv.filter_height * conv.filter_width * conv.channels,
                 panel_size = depth * kPanelWidth;
-  const int64_t chunk = Most(1, kChunkElements / panel_size);
+  const int64_t chunk = Max(1, kChunkElements / panel_size);
   const int64_t count = pixels.end - pixels.begin, groups = (count + kRows - 1) / kRows;
 
   for (int64_t first = panels.begin; first < panels.end; first += chunk) {
-    const int64_t last = Least(first + chunk, panels.end);
+    const int64_t last = Min(first + chunk, panels.end);
     const int last_width = UsedVectors(last - 1, conv.result_channels);
     const int64_t whole = last_width == kPanelVectors ? last : last - 1;
     Lookahead ahead = LookaheadTo(conv.packed_filter + last * panel_size, groups);

@@ -1,7 +1,6 @@
 // The second and third bounds of winograd_guard.h, for the taps of a filter's gradient.
 #pragma once
 
-#include "simd/filter_grad_loops.h"
 #include "simd/loops/winograd.h"
 
 namespace phi::simd {
@@ -13,11 +12,11 @@ void Measure(const TiledImage& image, Range pixels, float* sums, float* energies
   constexpr int64_t kAtOnce = 8;
   const int64_t channels = image.channels;
   for (int64_t first = pixels.begin; first < pixels.end; first += kAtOnce) {
-    const int64_t count = Least(kAtOnce, pixels.end - first);
+    const int64_t count = Min(kAtOnce, pixels.end - first);
     const auto add = [&](int64_t c, auto&& load) __attribute__((always_inline)) {
-      Vector sum = {}, energy = Splat(kLeastEnergy);
+      Vector sum = {}, energy = Splat(kMinEnergy);
       for (int64_t i = 0; i < count; ++i) {
-        const Vector value = Magnitude(load(image.data + (first + i) * channels + c));
+        const Vector value = Abs(load(image.data + (first + i) * channels + c));
         sum += value, energy += value * value;
       }
       Store(sums + c, Load(sums + c) + sum);
@@ -47,7 +46,7 @@ int64_t FindSuspects(const float* out_grad_norms, const float* input_norms, Rang
       constexpr int kWords = (kTaps * kLanes + 63) / 64;
       uint64_t below[kWords] = {};
       PHI_UNROLL for (int tap = 0; tap < kTaps; ++tap) {
-        const uint64_t lanes = Below(Magnitude(Load(taps + tap * kPanelWidth)),
+        const uint64_t lanes = Below(Abs(Load(taps + tap * kPanelWidth)),
                                      kErrorShare[tap / 3] * kErrorShare[tap % 3] * limit);
         below[tap * kLanes / 64] |= lanes << tap * kLanes % 64;
       }
@@ -82,7 +81,7 @@ void ToPlanes(const TiledImage& image, const Planes& planes, Range pieces, const
       if (++y == planes.height) y = 0, ++sample;
     }
     for (int64_t c = 0; c < image.channels; c += kLanes) {
-      const int64_t count = Least(kLanes, image.channels - c);
+      const int64_t count = Min(kLanes, image.channels - c);
       uint8_t is_needed = 0;
       for (int64_t i = 0; i < count; ++i) is_needed |= planes.is_needed[c + i];
       for (int at = 0; is_needed && at < kPiece; at += kLanes) {
@@ -112,7 +111,7 @@ void AddProducts(const Planes& input, const Planes& out_grad, int64_t pieces, Su
       Vector magnitudes = {}, sums = {};
       PHI_UNROLL for (int i = 0; i < Planes::kPiece; i += kLanes, x += kLanes, dy += kLanes) {
         const Vector products = Load(x) * Load(dy);
-        magnitudes += Magnitude(products), sums += products;
+        magnitudes += Abs(products), sums += products;
       }
       missing -= SumOfLanes(magnitudes), total += sums;
     }

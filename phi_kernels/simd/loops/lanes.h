@@ -6,9 +6,12 @@
 namespace phi::simd {
 namespace {
 
-constexpr float kInfinity = __builtin_inff();
+constexpr float kInfinity = __builtin_inff(), kNaN = __builtin_nanf("");
 
-#if PHI_SIMD_LANES == 8
+#if PHI_SIMD_LANES == 4
+#define PHI_EACH_LANE(f) f(0), f(1), f(2), f(3)
+#define PHI_HALF_OF_THE_LANES(i) i, i + 1
+#elif PHI_SIMD_LANES == 8
 #define PHI_EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
 #define PHI_HALF_OF_THE_LANES(i) i, i + 1, i + 2, i + 3
 #else

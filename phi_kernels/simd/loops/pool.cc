@@ -6,7 +6,7 @@ namespace phi::simd {
 const PoolLoops PHI_SIMD_ISA::kPoolLoops = {
     .lanes = kLanes,
     .pixels = Pixels,
-    .planes = Planes,
+    .planes = PoolPlanes,
     .whole_planes = WholePlanes,
 };
 

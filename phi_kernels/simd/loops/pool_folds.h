@@ -8,7 +8,6 @@
 #include <type_traits>
 
 #include "simd/loops/lanes.h"
-#include "simd/pool_loops.h"
 
 namespace phi::simd {
 namespace {
@@ -49,7 +48,7 @@ template <int kCount>
     for (int64_t first = 0; first < columns; first += kRun) {
       Vector runs[kCount] = {};
       int64_t at = row * row_step + first * column_step;
-      for (int64_t left = Least(kRun, columns - first); left > 0; --left, at += column_step) {
+      for (int64_t left = Min(kRun, columns - first); left > 0; --left, at += column_step) {
         PHI_UNROLL for (int v = 0; v < kCount; ++v) runs[v] += Load(from + at + v * kLanes);
       }
       PHI_UNROLL for (int v = 0; v < kCount; ++v) sums[v].Add(runs[v]);
@@ -104,7 +103,7 @@ PHI_INLINE void ForEachGroup(Range range, Visitor visit) {
   int64_t at = range.begin;
   for (; at + 4 * kLanes <= range.end; at += 4 * kLanes) visit.template operator()<4>(at);
   if (at + 2 * kLanes <= range.end) visit.template operator()<2>(at), at += 2 * kLanes;
-  for (; at < range.end; at += kLanes) visit.template operator()<1>(Least(at, range.end - kLanes));
+  for (; at < range.end; at += kLanes) visit.template operator()<1>(Min(at, range.end - kLanes));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Pooling of channels-last images.
+// Pooling of channels-last images. A vector holds neighbouring channels of one pixel, so each lane
+// folds its own window, and no lanes are combined.
 #pragma once
 
 #include "simd/loops/pool_folds.h"
@@ -116,10 +117,10 @@ void LoneAverage(const Pooling& p, int64_t row, Range channels) {
     SumRows(p, row, {ys.begin, ys.end}, channels);
   } else {
     for (int64_t first = channels.begin; first < channels.end; first += kStrip) {
-      const int64_t count = Least(kStrip, channels.end - first) / kLanes;
+      const int64_t count = Min(kStrip, channels.end - first) / kLanes;
       WideSum sums[kStrip / kLanes] = {};
       for (int64_t y = ys.begin; y < ys.end; y += kRun) {
-        SumRows(p, row, {y, Least(y + kRun, ys.end)}, {first, first + count * kLanes});
+        SumRows(p, row, {y, Min(y + kRun, ys.end)}, {first, first + count * kLanes});
         for (int64_t v = 0; v < count; ++v) sums[v].Add(Load(out + first + v * kLanes));
       }
       for (int64_t v = 0; v < count; ++v) Store(out + first + v * kLanes, sums[v].Rounded());

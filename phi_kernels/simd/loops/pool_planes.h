@@ -1,4 +1,6 @@
-// Pooling of row-major images.
+// Pooling of row-major images. A vector holds neighbouring pixels of one channel. A sum or maximum
+// over a rectangle can be taken down the columns first, which needs only whole vectors of rows, and
+// then along the one row that is left.
 #pragma once
 
 #include "simd/loops/pool_folds.h"
@@ -9,10 +11,10 @@ namespace {
 // Row-major images are pooled down their columns into a band of padded lines, and then along those.
 class Band {
  public:
-  Band(const Pooling& p, int64_t most_rows)
+  Band(const Pooling& p, int64_t max_rows)
       : p_(p),
-        line_(Most(p.pad_left + p.width, (p.result_width - 1) * p.stride_x + p.window_width)),
-        capacity_(Least(most_rows, kWidestPlane / line_)) {
+        line_(Max(p.pad_left + p.width, (p.result_width - 1) * p.stride_x + p.window_width)),
+        capacity_(Min(max_rows, kWidestPlane / line_)) {
     const Vector identity = Splat(p.is_max ? -kInfinity : 0);
     for (int64_t i = 0; i < capacity_ * line_ + 2 * kLanes; i += kLanes) {
       Store(lines_ + i, identity);
@@ -108,10 +110,10 @@ class Band {
   alignas(Vector) float divisors_[kWidestPlane + kLanes];
 };
 
-void Planes(const Pooling& p, Range rows) {
+void PoolPlanes(const Pooling& p, Range rows) {
   Band band(p, rows.end - rows.begin);
   for (int64_t first = rows.begin; first < rows.end; first += band.capacity()) {
-    const Range some = {first, Least(first + band.capacity(), rows.end)};
+    const Range some = {first, Min(first + band.capacity(), rows.end)};
     if (!p.is_max) {
       band.Pool<Fold::kSum>(some);
     } else if (!band.Pool<Fold::kQuickMax>(some)) {

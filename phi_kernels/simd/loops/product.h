@@ -1,7 +1,13 @@
 // A small matrix product in registers, and what is done with its result.
+//
+// This is the micro-kernel of a fast matrix product. A block of the result, kRows rows by one
+// "panel" of columns, stays in registers for the whole sum. Each step loads one row of the panel's
+// weights, broadcasts one value for each row of the block, and adds their outer product. So a few
+// loads feed many multiply-adds, which are independent and can all be in flight at once. Weights
+// are packed panel by panel beforehand, so that the steps read memory in order.
 #pragma once
 
-#include "simd/loops/activation.h"
+#include "simd/loops/math.h"
 
 namespace phi::simd {
 namespace {
@@ -48,12 +54,12 @@ PHI_INLINE Lookahead LookaheadTo(const float* next, int64_t passes) {
 // Where a vector of channels begins. One that would stick out is moved back, and so repeats some
 // channels of the one before, unless there are too few channels to fill it.
 PHI_INLINE int64_t VectorStart(int64_t channel, int64_t channels) {
-  return channels < kLanes ? channel : Least(channel, channels - kLanes);
+  return channels < kLanes ? channel : Min(channel, channels - kLanes);
 }
 
 // How many vectors of a panel hold channels.
 PHI_INLINE int UsedVectors(int64_t panel, int64_t channels) {
-  return Least(kPanelVectors, (channels - panel * kPanelWidth + kLanes - 1) / kLanes);
+  return Min(kPanelVectors, (channels - panel * kPanelWidth + kLanes - 1) / kLanes);
 }
 
 // Block<height, width>::Run for every size that fits the registers, at [width - 1][height - 1].
@@ -73,19 +79,25 @@ PHI_INLINE int GroupHeight(int64_t rows, int64_t groups) {
   return groups > 3 ? kRows : (rows + groups - 1) / groups;
 }
 
-// Finishes and stores `count` channels, at most a vector, that start at `offset` in the result.
-[[gnu::noinline, maybe_unused]] void FinishSome(const Convolution& conv, Vector value,
-                                                int64_t offset, int64_t channel, int64_t count) {
-  const Finish& finish = conv.finish;
+PHI_INLINE void ApplyFormula(const PostOps& post_ops, Vector* values, int count) {
+  float* const floats = reinterpret_cast<float*>(values);
+  (PHI_SIMD_ISA::kFormulaLoops.*post_ops.formula)(&floats, post_ops.attributes, floats,
+                                                  count * kLanes);
+}
+
+// Applies the post-ops to `count` channels, at most a vector, and stores them at `offset`.
+[[gnu::noinline, maybe_unused]] void StorePart(const Convolution& conv, Vector value,
+                                               int64_t offset, int64_t channel, int64_t count) {
+  const PostOps& post_ops = conv.post_ops;
   const auto load = [&](const float* from) {
     return count == kLanes ? Load(from) : LoadSome(from, count);
   };
-  if (finish.bias) value += load(finish.bias + channel);
-  if (finish.residual) value += load(finish.residual + offset);
-  if (finish.kind == Finish::kClamp) {
-    value = Clamp(value, Splat(finish.a), Splat(finish.b));
-  } else if (finish.kind != Finish::kNone) {
-    ActivateAll(finish, &value, 1);
+  if (post_ops.bias) value += load(post_ops.bias + channel);
+  if (post_ops.residual) value += load(post_ops.residual + offset);
+  if (post_ops.kind == PostOps::kClamp) {
+    value = Clamp(value, Splat(post_ops.attributes[0]), Splat(post_ops.attributes[1]));
+  } else if (post_ops.kind != PostOps::kNone) {
+    ApplyFormula(post_ops, &value, 1);
   }
   if (count == kLanes) return Store(conv.result + offset, value);
   StoreSome(conv.result + offset, value, count);
@@ -95,9 +107,9 @@ PHI_INLINE int GroupHeight(int64_t rows, int64_t groups) {
 // `offset + i * row_step`, and column j holds the channels from `channel_of(j)` on, `j *
 // column_step` further.
 template <int kHeight, int kWidth, typename ChannelOf>
-PHI_INLINE void FinishBlock(const Convolution& conv, Vector (&values)[kHeight][kWidth],
-                            int64_t offset, int64_t row_step, int64_t column_step,
-                            ChannelOf channel_of) {
+PHI_INLINE void StoreBlock(const Convolution& conv, Vector (&values)[kHeight][kWidth],
+                           int64_t offset, int64_t row_step, int64_t column_step,
+                           ChannelOf channel_of) {
   const auto each = [&](auto&& apply) __attribute__((always_inline)) {
     int64_t row = offset;
     PHI_UNROLL for (int i = 0; i < kHeight; ++i, Advance(row, row_step)) {
@@ -106,20 +118,20 @@ PHI_INLINE void FinishBlock(const Convolution& conv, Vector (&values)[kHeight][k
       }
     }
   };
-  const Finish finish = conv.finish;
+  const PostOps post_ops = conv.post_ops;
   float* const result = conv.result;
-  if (finish.bias) each([&](Vector& v, int64_t, int64_t c) { v += Load(finish.bias + c); });
-  if (finish.residual)
-    each([&](Vector& v, int64_t at, int64_t) { v += Load(finish.residual + at); });
-  const Vector a = Splat(finish.a), b = Splat(finish.b);
-  if (finish.kind == Finish::kClamp) {
+  if (post_ops.bias) each([&](Vector& v, int64_t, int64_t c) { v += Load(post_ops.bias + c); });
+  if (post_ops.residual)
+    each([&](Vector& v, int64_t at, int64_t) { v += Load(post_ops.residual + at); });
+  const Vector a = Splat(post_ops.attributes[0]), b = Splat(post_ops.attributes[1]);
+  if (post_ops.kind == PostOps::kClamp) {
     each([&](Vector& v, int64_t, int64_t) { v = Clamp(v, a, b); });
-  } else if (finish.kind == Finish::kHardSwish) {
-    each([&](Vector& v, int64_t, int64_t) { v = HardSwish(v, a, b); });
-  } else if (finish.kind != Finish::kNone) {
+  } else if (post_ops.kind == PostOps::kHardSwish) {
+    each([&](Vector& v, int64_t, int64_t) { v = formula::sloped_hardswish(v, a, b); });
+  } else if (post_ops.kind != PostOps::kNone) {
     Vector spilled[kHeight * kWidth], *next = spilled;
     each([&](Vector& v, int64_t, int64_t) { *next++ = v; });
-    ActivateAll(conv.finish, next = spilled, kHeight * kWidth);
+    ApplyFormula(conv.post_ops, next = spilled, kHeight * kWidth);
     return each([&](Vector&, int64_t at, int64_t) { Store(result + at, *next++); });
   }
   each([&](Vector& v, int64_t at, int64_t) { Store(result + at, v); });

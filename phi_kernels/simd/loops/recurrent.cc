@@ -1,5 +1,4 @@
 #include "simd/loops/product.h"
-#include "simd/recurrent_loops.h"
 
 namespace phi::simd {
 namespace {
@@ -12,8 +11,8 @@ Range PanelsOf(int64_t gates, Range units) {
 void PackRecurrence(const float* weights, int64_t gates, int64_t hidden, float* packed) {
   const int64_t vectors = PanelsOf(gates, {0, hidden}).end * kPanelVectors;
   for (int64_t vector = 0; vector < vectors; ++vector) {
-    const int64_t unit = vector / gates * kLanes, count = Least(kLanes, hidden - unit);
-    const float* from = weights + (vector % gates * hidden + Least(unit, hidden)) * hidden;
+    const int64_t unit = vector / gates * kLanes, count = Min(kLanes, hidden - unit);
+    const float* from = weights + (vector % gates * hidden + Min(unit, hidden)) * hidden;
     float* to =
         packed + vector / kPanelVectors * hidden * kPanelWidth + vector % kPanelVectors * kLanes;
     for (int64_t k = 0; k < hidden; ++k) {
@@ -66,7 +65,7 @@ void Multiply(const RecurrentProduct& product, int64_t rows, Range panels, bool 
       (rows == 1 ? MultiplyBlock<1, kForOneRow> : MultiplyBlock<2, kForTwoRows>)(product, 0, first);
       continue;
     }
-    for (int64_t panel = first; panel < Least(first + together, panels.end); ++panel) {
+    for (int64_t panel = first; panel < Min(first + together, panels.end); ++panel) {
       for (int64_t row = 0, groups = (rows + kRows - 1) / kRows; groups > 0; --groups) {
         const int height = GroupHeight(rows - row, groups);
         kByHeight[height - 1](product, row, panel);
@@ -76,17 +75,9 @@ void Multiply(const RecurrentProduct& product, int64_t rows, Range panels, bool 
   }
 }
 
-// Near 0 the quotient would lose its digits to 1 - e, so a series stands in.
-PHI_INLINE Vector HyperbolicTangent(Vector x) {
-  const Vector size = Magnitude(x), e = Exp(-2 * size), q = x * x;
-  const Vector series = 1 + q * (-1.f / 3 + q * (2.f / 15 + q * (-17.f / 315 + q * (62.f / 2835))));
-  const Vector result = size < 0.3f ? size * series : (1 - e) / (1 + e);
-  return Vector(Integers(result) | (Integers(x) ^ Integers(size)));
-}
-
 PHI_INLINE Vector Apply(const GateFunction& f, Vector x) {
   if (f.kind == GateFunction::kSigmoid) return Sigmoid(x);
-  if (f.kind == GateFunction::kTanh) return HyperbolicTangent(x);
+  if (f.kind == GateFunction::kTanh) return Tanh(x);
   if (f.kind == GateFunction::kRelu) return Larger(Vector{}, x);
   return Clamp(f.alpha * x + f.beta, Vector{}, Splat(1));
 }
@@ -183,8 +174,7 @@ PHI_INLINE void GruStateAfterReset(const Units& u) {
 
 }  // namespace
 
-namespace PHI_SIMD_ISA {
-const RecurrentLoops kRecurrentLoops = {
+const RecurrentLoops PHI_SIMD_ISA::kRecurrentLoops = {
     kPanelWidth,
     PanelsOf,
     PackRecurrence,
@@ -194,6 +184,5 @@ const RecurrentLoops kRecurrentLoops = {
     InStages<OpenGruGate<0>, OpenGruGate<1>, GruState>,
     InStages<GruUpdateGate, GruResetState>,
     InStages<GruStateAfterReset>};
-}
 
 }  // namespace phi::simd

@@ -1,15 +1,20 @@
+// softmax(x) = exp(x - largest) / the sum of those terms. Subtracting the row's largest element
+// changes nothing but keeps exp from overflowing. That takes three passes: the largest, the terms
+// with their sum, and the scaling. Rows that fit make all three in registers, and longer ones in
+// the first-level cache. Down columns, each lane has a softmax of its own, and no lanes are
+// combined.
+//
 // A NaN or +inf (inf - inf) reaches the sum through its exponential, and so the whole row.
-#include "simd/loops/exp.h"
-#include "simd/softmax_loops.h"
+#include "simd/loops/math.h"
 
 namespace phi::simd {
 namespace {
 
-static_assert(kLanes <= kFewestColumns);
+static_assert(kLanes <= kMinColumns);
 
 // Rows go through each pass in blocks that stay in the L1 cache, so that the processor can overlap
 // one row's long chain of dependent steps with the next row's.
-constexpr int64_t kBlockElements = 2048, kMostBlockRows = 32;
+constexpr int64_t kBlockElements = 2048, kMaxBlockRows = 32;
 
 PHI_INLINE float Largest(const float* x, const RowEnd& end) {
   // Starting above -inf gives a row of -inf the sum 0, so that it can be part of a longer row.
@@ -45,14 +50,14 @@ PHI_INLINE float SumOfExps(const float* x, float* out, const RowEnd& end, float 
   // A float32 sum of many more vectors would round their small terms away.
   constexpr int64_t kRun = 32 * kLanes;
   SplitSum sum = SplitSum();
-  const Vector last = Exp(Load(x + end.last) - largest);
+  const Vector last = ExpOfNonPositive(Load(x + end.last) - largest);
   kLog ? sum.Add(end.OnlyNew(last)) : void(sum.others = end.OnlyNew(last));
   const auto some = [&]<int kCount>(int64_t i) __attribute__((always_inline)) {
     Vector terms[kCount];
     PHI_UNROLL for (int v = 0; v < kCount; ++v) {
       const int64_t at = i + v * kLanes;
       if (v * kLanes % 16 == 0) Prefetch(x + at, ahead);
-      terms[v] = Exp(Load(x + at) - largest);
+      terms[v] = ExpOfNonPositive(Load(x + at) - largest);
       if (kLog) sum.Add(terms[v]);
     }
     if (kLog) return;
@@ -64,7 +69,7 @@ PHI_INLINE float SumOfExps(const float* x, float* out, const RowEnd& end, float 
   double total = 0;
   int64_t i = 0;
   do {
-    const int64_t stop = Least(i + kRun, end.whole);
+    const int64_t stop = Min(i + kRun, end.whole);
     for (; i + 4 * kLanes <= stop; i += 4 * kLanes) some.template operator()<4>(i);
     for (; i < stop; i += kLanes) some.template operator()<1>(i);
     total += SumOfLanes(sum.others);
@@ -75,7 +80,8 @@ PHI_INLINE float SumOfExps(const float* x, float* out, const RowEnd& end, float 
   return total;
 }
 
-void Weigh(const float* x, float* out, int64_t count, int64_t length, float* largest, float* sums) {
+void ExpAndSum(const float* x, float* out, int64_t count, int64_t length, float* largest,
+               float* sums) {
   const RowEnd end(length);
   for (int64_t row = 0; row < count; ++row) largest[row] = Largest(x + row * length, end);
   const int64_t ahead = count * length;
@@ -106,10 +112,10 @@ PHI_INLINE void Subtract(const float* x, float* out, int64_t length, float first
 
 // `width` is at least kLanes. The last vector overlaps the one before it.
 void Columns(const float* x, float* out, int64_t length, int64_t width, int64_t step, bool log) {
-  constexpr int64_t kRun = 32, kMostVectors = kMostColumns / kLanes;
-  Vector largest[kMostVectors], sums[kMostVectors];
-  SplitSum runs[kMostVectors];
-  WideSum totals[kMostVectors];
+  constexpr int64_t kRun = 32, kMaxVectors = kMaxColumns / kLanes;
+  Vector largest[kMaxVectors], sums[kMaxVectors];
+  SplitSum runs[kMaxVectors];
+  WideSum totals[kMaxVectors];
   const int64_t last = (width - 1) / kLanes, last_at = width - kLanes;
   const auto each_vector = [&](Range rows, auto visit) {
     for (int64_t row = rows.begin * step; row < rows.end * step; row += step) {
@@ -124,16 +130,16 @@ void Columns(const float* x, float* out, int64_t length, int64_t width, int64_t 
   each_vector({0, length},
               [&](int64_t v, int64_t at) { largest[v] = Larger(largest[v], Load(x + at)); });
   for (int64_t first = 0; first < length; first += kRun) {
-    const Range rows = {first, Least(first + kRun, length)};
+    const Range rows = {first, Min(first + kRun, length)};
     if (log) {
       each_vector(rows, [&](int64_t v, int64_t at) {
         Prefetch(x + at, width);
-        runs[v].Add(Exp(Load(x + at) - largest[v]));
+        runs[v].Add(ExpOfNonPositive(Load(x + at) - largest[v]));
       });
     } else {
       each_vector(rows, [&](int64_t v, int64_t at) {
         Prefetch(x + at, width);
-        const Vector term = Exp(Load(x + at) - largest[v]);
+        const Vector term = ExpOfNonPositive(Load(x + at) - largest[v]);
         Store(out + at, term);
         runs[v].others += term;
       });
@@ -141,7 +147,8 @@ void Columns(const float* x, float* out, int64_t length, int64_t width, int64_t 
     for (int64_t v = 0; v <= last; ++v) totals[v].Add(runs[v].others), runs[v].others = Vector{};
   }
   for (int64_t v = 0; v <= last; ++v) {
-    sums[v] = log ? Log1p(totals[v].Rounded() + (runs[v].tops - 1)) : 1 / totals[v].Rounded();
+    sums[v] =
+        log ? Log1pOfFinite(totals[v].Rounded() + (runs[v].tops - 1)) : 1 / totals[v].Rounded();
   }
   if (log) {
     return each_vector({0, length}, [&](int64_t v, int64_t at) {
@@ -161,12 +168,12 @@ void ShortRows(const float* x, float* out, int64_t count, int64_t length, bool l
   constexpr int64_t kWidth = 64;
   alignas(Vector) float columns[kLanes * kWidth], results[kLanes * kWidth];
   for (int64_t first = 0; first < count; first += kWidth) {
-    const int64_t rows = Least(kWidth, count - first), at = first * length;
+    const int64_t rows = Min(kWidth, count - first), at = first * length;
     for (int64_t i = 0; i < length; ++i) {
       Store(columns + i * kWidth, Vector{});
       for (int64_t r = 0; r < rows; ++r) columns[i * kWidth + r] = x[at + r * length + i];
     }
-    Columns(columns, results, length, Most(rows, kLanes), kWidth, log);
+    Columns(columns, results, length, Max(rows, kLanes), kWidth, log);
     for (int64_t i = 0; i < length; ++i) {
       for (int64_t r = 0; r < rows; ++r) out[at + r * length + i] = results[i * kWidth + r];
     }
@@ -191,7 +198,7 @@ PHI_INLINE void InRegisters(const float* x, float* out, int64_t length, const Ro
   PHI_UNROLL for (int r = 0; r < kRowCount; ++r) largest[r] =
       Across(largest[r], [](Vector a, Vector b) { return Larger(a, b); });
   each([&](int r, int v, int64_t) {
-    values[r][v] = Exp(values[r][v] - largest[r]);
+    values[r][v] = ExpOfNonPositive(values[r][v] - largest[r]);
     const Vector term = v + 1 < kCount ? values[r][v] : end.OnlyNew(values[r][v]);
     sums[r] = v == 0 ? term : sums[r] + term;
   });
@@ -218,14 +225,14 @@ void Rows(const float* x, float* out, int64_t count, int64_t length, bool log) {
   if (!log && length >= kLanes && length <= kLanes * kLanes)
     return RowsInRegisters(x, out, count, length);
   if (length < kLanes) return ShortRows(x, out, count, length, log);
-  const int64_t block = Most(1, Least(kMostBlockRows, kBlockElements / length));
-  alignas(Vector) float largest[kMostBlockRows], sums[kMostBlockRows] = {};
+  const int64_t block = Max(1, Min(kMaxBlockRows, kBlockElements / length));
+  alignas(Vector) float largest[kMaxBlockRows], sums[kMaxBlockRows] = {};
   for (int64_t first = 0; first < count; first += block) {
-    const int64_t rows = Least(block, count - first);
+    const int64_t rows = Min(block, count - first);
     int64_t at = first * length;
-    Weigh(x + at, log ? nullptr : out + at, rows, length, largest, sums);
+    ExpAndSum(x + at, log ? nullptr : out + at, rows, length, largest, sums);
     if (log) {
-      for (int64_t r = 0; r < rows; r += kLanes) Store(sums + r, Log1p(Load(sums + r)));
+      for (int64_t r = 0; r < rows; r += kLanes) Store(sums + r, Log1pOfFinite(Load(sums + r)));
       for (int64_t r = 0; r < rows; ++r, at += length) {
         Subtract(x + at, out + at, length, largest[r], sums[r]);
       }
@@ -240,7 +247,7 @@ void Rows(const float* x, float* out, int64_t count, int64_t length, bool log) {
 const SoftmaxLoops PHI_SIMD_ISA::kSoftmaxLoops = {
     .rows = Rows,
     .columns = Columns,
-    .weigh = Weigh,
+    .exp_and_sum = ExpAndSum,
     .scale = Scale,
     .subtract = Subtract,
 };

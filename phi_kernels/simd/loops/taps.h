@@ -8,7 +8,7 @@ namespace {
 
 // Up to kRows result pixels. For pixel i, a tap reads from rows[tap * row_step][i] + offsets[tap].
 struct PixelGroup {
-  const float* rows[kMostTaps][kRows];
+  const float* rows[kMaxTaps][kRows];
   const int64_t* offsets;
   int64_t row_step, taps, depth, first_pixel;
 };
@@ -96,7 +96,7 @@ class Taps {
   }
 
   static void PointAtBorder(const Convolution& conv, Cursor at, int height, PixelGroup& group) {
-    static constexpr int64_t kNoOffsets[kMostTaps] = {};
+    static constexpr int64_t kNoOffsets[kMaxTaps] = {};
     group.offsets = kNoOffsets, group.row_step = 1;
     group.taps = conv.filter_height * conv.filter_width, group.depth = conv.channels;
     for (int i = 0; i < height; ++i, at.Advance(conv)) {
@@ -117,7 +117,7 @@ class Taps {
   // Inside the image, a filter row without dilation reads one run of memory, and is one tap.
   const int64_t run_;
   const bool is_pointwise_;
-  int64_t runs_ = 0, offsets_[kMostTaps];
+  int64_t runs_ = 0, offsets_[kMaxTaps];
 };
 
 }  // namespace

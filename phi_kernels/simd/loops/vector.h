@@ -1,4 +1,5 @@
-// The compiler's vector type, as wide as the instruction set of this compilation.
+// The compiler's vector type, as wide as the instruction set of this compilation. What an
+// instruction set does faster has a portable form beside it, so any width of 4, 8 or 16 compiles.
 //
 // Files in this folder are compiled once for each instruction set. They use no inline function from
 // outside it, since the linker could pick their copy for a CPU that cannot run it.
@@ -9,7 +10,7 @@
 #include <immintrin.h>
 #endif
 
-#include "simd/loops.h"
+#include "simd/loops/table.h"
 
 namespace phi::simd {
 namespace {
@@ -17,13 +18,20 @@ namespace {
 constexpr int kLanes = PHI_SIMD_LANES;
 using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
 using Integers = int32_t __attribute__((vector_size(kLanes * sizeof(float))));
+using Bits = uint32_t __attribute__((vector_size(kLanes * sizeof(float))));
 using UnalignedVector = float __attribute__((vector_size(sizeof(Vector)), aligned(4), may_alias));
+
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+constexpr bool kHasFma = true;
+#else
+constexpr bool kHasFma = false;
+#endif
 
 #define PHI_INLINE [[gnu::always_inline]] inline
 #define PHI_UNROLL _Pragma("GCC unroll 32")
 
-PHI_INLINE int64_t Least(int64_t a, int64_t b) { return a < b ? a : b; }
-PHI_INLINE int64_t Most(int64_t a, int64_t b) { return a > b ? a : b; }
+PHI_INLINE int64_t Min(int64_t a, int64_t b) { return a < b ? a : b; }
+PHI_INLINE int64_t Max(int64_t a, int64_t b) { return a > b ? a : b; }
 
 PHI_INLINE Vector Splat(float value) { return value - Vector{}; }
 PHI_INLINE Vector Load(const float* from) {
@@ -34,7 +42,7 @@ PHI_INLINE void Store(float* to, Vector value) { *reinterpret_cast<UnalignedVect
 // For a value with several uses, each of which GCC would otherwise give a load of its own.
 PHI_INLINE Vector LoadOnce(const float* from) {
   Vector value = Load(from);
-#ifdef __AVX2__
+#if defined(__AVX512F__) || (defined(__AVX2__) && PHI_SIMD_LANES <= 8)
   asm("" : "+v"(value));
 #endif
   return value;
@@ -96,9 +104,37 @@ PHI_INLINE Vector Larger(Vector a, Vector b) { return a > b ? a : b; }
 PHI_INLINE Vector Smaller(Vector a, Vector b) { return a < b ? a : b; }
 #endif
 
-// NaN stays NaN.
+// NaN stays NaN, and `high` wins over `low`.
 PHI_INLINE Vector Clamp(Vector value, Vector low, Vector high) {
   return Smaller(high, Larger(low, value));
+}
+
+PHI_INLINE Vector Abs(Vector x) { return Vector(Bits(x) & 0x7fffffff); }
+PHI_INLINE Vector CopySign(Vector x, Vector sign) {
+  return Vector(Bits(Abs(x)) | (Bits(sign) & 0x80000000));
+}
+
+PHI_INLINE Vector Sqrt(Vector x) {
+#if PHI_SIMD_LANES == 16 && defined(__AVX512F__)
+  return _mm512_maskz_sqrt_ps(-1, x);
+#elif PHI_SIMD_LANES == 8 && defined(__AVX2__)
+  return _mm256_sqrt_ps(x);
+#else
+  PHI_UNROLL for (int lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+  return x;
+#endif
+}
+
+PHI_INLINE bool AllEqual(Vector x, float value) {
+#if PHI_SIMD_LANES == 16 && defined(__AVX512F__)
+  return _mm512_cmpeq_ps_mask(x, Splat(value)) == 0xffff;
+#elif PHI_SIMD_LANES == 8 && defined(__AVX2__)
+  return _mm256_movemask_ps(Vector(x == value)) == 0xff;
+#else
+  bool all = true;
+  PHI_UNROLL for (int lane = 0; lane < kLanes; ++lane) all &= x[lane] == value;
+  return all;
+#endif
 }
 
 }  // namespace

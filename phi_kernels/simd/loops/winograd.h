@@ -1,5 +1,17 @@
 // Winograd's F(2x2, 3x3) and F(4x4, 3x3). Filter and image tiles are evaluated at a few points, the
 // values multiplied and summed over the channels, and the result tile interpolated from the sums.
+//
+// Convolving is multiplying polynomials, and a product is fixed by its values at enough points. So
+// m results of a 3-tap filter take m + 2 multiplications in place of 3m; along both axes, a 4x4
+// tile takes 36 in place of 144. With matrices G, B and A, which are Filter, Image and Result
+// below:
+//
+//     tile = A^T [ sum over input channels of (G filter G^T) * (B^T image B) ] A
+//
+// where * is element by element. For each of the 36 points, that sum is an ordinary product of
+// [tiles, channels] and [channels, outputs], for product.h. An image tile's transform is shared by
+// all outputs, and the filter's by all tiles, so with many channels the transforms cost little. The
+// price is rounding error, which winograd_guard.h bounds.
 #pragma once
 
 #include "simd/loops/product.h"
@@ -90,7 +102,7 @@ PHI_INLINE Vector TransformSums(const float* sums, int64_t point_size, const flo
   TransformTile<kFrom, kTo, kTransform>(
       [&](int y, int x) __attribute__((always_inline)) {
         const Vector sum = LoadOnce(sums + (y * kFrom + x) * point_size);
-        column = larger(y == 0 ? Integers{} : column, Magnitude(gain[y] * sum));
+        column = larger(y == 0 ? Integers{} : column, Abs(gain[y] * sum));
         if (y == kFrom - 1) peak = larger(peak, gain[x] * Vector(column));
         return sum;
       },
@@ -151,8 +163,7 @@ struct Winograd {
     }
 
     TilePlace Place(const Convolution& conv) const {
-      return {sample, y, x, Least(kTile, conv.result_height - y),
-              Least(kTile, conv.result_width - x)};
+      return {sample, y, x, Min(kTile, conv.result_height - y), Min(kTile, conv.result_width - x)};
     }
 
     int64_t x, y, sample;
@@ -164,12 +175,11 @@ struct Winograd {
 
   // Of a few input channels. Any level is right, so it need not be exact.
   static Vector MeanMagnitude(const FilterView& filter, int64_t first) {
-    const int64_t samples = Least(filter.inputs, 4 + filter.inputs / 128);
+    const int64_t samples = Min(filter.inputs, 4 + filter.inputs / 128);
     Vector sum = {};
     for (int64_t i = 0; i < samples; ++i) {
       for (int tap = 0; tap < 9; ++tap) {
-        sum +=
-            Magnitude(GatherWeights(filter, first, i * filter.inputs / samples, tap / 3, tap % 3));
+        sum += Abs(GatherWeights(filter, first, i * filter.inputs / samples, tap / 3, tap % 3));
       }
     }
     return sum / static_cast<float>(9 * samples);
@@ -240,8 +250,8 @@ struct Winograd {
       for (int64_t pixel = row + at.x; pixel < row + at.x + at.columns; ++pixel) {
         PHI_UNROLL for (int c = 0; c < kPanelWidth; c += 16) {
           PrefetchFar(conv.result, pixel * channels + channel + c);
-          if (conv.finish.residual)
-            PrefetchFar(conv.finish.residual, pixel * channels + channel + c);
+          if (conv.post_ops.residual)
+            PrefetchFar(conv.post_ops.residual, pixel * channels + channel + c);
         }
       }
     }
@@ -268,14 +278,14 @@ struct Winograd {
     const int64_t channels = conv.result_channels, row_step = conv.result_width * channels;
     const int64_t offset = (at.sample * conv.result_height + at.y) * row_step + at.x * channels;
     const int64_t rows = at.rows, columns = at.columns;
-    const int64_t count = Least(kLanes, channels - channel);
+    const int64_t count = Min(kLanes, channels - channel);
     if (rows == kTile && columns == kTile && count == kLanes) {
-      FinishBlock(conv, tile, offset, row_step, channels, [=](int) { return channel; });
+      StoreBlock(conv, tile, offset, row_step, channels, [=](int) { return channel; });
     } else {
       for (int y = 0; y < rows; ++y) {
         for (int x = 0; x < columns; ++x) {
-          FinishSome(conv, tile[y][x], offset + y * row_step + x * channels + channel, channel,
-                     count);
+          StorePart(conv, tile[y][x], offset + y * row_step + x * channels + channel, channel,
+                    count);
         }
       }
     }

@@ -11,7 +11,6 @@
 // result.
 #pragma once
 
-#include "simd/loops/activation.h"
 #include "simd/loops/lanes.h"
 
 namespace phi::simd {
@@ -21,15 +20,10 @@ namespace {
 constexpr float kLevel = 0.05f;
 // Sums of squares start here, so that they stay upper bounds when squares underflow. The 1-norm is
 // a bound on the 2-norm too, and is exactly 0 for zeros.
-constexpr float kLeastEnergy = 1e-36f;
+constexpr float kMinEnergy = 1e-36f;
 // Partial sums that cancel leave errors that no limit shows, so the third bound has to pass it by
 // this factor.
 constexpr float kMargin = 2;
-
-PHI_INLINE Vector Root(Vector value) {
-  PHI_UNROLL for (int lane = 0; lane < kLanes; ++lane) value[lane] = __builtin_sqrtf(value[lane]);
-  return value;
-}
 
 // A bit for each lane that is below its limit, or NaN.
 PHI_INLINE uint32_t Below(Vector value, Vector limit) {
@@ -72,9 +66,9 @@ class FilterMeter {
 
   // The taps of one more input channel.
   PHI_INLINE void Add(const Vector (&taps)[3][3]) {
-    Vector sum = {}, energy = Splat(kLeastEnergy), missing = Splat(kLeastEnergy);
+    Vector sum = {}, energy = Splat(kMinEnergy), missing = Splat(kMinEnergy);
     PHI_UNROLL for (int tap = 0; tap < 9; ++tap) {
-      const Vector weight = Magnitude(taps[tap / 3][tap % 3]);
+      const Vector weight = Abs(taps[tap / 3][tap % 3]);
       const Vector gap = Larger(level_ - weight, Vector{});
       sum += weight, energy += weight * weight, missing += gap * gap;
     }
@@ -84,7 +78,7 @@ class FilterMeter {
   }
 
   FilterNorms Norms() const {
-    return {Smaller(Root(energy_), sum_), level_, level_ > 0 ? Root(missing_) : Vector{},
+    return {Smaller(Sqrt(energy_), sum_), level_, level_ > 0 ? Sqrt(missing_) : Vector{},
             kUnequalTerms + __builtin_convertvector(repeats_, Vector)};
   }
 
@@ -96,7 +90,7 @@ class FilterMeter {
 // What the guard knows of a tile of the image. The window of the result at (y, x) is at 4 x + y.
 struct TileNorms {
   float sums[16], norms[16];  // The windows' 1-norms and 2-norms.
-  float norm, least_sum, largest_ratio;
+  float norm, min_sum, largest_ratio;
   // How many more input channels the third bound may read.
   float budget;
 };
@@ -131,12 +125,12 @@ class TileMeter {
     }
     Vector least = Splat(kInfinity), ratio = {};
     PHI_UNROLL for (int i = 0; i < 16; i += kLanes) {
-      const Vector sums = Load(tile.sums + i), norms = Root(Load(energies + i));
+      const Vector sums = Load(tile.sums + i), norms = Sqrt(Load(energies + i));
       Store(tile.norms + i, norms);
       least = Smaller(sums, least);
-      ratio = Larger(norms / Larger(sums, Splat(kLeastEnergy)), ratio);
+      ratio = Larger(norms / Larger(sums, Splat(kMinEnergy)), ratio);
     }
-    tile.least_sum = -LargestLane(-least), tile.largest_ratio = LargestLane(ratio);
+    tile.min_sum = -LargestLane(-least), tile.largest_ratio = LargestLane(ratio);
   }
 
  private:
@@ -147,10 +141,10 @@ class TileMeter {
   // squares.
   static Eight Strip(const float* const (&pixels)[kSide][kSide], int x, int64_t channels) {
     Vector sums[kSide] = {}, energies[kSide];
-    PHI_UNROLL for (int y = 0; y < kSide; ++y) energies[y] = Splat(kLeastEnergy);
+    PHI_UNROLL for (int y = 0; y < kSide; ++y) energies[y] = Splat(kMinEnergy);
     const auto add = [&](auto&& load) __attribute__((always_inline)) {
       PHI_UNROLL for (int y = 0; y < kSide; ++y) {
-        const Vector value = Magnitude(load(pixels[y][x]));
+        const Vector value = Abs(load(pixels[y][x]));
         sums[y] += value, energies[y] += value * value;
       }
     };
@@ -187,8 +181,10 @@ class TileMeter {
 #if PHI_SIMD_LANES == 16
     return __builtin_shufflevector(value, value, 0, 1, 2, 3, 4, 5, 6, 7) +
            __builtin_shufflevector(value, value, 8, 9, 10, 11, 12, 13, 14, 15);
-#else
+#elif PHI_SIMD_LANES == 8
     return value;
+#else
+    return Eight{value[0], value[1], value[2], value[3]};
 #endif
   }
 
@@ -197,7 +193,7 @@ class TileMeter {
 
 // The first bound, for every window of a tile at once.
 PHI_INLINE bool ClearsTile(const FilterNorms& filter, const TileNorms& tile, Vector limit) {
-  return !Below(tile.least_sum * (filter.level - tile.largest_ratio * filter.shortfall), limit);
+  return !Below(tile.min_sum * (filter.level - tile.largest_ratio * filter.shortfall), limit);
 }
 
 PHI_INLINE const float* PixelOrZeros(const Convolution& conv, int64_t sample, int64_t y,
@@ -255,8 +251,7 @@ template <typename F>
         continue;
       }
       const Vector own_limit = F::kErrorShare[y] * F::kErrorShare[x] * limit;
-      const Vector bound =
-          Larger(sum * norms.level - norm * norms.shortfall, Magnitude(Load(result)));
+      const Vector bound = Larger(sum * norms.level - norm * norms.shortfall, Abs(Load(result)));
       for (uint32_t lanes = Below(bound, own_limit); lanes; lanes &= lanes - 1) {
         const int lane = __builtin_ctz(lanes);
         tile.budget -= CheckProducts(conv, filter, at.sample, at.y + y, at.x + x, channel + lane,

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from phi_codegen.diagnostics import Diagnostic, Severity
 from phi_codegen.spec import Extra, Namespace, Operator, Specs
 from phi_codegen.targets import Generated, template_environment
-from phi_codegen.targets.native import cpp, infer_calls, python
+from phi_codegen.targets.native import cpp, infer_calls, python, tables
 from phi_codegen.targets.native.support import split_by_support
 
 _EXTRAS_HEADER = "phi/ops/extras.h"
@@ -80,6 +80,8 @@ def render(
         "python/_ops.pyi": text("ops.pyi", ops=callable_ops, forms=forms),
         "docs/operators.md": text("operators.md", support=support, forms=forms, extras=extras),
     }
+    if not for_plugin:
+        files |= tables.render(specs, text)
     if specs.autocast or specs.composites:
         files["python/_training.py"] = text(
             "training.py", specs=specs, renamed=python.renamed_by_backward(specs)

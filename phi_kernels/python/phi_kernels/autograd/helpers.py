@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from phi_kernels import _native
+from phi_kernels import _native, registry
 from phi_kernels import _ops as phi
 from phi_kernels._native import Tensor
 
@@ -19,23 +18,13 @@ def _leaky(x: Tensor, slope: float) -> Tensor:
     return phi.leaky_relu(x, slope) if slope else phi.relu(x)
 
 
-# Each value of fuse_activation, with the usual values of the parameters that it reads.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
-    "abs": (phi.abs, ()),
-    "clip": (phi.clip, (-math.inf, math.inf)),
-    "gelu": (phi.gelu, ()),
-    "gelu_erf": (phi.gelu, ()),
-    "gelu_tanh": (lambda x: phi.gelu(x, True), ()),
-    "hard_sigmoid": (phi.hardsigmoid, (0.2, 0.5)),
-    "hard_swish": (lambda x, alpha, beta: x * phi.hardsigmoid(x, alpha, beta), (1 / 6, 0.5)),
-    "leaky_relu": (_leaky, (0.02,)),
-    "mish": (phi.mish, ()),
-    "relu": (_leaky, (0,)),
-    "relu6": (_relu6, (0, 0)),
-    "sigmoid": (phi.sigmoid, ()),
-    "sqrt": (phi.sqrt, ()),
-    "swish": (lambda x, alpha: phi.swish(x) if alpha == 1 else x * phi.sigmoid(x * alpha), (1,)),
-    "tanh": (phi.tanh, ()),
+# The activations whose parameters are not simply their operator's attributes.
+_FUSED_FORMS: dict[str, Callable[..., Tensor]] = {
+    "hard_swish": lambda x, alpha, beta: x * phi.hardsigmoid(x, alpha, beta),
+    "leaky_relu": _leaky,
+    "relu": _leaky,
+    "relu6": _relu6,
+    "swish": lambda x, alpha: phi.swish(x) if alpha == 1 else x * phi.sigmoid(x * alpha),
 }
 
 
@@ -47,9 +36,9 @@ def activate(
         return x
     if zeros_unset and not alpha and not beta and name != "leaky_relu":
         alpha = beta = None
-    function, usual = _ACTIVATIONS[name]
-    pairs = zip((alpha, beta), usual, strict=False)
-    return function(x, *(default if given is None else given for given, default in pairs))
+    activation = registry.activations()[name]
+    function: Callable[..., Tensor] = _FUSED_FORMS.get(name) or getattr(phi, activation.ops[0])
+    return function(x, *activation.parameters(alpha, beta), **activation.fixed)
 
 
 def plus(x: Tensor, addend: Tensor | None) -> Tensor:

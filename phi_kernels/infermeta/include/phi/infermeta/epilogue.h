@@ -1,31 +1,12 @@
 #pragma once
 
 #include "phi/core/extras.h"
+#include "phi/tables/activations.h"
 
 namespace phi::inline rt {
 
-struct Activation {
-  enum Kind {
-    kNone,
-    kAbs,
-    kClip,  // to [alpha, beta]
-    kGeluErf,
-    kGeluTanh,
-    kHardSigmoid,  // clip(alpha * x + beta, 0, 1)
-    kHardSwish,    // x * clip(alpha * x + beta, 0, 1)
-    kMish,
-    kRelu,  // alpha is the slope below zero
-    kSigmoid,
-    kSqrt,
-    kSwish,  // x * sigmoid(alpha * x)
-    kTanh,
-  };
-
-  Kind kind = kNone;
-  double alpha = 0, beta = 0;
-};
-
 // `name` is one of fuse_activation's choices. A null parameter has the activation's usual value.
+// kRelu has no slope and kLeakyRelu has one, whichever was named; relu6 becomes kClip.
 PHI_API Activation ResolveActivation(const std::string& name, const double* alpha,
                                      const double* beta);
 

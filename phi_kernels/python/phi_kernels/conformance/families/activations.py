@@ -7,10 +7,9 @@ import math
 import numpy as np
 
 from phi_kernels.conformance import Arguments, Array, Draw, reference
-from phi_kernels.conformance.families.epilogue import ACTIVATIONS
 from phi_kernels.conformance.families.pointwise import unary, values
 
-sigmoid = ACTIVATIONS["sigmoid"][0]
+_erfc = np.vectorize(math.erfc, otypes=[float])
 
 # Thresholds are exact in every dtype, so that the side an element is on does not depend on it.
 _THRESHOLDS = (0.5, 0.0, 1.0, 2.25)
@@ -32,6 +31,16 @@ def _mish_differs(call: Arguments) -> str | None:
     return "above a low threshold, Paddle's gradient of mish is not its slope" if above else None
 
 
+def sigmoid(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
+def gelu(x: Array, approximate: bool) -> Array:
+    if approximate:
+        return x * sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
+    return np.asarray(x / 2 * _erfc(-x / math.sqrt(2)))
+
+
 def elu(x: Array, alpha: float) -> Array:
     return np.where(x > 0, x, alpha * np.expm1(x))
 
@@ -44,9 +53,7 @@ reference("celu", unary(alpha=_ALPHAS), kinks=_at_zero)(
     lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x / alpha))
 )
 reference("elu", unary(alpha=(*_ALPHAS, -0.5)), kinks=_at_zero)(elu)
-reference("gelu", unary(approximate=(False, True)))(
-    lambda x, approximate: ACTIVATIONS["gelu_tanh" if approximate else "gelu"][0](x)
-)
+reference("gelu", unary(approximate=(False, True)))(gelu)
 reference(
     "hardshrink",
     unary(threshold=_THRESHOLDS),

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from phi_kernels.conformance import Arguments, Array, Draw
 from phi_kernels.conformance.draw import is_float
+from phi_kernels.conformance.families import activations, maths  # noqa: F401
+from phi_kernels.conformance.references import REFERENCES
+from phi_kernels.registry import activations as fused_activations
 
-_erfc = np.vectorize(math.erfc, otypes=[float])
-
-
-def _sigmoid(x: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-x)))
-
-
-def _gelu(x: Array) -> Array:
-    return np.asarray(x / 2 * _erfc(-x / math.sqrt(2)))
+ACTIVATIONS = fused_activations()
 
 
 def _relu(x: Array, slope: float) -> Array:
@@ -30,32 +24,24 @@ def _relu6(x: Array, alpha: float, beta: float) -> Array:
     return np.asarray(np.clip(x, alpha, beta) if beta else np.clip(x, 0, alpha or 6))
 
 
-# Each function, with the usual values of the parameters that it reads.
-ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[float, ...]]] = {
-    "relu": (_relu, (0,)),
-    "abs": (np.abs, ()),
-    "clip": (np.clip, (-np.inf, np.inf)),
-    "gelu": (_gelu, ()),
-    "gelu_erf": (_gelu, ()),
-    "gelu_tanh": (lambda x: x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)), ()),
-    "hard_sigmoid": (lambda x, a, b: np.clip(a * x + b, 0, 1), (0.2, 0.5)),
-    "hard_swish": (lambda x, a, b: x * np.clip(a * x + b, 0, 1), (1 / 6, 0.5)),
-    "leaky_relu": (_relu, (0.02,)),
-    "mish": (lambda x: x * np.tanh(np.logaddexp(0, x)), ()),
-    "relu6": (_relu6, (0, 0)),
-    "sigmoid": (_sigmoid, ()),
-    "sqrt": (np.sqrt, ()),
-    "swish": (lambda x, a: x * _sigmoid(a * x), (1,)),
-    "tanh": (np.tanh, ()),
+# Any other activation has its operator's reference, from the families that are imported above.
+_FUSED_FORMS: dict[str, Callable[..., Array]] = {
+    "hard_swish": lambda x, a, b: x * np.clip(a * x + b, 0, 1),
+    "leaky_relu": _relu,
+    "relu": _relu,
+    "relu6": _relu6,
+    "swish": lambda x, a: x * activations.sigmoid(a * x),
 }
 
 
 def activate(x: Array, call: Arguments) -> Array:
     """Applies the call's fuse_activation, if it has one."""
-    if not call.get("fuse_activation"):
+    if not (name := call.get("fuse_activation")):
         return x
-    function, usual = ACTIVATIONS[call["fuse_activation"]]
-    return function(x, *map(call.get, ("fuse_alpha", "fuse_beta"), usual))
+    activation = ACTIVATIONS[name]
+    function = _FUSED_FORMS.get(name) or REFERENCES[activation.ops[0]][""].compute
+    parameters = activation.parameters(call.get("fuse_alpha"), call.get("fuse_beta"))
+    return np.asarray(function(x, *parameters, **activation.fixed))
 
 
 def apply_epilogue(result: Array, call: Arguments) -> Array:

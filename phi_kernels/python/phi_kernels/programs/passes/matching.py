@@ -11,7 +11,7 @@ import numpy as np
 
 from phi_kernels.ir.steps import Step, Value, dtype_name
 from phi_kernels.programs.schedule import Schedule, producer
-from phi_kernels.registry import tags
+from phi_kernels.registry import activations, tags
 
 # How far a stored constant may lie from the exact one: a few of its dtype's roundings.
 _TOLERANCES = {"float16": 1e-3, "bfloat16": 8e-3, "float32": 1e-6, "float64": 1e-14}
@@ -128,22 +128,18 @@ def unscaled(schedule: Schedule, value: Value) -> tuple[Value, float, list[Step]
 
 def as_fused_activation(step: Step) -> dict[str, Any] | None:
     """The extras that make another operator apply this activation."""
-    parameters: tuple[Any, ...] = ()
-    if step.op in ("relu", "relu6", "sigmoid", "tanh", "swish"):
-        name = step.op
-    elif step.op in ("silu", "hardswish"):
-        name = "swish" if step.op == "silu" else "hard_swish"
-    elif step.op == "gelu":
-        name = "gelu_tanh" if step["approximate"] else "gelu_erf"
-    elif step.op == "leaky_relu" and np.float32(step[1]) != 0:  # Fused, 0 * -inf would be 0.
-        name, parameters = "leaky_relu", (step[1],)
-    elif step.op == "hardsigmoid":
-        name, parameters = "hard_sigmoid", (step[1], step[2])
-    elif step.op == "clip" and None not in (step[1], step[2]) and step[1] <= step[2]:
-        name, parameters = "clip", (step[1], step[2])
-    else:
+    for name, activation in activations().items():
+        if step.op in activation.ops and all(step[k] == v for k, v in activation.fixed.items()):
+            return _activation_extras(name, [step[key] for key in activation.attributes])
+    return None
+
+
+def _activation_extras(name: str, parameters: list[Any]) -> dict[str, Any] | None:
+    if not all(parameter is not None and abs(parameter) < 1e38 for parameter in parameters):
         return None
-    if not all(abs(parameter) < 1e38 for parameter in parameters):
+    if name == "leaky_relu" and np.float32(parameters[0]) == 0:  # Fused, 0 * -inf would be 0.
+        return None
+    if name == "clip" and parameters[0] > parameters[1]:
         return None
     names = ("fuse_alpha", "fuse_beta")
     return {"fuse_activation": name, **dict(zip(names, map(float, parameters), strict=False))}

@@ -1,15 +1,21 @@
+// A convolution's gradients, as one matrix product for each tap of the filter (implicit GEMM).
+//
+// A tap joins each pixel of one image to one pixel of the other, at a fixed offset within a tile.
+// The input's gradient multiplies the joined pixels, [tiles, channels], by the tap's weights, and
+// adds that to the target: Multiply. The filter's gradient sums over the tiles the outer product of
+// the two joined pixels: SumOverTiles. Both use a micro-kernel like that of product.h, Block, and
+// hide the wait for memory by copying or prefetching the next rows between its steps.
 #include "simd/loops/product.h"
-#include "simd/scheme_loops.h"
 
 namespace phi::simd {
 namespace {
 
 constexpr int kLineSize = 16;  // In floats.
 // The longest sum that is made in registers, and the most tiles that are taken at once.
-constexpr int64_t kMostDepth = 256, kMostTiles = 16 * kLanes;
+constexpr int64_t kMaxDepth = 256, kMaxTiles = 16 * kLanes;
 // An odd number of cache lines, so that rows do not compete for the same cache sets.
-constexpr int64_t kRowSize = SchemeLoops::kMostChannels + 16;
-static_assert(kMostDepth <= SchemeLoops::kMostChannels);
+constexpr int64_t kRowSize = ConvGradLoops::kMaxChannels + 16;
+static_assert(kMaxDepth <= ConvGradLoops::kMaxChannels);
 
 PHI_INLINE int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -22,7 +28,7 @@ struct Corner {
   int64_t sample, y, x;
 };
 
-void FindCorners(const SchemeCall& call, int64_t first, int64_t count, Corner* corners) {
+void FindCorners(const ConvGradArgs& call, int64_t first, int64_t count, Corner* corners) {
   const int64_t row = first / call.tiles_across;
   Corner at{row / call.tiles_down, row % call.tiles_down, first % call.tiles_across};
   for (int64_t i = 0; i < count; ++i) {
@@ -95,7 +101,7 @@ struct Backlog {
     next = end = rows;
   }
 
-  Row rows[2 * kMostTiles], *next = rows, *end = rows;
+  Row rows[2 * kMaxTiles], *next = rows, *end = rows;
   int64_t share = 0;
 };
 
@@ -106,15 +112,15 @@ struct Stream {
 };
 
 // About the part of `image` that the tiles in `next` are the first to read, over `steps` of Block.
-Stream Following(const SchemeCall& call, const Tiled& image, Range next, int64_t steps) {
+Stream Following(const ConvGradArgs& call, const Tiled& image, Range next, int64_t steps) {
   const int64_t sample_size = image.height * image.width * image.channels;
   const int64_t tiles = call.tiles_down * call.tiles_across;
   const int64_t first = next.begin + (call.tiles_down > 1 ? call.tiles_across : 0);
   const int64_t size = CeilDiv(sample_size, tiles);
   const int64_t offset = first / tiles * sample_size + first % tiles * size;
   return {reinterpret_cast<uintptr_t>(image.data) + offset * sizeof(float),
-          Least(kLineSize * sizeof(float),
-                CeilDiv((next.end - next.begin) * size * sizeof(float), steps))};
+          Min(kLineSize * sizeof(float),
+              CeilDiv((next.end - next.begin) * size * sizeof(float), steps))};
 }
 
 struct Work {
@@ -188,7 +194,7 @@ template <bool kIsTransposed, int kHeight, int kCount>
     ++k;
   };
   Backlog& backlog = work.backlog;
-  for (int64_t share = kIsTransposed ? Least(backlog.share, backlog.end - backlog.next) : 0;
+  for (int64_t share = kIsTransposed ? Min(backlog.share, backlog.end - backlog.next) : 0;
        share > 0 && k + backlog.next->vectors <= depth; --share) {
     Backlog::Row row = *backlog.next++;
     const int64_t end = k + row.vectors;
@@ -246,7 +252,7 @@ PHI_INLINE void RunBlock(Work& work) {
   Block<kIsTransposed, kHeight, kCount>(work);
 }
 
-void Pack(const SchemeCall& call, const float* tap, Range rows, float* matrix) {
+void Pack(const ConvGradArgs& call, const float* tap, Range rows, float* matrix) {
   const int64_t length = call.target.channels;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     CopyRow(tap + row * length, length, matrix + row * kPanelWidth,
@@ -256,7 +262,7 @@ void Pack(const SchemeCall& call, const float* tap, Range rows, float* matrix) {
 
 // One holds rows that are being multiplied, while the next ones are written to the other.
 struct Buffers {
-  static constexpr int64_t kSize = 2 * kMostTiles * kRowSize;
+  static constexpr int64_t kSize = 2 * kMaxTiles * kRowSize;
 
   explicit Buffers(float* memory) : latest(memory), other(memory + kSize / 2) {}
 
@@ -269,14 +275,14 @@ struct Buffers {
   float *latest, *other;
 };
 
-bool Multiply(const SchemeCall& call, const float* matrices, Range tiles, Range channels) {
+bool Multiply(const ConvGradArgs& call, const float* matrices, Range tiles, Range channels) {
   // Their source and target stay in the second-level cache while the weights stream by.
   constexpr int64_t kTilesAtOnce = 6 * kRows;
   const int64_t depth = call.source.channels, panel_size = depth * kPanelWidth;
   const int64_t matrix_size = CeilDiv(call.target.channels, kPanelWidth) * panel_size;
   const int64_t panels = CeilDiv(channels.end - channels.begin, kPanelWidth);
-  const int64_t most_tiles = EvenPart(tiles.end - tiles.begin, kTilesAtOnce, kRows);
-  const int64_t most_depth = EvenPart(depth, kMostDepth, kLanes);
+  const int64_t max_tiles = EvenPart(tiles.end - tiles.begin, kTilesAtOnce, kRows);
+  const int64_t max_depth = EvenPart(depth, kMaxDepth, kLanes);
   // It takes the rows that lie outside the target.
   alignas(64) float waste[kPanelWidth] = {};
   Corner corners[kTilesAtOnce];
@@ -284,8 +290,8 @@ bool Multiply(const SchemeCall& call, const float* matrices, Range tiles, Range 
   float* targets[kTilesAtOnce];
   Work work;
 
-  for (int64_t first = tiles.begin; first < tiles.end; first += most_tiles) {
-    const int64_t count = Least(most_tiles, tiles.end - first), groups = CeilDiv(count, kRows);
+  for (int64_t first = tiles.begin; first < tiles.end; first += max_tiles) {
+    const int64_t count = Min(max_tiles, tiles.end - first), groups = CeilDiv(count, kRows);
     FindCorners(call, first, count, corners);
     const Range next{first + count, first + 2 * count};
     const int64_t steps = CeilDiv(call.product_count * panels * groups * depth, 2);
@@ -299,12 +305,12 @@ bool Multiply(const SchemeCall& call, const float* matrices, Range tiles, Range 
         sources[i] = source ? source : call.zeros;
         targets[i] = i < count ? Locate(call.target, corners[i], product.target, 0) : nullptr;
       }
-      for (int64_t k = 0; k < depth; k += most_depth) {
-        work.depth = Least(most_depth, depth - k);
+      for (int64_t k = 0; k < depth; k += max_depth) {
+        work.depth = Min(max_depth, depth - k);
         work.adds = !product.is_first || k > 0;
         for (int64_t c = channels.begin; c < channels.end; c += kPanelWidth) {
           work.panel = matrices + p * matrix_size + c / kPanelWidth * panel_size + k * kPanelWidth;
-          work.width = Least(kPanelWidth, channels.end - c);
+          work.width = Min(kPanelWidth, channels.end - c);
           for (int64_t row = 0; row < count; row += kRows) {
             PHI_UNROLL for (int i = 0; i < kRows; ++i) {
               work.rows[i] = sources[row + i] + k;
@@ -319,22 +325,22 @@ bool Multiply(const SchemeCall& call, const float* matrices, Range tiles, Range 
   return work.IsFinite();
 }
 
-bool SumOverTiles(const SchemeCall& call, Range tiles, Range columns, Range rows, float* filter,
+bool SumOverTiles(const ConvGradArgs& call, Range tiles, Range columns, Range rows, float* filter,
                   float* scratch) {
   // Fewer sums than this many rows have would not keep the multipliers busy.
   constexpr int kFewerRows = 4;
   const int64_t width = columns.end - columns.begin, height = rows.end - rows.begin;
-  const int64_t most_tiles = EvenPart(tiles.end - tiles.begin, kMostTiles, 2);
+  const int64_t max_tiles = EvenPart(tiles.end - tiles.begin, kMaxTiles, 2);
   const int64_t blocks = CeilDiv(height, kRows) * CeilDiv(width, kPanelWidth);
   const int64_t row_size = call.source.channels;
   Buffers lefts(scratch), rights(scratch + Buffers::kSize);
   // The last block may read a few more channels than there are.
-  for (int64_t i = 0; i < most_tiles; ++i) {
+  for (int64_t i = 0; i < max_tiles; ++i) {
     Store(lefts.latest + i * kRowSize + height, Vector{});
     Store(lefts.other + i * kRowSize + height, Vector{});
   }
   alignas(64) float waste[kPanelWidth] = {};
-  Corner corners[2 * kMostTiles];
+  Corner corners[2 * kMaxTiles];
   Work work;
   // All products have the same target.
   const auto order = [&](int64_t p, const Corner* first, int64_t count) {
@@ -346,9 +352,9 @@ bool SumOverTiles(const SchemeCall& call, Range tiles, Range columns, Range rows
     }
   };
 
-  for (int64_t first = tiles.begin; first < tiles.end; first += most_tiles) {
-    const int64_t count = work.depth = Least(most_tiles, tiles.end - first);
-    const int64_t next_count = Least(most_tiles, tiles.end - first - count);
+  for (int64_t first = tiles.begin; first < tiles.end; first += max_tiles) {
+    const int64_t count = work.depth = Min(max_tiles, tiles.end - first);
+    const int64_t next_count = Min(max_tiles, tiles.end - first - count);
     FindCorners(call, first, count + next_count, corners);
     if (first == tiles.begin) order(0, corners, count);
     // With one product, the backlog is already reading the next tiles.
@@ -371,7 +377,7 @@ bool SumOverTiles(const SchemeCall& call, Range tiles, Range columns, Range rows
           filter + (p * call.target.channels + rows.begin) * row_size + columns.begin;
       for (int64_t c = 0; c < width; c += kPanelWidth) {
         work.panel = right + c;
-        work.width = Least(kPanelWidth, width - c);
+        work.width = Min(kPanelWidth, width - c);
         for (int64_t row = 0; row < height;) {
           work.rows[0] = left + row;
           PHI_UNROLL for (int i = 0; i < kRows; ++i) {
@@ -394,7 +400,7 @@ bool SumOverTiles(const SchemeCall& call, Range tiles, Range columns, Range rows
 
 }  // namespace
 
-const SchemeLoops PHI_SIMD_ISA::kSchemeLoops = {
+const ConvGradLoops PHI_SIMD_ISA::kConvGradLoops = {
     .panel_width = kPanelWidth,
     .scratch_size = 2 * Buffers::kSize,
     .pack = Pack,

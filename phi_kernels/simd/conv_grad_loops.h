@@ -1,7 +1,7 @@
-// The inner loops that carry out a scheme: see scheme.h.
+// The inner loops of a convolution's gradients, on raw memory.
 #pragma once
 
-#include "simd/loops.h"
+#include "simd/range.h"
 
 namespace phi::simd {
 
@@ -23,7 +23,7 @@ struct Tiled {
   int64_t height, width, channels, step_y, step_x;
 };
 
-struct SchemeCall {
+struct ConvGradArgs {
   const Product* products;
   int64_t product_count;
   Tiled source, target;
@@ -33,29 +33,22 @@ struct SchemeCall {
   const float* zeros;
 };
 
-struct SchemeLoops {
+struct ConvGradLoops {
   // The most channels of each image that one call of `sum_over_tiles` takes.
-  static constexpr int64_t kMostChannels = 256;
+  static constexpr int64_t kMaxChannels = 256;
 
   int panel_width;
   // For `sum_over_tiles`, in floats.
   int64_t scratch_size;
   // From a tap's [source channel, target channel], writes the `rows` of the matrix [panel, source
   // channel, panel width].
-  void (*pack)(const SchemeCall& call, const float* tap, Range rows, float* matrix);
+  void (*pack)(const ConvGradArgs& call, const float* tap, Range rows, float* matrix);
   // Computes `channels` of the target. False if a value is not finite.
-  bool (*multiply)(const SchemeCall& call, const float* matrices, Range tiles, Range channels);
+  bool (*multiply)(const ConvGradArgs& call, const float* matrices, Range tiles, Range channels);
   // The transpose: reads both images and adds to `filter`, which is [tap, target channel, source
   // channel]. False if a value is not finite.
-  bool (*sum_over_tiles)(const SchemeCall& call, Range tiles, Range source_channels,
+  bool (*sum_over_tiles)(const ConvGradArgs& call, Range tiles, Range source_channels,
                          Range target_channels, float* filter, float* scratch);
 };
-
-namespace avx2 {
-extern const SchemeLoops kSchemeLoops;
-}
-namespace avx512 {
-extern const SchemeLoops kSchemeLoops;
-}
 
 }  // namespace phi::simd

@@ -1,0 +1,22 @@
+#include "simd/loops/table.h"
+
+namespace phi::simd {
+
+static_assert(kMaxLanes % PHI_SIMD_LANES == 0);
+
+const Loops PHI_SIMD_ISA::kLoops = {
+    .lanes = PHI_SIMD_LANES,
+    .formulas = &kFormulaLoops,
+    .typed = kTypedLoops,
+#ifndef PHI_SIMD_ELEMENTWISE_ONLY
+    .conv = &kConvLoops,
+    .conv_grad = &kConvGradLoops,
+    .filter_grad = &kFilterGradLoops,
+    .pool = &kPoolLoops,
+    .softmax = &kSoftmaxLoops,
+    .attention = &kAttentionLoops,
+    .recurrent = &kRecurrentLoops,
+#endif
+};
+
+}  // namespace phi::simd
