@@ -42,6 +42,8 @@
 
 - activation : sqrt
 
+- activation : stanh
+
 - activation : swish
   op : swish, silu
   parameters : [1]

@@ -278,6 +278,21 @@
   doc : >
     The gradient of softsign.
 
+- backward_op : stanh_grad
+  forward : stanh (Tensor x, double scale_a, double scale_b) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, double scale_a=0.67, double scale_b=1.7159)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedGradInferMeta
+    param : [x, out_grad]
+  kernel :
+    func : stanh_grad
+  extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
+  doc : >
+    The gradient of stanh.
+
 - backward_op : swish_grad
   forward : swish (Tensor x) -> Tensor(out)
   args : (Tensor x, Tensor out_grad)

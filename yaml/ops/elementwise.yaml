@@ -285,6 +285,21 @@
   doc : >
     x / (1 + |x|).
 
+- op : stanh
+  args : (Tensor x, double scale_a=0.67, double scale_b=1.7159)
+  output : Tensor(out)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : stanh
+  backward : stanh_grad
+  extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
+  doc : >
+    scale_b * tanh(scale_a * x).
+
 - op : swish
   args : (Tensor x)
   output : Tensor(out)

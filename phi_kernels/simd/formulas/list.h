@@ -91,6 +91,9 @@ PHI_FORMULA(softshrink, 1, (V x, V threshold), Abs(x) <= threshold ? V{} : x - S
 PHI_FORMULA(softshrink_grad, 2, (V x, V dy, V threshold), Abs(x) <= threshold ? V{} : dy)
 PHI_FORMULA(softsign, 1, (V x), x / (1 + Abs(x)))
 PHI_FORMULA(softsign_grad, 2, (V x, V dy), dy / (1 + Abs(x)) / (1 + Abs(x)))
+PHI_FORMULA(stanh, 1, (V x, V a, V b), b * Tanh(a * x))
+PHI_FORMULA(stanh_grad, 2, (V x, V dy, V a, V b),
+            dy * (4 * a * b * Sigmoid(2 * a * x) * Sigmoid(-2 * a * x)))
 PHI_FORMULA(swish, 1, (V x), TimesSigmoid(x, x))
 PHI_FORMULA(swish_grad, 2, (V x, V dy), dy * SwishSlope(x))
 PHI_FORMULA(sloped_swish, 1, (V x, V slope), TimesSigmoid(x, slope * x))

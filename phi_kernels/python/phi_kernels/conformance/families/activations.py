@@ -86,6 +86,9 @@ reference("softshrink", unary(threshold=_THRESHOLDS), kinks=_at_zero)(
     lambda x, threshold: np.where(abs(x) <= threshold, 0, x - np.sign(x) * threshold)
 )
 reference("softsign", unary(), kinks=_at_zero)(lambda x: x / (1 + abs(x)))
+reference("stanh", unary(scale_a=(0.67, -2.0), scale_b=(1.7159, 0.5)))(
+    lambda x, scale_a, scale_b: scale_b * np.tanh(scale_a * x)
+)
 reference("tanh", unary())(lambda x: np.tanh(x))
 reference("tanh_shrink", unary())(lambda x: x - np.tanh(x))
 reference("thresholded_relu", unary(threshold=_THRESHOLDS, value=(0.0, -1.5)), exact=True)(
