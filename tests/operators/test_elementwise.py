@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy import inf, nan
@@ -25,6 +26,8 @@ ACCURACY = {
     "sigmoid": (sigmoid, 80, 3),
     "tanh": (np.tanh, 30, 3),
     "elu": (lambda x: np.where(x > 0, x, np.expm1(x)), 50, 2),
+    "expm1": (np.expm1, 88, 3),
+    "logsigmoid": (lambda x: -np.logaddexp(0, -x), 80, 4),
     "softplus": (lambda x: np.logaddexp(0, x), 80, 4),
     "swish": (lambda x: x * sigmoid(x), 80, 3),
     "mish": (lambda x: x * np.tanh(np.logaddexp(0, x)), 80, 5),
@@ -40,6 +43,33 @@ def test_vector_functions_are_accurate_over_their_range(name):
     with phi.backend("onednn", fallback=False):
         got = getattr(phi, name)(x)
     assert_allclose(got, exact(x.astype(float)), rtol=units * np.finfo(np.float32).eps)
+
+
+def test_log1p_is_accurate_near_zero_and_far_from_it(backend):
+    x = np.float32([*np.geomspace(1e-30, 3e38, 9000), *-np.geomspace(1e-30, 0.999999, 9000)])
+    assert_allclose(phi.log1p(x), np.log1p(x.astype(float)), rtol=3 * np.finfo(np.float32).eps)
+    assert_array_equal(phi.log1p(np.float32([-1, -2, inf, nan])), [-inf, nan, inf, nan])
+
+
+def test_a_fused_gelu_keeps_its_tail(backend):
+    x = np.linspace(-5, 5, 999, dtype=np.float32).reshape(1, 1, 1, -1)
+    fused = np.asarray(phi.conv2d(x, np.ones((19, 1, 1, 1), np.float32), fuse_activation="gelu"))
+    assert_allclose(fused[:, -1:], ACCURACY["gelu"][0](x.astype(float)), rtol=12 * 2.0**-23)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_a_cast_keeps_the_sign_of_zero(backend, dtype):
+    narrow = phi.cast(np.float32([-0.0, 0.0] * 9), np.dtype(dtype).name)
+    assert_array_equal(np.signbit(phi.cast(narrow, "float32").numpy()), [True, False] * 9)
+
+
+def test_loops_take_any_byte_as_a_bool():
+    odd = np.uint8([0, 1, 2, 128, 255] * 15).view(bool)
+    plain = odd.view(np.uint8) != 0
+    with phi.backend("onednn", fallback=False):
+        assert_array_equal(phi.cast(odd, "float32"), plain)
+        assert np.all(phi.equal(odd, plain).numpy())
+        assert_array_equal(phi.where(odd, np.int64([-7]), np.int64([3])), np.where(plain, -7, 3))
 
 
 def test_log_is_accurate_from_subnormals_to_the_largest_float(backend):
@@ -77,6 +107,10 @@ def test_loops_without_avx2_agree_with_cpu(run_python):
                 got = function(x)
             np.testing.assert_allclose(got, function(x, use_onednn=False), rtol=1e-5)
         np.testing.assert_allclose(phi.pow(x, 2), x * x)
+        np.testing.assert_array_equal(phi.where(phi.isnan(x), -x, x), x)
+        np.testing.assert_array_equal(phi.cast(x, "float16").numpy(), x.astype(np.float16))
+        half = x.astype(np.float16)
+        np.testing.assert_array_equal(phi.abs(half).numpy(), abs(half))
     """
     run_python(script, ONEDNN_MAX_CPU_ISA="SSE41")
 

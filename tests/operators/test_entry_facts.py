@@ -31,5 +31,6 @@ def test_an_activation_fuses_as_its_operator_computes(backend, normal, name):
             return function(phi.conv2d(x, w, Bias=bias), **attributes)
 
         program = phi.capture(layer, x)
-        assert [step.op for step in program.plan(x).steps] == ["conv2d"]
+        feeds = {program.inputs[0].name: x}
+        assert [step.op for step in program.explain(feeds).steps] == ["conv2d"]
         assert_allclose(program(x), np.asarray(layer(x)), rtol=1e-5, atol=1e-6)

@@ -15,7 +15,7 @@ template <typename T>
 PHI_INLINE Stored<T> Read(const void* array, int64_t i) {
   const Stored<T> value = static_cast<const Stored<T>*>(array)[i];
   // Not `!= 0`, of which the compiler makes a branch where a float is wanted.
-  if constexpr (std::is_same_v<T, bool>) return value < 1 ? value : 1;
+  if constexpr (std::is_same_v<T, bool>) return (value + 255) >> 8;
   return value;
 }
 
