@@ -10,7 +10,7 @@ from phi_kernels import registry
 
 
 def test_cpu_has_kernels_for_the_dtypes_of_each_entry():
-    stated = {op.name: set(op.dtypes) for op in load_specs().operators}
+    stated = {op.name: set(op.dtypes) for op in load_specs().operators if op.dtypes}
     registered = {
         op: {kernel.dtype for kernel in registry.kernels(op) if kernel.backend == "cpu"}
         for op in stated
@@ -33,4 +33,5 @@ def test_an_activation_fuses_as_its_operator_computes(backend, normal, name):
         program = phi.capture(layer, x)
         feeds = {program.inputs[0].name: x}
         assert [step.op for step in program.explain(feeds).steps] == ["conv2d"]
-        assert_allclose(program(x), np.asarray(layer(x)), rtol=1e-5, atol=1e-6)
+        (fused,) = program.run(feeds).values()
+        assert_allclose(fused, np.asarray(layer(x)), rtol=1e-5, atol=1e-6)

@@ -115,5 +115,6 @@
     func : grid_sample_grad
     data_type : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of grid_sample.

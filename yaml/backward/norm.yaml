@@ -31,6 +31,7 @@
   optional : scale, invvar
   no_need_buffer : invvar
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of rms_norm's y. It measures x again, in float64, so invvar may be None.
 

@@ -59,5 +59,6 @@
     data_type : out_grad
   no_need_buffer : x
   extras : use_onednn
+  dtypes : floats
   doc : >
     The gradient of argsort.

@@ -107,6 +107,7 @@
     data_type : x
   backward : grid_sample_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     Samples x, NCHW or NCDHW, at the points of grid, [N, H, W, 2] or [N, D, H, W, 3], whose
     coordinates begin with that of the last axis. -1 and 1 are the centres of the outer pixels, or

@@ -28,6 +28,7 @@
   optional : scale
   backward : rms_norm_grad
   extras : use_onednn
+  dtypes : floats
   doc : >
     y = x * invvar * scale, where invvar = 1 / sqrt(mean(x * x) + epsilon) over the last axes, whose
     sizes normalized_shape gives. If it is empty they are those of scale, or else the last one.

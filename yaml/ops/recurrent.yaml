@@ -15,6 +15,7 @@
   optional : bias, sequence_length, initial_h, initial_c, peepholes
   own_dtype : sequence_length
   extras : use_onednn
+  dtypes : floats
   doc : >
     One layer of the cell lstm, gru or rnn over x [T, N, I], with the equations and the order of
     gates of ONNX's LSTM, GRU and RNN. direction is forward, reverse or bidirectional. For D

@@ -86,6 +86,7 @@
   backward : argsort_grad
   extras : use_onednn
   tags : exact, index_output
+  dtypes : floats, integers
   doc : >
     x sorted along axis, and the int64 indices that sort it. Equal elements keep their order
     whatever stable says. NaN counts as the largest.
