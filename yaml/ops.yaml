@@ -12,7 +12,7 @@
   spatial_rank : 1
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
-           force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
+           force_fp32_output, onednn_data_type, use_quantizer, allow_tf32, conv_algorithm
   tags : convolution, sliding_window
   dtypes : floats
   doc : >
@@ -93,7 +93,7 @@
   spatial_rank : 2
   extras : use_onednn, use_cudnn, is_test, exhaustive_search, use_addto, workspace_size_MB, Bias,
            ResidualData, fuse_residual_connection, fuse_activation, fuse_alpha, fuse_beta,
-           force_fp32_output, onednn_data_type, use_quantizer, allow_tf32
+           force_fp32_output, onednn_data_type, use_quantizer, allow_tf32, conv_algorithm
   tags : convolution, sliding_window
   dtypes : floats
   doc : >
@@ -112,7 +112,7 @@
     func : conv2d_transpose_bias
   spatial_rank : 2
   extras : use_onednn, use_cudnn, is_test, fuse_activation, fuse_alpha, fuse_beta,
-           force_fp32_output, onednn_data_type, allow_tf32
+           force_fp32_output, onednn_data_type, allow_tf32, conv_algorithm
   dtypes : floats
   doc : >
     conv2d_transpose plus bias, which has one value for each output channel.

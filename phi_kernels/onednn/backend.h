@@ -19,9 +19,9 @@ void RequireRoomForCode();
 // oneDNN does its window arithmetic, and its offsets within one sample, in 32 bits.
 inline bool FitsWindowKernels(std::initializer_list<DDim> images,
                               std::initializer_list<DDim> attributes) {
-  constexpr int64_t kMostElementsPerSample = 1 << 29, kLargestAttribute = 1 << 20;
+  constexpr int64_t kMaxElementsPerSample = 1 << 29, kLargestAttribute = 1 << 20;
   for (const DDim& image : images) {
-    if (product(image.Slice(1, image.size())) >= kMostElementsPerSample) return false;
+    if (product(image.Slice(1, image.size())) >= kMaxElementsPerSample) return false;
   }
   for (const DDim& values : attributes) {
     if (std::ranges::max(values) > kLargestAttribute) return false;

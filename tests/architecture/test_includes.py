@@ -41,6 +41,9 @@ MAY_INCLUDE = {
     "phi_kernels/python/phi_kernels/conformance/device": {PADDLE},
 }
 
+# The onednn backend's folders, of which none may include a later one.
+ONEDNN_LAYERS = ("phi_kernels/onednn", "phi_kernels/onednn/primitives", "phi_kernels/onednn/tuned")
+
 SEARCH_PATH = (
     "contexts/include",
     "contexts/paddle/include",
@@ -86,6 +89,10 @@ def lies_in(path, folder):
     return f"{path}/".startswith(f"{folder}/")
 
 
+def onednn_layer(path):
+    return max((i for i, folder in enumerate(ONEDNN_LAYERS) if lies_in(path, folder)), default=0)
+
+
 def wrong_includes(sources):
     for file in sources:
         own = max((folder for folder in MAY_INCLUDE if lies_in(file, folder)), key=len, default="")
@@ -93,7 +100,8 @@ def wrong_includes(sources):
             yield f"{file} is in a folder without a rule"
             continue
         for header in included(sources, file):
-            if not any(lies_in(header, folder) for folder in (own, *MAY_INCLUDE[own])):
+            is_allowed = any(lies_in(header, folder) for folder in (own, *MAY_INCLUDE[own]))
+            if not is_allowed or onednn_layer(header) > onednn_layer(file):
                 yield f"{file} includes {header}"
 
 
@@ -160,6 +168,8 @@ def test_the_core_names_no_operator(sources, operator_words):
         ("phi_kernels/cpu", '"../onednn/backend.h"'),
         ("phi_kernels/cpu", '"simd/loops.h"'),
         ("phi_kernels/onednn", '"cpu/wide.h"'),
+        ("phi_kernels/onednn", '"primitives/sgemm.h"'),
+        ("phi_kernels/onednn/primitives", '"onednn/tuned/convolve.h"'),
         ("phi_kernels/onednn", "<pybind11/pybind11.h>"),
         ("phi_kernels/onednn/include/phi/onednn", '"impl/blocks/blocks.h"'),
         ("phi_kernels/simd", '"onednn/backend.h"'),

@@ -21,6 +21,24 @@ CALLS = {
     "softmax": (None, lambda n: (3, n, n), lambda x, _: phi.softmax(x)),
     "pool2d": (None, lambda n: (1, 16, 6, n + 1), lambda x, _: phi.pool2d(x, 2, 2)),
     "conv2d": ((24, 16, 3, 3), lambda n: (1, 16, 6, n), lambda x, w: phi.conv2d(x, w, 2, 1)),
+    "patches": ((8, 3, 4, 4), lambda n: (1, 3, 64, 4 * n), lambda x, w: phi.conv2d(x, w, 4)),
+    "fused_conv2d": (
+        (24, 16, 1, 1),
+        lambda n: (1, 16, 6, n),
+        lambda x, w: phi.fused_conv2d(x, w, None, None),
+    ),
+    "conv1d": ((24, 16, 5), lambda n: (2, 16, n), lambda x, w: phi.conv1d(x, w, 1, 6, dilations=3)),
+    "depthwise conv1d": (
+        (16, 1, 3),
+        lambda n: (2, 16, n),
+        lambda x, w: phi.conv1d(x, w, 1, 1, groups=16),
+    ),
+    "conv2d_transpose": (
+        (64, 32, 1, 16),
+        lambda n: (2, 64, 1, n),
+        lambda x, w: phi.conv2d_transpose(x, w, [1, 8], [0, 4]),
+    ),
+    "the same at stride 1": ((8, 5, 3, 3), lambda n: (2, 8, 4, n), phi.conv2d_transpose),
 }
 
 
@@ -37,6 +55,21 @@ def test_no_state_for_each_shape(normal, set_threads, name):
         assert_allclose(call(x, w), wanted, atol=3e-4)
     held = phi.cache_info()
     assert (held.entries, held.packed_forms) == (0, int(w is not None))
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "direct", "winograd4", "onednn"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_transposed_convolution_keeps_its_epilogue(normal, algorithm, stride):
+    x, w = normal(2, 32, 9, 10), normal(32, 32, 3, 3)
+    shape = phi.conv2d_transpose(x, w, stride, 1).shape
+    fused = dict(Bias=normal(32), ResidualData=normal(*shape), fuse_activation="relu")
+    with phi.backend("cpu"):
+        wanted = phi.conv2d_transpose(x, w, stride, 1, **fused)
+    found = phi.explain(phi.conv2d_transpose, x, w, stride, 1, conv_algorithm=algorithm)
+    is_ours = algorithm in ("auto", "direct") or (algorithm, stride) == ("winograd4", 1)
+    assert (found.kernel.name == "simd") == is_ours
+    result = phi.conv2d_transpose(x, w, stride, 1, conv_algorithm=algorithm, **fused)
+    assert_allclose(result, wanted, atol=1e-3)
 
 
 @pytest.mark.parametrize("transposed", [(False, False), (False, True), (True, False), (True, True)])

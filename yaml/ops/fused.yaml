@@ -51,7 +51,7 @@
   optional : bias, residual_param
   spatial_rank : 2
   extras : use_onednn, is_test, fuse_activation, fuse_alpha, fuse_beta, force_fp32_output,
-           onednn_data_type, Scale_in, Scale_weights, Scale_out, Scale_in_eltwise
+           onednn_data_type, Scale_in, Scale_weights, Scale_out, Scale_in_eltwise, conv_algorithm
   dtypes : floats, uint8, int8
   doc : >
     conv2d with its Bias and ResidualData as inputs. residual_param is added whenever it is given;

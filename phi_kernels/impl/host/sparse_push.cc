@@ -11,7 +11,7 @@
 namespace phi {
 namespace {
 
-constexpr int kMostDigitBits = 11;
+constexpr int kMaxDigitBits = 11;
 constexpr int64_t kChunk = 1024;
 // How many entries ahead rows are fetched.
 constexpr int64_t kLookahead = 24;
@@ -41,7 +41,7 @@ class KeySorter {
         stripes_(std::clamp<int64_t>(push.keys.numel() / 16384, 1, NumThreads())),
         position_bits_(std::bit_width<uint64_t>(push.keys.numel())) {
     const int key_bits = std::bit_width<uint64_t>((push.table->dims()[0] - 1) | 1);
-    const int most_bits = std::clamp(position_bits_, 4, kMostDigitBits);
+    const int most_bits = std::clamp(position_bits_, 4, kMaxDigitBits);
     passes_ = (key_bits + most_bits - 1) / most_bits;
     digit_bits_ = (key_bits + passes_ - 1) / passes_;
     offsets_.resize(stripes_.size() << digit_bits_);

@@ -28,10 +28,10 @@ class ChannelWindows {
     return format_.ToCall(dev_ctx.Empty(image_, order_));
   }
 
-  // Calls `finish(offset, sum)` for each element, with the sum of `term(offset)` over its own
+  // Calls `store(offset, sum)` for each element, with the sum of `term(offset)` over its own
   // channel, `before` earlier ones and `after` later ones.
-  template <typename Term, typename Finish>
-  void ForEach(int64_t before, int64_t after, Term term, Finish finish) const {
+  template <typename Term, typename Store>
+  void ForEach(int64_t before, int64_t after, Term term, Store store) const {
     const int64_t channels = image_.dims()[1];
     ParallelFor(image_.numel() / step_, step_ * 20, [&](int64_t begin, int64_t end) {
       for (int64_t plane = begin, c = begin % channels; plane < end; ++plane) {
@@ -39,7 +39,7 @@ class ChannelWindows {
         for (int64_t at = plane * step_; at < (plane + 1) * step_; ++at) {
           double sum = 0;
           for (int64_t i = first; i <= last; ++i) sum += term(at + i * step_);
-          finish(at, sum);
+          store(at, sum);
         }
         if (++c == channels) c = 0;
       }

@@ -8,8 +8,8 @@ namespace {
 // A reorder is compiled for each shape. That pays for transposing an axis too short to fill one of
 // CopyInto's vectors, such as an image's three colours.
 bool ReorderIsFaster(const DenseTensor& x, const DDim& order) {
-  constexpr int64_t kFewestElements = 1 << 12;
-  if (x.dtype() != DataType::FLOAT32 || x.numel() < kFewestElements) return false;
+  constexpr int64_t kMinElements = 1 << 12;
+  if (x.dtype() != DataType::FLOAT32 || x.numel() < kMinElements) return false;
   if (!x.is_dense() || x.IsDenseIn(order)) return false;
   const auto is_narrow = [&](const DDim& axes) {
     const int64_t innermost = x.dims()[axes[x.rank() - 1]];

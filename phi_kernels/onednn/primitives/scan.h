@@ -4,7 +4,8 @@
 
 #include <atomic>
 
-#include "onednn/tuned/vectorized.h"
+#include "impl/host/vectorized.h"
+#include "phi/onednn/onednn_context.h"
 
 namespace phi::inline rt {
 namespace onednn {
@@ -29,8 +30,11 @@ template <typename Predicate>
 bool AnyOf(const DenseTensor& x, Predicate matches) {
   std::atomic<bool> found = false;
   const float* values = x.data<float>();
-  VectorizedFor(x.numel(), 1, [&](int64_t begin, int64_t end) {
-    if (Scan(values + begin, end - begin, matches)) found = true;
+  ParallelFor(x.numel(), 1, [&](int64_t begin, int64_t end) {
+    const auto scan = [=](const float* first, int64_t count) {
+      return Scan(first, count, matches);
+    };
+    if (RunVectorized(scan, values + begin, end - begin)) found = true;
   });
   return found;
 }

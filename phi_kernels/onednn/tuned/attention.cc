@@ -1,5 +1,6 @@
-// Each block of queries goes through both products while its scores are in the cache, so the whole
-// matrix of scores never exists.
+// softmax(q k^T * scale + mask) v. A query's row of scores depends on no other query, so each block
+// of queries goes through both products while its scores are in the cache, and the whole matrix of
+// scores never exists. The rows are divided by their sums last, when they are as narrow as v.
 #include <cmath>
 
 #include "impl/host/simd.h"
@@ -69,10 +70,10 @@ void MixValues(const float* weights, int64_t count, int64_t keys, const BlasMatr
 
 // Our own products need no packing for each block, so they win while a head stays in the cache.
 bool SuitsOwnLoops(const simd::Attention& sizes) {
-  constexpr int64_t kFewestQueries = 6, kMostHeadElements = 1 << 17;
-  return BestIsa() != Isa::kBaseline && sizes.queries >= kFewestQueries && sizes.depth > 0 &&
+  constexpr int64_t kMinQueries = 6, kMaxHeadElements = 1 << 17;
+  return BestIsa() != Isa::kBaseline && sizes.queries >= kMinQueries && sizes.depth > 0 &&
          sizes.keys <= kKeysPerProduct &&
-         sizes.keys * (sizes.depth + sizes.width) <= kMostHeadElements;
+         sizes.keys * (sizes.depth + sizes.width) <= kMaxHeadElements;
 }
 
 void AttendWithOwnLoops(const OneDNNContext& dev_ctx, const simd::Attention& sizes,

@@ -23,10 +23,9 @@ class Image {
   // then all the second ones. Threads share pieces that do not depend on their number.
   template <typename Term>
   DenseTensor Sums(const OneDNNContext& dev_ctx, Term term) const {
-    constexpr int64_t kPieceElements = 1 << 14, kMostPieces = 64, kFewestTerms = 256;
-    const int64_t pieces =
-        std::clamp<int64_t>(count * channels / kPieceElements, 1,
-                            std::min(kMostPieces, (count - 1) / kFewestTerms + 1));
+    constexpr int64_t kPieceElements = 1 << 14, kMaxPieces = 64, kMinTerms = 256;
+    const int64_t pieces = std::clamp<int64_t>(count * channels / kPieceElements, 1,
+                                               std::min(kMaxPieces, (count - 1) / kMinTerms + 1));
     DenseTensor partial = dev_ctx.Empty({DataType::FLOAT64, {pieces, 2, channels}});
     double* sums = partial.data<double>();
     onednn::VectorizedFor(pieces, count * channels / pieces, [&](int64_t begin, int64_t end) {

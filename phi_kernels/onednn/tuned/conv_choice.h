@@ -1,15 +1,23 @@
-// What the kernels of a convolution and of its gradient share.
+// The three convolution blocks, each by the algorithm that the shapes or the call's extras choose.
 #pragma once
 
-#include "onednn/tuned/convolve.h"
-#include "phi/core/call.h"
+#include "impl/blocks/blocks.h"
+#include "phi/onednn/onednn_context.h"
 
 namespace phi::simd {
 
-// Convolve, by the algorithm that the call's extras or the shapes choose.
+// Over one or two spatial axes.
 DenseTensor Forward(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
                     const DenseTensor& filter, const Epilogue& epilogue);
-// Empty if that algorithm is one of ours.
-std::string WhyNotFor(const Call& call, const ConvGeometry& g);
+// Over two.
+DenseTensor InputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                      const DenseTensor& filter, const DenseTensor& out_grad);
+DenseTensor FilterGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                       const DenseTensor& input, const DenseTensor& out_grad);
+
+// Whether that block may choose another algorithm than oneDNN's.
+bool OwnsForward(const Extras& extras, const ConvGeometry& g, const DenseTensor& filter);
+bool OwnsInputGrad(const Extras& extras, const ConvGeometry& g, const DenseTensor& filter);
+bool OwnsFilterGrad(const Extras& extras, const ConvGeometry& g);
 
 }  // namespace phi::simd

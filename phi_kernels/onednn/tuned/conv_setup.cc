@@ -81,6 +81,27 @@ LoopEpilogue::LoopEpilogue(const OneDNNContext& dev_ctx, const Epilogue& epilogu
   }
 }
 
+ConvMemory::ConvMemory(const OneDNNContext& dev_ctx, const ConvGeometry& g, DenseTensor given_image,
+                       const Epilogue& given_epilogue, Convolution& conv)
+    : image(std::move(given_image)),
+      result(dev_ctx.Empty({image.dtype(), g.output}, ChannelsLastOrder(4))),
+      epilogue(dev_ctx, given_epilogue) {
+  static constinit float some_zeros[4096] = {};
+  const bool needs_more = conv.channels > std::ssize(some_zeros);
+  if (needs_more) zeros = Full(dev_ctx, {image.dtype(), {conv.channels}}, 0);
+  conv.zeros = needs_more ? Data(zeros) : some_zeros;
+  conv.image = Data(image);
+  conv.result = Data(result);
+  conv.post_ops = epilogue.post_ops;
+}
+
+void NoteAlgorithm(const OneDNNContext& dev_ctx, std::string_view name, const ConvGeometry& g) {
+  if (Trace* trace = dev_ctx.trace()) {
+    trace->notes.push_back(
+        StrCat("our ", name, " convolution, with ", NameOf(IsaFor(g.output[1]))));
+  }
+}
+
 FilterView ViewOf(const DenseTensor& filter) {
   const DDim &dims = filter.dims(), &strides = filter.strides();
   return {Data(filter), dims[0],    dims[1],    dims[2],   dims[3],

@@ -31,6 +31,22 @@ struct LoopEpilogue {
   PostOps post_ops;
 };
 
+// Gives `conv` its memory, which lives as long as this does. `image` is channels-last.
+struct ConvMemory {
+  ConvMemory(const OneDNNContext& dev_ctx, const ConvGeometry& g, DenseTensor image,
+             const Epilogue& epilogue, Convolution& conv);
+
+  DenseTensor image, result, zeros;
+  LoopEpilogue epilogue;
+};
+
+// Tells `explain` which algorithm runs.
+void NoteAlgorithm(const OneDNNContext& dev_ctx, std::string_view name, const ConvGeometry& g);
+
+// The direct algorithm without groups, on all threads, once `conv` has its memory.
+void RunDirect(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
+               const DenseTensor& filter);
+
 FilterView ViewOf(const DenseTensor& filter);
 
 // A constant keeps these forms, which serve every image.

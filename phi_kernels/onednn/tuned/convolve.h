@@ -1,7 +1,7 @@
-// Our own convolution algorithms, and the choice between them and oneDNN's.
+// Our own algorithms for a convolution and its gradients. conv_choice.cc chooses among them.
 #pragma once
 
-#include <array>
+#include <optional>
 
 #include "impl/blocks/blocks.h"
 #include "impl/host/simd.h"
@@ -9,23 +9,44 @@
 
 namespace phi::simd {
 
-enum class Algorithm { kOneDNN, kDirect, kWinograd2, kWinograd4 };
+inline bool IsDepthwise(const ConvGeometry& g) {
+  return g.groups > 1 && g.groups == g.input[1] && g.groups == g.output[1];
+}
 
-// As the extra conv_algorithm and the tuning cache spell them.
-inline constexpr std::array<std::string_view, 4> kAlgorithmNames = {"onednn", "direct", "winograd2",
-                                                                    "winograd4"};
+// How many squares of that side cover the result.
+inline int64_t TileCount(const ConvGeometry& g, int64_t side) {
+  return g.output[0] * ((g.output[2] + side - 1) / side) * ((g.output[3] + side - 1) / side);
+}
 
-bool Supports(Algorithm algorithm, const ConvGeometry& g);
-// From the shapes alone. `keeps_filter` says whether the packed filter outlives the call.
-Algorithm DefaultAlgorithm(const ConvGeometry& g, bool keeps_filter);
+// Whether the direct and the Winograd algorithms can compute `g` on this CPU.
+bool FitsDirect(const ConvGeometry& g);
+bool FitsWinograd(const ConvGeometry& g);
 
-// ConvForward by an algorithm that supports `g`.
-DenseTensor Convolve(const OneDNNContext& dev_ctx, Algorithm algorithm, const ConvGeometry& g,
-                     const DenseTensor& input, const DenseTensor& filter, const Epilogue& epilogue);
+DenseTensor ConvolveDirectly(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                             const DenseTensor& input, const DenseTensor& filter,
+                             const Epilogue& epilogue);
+// `tile` is the side of a tile of the result: 2 or 4.
+DenseTensor ConvolveByWinograd(const OneDNNContext& dev_ctx, int tile, const ConvGeometry& g,
+                               const DenseTensor& input, const DenseTensor& filter,
+                               const Epilogue& epilogue);
 
 // FusedMatMul of two matrices, as a 1x1 convolution. It pays if `b` is a constant, which oneDNN's
 // AVX2 product would pack anew on every call.
 DenseTensor MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
                                const DenseTensor& b, const Epilogue& epilogue);
+
+// Without groups. They give nothing if a value was not finite, which the padding's zeros would
+// spread.
+std::optional<DenseTensor> InputGradDirectly(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                                             const DenseTensor& filter,
+                                             const DenseTensor& out_grad);
+std::optional<DenseTensor> FilterGradDirectly(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                                              const DenseTensor& input,
+                                              const DenseTensor& out_grad);
+
+// By F(4x4, 3x3), of channels-last images. Nothing if it cannot keep the accuracy.
+std::optional<DenseTensor> FilterGradByWinograd(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                                                const DenseTensor& input,
+                                                const DenseTensor& out_grad);
 
 }  // namespace phi::simd

@@ -38,12 +38,12 @@ void SettleSuspects(const OneDNNContext& dev_ctx, const TiledImage& input,
                     float* filter) {
   if (suspects.empty()) return;
   const FilterGradLoops& loops = *BestLoops().filter_grad;
-  constexpr int64_t kPiece = Planes::kPiece, kStretches = 16, kLeastPieces = 4;
+  constexpr int64_t kPiece = Planes::kPiece, kStretches = 16, kMinPieces = 4;
   const int64_t height = out_grad.height + 2, width = out_grad.width + 2;
   const int64_t pieces = CeilDiv(batch * height * width, kPiece);
   // The last tap reads two rows further.
   const int64_t overhang = CeilDiv(2 * width + 2, kPiece);
-  const int64_t stretch = std::max({CeilDiv(pieces, kStretches), kLeastPieces, overhang});
+  const int64_t stretch = std::max({CeilDiv(pieces, kStretches), kMinPieces, overhang});
   // A cache line more keeps the planes in different sets.
   const int64_t size = (stretch + overhang) * kPiece + 16;
   const int64_t channels = input.channels + out_grad.channels;

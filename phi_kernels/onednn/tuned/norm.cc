@@ -1,4 +1,8 @@
 // By hand: oneDNN's layer normalisation adds up in float32, and 3.2 has no group normalisation.
+//
+// A row is read twice while it is in the cache: once for its mean and variance, and once to scale
+// it. The gradient of x is (g - mean(g) - z * mean(g * z)) / deviation, where z is the standardised
+// x and g the result's gradient times the scale, so it too needs only two sums for each row.
 
 #include "impl/kernels/lrn_kernels.h"
 #include "impl/kernels/norm_kernels.h"

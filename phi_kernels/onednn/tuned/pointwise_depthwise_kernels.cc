@@ -80,7 +80,7 @@ std::string WhyNot(const Call& call) {
   const auto [first, second] = ResolvePointwiseDepthwise(
       args.input.dims(), args.pointwise_filter.dims(), args.filter.dims(), args.strides,
       args.paddings, args.padding_algorithm, args.data_format);
-  const bool is_ours = Supports(Algorithm::kDirect, first) && Supports(Algorithm::kDirect, second);
+  const bool is_ours = FitsDirect(first) && FitsDirect(second);
   return is_ours ? "" : "left to oneDNN";
 }
 

@@ -1,4 +1,8 @@
-// The pooling kernel named "simd", which is tried before oneDNN's.
+// The pooling kernel named "simd". A window is the product of a span of rows and one of columns, so
+// padding, ceil_mode and adaptive windows all reduce to two lists of spans. Vectors run along what
+// is innermost in memory, so that the input is seldom copied: along the channels of a pixel, or
+// along the rows of a plane, which is then reduced down its columns first and along its rows
+// second.
 #include "impl/kernels/pool_kernels.h"
 
 #include "impl/host/simd.h"

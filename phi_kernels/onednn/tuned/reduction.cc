@@ -1,4 +1,7 @@
 // By hand: oneDNN's reduction adds up in float32, drops NaN, and is fast only over trailing axes.
+//
+// Neighbouring reduced axes are merged, so each step reduces the middle of [outer, length, inner].
+// Vectors run along `inner`, with a total for each column, or along the line itself if inner is 1.
 #include <cmath>
 
 #include "impl/kernels/reduction_kernels.h"

@@ -1,4 +1,8 @@
-// The softmax kernels named "simd", which are tried before oneDNN's.
+// The softmax kernels named "simd". A softmax is exp(x - max) / sum, where subtracting the maximum
+// keeps the exponentials from overflowing. That takes three passes over a row, so the work is cut
+// into pieces that stay in a cache: blocks of short rows, parts of a long row, or tiles of columns
+// if the axis is not the innermost. A part uses its own maximum m, and is rescaled by exp(m - max)
+// once all are known.
 #include <cmath>
 
 #include "impl/host/simd.h"
@@ -25,7 +29,7 @@ class LongRow {
         out_(out),
         length_(length),
         log_(log),
-        parts_(std::min(kMostParts, length / kPartLength)) {}
+        parts_(std::min(kMaxParts, length / kPartLength)) {}
 
   void Compute() {
     ExpAndSum(0, parts_);
@@ -41,7 +45,7 @@ class LongRow {
   }
 
  private:
-  static constexpr int64_t kMostParts = 256;
+  static constexpr int64_t kMaxParts = 256;
 
   int64_t Start(int64_t part) const {
     return part == parts_ ? length_ : length_ * part / parts_ / kMinColumns * kMinColumns;
@@ -85,7 +89,7 @@ class LongRow {
   int64_t length_;
   bool log_;
   int64_t parts_;
-  float largest_[kMostParts], sums_[kMostParts], weights_[kMostParts], peak_;
+  float largest_[kMaxParts], sums_[kMaxParts], weights_[kMaxParts], peak_;
   double total_;
 };
 

@@ -1,14 +1,18 @@
-#include "onednn/tuned/filter_grad.h"
-
+// The gradient of a 3x3 filter by Winograd's algorithm (see winograd.cc), run backwards. The
+// forward result is linear in the transformed filter, whose gradient at each of the 36 points is a
+// sum over the tiles: the transformed input times the transformed gradient of the result. So
+//
+//   1. both images are transformed, a round of tiles at a time;
+//   2. for each point, a matrix product over the tiles gives [output channels, channels];
+//   3. the transpose of the filter's transform turns the 36 sums into 9 taps.
+//
+// An element that is small beside its tiles' values may have lost its digits. Such suspects are
+// settled by filter_grad_guard.h, unless there are so many that the direct algorithm is the faster.
 #include <atomic>
 #include <span>
 
-#include "onednn/backend.h"
-#include "onednn/long_sums.h"
 #include "onednn/tuned/conv_setup.h"
 #include "onednn/tuned/filter_grad_guard.h"
-#include "onednn/tuned/run_scheme.h"
-#include "phi/ops/extras.h"
 
 namespace phi::simd {
 namespace {
@@ -16,22 +20,7 @@ namespace {
 constexpr int kTile = FilterGradLoops::kTile, kPoints = FilterGradLoops::kPoints,
               kTaps = FilterGradLoops::kTaps, kPlanes = FilterGradLoops::kPlanes;
 // The tiles that are transformed at once. A panel of them stays in the second-level cache.
-constexpr int64_t kMostTiles = 64;
-
-int64_t TileCount(const ConvGeometry& g) {
-  return g.output[0] * CeilDiv(g.output[2], kTile) * CeilDiv(g.output[3], kTile);
-}
-
-bool UsesWinograd(const Extras& extras, const ConvGeometry& g) {
-  if (!Supports(Algorithm::kWinograd4, g) || product(g.output) == 0) return false;
-  const std::string& name = extras.Get(extra::conv_algorithm);
-  if (name != "auto") return name == kAlgorithmNames[static_cast<int>(Algorithm::kWinograd4)];
-  const int64_t width = BestLoops().filter_grad->panel_width;
-  if (g.input[1] < width || g.output[1] < width) return false;
-  // In multiplications for each pair of channels; the way back to taps costs as much as 8 tiles.
-  const int64_t pixels = g.output[0] * g.output[2] * g.output[3];
-  return 3 * kPoints * (TileCount(g) + 8) < 2 * kTaps * pixels;
-}
+constexpr int64_t kMaxTiles = 64;
 
 // Copies one block of taps into the row-major filter.
 void Unpack(const float* taps, int64_t width, int64_t outputs, int64_t inputs, int64_t row_size,
@@ -60,7 +49,7 @@ std::optional<DenseTensor> ByWinograd(const OneDNNContext& dev_ctx, const ConvGe
   const TiledImage dy{
       out_grad.data<float>(), g.output[2], g.output[3], outputs, down, across, 0, 0};
 
-  const int64_t tiles = TileCount(g), rounds = CeilDiv(tiles, kMostTiles);
+  const int64_t tiles = TileCount(g, kTile), rounds = CeilDiv(tiles, kMaxTiles);
   // Odd, so that the points do not compete for the same cache sets.
   const int64_t capacity = CeilDiv(tiles, rounds) | 1, panel_size = kPoints * capacity * width;
   const int64_t blocks = input_panels * output_panels, block_size = kPlanes * width * width;
@@ -124,31 +113,18 @@ std::optional<DenseTensor> ByWinograd(const OneDNNContext& dev_ctx, const ConvGe
 
 }  // namespace
 
-DenseTensor FilterGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
-                       const DenseTensor& input, const DenseTensor& out_grad) {
-  // Our loops add up a few dozen pixels at least before they add to the total.
-  if (onednn::FilterGradTerms(g) > 32 * onednn::kLongestSum) {
-    return onednn::FilterGradInHalves(dev_ctx, g, input, out_grad, [&](const auto&... half) {
-      return FilterGrad(dev_ctx, half...);
-    });
+std::optional<DenseTensor> FilterGradByWinograd(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                                                const DenseTensor& input,
+                                                const DenseTensor& out_grad) {
+  const bool is_whole = HasWholeNumbersOnly(out_grad) && HasWholeNumbersOnly(input);
+  const auto result = is_whole ? std::nullopt : ByWinograd(dev_ctx, g, input, out_grad);
+  if (Trace* trace = dev_ctx.trace()) {
+    trace->notes.push_back(
+        result     ? "the filter's gradient by winograd4"
+        : is_whole ? "the filter's gradient directly, so that sums of whole numbers are exact"
+                   : "the filter's gradient again directly, to keep its accuracy");
   }
-  const DDim order = ChannelsLastOrder(4);
-  const DenseTensor x = InOrder(dev_ctx, input, order), dy = InOrder(dev_ctx, out_grad, order);
-  if (UsesWinograd(dev_ctx.extras(), g)) {
-    const bool is_whole = HasWholeNumbersOnly(dy) && HasWholeNumbersOnly(x);
-    const auto result = is_whole ? std::nullopt : ByWinograd(dev_ctx, g, x, dy);
-    if (Trace* trace = dev_ctx.trace()) {
-      trace->notes.push_back(
-          result     ? "the filter's gradient by winograd4"
-          : is_whole ? "the filter's gradient directly, so that sums of whole numbers are exact"
-                     : "the filter's gradient again directly, to keep its accuracy");
-    }
-    if (result) return *result;
-  }
-  const auto result = UsesScheme(dev_ctx.extras(), Unknown::kFilterGrad, g)
-                          ? FilterGradByScheme(dev_ctx, g, x, dy)
-                          : std::nullopt;
-  return result ? *result : ConvFilterGrad(dev_ctx, g, x, dy);
+  return result;
 }
 
 }  // namespace phi::simd

@@ -1,4 +1,9 @@
-// A scheme spells out a convolution's gradient, for one tile, as a matrix product for each tap.
+// A convolution's gradients as one matrix product for each tap, without copying any window.
+//
+// The tap (i, j) joins the result's pixel (y, x) to the input's (y * stride + i - pad, ...),
+// through its own matrix W of channels. So the input's gradient gets dy W there, and W's is the sum
+// of dy^T x over all such pairs. Both images are cut into tiles such that every tile has the same
+// pairs, counted from its corner. A tile of dy is one pixel, and one of x is a stride square.
 #pragma once
 
 #include <array>
@@ -9,11 +14,11 @@
 
 namespace phi::simd {
 
+enum class ConvPass { kForward, kInputGrad, kFilterGrad };
+
 // For the filter's gradient, the source is the input and the target the result's gradient. For the
 // input's, the source is the result's gradient, and the target is what is computed.
-enum class Unknown { kInputGrad, kFilterGrad };
-
-struct Scheme {
+struct ImplicitGemm {
   struct Axis {
     int64_t tiles, source_step, target_step;
   };
@@ -28,7 +33,7 @@ struct Scheme {
 // out.
 ConvGeometry Flattened(ConvGeometry g);
 
-// For a two-dimensional convolution without groups.
-Scheme MakeScheme(Unknown unknown, const ConvGeometry& g);
+// For a gradient of a two-dimensional convolution without groups.
+ImplicitGemm ToImplicitGemm(ConvPass pass, const ConvGeometry& g);
 
 }  // namespace phi::simd

@@ -1,5 +1,4 @@
-#include "onednn/tuned/run_scheme.h"
-
+// A convolution's gradients by the products of implicit_gemm.h, on all threads.
 #include <atomic>
 #include <cstring>
 #include <numeric>
@@ -7,27 +6,25 @@
 #include "onednn/backend.h"
 #include "onednn/packing.h"
 #include "onednn/tuned/conv_setup.h"
-#include "phi/ops/extras.h"
+#include "onednn/tuned/implicit_gemm.h"
 
 namespace phi::simd {
 namespace {
 
-// A scheme, with the two channels-last images that it works on.
+// The products, with the two channels-last images that they work on.
 class Bound {
  public:
-  Bound(const OneDNNContext& dev_ctx, Unknown unknown, const ConvGeometry& given,
+  Bound(const OneDNNContext& dev_ctx, ConvPass pass, const ConvGeometry& given,
         const DenseTensor& source, const DenseTensor& target)
       : zeros_(Full(dev_ctx, {source.dtype(), {std::max(given.filter[0], given.filter[1])}}, 0)) {
     const ConvGeometry g = Flattened(given);
-    const StateKey key(unknown, g.input.Slice(1, 4), g.filter, g.strides, g.dilations, g.pad_before,
-                       g.pad_after);
-    scheme = dev_ctx.State(key, [&] { return MakeScheme(unknown, g); });
-    const auto [down, across] = scheme->axes;
-    const DDim& from = unknown == Unknown::kInputGrad ? g.output : g.input;
-    const DDim& to = unknown == Unknown::kInputGrad ? g.input : g.output;
+    gemm = ToImplicitGemm(pass, g);
+    const auto [down, across] = gemm.axes;
+    const DDim& from = pass == ConvPass::kInputGrad ? g.output : g.input;
+    const DDim& to = pass == ConvPass::kInputGrad ? g.input : g.output;
     call = {
-        .products = scheme->products.data(),
-        .product_count = std::ssize(scheme->products),
+        .products = gemm.products.data(),
+        .product_count = std::ssize(gemm.products),
         .source = {Data(source), from[2], from[3], from[1], down.source_step, across.source_step},
         .target = {Data(target), to[2], to[3], to[1], down.target_step, across.target_step},
         .tiles = from[0] * down.tiles * across.tiles,
@@ -49,7 +46,7 @@ class Bound {
     return is_finite;
   }
 
-  std::shared_ptr<const Scheme> scheme;
+  ImplicitGemm gemm;
   ConvGradArgs call;
 
  private:
@@ -84,42 +81,30 @@ DenseTensor PackedMatrices(const OneDNNContext& dev_ctx, const ConvGradArgs& cal
   return matrices;
 }
 
-// Into how many shares the threads cut the tiles, each of at least `least`; they cut the channels
-// for the rest.
-int64_t TileShares(int64_t tiles, int64_t least, int64_t threads) {
-  int64_t shares = std::clamp<int64_t>(tiles / least, 1, threads);
+// Into how many shares the threads cut the tiles, each of at least `min_tiles`; they cut the
+// channels for the rest.
+int64_t TileShares(int64_t tiles, int64_t min_tiles, int64_t threads) {
+  int64_t shares = std::clamp<int64_t>(tiles / min_tiles, 1, threads);
   while (threads % shares) --shares;
   return shares;
 }
 
 }  // namespace
 
-bool UsesScheme(const Extras& extras, Unknown unknown, const ConvGeometry& g) {
-  if (g.groups > 1 || product(g.output) == 0 || !Supports(Algorithm::kDirect, g)) return false;
-  const std::string& name = extras.Get(extra::conv_algorithm);
-  if (name != "auto" && name != kAlgorithmNames[static_cast<int>(Algorithm::kDirect)]) return false;
-  // Vectors run along the input's channels, and a partial one is slow.
-  const bool is_wide = BestIsa() == Isa::kAvx512;
-  if (g.filter[1] < 256 && g.filter[1] % (is_wide ? 16 : 8) != 0) return false;
-  // With AVX-512, oneDNN's filter gradient is the faster for few channels.
-  const int64_t least = !is_wide ? 16 : unknown == Unknown::kFilterGrad ? 64 : 32;
-  return std::min(g.filter[0], g.filter[1]) >= least;
-}
-
-std::optional<DenseTensor> InputGradByScheme(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+std::optional<DenseTensor> InputGradDirectly(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                                              const DenseTensor& filter,
                                              const DenseTensor& out_grad) {
   const ConvGradLoops& loops = *BestLoops().conv_grad;
   const DDim order = ChannelsLastOrder(4);
   const DenseTensor image = InOrder(dev_ctx, out_grad, order);
   const DenseTensor target = dev_ctx.Empty({out_grad.dtype(), g.input}, order);
-  const Bound bound(dev_ctx, Unknown::kInputGrad, g, image, target);
+  const Bound bound(dev_ctx, ConvPass::kInputGrad, g, image, target);
   const ConvGradArgs& call = bound.call;
   const DenseTensor view = filter.Permuted({2, 3, 0, 1});
   const DenseTensor matrices = onednn::KeptOrPacked(
-      dev_ctx, filter, StateKey(Unknown::kInputGrad, view.dims(), view.strides()),
+      dev_ctx, filter, StateKey(ConvPass::kInputGrad, view.dims(), view.strides()),
       [&] { return PackedMatrices(dev_ctx, call, view); });
-  if (!bound.scheme->fills_target) {
+  if (!bound.gemm.fills_target) {
     ParallelFor(target.numel(), 1, [&](int64_t begin, int64_t end) {
       std::memset(Data(target) + begin, 0, (end - begin) * sizeof(float));
     });
@@ -136,25 +121,25 @@ std::optional<DenseTensor> InputGradByScheme(const OneDNNContext& dev_ctx, const
   return is_finite ? std::optional(target) : std::nullopt;
 }
 
-std::optional<DenseTensor> FilterGradByScheme(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+std::optional<DenseTensor> FilterGradDirectly(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                                               const DenseTensor& input,
                                               const DenseTensor& out_grad) {
   const ConvGradLoops& loops = *BestLoops().conv_grad;
   const DDim order = ChannelsLastOrder(4);
   const DenseTensor x = InOrder(dev_ctx, input, order), dy = InOrder(dev_ctx, out_grad, order);
-  const Bound bound(dev_ctx, Unknown::kFilterGrad, g, x, dy);
+  const Bound bound(dev_ctx, ConvPass::kFilterGrad, g, x, dy);
   const ConvGradArgs& call = bound.call;
 
   // Threads take blocks of the filter if there are enough. A share of the tiles needs a filter of
   // its own, to be added at the end.
-  const int64_t least_rows = CeilDiv(call.target.channels, ConvGradLoops::kMaxChannels);
+  const int64_t min_rows = CeilDiv(call.target.channels, ConvGradLoops::kMaxChannels);
   const int64_t columns = CeilDiv(call.source.channels, ConvGradLoops::kMaxChannels);
-  const int64_t by_blocks = std::gcd<int64_t>(least_rows * columns, NumThreads());
+  const int64_t by_blocks = std::gcd<int64_t>(min_rows * columns, NumThreads());
   const int64_t shares = TileShares(call.tiles, 256, NumThreads() / by_blocks);
   const int64_t threads = NumThreads() / shares / std::gcd(columns, NumThreads() / shares);
   constexpr int64_t kRowUnit = 16;
   const int64_t rows =
-      std::min(CeilDiv(least_rows, threads) * threads, CeilDiv(call.target.channels, kRowUnit));
+      std::min(CeilDiv(min_rows, threads) * threads, CeilDiv(call.target.channels, kRowUnit));
   const DDim dims{g.filter[2], g.filter[3], g.filter[0], g.filter[1]};
   const DenseTensor sums = dev_ctx.Empty({x.dtype(), dims});
   const int64_t size = sums.numel(), blocks = rows * columns;
