@@ -35,7 +35,9 @@ def _reflected(position: Array, size: int, align_corners: bool) -> Array:
 
 
 def _cubic(d: Array) -> Array:
-    return np.where(d <= 1, 1.25 * d**3 - 2.25 * d**2 + 1, -0.75 * (d - 1) * (d - 2) ** 2)
+    return np.asarray(
+        np.where(d <= 1, 1.25 * d**3 - 2.25 * d**2 + 1, -0.75 * (d - 1) * (d - 2) ** 2)
+    )
 
 
 def _taps(coordinate: Array, size: int, call: Arguments) -> list[tuple[Array, Array]]:
@@ -77,7 +79,7 @@ def grid_sample(x: Array, grid: Array, **call: Any) -> Array:
     for taps in itertools.product(*axes):
         indices = [index for index, _ in taps]
         clipped = [index.clip(0, size - 1) for index, size in zip(indices, sizes, strict=True)]
-        inside = np.equal(indices, clipped).all(0)
+        inside = np.asarray(np.equal(indices, clipped).all(0))
         weight = np.asarray(math.prod(weight for _, weight in taps))
         out += np.where(inside[..., None], weight[..., None] * pixels[sample, *clipped], 0)
     return np.moveaxis(out, -1, 1)
