@@ -363,3 +363,26 @@
 - op : rnn
   inputs : {x : Input}
   outputs : {dropout_state_out : DropoutState}
+
+- op : uniform (uniform_random)
+  int_array :
+    shape : {tensor_name : ShapeTensor, tensors_name : ShapeTensorList}
+
+- op : nonzero (where_index)
+
+- op : unique
+  outputs : {inverse : Index}
+
+- op : grid_sample (grid_sampler)
+  backward : grid_sample_grad (grid_sampler_grad)
+
+- op : affine_grid
+  inputs : {input : Theta}
+  int_array :
+    output_shape : {tensor_name : OutputShape}
+
+- op : roi_align
+  inputs : {boxes : ROIs, boxes_num : RoisNum}
+
+- op : det (determinant)
+  inputs : {x : Input}

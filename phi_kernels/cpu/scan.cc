@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "phi/infermeta/reduction_geometry.h"
 #include "phi/ops/argmax.h"
 #include "phi/ops/argmin.h"
@@ -5,6 +7,7 @@
 #include "phi/ops/cumprod_grad.h"
 #include "phi/ops/cumsum.h"
 #include "phi/ops/cumsum_grad.h"
+#include "phi/ops/logcumsumexp.h"
 #include "wide.h"
 #include "wrapping.h"
 
@@ -46,18 +49,24 @@ struct Walk {
   int64_t first, step;
 };
 
-template <typename Wide>
+constexpr auto kAdd = [](auto a, auto b) { return WrappingSum(a, b); };
+constexpr auto kMultiply = [](auto a, auto b) { return WrappingProduct(a, b); };
+constexpr auto kLogAddExp = [](double a, double b) {
+  return a == b ? a + M_LN2 : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+};
+
+template <typename Wide, typename Combine>
 DenseTensor Accumulate(const CPUContext& dev_ctx, const DenseTensor& x, const Lines& lines,
-                       bool multiply, bool exclusive, bool reverse) {
+                       Combine combine, Wide identity, bool exclusive, bool reverse) {
   const DDim order = DDim::Axes(x.rank());
   DenseTensor wide = Copy(dev_ctx, x, kDataTypeOf<Wide>, order);
   Wide* values = wide.data<Wide>();
   for (int64_t line = 0; line < lines.count(); ++line) {
     const Walk at(lines, line, reverse);
-    Wide total = multiply;
+    Wide total = identity;
     for (int64_t i = 0; i < lines.length; ++i) {
       const Wide before = total, value = values[at[i]];
-      total = multiply ? WrappingProduct(total, value) : WrappingSum(total, value);
+      total = combine(total, value);
       values[at[i]] = exclusive ? before : total;
     }
   }
@@ -103,7 +112,8 @@ template <typename T, typename Context>
 void CumsumKernel(const Context& dev_ctx, const DenseTensor& x, const Scalar& axis, bool flatten,
                   bool exclusive, bool reverse, DenseTensor* out) {
   const Lines lines(x.dims(), axis.to<int64_t>(), flatten);
-  *out = Accumulate<WideOf<T>>(dev_ctx, x, lines, false, exclusive, reverse).Reshaped(out->dims());
+  *out =
+      Accumulate<WideOf<T>>(dev_ctx, x, lines, kAdd, 0, exclusive, reverse).Reshaped(out->dims());
 }
 
 template <typename T, typename Context>
@@ -112,13 +122,21 @@ void CumsumGradKernel(const Context& dev_ctx, const DenseTensor& x, const DenseT
                       DenseTensor* x_grad) {
   const Lines lines(x.dims(), axis.to<int64_t>(), flatten);
   *x_grad =
-      Accumulate<double>(dev_ctx, out_grad, lines, false, exclusive, !reverse).Reshaped(x.dims());
+      Accumulate<double>(dev_ctx, out_grad, lines, kAdd, 0, exclusive, !reverse).Reshaped(x.dims());
+}
+
+template <typename T, typename Context>
+void LogcumsumexpKernel(const Context& dev_ctx, const DenseTensor& x, int axis, bool flatten,
+                        bool exclusive, bool reverse, DenseTensor* out) {
+  const Lines lines(x.dims(), axis, flatten);
+  *out = Accumulate<double>(dev_ctx, x, lines, kLogAddExp, -INFINITY, exclusive, reverse)
+             .Reshaped(out->dims());
 }
 
 template <typename T, typename Context>
 void CumprodKernel(const Context& dev_ctx, const DenseTensor& x, int dim, bool exclusive,
                    bool reverse, DenseTensor* out) {
-  *out = Accumulate<WideOf<T>>(dev_ctx, x, Lines(x.dims(), dim), true, exclusive, reverse);
+  *out = Accumulate<WideOf<T>>(dev_ctx, x, Lines(x.dims(), dim), kMultiply, 1, exclusive, reverse);
 }
 
 template <typename T, typename Context>
@@ -135,6 +153,7 @@ PD_REGISTER_KERNEL(argmax, CPU, ALL_LAYOUT, phi::ArgmaxKernel, uint8_t, int8_t, 
 PD_REGISTER_KERNEL(argmin, CPU, ALL_LAYOUT, phi::ArgminKernel, uint8_t, int8_t, int32_t, int64_t,
                    float, double) {}
 PD_REGISTER_KERNEL(cumsum, CPU, STRIDED, phi::CumsumKernel, int32_t, int64_t, float, double) {}
+PD_REGISTER_KERNEL(logcumsumexp, CPU, STRIDED, phi::LogcumsumexpKernel, float, double) {}
 PD_REGISTER_KERNEL(cumprod, CPU, STRIDED, phi::CumprodKernel, int32_t, int64_t, float, double) {}
 PD_REGISTER_KERNEL(cumsum_grad, CPU, STRIDED, phi::CumsumGradKernel, float, double) {}
 PD_REGISTER_KERNEL(cumprod_grad, CPU, STRIDED, phi::CumprodGradKernel, float, double) {}

@@ -9,6 +9,7 @@
 #include "phi/ops/cumprod_grad.h"
 #include "phi/ops/cumsum.h"
 #include "phi/ops/cumsum_grad.h"
+#include "phi/ops/logcumsumexp.h"
 #include "phi/ops/topk.h"
 #include "phi/ops/topk_grad.h"
 
@@ -37,6 +38,11 @@ void CumsumInferMeta(const InferContext&, const MetaTensor& x, const Scalar& axi
                      bool /*exclusive*/, bool /*reverse*/, MetaTensor* out) {
   const Lines lines(x.dims(), WholeNumber("axis", axis), flatten);
   *out = {x.dtype(), flatten ? DDim{lines.length} : x.dims()};
+}
+
+void LogcumsumexpInferMeta(const InferContext& ctx, const MetaTensor& x, int axis, bool flatten,
+                           bool exclusive, bool reverse, MetaTensor* out) {
+  CumsumInferMeta(ctx, x, axis, flatten, exclusive, reverse, out);
 }
 
 void CumsumGradInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor& out_grad,

@@ -14,6 +14,7 @@ from huggingface_hub import hf_hub_download
 from PIL import Image, ImageDraw, ImageFont
 
 import phi_kernels as phi
+from phi_kernels.readers import read_model
 
 TOLERANCE = 1e-3  # of the expected output's range
 TABBY_CATS, ESPRESSO = range(281, 286), 967
@@ -64,8 +65,35 @@ def test_classifiers(exports, name, file):
         assert logits[0].argmax() in TABBY_CATS and logits[1].argmax() == ESPRESSO
 
 
-def test_minilm_at_varying_lengths():
-    model = Compared(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+def test_a_piper_voice():
+    path = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    model = Compared(hf_hub_download("rhasspy/piper-voices", path))
+    phonemes = np.random.default_rng(0).integers(3, 130, (1, 30))
+    for length in (12, 30):
+        # Without noise, the two runtimes' random numbers do not matter.
+        model(phonemes[:, :length], np.array([length]), np.array([0, 1, 0], np.float32))
+
+
+def by_the_session(path, target):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = target
+    onnxruntime.InferenceSession(path, options)
+
+
+def by_the_transformers_tool(path, target):
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    optimize_model(path, "bert", num_heads=12, hidden_size=384).save_model_to_file(target)
+
+
+@pytest.mark.parametrize("optimise", [None, by_the_session, by_the_transformers_tool])
+def test_minilm_at_varying_lengths(optimise, tmp_path):
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    if optimise:
+        optimise(path, path := str(tmp_path / "optimised.onnx"))
+        assert any("com.microsoft" in node.op for node in read_model(path).nodes)
+    model = Compared(path)
     rng = np.random.default_rng(0)
     for batch, length in [(1, 1), (2, 7), (3, 33), (2, 128), (1, 512), (2, 7)]:
         ids = rng.integers(1000, 20000, (batch, length))

@@ -212,6 +212,59 @@ class Branching(nn.Layer):
         return [[rng.random((rows, 3), np.float32) * sign] for rows, sign in ((3, 1), (4, -1))]
 
 
+class Detecting(nn.Layer):
+    """The sizes of most of its results depend on the data."""
+
+    inputs = (InputSpec([None, 14, 3, 3], "float32", "x"), InputSpec([None, 2], "int32", "size"))
+
+    def forward(self, x, size):
+        boxes, scores = paddle.vision.ops.yolo_box(x, size, [9, 12, 20, 16], 2, 0.3, 8)
+        found, index, counts = multiclass_nms3(boxes, scores.transpose([0, 2, 1]))
+        regions = paddle.vision.ops.roi_align(x, found[:, 2:], counts, 2, 0.125)
+        grid = F.affine_grid(x[:, 0, :2], paddle.shape(x[:, :, :2]), align_corners=False)
+        whole = (x[:, :2] * 2).astype("int64")
+        return (
+            found,
+            index,
+            regions,
+            F.grid_sample(x, grid, padding_mode="border"),
+            F.channel_shuffle(x, 7),
+            F.channel_shuffle(x, 3, "NHWC"),
+            paddle.nonzero(x > 1),
+            paddle.masked_select(x, x < -1) * 2,
+            paddle.masked_fill(x, x[:, :1] > 0, 3.0),
+            paddle.argsort(x, 1, descending=True),
+            paddle.linalg.det(x),
+            *paddle.unique(whole, True, True, True),
+            paddle.unique(whole, axis=1),
+            # Their numbers are not Paddle's, but their shapes and ranges are.
+            paddle.uniform(paddle.shape(x), min=2, max=3).floor(),
+            paddle.normal(4.0, 0.01, [2, 3]).round(),
+        )
+
+    def examples(self, rng):
+        return [
+            [rng.standard_normal([n, 14, 3, 3], np.float32), rng.integers(20, 30, [n, 2], np.int32)]
+            for n in (1, 2)
+        ]
+
+
+def multiclass_nms3(boxes, scores):
+    """It has no public function."""
+    attributes = {
+        "score_threshold": 0.2, "nms_top_k": 10, "keep_top_k": 6, "nms_threshold": 0.3,
+        "normalized": False, "nms_eta": 1.0, "background_label": -1,
+    }  # fmt: skip
+    if paddle.framework.in_dynamic_or_pir_mode():
+        return paddle._C_ops.multiclass_nms3(boxes, scores, None, *attributes.values())
+    helper = paddle.base.layer_helper.LayerHelper("multiclass_nms3")
+    slots = {"Out": "float32", "Index": "int32", "NmsRoisNum": "int32"}
+    outputs = {slot: helper.create_variable_for_type_inference(t) for slot, t in slots.items()}
+    inputs = {"BBoxes": boxes, "Scores": scores}
+    helper.append_op(type="multiclass_nms3", inputs=inputs, outputs=outputs, attrs=attributes)
+    return tuple(outputs.values())
+
+
 def export(network, prefix):
     rng = np.random.default_rng(0)
     network.eval()
@@ -243,5 +296,6 @@ def drop_call_stacks(path):
 
 
 if __name__ == "__main__":
-    for kind in (Convolutional, Textual, Assorted, Recurrent, Assigning, Resized, Branching):
+    kinds = Convolutional, Textual, Assorted, Recurrent, Assigning, Resized, Branching, Detecting
+    for kind in kinds:
         export(kind(), Path(sys.argv[1]) / kind.__name__.lower())

@@ -13,11 +13,11 @@ import phi_kernels as phi
 
 def test_everything_unsupported_is_listed_at_once(onnx_model, saved):
     node = helper.make_node
-    branch = onnx_model([node("Det", ["x"], ["z"])], {}).graph
+    branch = onnx_model([node("ImageDecoder", ["x"], ["z"])], {}).graph
     nodes = [
-        node("NonZero", ["x"], ["a"]),
-        node("NonZero", ["x"], ["b"]),
-        node("FusedConv", ["x"], ["c"], domain="com.microsoft"),
+        node("TfIdfVectorizer", ["x"], ["a"]),
+        node("TfIdfVectorizer", ["x"], ["b"]),
+        node("BeamSearch", ["x"], ["c"], domain="com.microsoft"),
         node("Cast", ["x"], ["d"], to=TensorProto.UINT64),
         node("Pad", ["x", "x"], ["e"], mode="mirror"),
         node("Relu", ["x"], ["f"], slope=2.0),
@@ -27,11 +27,11 @@ def test_everything_unsupported_is_listed_at_once(onnx_model, saved):
         phi.load(saved(onnx_model(nodes, {"x": [1, 1, 2]})))
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
         "Cast with dtype uint64 (1x)",
-        "Det (2x)",
-        "NonZero (2x)",
+        "ImageDecoder (2x)",
         "Pad with mode=mirror (1x)",
         "Relu with slope (1x)",
-        "com.microsoft.FusedConv (1x)",
+        "TfIdfVectorizer (2x)",
+        "com.microsoft.BeamSearch (1x)",
     ]
 
 

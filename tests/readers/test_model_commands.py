@@ -108,9 +108,11 @@ def test_inspect(command, classifier, saved):
 
 
 def test_inspect_shows_a_model_that_cannot_run(command, classifier, saved):
-    classifier.graph.node[1].op_type = "NonZero"
+    classifier.graph.node[1].op_type = "TfIdfVectorizer"
     status, printed = command("inspect", saved(classifier))
     assert (
-        status == 1 and "image: " in printed and printed.endswith("cannot run\n      1  NonZero\n")
+        status == 1
+        and "image: " in printed
+        and printed.endswith("cannot run\n      1  TfIdfVectorizer\n")
     )
     assert command("inspect", "gone.onnx")[0] == 2

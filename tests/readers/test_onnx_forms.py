@@ -1,5 +1,6 @@
 """What the node tests leave out, against ONNX Runtime: old opsets, and combined attributes."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -159,6 +160,108 @@ def recurrences():
         )  # fmt: skip
 
 
+def fed(array, dtype=None):
+    return {"fed": np.asarray(array, dtype)}
+
+
+def selections():
+    flags, few = RNG.random((3, 4, 5)) < 0.3, RNG.integers(0, 2, (2, 9, 2)).astype(np.float32)
+    for data in (flags, few, np.zeros((2, 3), np.int64)):
+        yield form("NonZero", fed(data))
+    yield form("Compress", x(3, 4, 5), fed(flags[0, 0, :3]), axis=-2)
+    yield form("Compress", x(3, 4, 5), fed(flags.ravel()))
+    for more in ({}, {"axis": 1}, {"axis": 1, "sorted": 0}, {"sorted": 0}):
+        yield form("Unique", fed(few), outputs=4, **more)
+    boxes, scores = fed(abs(w(2, 60, 4))), fed(w(2, 3, 60).round(1))
+    yield form("NonMaxSuppression", boxes, scores)
+    yield form("NonMaxSuppression", boxes, scores, ints(99), floats(0.1))
+    limits = fed(ints(7)), fed(floats(0.3)), fed(floats(0.5))
+    yield form("NonMaxSuppression", boxes, scores, *limits, center_point_box=1)
+
+
+def samplings():
+    corners = np.sort(w(6, 2, 2) * 8 + 6, 1).reshape(6, 4)
+    regions = x(2, 3, 7, 9), fed(corners), fed(ints(1, 0, 0, 1, 1, 0))
+    for opset, mode, ratio in [(11, "avg", 0), (16, "avg", 0), (16, "avg", 3), (16, "max", 1)]:
+        sizes = {"output_height": 2, "output_width": 3, "spatial_scale": 0.7}
+        yield form("RoiAlign", *regions, opset=opset, mode=mode, sampling_ratio=ratio, **sizes)
+    for mode, padding in [("bilinear", "reflection"), ("bicubic", "zeros"), ("nearest", "border")]:
+        image, grid = x(2, 3, 4, 5), x(2, 3, 6, 2)
+        yield form("GridSample", image, grid, opset=16, mode=mode, padding_mode=padding)
+    yield form("AffineGrid", x(2, 3, 4), ints(2, 1, 2, 3, 4), opset=20, align_corners=1)
+    yield form("Upsample", x(1, 2, 3, 4), opset=7, scales=[1.0, 1.0, 2.0, 1.5], mode="linear")
+    yield form("Upsample", x(1, 2, 3, 4), floats(1, 1, 3, 1.5), opset=9)
+    geometry = {"dilations": [2, 1], "pads": [1, 0, 0, 2], "strides": [1, 2]}
+    yield form("Col2Im", x(2, 12, 12), ints(5, 6), ints(2, 3), opset=18, **geometry)
+
+
+def signals():
+    yield form("DFT", x(2, 12, 3, 2), np.array(7), opset=17, inverse=1)
+    yield form("DFT", x(2, 3, 5, 1), np.array(16), opset=17, axis=2, onesided=1)
+    yield form("STFT", x(2, 50, 1), np.array(7), w(12) / 4, opset=17)
+    yield form("STFT", x(2, 50), np.array(5), None, np.array(8), opset=17, onesided=0)
+    edges = np.array(20, np.float32), np.array(7600, np.float32)
+    yield form("MelWeightMatrix", *map(np.array, (80, 400, 16000)), *edges, opset=17)
+
+
+def quantized():
+    def steps(dtype, *shape):
+        return np.asarray(RNG.integers(0, 60, shape), dtype)
+
+    image = fed(steps(np.uint8, 2, 4, 5, 5)), np.array(0.02, "f"), steps(np.uint8)
+    filters = steps(np.int8, 6, 2, 3, 3) - 30, abs(w(6)) / 50, np.zeros(6, np.int8)
+    result = np.array(0.01, "f"), np.array(128, np.uint8)
+    yield form("QLinearConv", *image, *filters, *result, steps(np.int32, 6), group=2, pads=[1] * 4)
+    yield form("QLinearMatMul", *image, steps(np.int8, 5, 6) - 30, *filters[1:], *result)
+
+
+def fused():
+    def ms(op, *inputs, **more):
+        return form(f"com.microsoft.{op}", *inputs, **more)
+
+    yield ms("Gelu", x(2, 5))
+    yield ms("BiasGelu", x(2, 5), w(5))
+    yield ms("FastGelu", x(2, 5), w(5))
+    yield ms("QuickGelu", x(2, 5))
+    yield ms("FusedMatMul", x(2, 4, 3), x(2, 5, 4), transA=1, transB=1, alpha=0.5)
+    yield ms("FusedMatMul", x(3, 2, 6, 4), x(5, 2, 6, 4), transBatchA=1, transBatchB=1, transB=1)
+    layer = x(3, 4), w(5, 4), w(5)
+    yield ms("FusedGemm", *layer, transB=1, activation="LeakyRelu", activation_alpha=0.2)
+    layer = x(1, 2, 4, 4), w(3, 2, 3, 3), w(3), x(1, 3, 4, 4)
+    yield ms("FusedConv", *layer, pads=[1] * 4, activation="Clip", activation_params=[0.0, 2.0])
+    yield ms("SkipLayerNormalization", x(2, 3, 8), x(1, 3, 8), w(8))
+    sums = ["y", "", "", "sum"]
+    yield ms("SkipLayerNormalization", x(2, 3, 8), x(2, 3, 8), w(8), w(8), w(8), outputs=sums)
+    yield ms("SkipSimplifiedLayerNormalization", x(2, 3, 8), x(2, 3, 8), w(8), w(8), outputs=sums)
+    yield form("SimplifiedLayerNormalization", x(2, 3, 8), w(8), epsilon=0.1)
+    yield form("LayerNormalization", x(2, 3, 8), w(8), w(8))
+
+    ids, flags = fed([[1, 4, 2], [0, 3, 3]], np.int32), fed([[1, 1, 1], [1, 1, 0]], np.int32)
+    tables = w(5, 8), w(6, 8)
+    yield ms("EmbedLayerNormalization", ids, flags, *tables, w(2, 8), w(8), w(8), flags, outputs=2)
+    yield ms("EmbedLayerNormalization", ids, None, *tables, None, w(8), w(8), None, ids, outputs=3)
+
+    layer, past = (x(2, 3, 6), w(6, 24) / 3, w(24)), x(2, 2, 2, 4, 4)
+    ends, nothing = fed([3, 1], np.int32), fed([0, 2], np.int32)
+    scores = fed(RNG.integers(0, 2, (2, 3, 3)) | np.eye(3, dtype=int), np.int32)
+    for mask in (None, ends, fed([3, 2, 1, 0], np.int32), flags, scores):
+        yield ms("Attention", *layer, mask, num_heads=2)
+    yield ms("Attention", *layer, nothing, num_heads=2, mask_filter_value=-2.0, scale=0.3)
+    yield ms("Attention", *layer, flags, None, x(1, 2, 3, 3), num_heads=2, unidirectional=1)
+    yield ms("Attention", *layer, num_heads=2, qkv_hidden_sizes=[6, 6, 12])
+    padded = fed([[1] * 7, [0, 0] + [1] * 5], np.int32)
+    yield ms("Attention", *layer, padded, past, num_heads=2, unidirectional=1, outputs=2)
+
+    q, cache = x(2, 3, 8), (x(2, 2, 4, 4), x(2, 2, 4, 4))
+    attention = functools.partial(ms, "MultiHeadAttention", num_heads=2)
+    yield attention(q, x(2, 7, 8), x(2, 7, 12), w(28), padded, x(2, 1, 3, 7))
+    yield attention(q, x(2, 3, 8), x(2, 3, 8), None, ends, unidirectional=1)
+    yield attention(
+        q, x(2, 3, 8), x(2, 3, 8), w(24), padded, None, *cache, unidirectional=1, outputs=3
+    )
+    yield attention(q, *cache, w(24), scale=0.2)
+
+
 def assert_as_onnx_runtime(model, feeds):
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 3, 1
@@ -169,19 +272,34 @@ def assert_as_onnx_runtime(model, feeds):
 
 @pytest.mark.parametrize(
     ("op", "inputs", "opset", "outputs", "attributes"),
-    [*old_forms(), *cuts(), *windows(), *resizes(), *recurrences()],
+    [
+        *old_forms(),
+        *cuts(),
+        *windows(),
+        *resizes(),
+        *recurrences(),
+        *selections(),
+        *samplings(),
+        *signals(),
+        *quantized(),
+        *fused(),
+    ],
 )
 def test_one_node(onnx_model, op, inputs, opset, outputs, attributes):
     named = {f"in{index}": value for index, value in enumerate(inputs)}
+    domain, _, op = op.rpartition(".")
     node = helper.make_node(
         op,
         ["" if value is None else name for name, value in named.items()],
-        [f"out{index}" for index in range(outputs)],
+        outputs if isinstance(outputs, list) else [f"out{index}" for index in range(outputs)],
+        domain=domain,
         **attributes,
     )
     feeds = {name: value["fed"] for name, value in named.items() if isinstance(value, dict)}
     stored = {name: value for name, value in named.items() if isinstance(value, np.ndarray)}
-    assert_as_onnx_runtime(onnx_model([node], feeds, stored, opset=opset), feeds)
+    model = onnx_model([node], feeds, stored, list(filter(None, node.output)), opset)
+    model.opset_import.add(domain="com.microsoft", version=1)
+    assert_as_onnx_runtime(model, feeds)
 
 
 def test_the_first_group_norm_has_a_scale_for_each_group(one_node):

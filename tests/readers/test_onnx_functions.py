@@ -108,5 +108,5 @@ def test_bad_calls(load):
         load("y = l.leaky(x, x)", LEAKY)
     with pytest.raises(phi.ModelError, match="Add"):
         load("y = l.f(x)", "f (u, w) => (v) { v = Add(u, w) }")
-    with pytest.raises(phi.UnsupportedError, match=r"NonZero \(2x\)"):
-        load("t = l.f(x) y = l.f(t)", "f (u) => (v) { v = NonZero(u) }")
+    with pytest.raises(phi.UnsupportedError, match=r"TfIdfVectorizer \(2x\)"):
+        load("t = l.f(x) y = l.f(t)", "f (u) => (v) { v = TfIdfVectorizer(u) }")

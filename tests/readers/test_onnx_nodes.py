@@ -14,16 +14,14 @@ import phi_kernels as phi
 from phi_kernels import onnx_backend
 from phi_kernels.readers.onnx.rules import RULES
 
-# These feed training_mode as an input, so they are refused only when they run.
-RANDOM = {
-    "test_training_dropout",
-    "test_training_dropout_default",
-    "test_training_dropout_default_mask",
-    "test_training_dropout_mask",
-}
-
-# These spell out log(sum(exp(x - max))), yet expect digits that its sum has rounded away.
-MISSED = re.compile(r"test_logsoftmax_small_log_probability_.*_expanded")
+MISSED = re.compile(
+    # These spell out log(sum(exp(x - max))), yet expect digits that its sum has rounded away.
+    r"test_logsoftmax_small_log_probability_.*_expanded"
+    # These expect 2e-7, an error of float32, where the exact result is 0.
+    r"|test_dft_inverse(_opset19)?$"
+    # These expect the very numbers that NumPy's generator draws.
+    r"|test_bernoulli.*|test_training_dropout(_default)?(_mask)?$"
+)
 
 
 @pytest.fixture(scope="module")
@@ -51,16 +49,15 @@ def test_every_case_that_loads_passes(cases):
                 Runner.assert_similar_outputs(arrays(expected), got, case.rtol, case.atol)
             passed.append(case.name)
         except (AssertionError, phi.Error) as error:
-            is_refused = case.name in RANDOM and isinstance(error, phi.UnsupportedError)
             if MISSED.match(case.name) and isinstance(error, AssertionError):
                 missed.append(case.name)
-            elif not is_refused:
+            else:
                 failures.append(f"{case.name}: {' '.join(str(error).split())[:300]}")
     plain = [name for name in passed if "_expanded" not in name]
     print(f"onnx {onnx.__version__}: {len(passed)} of {len(cases)} pass, {len(plain)} unexpanded")
     print(f"{refused} are refused at load, and {len(missed)} miss their tolerance")
     assert not failures, "\n".join(failures)
-    assert len(plain) >= 900
+    assert len(passed) >= 1800
 
 
 def test_the_backend_interface(classifier, normal):
@@ -76,11 +73,11 @@ def test_the_backend_interface(classifier, normal):
     assert np.array_equal(square, image * image)
     assert onnx_backend.supports_device("CPU") and not onnx_backend.supports_device("CUDA")
     assert onnx_backend.is_compatible(classifier)
-    classifier.graph.node[1].op_type = "NonZero"
+    classifier.graph.node[1].op_type = "TfIdfVectorizer"
     assert not onnx_backend.is_compatible(classifier)
 
 
 def test_the_docs_list_every_operator(checkout):
     table = (checkout / "docs/models.md").read_text().partition("| kind | operators |")[2]
     listed = set(re.findall(r"\b[A-Z]\w+", table.partition("\n\n")[0]))
-    assert listed == {*RULES, "Constant"}
+    assert listed == {name.rpartition(".")[2] for name in [*RULES, "Constant"]}

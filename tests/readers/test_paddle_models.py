@@ -23,6 +23,7 @@ NETWORKS = [
     "assigning",
     "resized",
     "branching",
+    "detecting",
 ]
 KINDS = {int: "long", float: "float", str: "string", bool: "bool"}
 
@@ -294,8 +295,8 @@ def test_everything_unsupported_is_listed_at_once(legacy_model, normal):
 
     ops = [
         conv("y", fuse_brelu=True),
-        unary("yolo_box"),
-        unary("yolo_box"),
+        unary("yolo_loss"),
+        unary("yolo_loss"),
         unary("relu6", threshold=4.0),
         unary("expand", expand_times=[1, 2]),  # not today's expand
         unary("relu", fuse_activation="tanh"),
@@ -311,7 +312,7 @@ def test_everything_unsupported_is_listed_at_once(legacy_model, normal):
         "max_pool2d_with_index with its side results (1x)",
         "relu with fuse_activation=tanh (1x)",
         "relu6 with threshold=4.0 (1x)",
-        "yolo_box (2x)",
+        "yolo_loss (2x)",
     ]
 
 

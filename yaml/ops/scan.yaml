@@ -47,6 +47,18 @@
     Running sums along axis, or with flatten along the flattened x. exclusive leaves each element
     out of its own sum, and reverse starts from the end. Integers keep their dtype and wrap around.
 
+- op : logcumsumexp
+  args : (Tensor x, int axis=-1, bool flatten=false, bool exclusive=false, bool reverse=false)
+  output : Tensor(out)
+  infer_meta :
+    func : LogcumsumexpInferMeta
+  kernel :
+    func : logcumsumexp
+  extras : use_onednn
+  dtypes : floats
+  doc : >
+    log(cumsum(exp(x))), without overflow. The attributes are those of cumsum.
+
 - op : cumprod
   args : (Tensor x, int dim=-1, bool exclusive=false, bool reverse=false)
   output : Tensor(out)

@@ -18,4 +18,17 @@ inline std::vector<int64_t> ReadIntegers(const DenseTensor& x) {
   return values;
 }
 
+// Where each of the groups that `counts` lists begins, and then `total`, which they must add up to.
+inline std::vector<int64_t> ReadGroupStarts(const char* name, const DenseTensor& counts,
+                                            int64_t total) {
+  std::vector<int64_t> starts{0};
+  for (int64_t count : ReadIntegers(counts)) {
+    PHI_CHECK(count >= 0 && count <= total - starts.back(), name, " holds ", count,
+              "; expected counts that add up to ", total);
+    starts.push_back(starts.back() + count);
+  }
+  PHI_CHECK(starts.back() == total, name, " adds up to ", starts.back(), "; expected ", total);
+  return starts;
+}
+
 }  // namespace phi

@@ -38,7 +38,7 @@ def _cases(draw: Draw) -> Arguments:
             draw.tensor([directions, *shape], scale=0.5) if allowed and draw.chance(0.5) else None
         )
 
-    call = {
+    call: Arguments = {
         "x": draw.tensor([steps, batch, inputs]),
         "weight": draw.tensor([directions, width, inputs], scale=inputs**-0.5),
         "recurrence": draw.tensor([directions, width, hidden], scale=0.5 * hidden**-0.5),

@@ -78,6 +78,11 @@ def cumsum(x: Array, axis: int, flatten: bool, exclusive: bool, reverse: bool) -
     return _accumulate(np.add, *((x.ravel(), 0) if flatten else (x, axis)), exclusive, reverse)
 
 
+@reference("logcumsumexp", _cumsum_cases, terms=_length, differs=_no_axes)
+def logcumsumexp(x: Array, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Array:
+    return np.asarray(np.log(cumsum(np.exp(x), axis, flatten, exclusive, reverse)))
+
+
 def _cumprod_cases(draw: Draw) -> Arguments:
     shape = draw.shape()
     return {"x": draw_factors(draw, shape), "dim": draw.axis(len(shape)), **_direction(draw)}

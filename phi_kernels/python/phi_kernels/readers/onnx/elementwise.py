@@ -189,6 +189,12 @@ def cast(at: Site, x: Operand, *, to: int, saturate: int = 1, round_mode: str = 
     return x.cast(dtype_of(to))
 
 
+@rule("BitCast", refuse=only_our_dtypes("to"))
+def bit_cast(at: Site, x: Operand, *, to: int) -> Operand:
+    dtype = dtype_of(to)
+    return x.apply("bitcast", "uint8" if dtype.kind == "b" else dtype.name).cast(dtype)
+
+
 @rule("CastLike")
 def cast_like(
     at: Site, x: Operand, like: Operand, *, saturate: int = 1, round_mode: str = "up"

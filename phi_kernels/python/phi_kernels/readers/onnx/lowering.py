@@ -9,13 +9,21 @@ from phi_kernels.errors import ModelError, UnsupportedError
 from phi_kernels.ir.sizes import is_size
 from phi_kernels.readers.onnx import (  # noqa: F401  They fill the table of rules.
     elementwise,
+    microsoft,
+    microsoft_attention,
     movement,
     nodes,
     norms,
+    placement,
     products,
+    quantized,
+    random,
     recurrent,
     reductions,
     resize,
+    sampling,
+    selections,
+    signals,
     windows,
 )
 from phi_kernels.readers.onnx.bodies import Body, Call, Translator
@@ -99,9 +107,10 @@ def branch(
 
 
 @rule(
-    "AffineGrid", "Attention", "BlackmanWindow", "CenterCropPad", "DynamicQuantizeLinear", "GeGLU",
-    "HammingWindow", "HannWindow", "NegativeLogLikelihoodLoss",
-    "RMSNormalization", "RotaryEmbedding", "SoftmaxCrossEntropyLoss", "SwiGLU", "Swish",
+    "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad", "DynamicQuantizeLinear",
+    "GeGLU", "GroupedMatMul", "HammingWindow", "HannWindow",
+    "NegativeLogLikelihoodLoss", "RotaryEmbedding", "SoftmaxCrossEntropyLoss", "SwiGLU",
+    "Swish", "Unpack",
 )  # fmt: skip
 def function(at: Site, *inputs: Operand | None, **attributes: Any) -> Operands:
     """For an operator that the standard defines in terms of others."""

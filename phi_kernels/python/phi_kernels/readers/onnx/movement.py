@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi_kernels.errors import ArgumentValueError, UnsupportedError
+from phi_kernels.errors import ArgumentValueError
 from phi_kernels.ir.sizes import broadcast, ceil_divide, is_size, maximum, minimum, same
 from phi_kernels.readers.onnx.rules import Site, dtype_of, ints_of, only, only_our_dtypes, rule
 from phi_kernels.readers.operand import Operand, call, checked_axis, concat
@@ -29,21 +29,6 @@ _REDUCTIONS = {
 @rule("Identity")
 def identity(at: Site, x: Operand) -> Operand:
     return x
-
-
-@rule("Dropout")
-def dropout(
-    at: Site,
-    x: Operand,
-    rate: Operand | None = None,
-    training_mode: Operand | None = None,
-    *,
-    ratio: float = 0.5,
-    seed: int = 0,
-) -> list[Operand]:
-    if training_mode and training_mode.item() and (rate.item() if rate else ratio):
-        raise UnsupportedError("dropout in training mode is not supported")
-    return [x, x.constant(True, bool).expand(*x.shape)] if at.output_count > 1 else [x]
 
 
 @rule("Shape")

@@ -88,6 +88,23 @@ def layer_norm(
     return [y, mean, (variance + epsilon).apply("rsqrt")]
 
 
+@rule("RMSNormalization", "SimplifiedLayerNormalization", refuse=only_our_dtypes("stash_type"))
+def rms_norm(
+    at: Site,
+    x: Operand,
+    scale: Operand,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> list[Operand]:
+    axis = x.axis(axis)
+    is_plain = scale.shape == x.shape[axis:] and scale.dtype == x.dtype
+    y, inverse = x.apply_all("rms_norm", scale if is_plain else None, list(x.shape[axis:]), epsilon)
+    inverse = inverse.reshape(*x.shape[:axis]).along(0, x.rank).cast(dtype_of(stash_type))
+    return [y if is_plain else y.cast(scale.dtype) * scale, inverse]
+
+
 @rule("MeanVarianceNormalization")
 def mean_variance_norm(
     at: Site, x: Operand, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9

@@ -53,6 +53,11 @@ def matmul_integer(
     return a.apply("matmul", b).cast(np.int64).cast(np.int32)
 
 
+@rule("Det")
+def determinant(at: Site, x: Operand) -> Operand:
+    return x.apply("det")
+
+
 @rule("Einsum")
 def einstein_sum(at: Site, *operands: Operand, equation: str) -> Operand:
     return einsum(equation, operands)

@@ -96,6 +96,11 @@ def scan(at: Site, x: Operand, axis: Operand, *, exclusive: int = 0, reverse: in
     return x.apply(at.op_type.lower(), axis.item(), **flags).cast(x.dtype)
 
 
+@rule("LogCumSumExp")
+def log_scan(at: Site, x: Operand, *, axis: int = 0) -> Operand:
+    return x.apply("logcumsumexp", axis)
+
+
 @rule("TopK")
 def top_k(
     at: Site,

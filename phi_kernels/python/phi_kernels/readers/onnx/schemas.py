@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from phi_kernels.readers.onnx import microsoft_schemas
 from phi_kernels.readers.onnx.messages import ATTRIBUTE_FIELDS
 
 if TYPE_CHECKING:
@@ -30,7 +31,8 @@ class Schema(NamedTuple):
 
 @functools.lru_cache(1024)
 def schema_of(op_type: str, opset: int) -> Schema | None:
-    versions = (Schema(*each) for each in reversed(_TABLE["operators"].get(op_type, ())))
+    rows = [*microsoft_schemas.SCHEMAS.get(op_type, ()), *_TABLE["operators"].get(op_type, ())]
+    versions = (Schema(*each) for each in reversed(rows))
     return next((schema for schema in versions if schema.since <= opset), None)
 
 

@@ -16,7 +16,7 @@ from phi_kernels.readers.operand import Operand
 from phi_kernels.readers.windows import window_count
 
 Ints = Sequence[int]
-_AUTO_PADS = ("", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+AUTO_PADS = ("", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 
 
 class _Axis(NamedTuple):
@@ -88,7 +88,7 @@ def _with_height(x: Operand) -> Operand:
 _FLAT_AXIS = _Axis(size=1, kernel=1, stride=1, dilation=1, before=0, after=0)
 
 
-@rule("Conv", refuse=only(auto_pad=_AUTO_PADS))
+@rule("Conv", refuse=only(auto_pad=AUTO_PADS))
 def conv(
     at: Site,
     x: Operand,
@@ -115,7 +115,7 @@ def conv(
     )
 
 
-@rule("ConvTranspose", refuse=only(auto_pad=_AUTO_PADS))
+@rule("ConvTranspose", refuse=only(auto_pad=AUTO_PADS))
 def conv_transpose(
     at: Site,
     x: Operand,
@@ -182,7 +182,7 @@ def _conv_transpose_as_conv(
     )
 
 
-@rule("MaxPool", "AveragePool", "LpPool", refuse=only(auto_pad=_AUTO_PADS))
+@rule("MaxPool", "AveragePool", "LpPool", refuse=only(auto_pad=AUTO_PADS))
 def pool(
     at: Site,
     x: Operand,

@@ -121,3 +121,18 @@ def meshgrid(at: Site, inputs: Sequence[Operand]) -> list[Operand]:
     return [
         x.reshape(x.size).along(axis, len(shape)).expand(*shape) for axis, x in enumerate(inputs)
     ]
+
+
+@rule("uniform")
+def uniform(
+    at: Site, diag_num: int = 0, diag_step: int = 0, diag_val: float = 1, **rest: Any
+) -> Operand:
+    """A legacy file can ask for `diag_num` elements, `diag_step` + 1 apart, to be `diag_val`."""
+    (drawn,) = at.call(**rest)
+    if not diag_num:
+        return drawn
+    places = drawn.constant(np.arange(diag_num) * (diag_step + 1), np.int64)
+    values = drawn.constant(diag_val).expand(diag_num)
+    return (
+        drawn.reshape(drawn.size).apply("put_along_axis", places, values, 0).reshape(*drawn.shape)
+    )

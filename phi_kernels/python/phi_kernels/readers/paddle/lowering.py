@@ -13,6 +13,8 @@ from phi_kernels.readers.paddle import (  # noqa: F401  They fill the table of r
     maths,
     movement,
     recurrent,
+    selections,
+    vision,
     windows,
 )
 from phi_kernels.readers.paddle.signatures import PADDLE_3, Site, signature_of
