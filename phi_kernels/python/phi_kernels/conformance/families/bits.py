@@ -5,7 +5,7 @@ from __future__ import annotations
 from phi_kernels.conformance import Arguments, Array, Draw, reference
 from phi_kernels.conformance.draw import as_dtype
 
-# The reference gets every float as float64, so each dtype has a target that tells it apart.
+# The reference gets every float as float64, and tells the 16-bit ones apart by their targets.
 _TARGETS = {
     "bool": "int8",
     "uint8": "int8",
@@ -18,7 +18,6 @@ _TARGETS = {
     "int64": "float64",
     "float64": "int64",
 }
-_SOURCES = {target: source for source, target in _TARGETS.items()}
 
 
 def _cases(draw: Draw) -> Arguments:
@@ -27,4 +26,7 @@ def _cases(draw: Draw) -> Arguments:
 
 @reference("bitcast", _cases, exact=True, fixed=["dtype"], paddle="it is ONNX's operator")
 def bitcast(x: Array, dtype: str) -> Array:
-    return x.astype(as_dtype(_SOURCES[dtype])).view(as_dtype(dtype))
+    target = as_dtype(dtype)
+    if x.dtype == "float64":
+        x = x.astype(as_dtype("bfloat16" if dtype == "float16" else f"float{8 * target.itemsize}"))
+    return x.view(target)

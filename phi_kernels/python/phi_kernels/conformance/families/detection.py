@@ -36,7 +36,9 @@ def yolo_box(x: Array, img_size: Array, anchors: Sequence[int], **call: Any) -> 
     (batch, _, height, width), count = x.shape, len(anchors) // 2
     skipped = count * call["iou_aware"]
     # As [image, anchor, row, column, entry].
-    raw = np.moveaxis(x[:, skipped:].reshape(batch, count, -1, height, width), 2, -1)
+    raw = np.moveaxis(
+        x[:, skipped:].reshape(batch, count, 5 + call["class_num"], height, width), 2, -1
+    )
     squashed = 1 / (1 + np.exp(-raw))
     confidence = squashed[..., 4:5]
     if skipped:
@@ -51,7 +53,9 @@ def yolo_box(x: Array, img_size: Array, anchors: Sequence[int], **call: Any) -> 
     if call["clip_bbox"]:
         low, high = np.maximum(low, 0), np.minimum(high, pixels - 1)
     boxes, scores = (
-        np.where(confidence < call["conf_thresh"], 0, each).reshape(batch, -1, each.shape[-1])
+        np.where(confidence < call["conf_thresh"], 0, each).reshape(
+            batch, count * height * width, each.shape[-1]
+        )
         for each in (np.concatenate([low, high], -1), confidence * squashed[..., 5:])
     )
     return boxes, scores
@@ -107,6 +111,8 @@ def indexed_roi_align(
     x: Array, boxes: Array, batch_indices: Array, mode: str, **call: Any
 ) -> Array:
     out = np.zeros((len(boxes), x.shape[1], call["pooled_height"], call["pooled_width"]))
+    if not (out.size and x.size):
+        return out
     for result, (x1, y1, x2, y2), image in zip(out, boxes, batch_indices, strict=True):
         rows, row_weights = _taps(y1, y2, out.shape[2], x.shape[2], call)
         columns, column_weights = _taps(x1, x2, out.shape[3], x.shape[3], call)
@@ -116,10 +122,17 @@ def indexed_roi_align(
     return out
 
 
-@reference("roi_align", _counted_region_cases)
+def _regions_differ(call: Arguments) -> str | None:
+    if call["boxes_num"] is None:
+        return "one image needs no boxes_num"
+    is_empty = call["aligned"] and (call["boxes"][:, 2:] <= call["boxes"][:, :2]).any()
+    return "a box without samples gives 0, not NaN" if is_empty else None
+
+
+@reference("roi_align", _counted_region_cases, differs=_regions_differ)
 def roi_align(boxes_num: Array | None, **call: Any) -> Array:
     counts = len(call["boxes"]) if boxes_num is None else boxes_num
-    images = np.arange(len(call["x"])).repeat(counts)
+    images = np.cumsum(counts).searchsorted(np.arange(len(call["boxes"])), "right")
     return indexed_roi_align(batch_indices=images, mode="avg", **call)
 
 
@@ -162,8 +175,9 @@ def _suppression_cases(draw: Draw) -> Arguments:
 def non_max_suppression(boxes: Array, scores: Array, **call: Any) -> Array:
     first, second = boxes[..., :2], boxes[..., 2:]
     if call["center_point_box"]:
-        first, second = first - second / 2, first + second / 2
-    corners = np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
+        corners = np.concatenate([first - second / 2, first + second / 2], -1)
+    else:
+        corners = np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
     lowest = -np.inf if call["score_threshold"] is None else call["score_threshold"].item()
 
     def kept(own: Array, scores: Array) -> list[int]:
@@ -213,7 +227,7 @@ def multiclass_nms3(bboxes: Array, scores: Array, **call: Any) -> tuple[Array, A
 
     def kept(own: Array, scores: Array) -> list[int]:
         def hides(a: int, b: int, count: int) -> bool:
-            return bool(_overlap(own[a], own[b], not call["normalized"]) > limits[count])
+            return not _overlap(own[a], own[b], not call["normalized"]) <= limits[count]
 
         tried = None if call["nms_top_k"] < 0 else call["nms_top_k"]
         found = _greedy(scores, call["score_threshold"], tried, hides)

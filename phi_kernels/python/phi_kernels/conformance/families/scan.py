@@ -78,7 +78,11 @@ def cumsum(x: Array, axis: int, flatten: bool, exclusive: bool, reverse: bool) -
     return _accumulate(np.add, *((x.ravel(), 0) if flatten else (x, axis)), exclusive, reverse)
 
 
-@reference("logcumsumexp", _cumsum_cases, terms=_length, differs=_no_axes)
+def _starts_from_nothing(call: Arguments) -> str | None:
+    return "an exclusive sum starts at log(0), -inf" if call["exclusive"] else _no_axes(call)
+
+
+@reference("logcumsumexp", _cumsum_cases, terms=_length, differs=_starts_from_nothing)
 def logcumsumexp(x: Array, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Array:
     return np.asarray(np.log(cumsum(np.exp(x), axis, flatten, exclusive, reverse)))
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from phi_kernels.conformance import Arguments, Array, Draw, reference
+from phi_kernels.conformance.references import Crashes
 
 
 def _cases(draw: Draw) -> Arguments:
@@ -24,11 +25,22 @@ def _cases(draw: Draw) -> Arguments:
 def _in_paddle(paddle: Any, call: Arguments) -> Any:
     """Its eager form always sorts, and lacks what was not asked for."""
     asked = [call[f"return_{name}"] for name in ("index", "inverse", "counts")]
-    out, *lists = paddle._C_ops.unique(call["x"], True, True, True, call["axis"], call["dtype"])
+    axis = [each % call["x"].ndim for each in call["axis"]]  # A negative one crashes it.
+    out, *lists = paddle._C_ops.unique(call["x"], True, True, True, axis, call["dtype"])
     return [
         out,
         *(each if is_asked else each[:0] for each, is_asked in zip(lists, asked, strict=True)),
     ]
+
+
+def _differs(call: Arguments) -> str | None:
+    if call["axis"] and not call["x"].size:
+        return Crashes("an empty tensor has slices too")
+    if not call["is_sorted"]:
+        return "Paddle's eager form always sorts"
+    if call["axis"] and call["return_index"]:
+        return "the index of a slice is that of its first occurrence, not of any"
+    return None
 
 
 @reference(
@@ -36,7 +48,7 @@ def _in_paddle(paddle: Any, call: Arguments) -> Any:
     _cases,
     exact=True,
     paddle=_in_paddle,
-    differs=lambda call: None if call["is_sorted"] else "Paddle's eager form always sorts",
+    differs=_differs,
 )
 def unique(x: Array, axis: Sequence[int], dtype: str, **call: Any) -> tuple[Array, ...]:
     x, along = (x, axis[0]) if axis else (x.ravel(), 0)
