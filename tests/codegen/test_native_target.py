@@ -170,7 +170,8 @@ OUR_OWN = {
     "pointwise_depthwise_conv2d",
     "resize",
     "rms_norm",  # Paddle 3.3's.
-    "rnn_layer",
+    *("rnn_layer", "bitcast", "dft", "indexed_roi_align", "non_max_suppression"),
+    "unique",  # Paddle's static form, with is_sorted.
     "sgd",
     "momentum",
     "adam",
