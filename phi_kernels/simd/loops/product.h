@@ -12,8 +12,8 @@
 namespace phi::simd {
 namespace {
 
-// With kRows rows, the sums fill three quarters of the registers.
-constexpr int kPanelVectors = kLanes / 4;
+// With kRows rows, the sums fill three quarters of the registers: 16 in AVX2, and otherwise 32.
+constexpr int kPanelVectors = kLanes == 8 ? 2 : 4;
 constexpr int kPanelWidth = kPanelVectors * kLanes;
 
 // Weights are used too few times to wait for them, so each step asks for a bit of the next ones.

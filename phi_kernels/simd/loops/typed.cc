@@ -58,8 +58,15 @@ PHI_INLINE Stored<To> Convert(From value) {
 template <typename From, typename To>
 void Cast(const void* const* inputs, void* out, int64_t count) {
   const void* x = inputs[0];
-  for (int64_t i = 0; i < count; ++i)
-    static_cast<Stored<To>*>(out)[i] = Convert<To>(Read<From>(x, i));
+  auto* to = static_cast<Stored<To>*>(out);
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (std::is_same_v<From, bool>) {
+      // As Read, without its way back through a byte.
+      to[i] = Convert<To>((Read<uint8_t>(x, i) + 255) >> 8);
+    } else {
+      to[i] = Convert<To>(Read<From>(x, i));
+    }
+  }
 }
 
 // A bfloat16 is the upper half of a float32.
