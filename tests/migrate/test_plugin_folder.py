@@ -6,13 +6,14 @@ import re
 import pytest
 import yaml
 
+from phi_codegen.drift.headers import installed_include_root
 from phi_codegen.migrate.plugin.checking import Checker
 from phi_codegen.migrate.plugin.declarations import read_declarations
 from phi_codegen.migrate.plugin.preprocessing import Preprocessor, without_gaps
 from phi_kernels_cli import main
 from small_operators import write_operator
 
-pytest.importorskip("paddle")
+pytestmark = pytest.mark.skipif(not installed_include_root(), reason="it reads Paddle's headers")
 
 
 @pytest.fixture
@@ -131,6 +132,19 @@ struct NegateGradMaker : public paddle::framework::SingleGradOpMaker<T> {
     )
     assert [row["status"] for row in rows.values()] == ["migrated", "partial"]
     assert "makes cast" in rows["mine_grad"]["todo"][0]
+
+
+def test_a_check_that_cannot_fail_goes_with_its_branch(migrate):
+    infer = """auto name = "X";
+    if (ctx->IsRuntime()) {
+      ctx->ShareLoD("X", "Out");
+    }
+    if (ctx->HasInput("X")) {
+      OP_INOUT_CHECK(ctx->HasOutput("Out"), "Output", "Out", "mine");
+    }
+    ctx->ShareDim(name, "Out");"""
+    status, rows, _ = migrate(infer=infer, before="if (in->lod().empty()) { VLOG(1); }")
+    assert (status, re.search(r"ctx->|INOUT|\bname\b", rows["mine"]["code"])) == (0, None)
 
 
 def test_a_second_run_keeps_an_edit(migrate, tmp_path):

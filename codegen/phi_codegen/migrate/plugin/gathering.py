@@ -241,7 +241,7 @@ class Gatherer:
         ]
         inside = ["\n".join([*usings, *sorted(self._usings)]), *blocks]
         parts = [opening, *includes, _in_namespace(self._home, inside), *ending]
-        return re.sub(r"\n{3,}", "\n\n", "\n\n".join(filter(None, parts)).lstrip()) + "\n"
+        return re.sub(r"\n(?: *\n){2,}", "\n\n", "\n\n".join(filter(None, parts)).lstrip()) + "\n"
 
     def _blocks(self) -> list[str]:
         seen: set[tuple[Namespace, str]] = set()

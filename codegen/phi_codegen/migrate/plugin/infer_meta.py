@@ -29,6 +29,7 @@ _CONTEXT = "InferShapeContext"
 _CONSTANTS = {"IsRuntime": True, "IsRunMKLDNNKernel": False}
 _ABOUT_LOD = ("ShareLoD", "ShareAllLoD", "SetLoDLevel")
 _BOUNDS = {"GreaterThan": "GT", "EqualGreaterThan": "GE", "LargerThan": "GT"}
+_IS_UNWANTED = re.compile(r"\b\w+\[\w+\] ([=!]=)\s+[\w:]*kEmptyVarName")
 _DENSE_TYPE = re.compile(r"[=!]=[\w:]*VarType::(\w+)")
 
 
@@ -215,6 +216,9 @@ class _Translation:
 
     def _known(self, calls: Sequence[Call]) -> Known:
         known: Known = {}
+        for test in _IS_UNWANTED.finditer(self._function.source.masked, *self._function.span):
+            tokens = self._tokens.at(test.start()), self._tokens.at(test.end()) - 1
+            known[tokens] = test[1] == "!="  # InferMeta describes every output.
         for call in calls:
             name = self._name_of(call)
             role = {"In": Role.INPUT, "Ou": Role.OUTPUT, "At": Role.ATTRIBUTE}.get(call.method[3:5])

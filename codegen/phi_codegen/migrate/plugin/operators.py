@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from phi_codegen.migrate.backends import CPU
 from phi_codegen.migrate.binding.model import Slot
@@ -31,6 +31,11 @@ from phi_codegen.migrate.text.source import Source, masked, parse, readable
 from phi_codegen.spec import Element, Role, kernel_function_name
 
 _LOD = re.compile(r"(?<=[.>])(?:lod|set_lod|mutable_lod|NumLevels|NumElements|lod_element)\(")
+_LOD_TEST = re.compile(
+    r"lod(?:\(\))?\.(?:empty\(\)|size\(\)(?: *(?:[=!]=|>) *0U?L?)?)"
+    r"(?:\) *\{(?!\s*PADDLE_THROW)|\s*\?)"
+)
+_UNDECLARED = re.compile(r"(the attribute \S+) is neither a parameter nor an extra.*")
 
 
 @dataclass
@@ -173,7 +178,10 @@ class Migration:
                 part.problems.append(registered.todo(str(error)))
             else:
                 part.kernels.append(kernel)
-                part.problems += problems
+                advice = r"no OpMaker declares \1; give --yaml if the tree's op_compat does"
+                part.problems += [
+                    replace(t, reason=_UNDECLARED.sub(advice, t.reason)) for t in problems
+                ]
 
     def _converted_files(self, parts: Sequence[Part]) -> dict[Source, str]:
         """Without the functions that take an ExecutionContext, and with their PHI twins."""
@@ -283,14 +291,16 @@ class Migration:
 
 
 def _unavoidable_lod(text: str) -> str | None:
-    """A kernel may fall back on LoD where an optional input, such as the lengths, is absent."""
-    for use in _LOD.finditer(masked(text)):
+    """A kernel may ask whether there is LoD, or fall back on it where the lengths are not given."""
+    code = masked(text)
+    has_dense_path = _LOD_TEST.search(code)
+    for use in _LOD.finditer(code):
         node = parse(text).named_descendant_for_byte_range(*use.span())
         while node and not (
             (condition := node.child_by_field_name("condition"))
             and re.search(r"get_ptr\(\)|\bhas_", text[condition.start_byte : condition.end_byte])
         ):
             node = node.parent
-        if node is None:
+        if node is None and not (has_dense_path and use[0] == "lod("):
             return use[0]
     return None

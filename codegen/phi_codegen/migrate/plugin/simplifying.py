@@ -18,7 +18,7 @@ from phi_codegen.migrate.plugin.preprocessing import padded
 from phi_codegen.migrate.rewrite.branches import Pruner
 from phi_codegen.migrate.rewrite.context_uses import DENSE_TENSOR, Call, member_call
 from phi_codegen.migrate.rewrite.scopes import Scopes
-from phi_codegen.migrate.text.edits import Edits
+from phi_codegen.migrate.text.edits import Edits, Span
 from phi_codegen.migrate.text.source import Source, to_bytes
 from phi_codegen.migrate.text.tokens import Tokens, squeeze
 
@@ -32,7 +32,7 @@ _NAME_CONSTANT = re.compile(
 _PLACE_TEST = re.compile(r"is_(\w+)_place")
 _WORTH_READING = re.compile(
     r"putVar|is_\w+_place|set_lod|GetBlas|InputName|Attrs\(\);|ENFORCE_EQ\(\s*\w+,\s*(?!true|false)[a-z]\w*,"
-    r'|=\s*(?:[\w:]*GradVarName\()?"'
+    r'|=\s*(?:[\w:]*GradVarName\(|")'
 )
 _CHECKS = ("PADDLE_ENFORCE", "PADDLE_ENFORCE_EQ", "OP_INOUT_CHECK")
 _DENSE = "phi::DenseTensor"
@@ -73,6 +73,13 @@ class Folder(Pruner):
         else:
             super().keep_branch(node, taken=taken)
 
+    def remove(self, statement: Span) -> None:
+        if statement[0] in self.unwrapped:  # Its line is no longer its own.
+            self.drop(statement)
+            self.edits.replace(statement)
+        else:
+            super().remove(statement)
+
     def fold(self, known: Known) -> None:
         self.prune_constants(known)
         tokens = self.scopes.tokens
@@ -108,7 +115,10 @@ def simplified(path: Path, text: str, constants: Mapping[str, str]) -> Source:
 @lru_cache(maxsize=256)  # Operators share their headers.
 def _simplified(path: Path, text: str) -> Source:
     source = Source(path, to_bytes(text))
-    for step in (_inline_names, _keep_dense_on_cpu) if _WORTH_READING.search(text) else ():
+    # One name may be made of another.
+    for step in (
+        (_inline_names, _inline_names, _keep_dense_on_cpu) if _WORTH_READING.search(text) else ()
+    ):
         source = _rewritten(source, step)
     return source
 
@@ -152,7 +162,10 @@ def _inline_names(folder: Folder) -> None:
         )
         uses = scopes.uses(local)
         is_argument = all(
-            re.search(r"(In|Out)put|Share|Attr|Get$|CHECK", tokens[callee].text)
+            re.search(
+                r"(In|Out)put|Share|Attr|Get$|CHECK|GradVarName|InvalidArgument|NotFound",
+                tokens[callee].text,
+            )
             for index in uses
             for callee in [tokens.name_before(tokens.enclosing[index]) or 0]
         )
