@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -14,8 +14,10 @@ from phi_kernels import _native, registry
 from phi_kernels.errors import ArgumentValueError, Error, ModelError
 from phi_kernels.ir import control_flow
 from phi_kernels.ir.builder import Builder, Lowering, NotComputedYet
+from phi_kernels.ir.constants import Constant, fingerprint
 from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, map_leaves
-from phi_kernels.ir.sizes import is_size
+from phi_kernels.ir.size_tensors import MAX_ELEMENTS
+from phi_kernels.ir.sizes import identity, is_size
 from phi_kernels.ir.steps import Value
 from phi_kernels.programs.size_checks import CHECKS
 from phi_kernels.programs.stages import Loop, Stack, Stage, without_dead_nodes
@@ -55,6 +57,10 @@ def lower(stage: Stage, feeds: Sequence[Feed], builder: Builder) -> Lowered:
     return _Lowering(stage, feeds, builder).run()
 
 
+class _NotShapeArithmetic(Exception):
+    """A node reads a tensor that is large, or that only a run gives."""
+
+
 class _Lowering:
     def __init__(self, stage: Stage, feeds: Sequence[Feed], builder: Builder) -> None:
         self.stage, self.builder = stage, builder
@@ -65,6 +71,7 @@ class _Lowering:
         self.values = dict(self.inputs)
         self.constants = dict(stage.constants)
         self.pending = list(reversed(stage.nodes))
+        self.folded: dict[Hashable, Sequence[Value | None]] = {}
         self.waiting: list[Node] = []
         self.loops: list[Loop] = []
         self.missing: set[str] = set()  # what the waiting nodes and the loops give
@@ -92,7 +99,42 @@ class _Lowering:
         elif node.op == control_flow.LOOP:
             self._add_loop(node)
         else:
-            self._define(node, self._call(node))
+            self._define(node, self._results(node))
+
+    def _results(self, node: Node) -> Sequence[Value | None]:
+        """Most nodes of an exported transformer compute shapes, and each layer the same ones."""
+        try:
+            inputs = self._contents([node.args, node.kwargs])
+        except _NotShapeArithmetic:
+            return self._call(node)
+        key = node.op, node.version, tuple(map(bool, node.outputs)), inputs
+        results = self.folded.get(key) or self._call(node)
+        if all(value is None or value.constant or value.sizes is not None for value in results):
+            self.folded[key] = results
+        return results
+
+    def _contents(self, argument: Any) -> Hashable:
+        """Equal for arguments that are equal in every run."""
+        if type(argument) is Ref:
+            value = self.values.get(argument.name)
+            if value and value.sizes is not None:
+                return value.dtype, value.shape, identity(value.sizes.flat)
+            argument = value.constant if value else self.constants[argument.name]
+            if argument is None:
+                raise _NotShapeArithmetic
+        if isinstance(argument, Constant):
+            argument = argument.array
+        if isinstance(argument, np.ndarray):
+            if argument.size > MAX_ELEMENTS:
+                raise _NotShapeArithmetic
+            return fingerprint(argument)
+        if isinstance(argument, dict):
+            return tuple(argument), self._contents(list(argument.values()))
+        return (
+            tuple(map(self._contents, argument))
+            if type(argument) in (list, tuple)
+            else repr(argument)
+        )
 
     def _call(self, node: Node) -> Sequence[Value | None]:
         args, kwargs = (map_leaves(part, Ref, self._resolve) for part in (node.args, node.kwargs))

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from phi_kernels import registry
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
 from phi_kernels.ir import sizes
-from phi_kernels.ir.graph import leaves
 from phi_kernels.ir.steps import dtype_name
 
 if TYPE_CHECKING:
@@ -157,6 +156,8 @@ class Operand:
         """As `numpy.take`."""
         if not isinstance(indices, Operand):
             indices = self.constant(indices, np.int64)
+        if indices.rank <= 1:
+            return self.apply("gather", indices, axis)
         taken = self.apply("gather", indices.reshape(indices.size), axis)
         return taken.replace_axis(axis, *indices.shape)
 
@@ -215,8 +216,11 @@ def call(builder: Builder, op: str, /, *args: Any, **kwargs: Any) -> list[Operan
         wide = next((w for w in _STAND_INS.get(given.dtype.name, ()) if w in dtypes), None)
         narrow = given.dtype
 
+    operands: list[Operand] = []
+
     def unwrap(argument: Any) -> Any:
         if isinstance(argument, Operand):
+            operands.append(argument)
             return (argument.cast(wide) if wide and argument.dtype == narrow else argument).value
         return [unwrap(each) for each in argument] if isinstance(argument, list) else argument
 
@@ -228,7 +232,6 @@ def call(builder: Builder, op: str, /, *args: Any, **kwargs: Any) -> list[Operan
         for index, result in enumerate(results[:-1] if "index_output" in tags else results):
             if result.dtype == wide:
                 results[index] = result.cast(narrow)
-    operands = list(leaves([args, kwargs], Operand))
     rounds = "exact" not in tags and any(each.is_half for each in operands)
     for result in results:
         result.roundings = max((each.roundings for each in operands), default=0) + rounds

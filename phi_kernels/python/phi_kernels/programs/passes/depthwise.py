@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from phi_kernels.ir.sizes import is_size
 from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.passes.matching import as_list
 from phi_kernels.programs.schedule import Schedule
@@ -29,7 +30,9 @@ def fuse_with_pointwise(schedule: Schedule, step: Step) -> Value | None:
     activations = [_activation(first), _activation(step)]
     if None in activations or first["data_format"] != step["data_format"]:
         return None
-    if first.out.size < _SMALLEST_IMAGE or first[1].size > _LARGEST_FILTER:
+    # Fusing a small image costs next to nothing, so one plan serves all sizes.
+    is_small = not is_size(first.out.size) and first.out.size < _SMALLEST_IMAGE
+    if is_small or first[1].size > _LARGEST_FILTER:
         return None
     if schedule.target.backend != "onednn" or not schedule.target.runs(_FUSED, step.out):
         return None
