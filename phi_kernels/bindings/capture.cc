@@ -84,10 +84,6 @@ bool IsCapturedArray(py::handle value) {
   return captured_arrays && py::type::handle_of(value).is(captured_arrays.attr("CapturedArray"));
 }
 
-py::object IndexDuringCapture(const DenseTensor& tensor, py::handle index) {
-  return captured_arrays.attr("index_constant")(NewTensor(DenseTensor(tensor)), index);
-}
-
 bool RunIfCaptured(Call& call) {
   const DenseTensor* captured = nullptr;
   call.ForEachInput([&](auto&, const DenseTensor& input) {

@@ -15,9 +15,6 @@ bool IsCaptured(const DenseTensor& tensor);
 pybind11::object CapturedArrayOf(const DenseTensor& tensor);
 bool IsCapturedArray(pybind11::handle value);
 
-// `tensor[index]` for a tensor that is not captured, while its index may be.
-pybind11::object IndexDuringCapture(const DenseTensor& tensor, pybind11::handle index);
-
 // Records and runs the call, if one of its inputs is captured.
 bool RunIfCaptured(Call& call);
 bool IsCapturing();

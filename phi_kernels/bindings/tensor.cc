@@ -1,14 +1,16 @@
 #include "bindings/tensor.h"
 
+#include <map>
+
 #include "bindings/capture.h"
 #include "bindings/device.h"
 #include "bindings/dlpack.h"
+#include "bindings/errors.h"
 #include "bindings/numpy.h"
 #include "phi/core/strided.h"
 
 namespace py = pybind11;
 using namespace py::literals;
-using namespace std::string_view_literals;
 
 namespace phi::python {
 namespace {
@@ -23,6 +25,17 @@ DenseTensor Constant(const DenseTensor& tensor) {
 }
 
 bool IsConstant(const DenseTensor& tensor) { return tensor.storage()->packed_forms(); }
+
+// `/` and `@` read it at each call, so it is spared pybind11's dispatch and NumPy's parsing.
+PyObject* GetDtype(PyObject* self, void*) try {
+  static auto& known = *new std::map<DataType, py::object>;
+  const DataType dtype = TensorOf(self).dtype();
+  py::object& found = known[dtype];
+  if (!found) found = ToNumpy(dtype);
+  return found.inc_ref().ptr();
+} catch (...) {
+  return RaiseCurrentException();
+}
 
 py::tuple Shape(const DenseTensor& tensor) {
   if (IsCaptured(tensor)) return CapturedArrayOf(tensor).attr("shape");
@@ -86,50 +99,14 @@ py::str Repr(const DenseTensor& tensor) {
               IsConstant(tensor) ? ", constant" : "");
 }
 
-// NumPy's / gives floats from integers, where divide truncates.
-void RequireFloats(const DenseTensor& operand) {
-  if (IsFloating(operand.dtype())) return;
-  Throw(ErrorCode::kWrongType, "/ needs floats, and the tensor is ", operand.dtype(),
-        "; cast it, or call phi.divide, which truncates");
-}
-
-void BindArithmetic(py::class_<DenseTensor>& tensor, py::module_& module) {
-  constexpr std::pair<const char*, const char*> kOperators[] = {{"add", "add"},
-                                                                {"sub", "subtract"},
-                                                                {"mul", "multiply"},
-                                                                {"truediv", "divide"},
-                                                                {"matmul", "matmul"}};
-  // The module keeps the functions alive.
-  for (const auto& [special, name] : kOperators) {
-    const py::handle function = module.attr(name);
-    const auto checked = [divides = std::string_view(name) == "divide"](py::handle self) {
-      if (divides) RequireFloats(self.cast<const DenseTensor&>());
-      return self;
-    };
-    tensor.def(StrCat("__", special, "__").c_str(),
-               [=](py::handle self, py::handle other) { return function(checked(self), other); });
-    tensor.def(StrCat("__r", special, "__").c_str(),
-               [=](py::handle self, py::handle other) { return function(other, checked(self)); });
-  }
-  const py::handle multiply = module.attr("multiply");
-  tensor.def("__neg__", [multiply](py::handle self) { return multiply(self, -1); });
-}
-
-// These are NumPy's, and give what NumPy gives.
+// These are NumPy's, and give what NumPy gives. tensor_members.py adds arithmetic and indexing.
 void BindThroughNumpy(py::class_<DenseTensor>& tensor) {
-  for (const char* name :
-       {"__len__", "__iter__", "__getitem__", "__bool__", "__int__", "__float__", "__eq__",
-        "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "item", "tolist"}) {
-    const bool gives_arrays = name == "__iter__"sv || name == "__getitem__"sv;
-    tensor.def(name,
-               [name, gives_arrays](const DenseTensor& self, const py::args& args) -> py::object {
-                 if (gives_arrays) RefuseIfTracked(self, "indexing");
-                 if (IsCaptured(self)) return CapturedArrayOf(self).attr(name)(*args);
-                 if (IsCapturing() && name == "__getitem__"sv && args.size() == 1) {
-                   return IndexDuringCapture(self, py::object(args[0]));
-                 }
-                 return ToNumpy(self).attr(name)(*args);
-               });
+  for (const char* name : {"__len__", "__bool__", "__int__", "__float__", "__eq__", "__ne__",
+                           "__lt__", "__le__", "__gt__", "__ge__", "item", "tolist"}) {
+    tensor.def(name, [name](const DenseTensor& self, const py::args& args) -> py::object {
+      if (IsCaptured(self)) return CapturedArrayOf(self).attr(name)(*args);
+      return ToNumpy(self).attr(name)(*args);
+    });
   }
 }
 
@@ -146,7 +123,6 @@ void BindTensor(py::module_& module) {
            }),
            "data"_a)
       .def_property_readonly("shape", Shape)
-      .def_property_readonly("dtype", [](const DenseTensor& self) { return ToNumpy(self.dtype()); })
       .def_property_readonly("ndim", Rank)
       .def_property_readonly("size", Size)
       .def_property_readonly("place", [](const DenseTensor& self) { return StrCat(self.place()); })
@@ -183,7 +159,9 @@ void BindTensor(py::module_& module) {
       .def("__deepcopy__",
            [](const DenseTensor& self, py::handle /*memo*/) { return Duplicate(self); })
       .def(py::pickle(&Pickle, &Unpickle));
-  BindArithmetic(tensor, module);
+  static PyGetSetDef dtype = {"dtype", GetDtype, nullptr, nullptr, nullptr};
+  tensor.attr("dtype") = py::reinterpret_steal<py::object>(
+      PyDescr_NewGetSet(reinterpret_cast<PyTypeObject*>(tensor.ptr()), &dtype));
   BindThroughNumpy(tensor);
 
   module.def(

@@ -178,7 +178,8 @@ def test_lists_take_the_dtype_of_their_company(entry):
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_float64_is_never_narrowed_in_silence(entry):
     call, want = ENTRIES[entry]
-    if entry in ("grad", "cotangent"):  # Nothing of float32 meets it; it takes the result's dtype.
+    # Nothing of float32 meets it; it takes the result's dtype; `*` widens the float32.
+    if entry in ("grad", "cotangent", "saved"):
         assert_array_equal(call(VALUES.astype(np.float64)), want)
         return
     with pytest.raises(phi.ArgumentTypeError, match=r"float64.*float32|float32.*float64"):

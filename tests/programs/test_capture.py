@@ -127,9 +127,9 @@ def caught_a_bad_index(x):
         (lambda x: x - x.numpy().mean(), "phi's operators"),
         (lambda x: phi.relu(np.array(phi.tanh(x))), "phi's operators"),
         (lambda x: phi.relu(np.from_dlpack(x)), "phi's operators"),
-        (lambda x: phi.relu(np.sin(x)), r"Use phi\.sin"),
-        (lambda x: x / np.sum(x), r"phi\.sum"),
-        (lambda x: x - np.mean(x), "phi's operators"),
+        (lambda x: phi.relu(np.cbrt(x)), "np.cbrt is not recorded"),
+        (lambda x: x / np.add.reduce(x), r"phi\.sum"),
+        (lambda x: x - np.median(x), "phi's operators"),
         (lambda x: np.concatenate([x, x]), "phi's operators"),
         (lambda x: np.where(x > 0, x, 0), r"phi\.where"),
         (lambda x: W[phi.argmax(x)], r"phi\.gather"),
@@ -148,7 +148,7 @@ def caught_a_bad_index(x):
         (lambda x: x * (7 in x[0]), r"phi\.where"),
         (lambda x: x[x > 0], r"phi\.where"),
         (lambda x: x[: phi.argmax(x)[0]], "Keep it a tensor"),
-        (lambda x: x * (x > 0).sum(), r"Use phi\.sum"),
+        (lambda x: x * (x > 0).any(), r"Use phi\.any"),
         (lambda x: x * x[0].strides[0], "phi's operators"),
         (lambda x: phi.scale(x, phi.max(x)), "an attribute"),
         (lambda x: phi.clip(x, 0, x[0, 0]), "Keep it a tensor"),
@@ -172,7 +172,6 @@ def caught_a_bad_index(x):
 def test_a_read_of_values_is_an_error_that_names_its_line(function, advice):
     assert_refused(function, np.ones((2, 3), np.float32), advice, check=False)
     assert phi.relu([-1.0]).tolist() == [0]
-    assert not hasattr(phi.Tensor, "__array_ufunc__")
 
 
 def padded_if_odd(x):

@@ -204,7 +204,7 @@ def test_an_error_leaves_nothing_behind():
 
 @pytest.mark.parametrize(
     "escape",
-    [np.asarray, np.from_dlpack, phi.constant, list, lambda x: x[0], lambda x: x.numpy(),
+    [np.asarray, np.from_dlpack, phi.constant, np.cbrt, lambda x: x.std(), lambda x: x.numpy(),
      pickle.dumps, lambda x: phi.scale(x, phi.sum(x)), lambda x: phi.full([2], phi.sum(x)),
      lambda x: phi.resize(np.ones((2, 2)), [4, 4], x),
      lambda x: phi.extra_attrs(fuse_alpha=phi.sum(x)),

@@ -10,6 +10,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from phi_kernels import _ops, cuda, plugins
+from phi_kernels import tensor_members as _tensor_members  # noqa: F401
 from phi_kernels._native import (
     Tensor,
     constant,
@@ -20,6 +21,9 @@ from phi_kernels._native import (
 )
 from phi_kernels._ops import *  # noqa: F403
 from phi_kernels.caches import CacheInfo, cache_info, clear_cache
+from phi_kernels.conveniences import arange as arange  # type: ignore[assignment]
+from phi_kernels.conveniences import attention as attention  # type: ignore[assignment]
+from phi_kernels.conveniences import ones, zeros
 from phi_kernels.errors import (
     ArgumentTypeError,
     ArgumentValueError,
@@ -73,6 +77,7 @@ __all__ = [
     "load",
     "load_plugin",
     "no_grad",
+    "ones",
     "operators",
     "profile",
     "push_sparse",
@@ -83,6 +88,7 @@ __all__ = [
     "stop_gradient",
     "value_and_grad",
     "vjp",
+    "zeros",
 ]
 __all__ += _ops.__all__
 

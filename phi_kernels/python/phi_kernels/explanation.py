@@ -12,6 +12,7 @@ from phi_kernels.errors import ArgumentTypeError
 from phi_kernels.registry import KernelInfo, kernels
 
 _PACKAGE = "phi_kernels"  # A plug-in's operators are published there, and not in _native.
+_HOMES = (_native.__name__, _PACKAGE, f"{_PACKAGE}.conveniences")
 
 
 class Explanation(NamedTuple):
@@ -59,13 +60,15 @@ def explain(op: Callable[..., object] | str, /, *args: Any, **kwargs: Any) -> Ex
     if isinstance(op, str):
         kernels(op)  # Refuses an unknown name, with a suggestion.
         op = getattr(sys.modules[_PACKAGE], op)
-    if getattr(op, "__module__", None) not in (_native.__name__, _PACKAGE) or not callable(op):
+    if getattr(op, "__module__", None) not in _HOMES or not callable(op):
         raise ArgumentTypeError(
             f"explain: op is {reprlib.repr(op)}; expected an operator, as in explain(phi.relu, x). "
             "explain_all takes any function"
         )
     kernels(op)
-    return explain_all(op, *args, **kwargs)[-1]
+    calls = explain_all(op, *args, **kwargs)
+    # attention may call operators after its own, to apply a mask.
+    return next((call for call in reversed(calls) if call.op == op.__name__), calls[-1])
 
 
 def explain_all(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> list[Explanation]:

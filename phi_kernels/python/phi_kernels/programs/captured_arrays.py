@@ -9,21 +9,14 @@ from __future__ import annotations
 import math
 import operator
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import Context
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import DTypeLike
 
 from phi_kernels import _native, registry
-from phi_kernels import _ops as phi
 from phi_kernels._native import Tensor
-from phi_kernels.ir.graph import leaves
-from phi_kernels.programs import captured_indexing, captured_ufuncs
 from phi_kernels.programs.dynamic_sizes import DynamicSize as DynamicSize
 from phi_kernels.programs.dynamic_sizes import shape_of
 from phi_kernels.programs.recording import open_recording_of
@@ -42,12 +35,8 @@ _INSTEAD = {
     "a branch": "Compute both sides, and choose with phi.where(condition, a, b)",
 }
 _KEEP_A_TENSOR = (
-    "Keep it a tensor, as in x * t, phi.minimum(x, t) or phi.elementwise_pow(x, t); to see its "
+    "Keep it a tensor, as in x * t, x ** t, phi.minimum(x, t) or phi.gather(array, t); to see its "
     "values, return it"
-)
-_NO_WRITES = (
-    "a write in place is not recorded. Make a new tensor, as in y = y + x or "
-    "phi.where(mask, new, old)"
 )
 
 
@@ -58,8 +47,21 @@ def refuse_to_read(tensor: Tensor, how: str) -> NoReturn:
     )
 
 
+def refuse_to_write(tensor: Tensor) -> NoReturn:
+    recording_of(tensor).refuse(
+        "a write in place is not recorded. Make a new tensor, as in y = y + x or "
+        "phi.where(mask, new, old)"
+    )
+
+
+def refuse_function(tensor: Tensor, written: str, name: str) -> NoReturn:
+    is_ours = name in registry.operators()
+    instead = f"phi.{name}" if is_ours else "one of phi's operators, such as phi.sum or phi.max"
+    recording_of(tensor).refuse(f"{written} is not recorded. Use {instead}")
+
+
 class CapturedArray(NDArrayOperatorsMixin):
-    """Operators take it as they take its tensor."""
+    """Operators take it as they take its tensor, whose members do its work."""
 
     def __init__(self, tensor: Tensor) -> None:
         self.tensor = _native.detach(tensor)
@@ -84,8 +86,9 @@ class CapturedArray(NDArrayOperatorsMixin):
     def fixed_shape(self) -> tuple[int, ...]:
         return tuple(map(operator.index, cast("tuple[int, ...]", self.shape)))
 
-    def astype(self, dtype: DTypeLike, copy: bool = True) -> CapturedArray:
-        return CapturedArray(Context().run(phi.cast, self.tensor, dtype))
+    @property
+    def T(self) -> CapturedArray:
+        return CapturedArray(self.tensor.T)
 
     def copy(self) -> CapturedArray:
         return self  # Nothing can write to it.
@@ -104,34 +107,21 @@ class CapturedArray(NDArrayOperatorsMixin):
     def __iter__(self) -> Iterator[CapturedArray]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, key: Any) -> CapturedArray:
-        return CapturedArray(Context().run(captured_indexing.index, self.tensor, _parts_of(key)))
+    def __getitem__(self, key: Any) -> Any:
+        return self.tensor[key]
 
     def __setitem__(self, key: object, value: object) -> NoReturn:
-        recording_of(self.tensor).refuse(_NO_WRITES)
+        refuse_to_write(self.tensor)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        recording = recording_of(self.tensor)
-        if "out" in options or method == "at":
-            recording.refuse(_NO_WRITES)
-        operands = list(map(_unwrapped, inputs))
-        for position, operand in enumerate(operands):
-            if isinstance(operand, Tensor):
-                if not captured_ufuncs.is_comparison(ufunc):
-                    _native.refuse_if_tracked(operand, "NumPy")
-                operands[position] = _native.detach(operand)
-        if method == "__call__" and not options:
-            # No scope reaches NumPy, so none reaches the operators that stand for it.
-            result = Context().run(captured_ufuncs.apply, ufunc, operands)
-            if result is not None:
-                return CapturedArray(result)
-            self._refuse_function(f"np.{ufunc.__name__}", ufunc.__name__)
-        self._refuse_function(f"np.{ufunc.__name__}.{method}".removesuffix(".__call__"), "")
+        return self.tensor.__array_ufunc__(ufunc, method, *inputs, **options)
 
-    def __getattr__(self, name: str) -> NoReturn:
+    def __getattr__(self, name: str) -> Callable[..., CapturedArray]:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"an array has no attribute {name!r}")
-        self._refuse_function(f"an array's .{name}", "transpose" if name == "T" else name)
+        if not hasattr(Tensor, name):
+            refuse_function(self.tensor, f"an array's .{name}", name)
+        return lambda *args, **options: CapturedArray(getattr(self.tensor, name)(*args, **options))
 
     def __repr__(self) -> str:
         """Printing neither fails nor holds the program to anything."""
@@ -164,66 +154,6 @@ class CapturedArray(NDArrayOperatorsMixin):
         refuse_to_read(self.tensor, _TO_A_NUMBER)
 
     tolist = __float__ = __int__ = __index__ = __round__ = item
-
-    def _refuse_function(self, written: str, name: str) -> NoReturn:
-        is_ours = name in registry.operators()
-        instead = f"phi.{name}" if is_ours else "one of phi's operators, such as phi.sum or phi.max"
-        recording_of(self.tensor).refuse(f"{written} is not recorded. Use {instead}")
-
-
-def index_constant(tensor: Tensor, key: Any) -> Any:
-    """`tensor[key]`, for a tensor that is not captured."""
-    parts = _parts_of(key)
-    bounds = [(p.start, p.stop, p.step) if isinstance(p, slice) else p for p in parts]
-    has_sizes = next(leaves(bounds, DynamicSize), None) is not None
-    if not has_sizes and not any(map(_native.is_captured, leaves(parts, Tensor))):
-        return tensor.numpy()[key]
-    return CapturedArray(Context().run(captured_indexing.index, _native.detach(tensor), parts))
-
-
-def _parts_of(key: Any) -> list[Any]:
-    return list(map(_unwrapped, key if isinstance(key, tuple) else [key]))
-
-
-def _unwrapped(value: Any) -> Any:
-    return value.tensor if isinstance(value, CapturedArray) else value
-
-
-def _tensor_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-    for operand in map(_unwrapped, [*inputs, *options.get("out", ()), options.get("where")]):
-        if isinstance(operand, Tensor) and _native.is_captured(operand):
-            return CapturedArray(operand).__array_ufunc__(ufunc, method, *inputs, **options)
-    written = [*options.get("out", ()), *inputs[: method == "at"]]
-    if any(isinstance(target, Tensor) for target in written):
-        return NotImplemented
-    if isinstance(options.get("where"), Tensor):
-        options["where"] = options["where"].numpy()
-    arrays = (x.numpy() if isinstance(x, Tensor) else x for x in inputs)
-    return getattr(ufunc, method)(*arrays, **options)
-
-
-_lock = threading.Lock()
-_listeners = 0
-
-
-@contextmanager
-def numpy_operators_recorded() -> Iterator[None]:
-    """Has NumPy hand `array * tensor` to us.
-
-    It looks for the method on the type. Tensor has it only meanwhile, since it slows NumPy's calls
-    on every tensor, and libraries such as Dask treat a type that has it differently.
-    """
-    global _listeners
-    with _lock:
-        _listeners += 1
-        Tensor.__array_ufunc__ = _tensor_ufunc  # type: ignore[attr-defined]
-    try:
-        yield
-    finally:
-        with _lock:
-            _listeners -= 1
-            if not _listeners:
-                del Tensor.__array_ufunc__  # type: ignore[attr-defined]
 
 
 _native.set_captured_arrays(sys.modules[__name__])

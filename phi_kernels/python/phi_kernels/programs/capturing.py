@@ -16,10 +16,11 @@ from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Unsupporte
 from phi_kernels.ir.constants import fingerprint
 from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, map_leaves
 from phi_kernels.ir.steps import signature
-from phi_kernels.programs.captured_arrays import CapturedArray, numpy_operators_recorded
+from phi_kernels.programs.captured_arrays import CapturedArray
 from phi_kernels.programs.program import Optimize, Program
 from phi_kernels.programs.recording import Recording
 from phi_kernels.programs.source_lines import user_line
+from phi_kernels.tensor_members import open_captures
 
 
 def capture(
@@ -59,8 +60,11 @@ def _record(
     function: Callable[..., Any], specs: list[TensorSpec], examples: list[Tensor]
 ) -> Recording:
     recording = Recording(specs, examples)
-    with numpy_operators_recorded():
+    open_captures.append(recording)
+    try:
         recording.call(lambda *inputs: _add_outputs(recording, function(*inputs)))
+    finally:
+        open_captures.remove(recording)
     return recording
 
 

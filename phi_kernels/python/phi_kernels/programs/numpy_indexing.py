@@ -22,11 +22,18 @@ Item = int | slice | Tensor | None
 
 
 def index(x: Tensor, key: Sequence[Any]) -> Tensor:
-    """`x[*key]`. Either `x` or an array in the key is captured."""
+    """`x[*key]`."""
     parts = [_parsed(part) for part in key]
     items = _for_each_axis(x, parts)
     if not any(isinstance(item, Tensor) for item in items):
         return _sliced(x, items)
+    try:
+        return _gathered(x, parts, items)
+    except ArgumentValueError as error:
+        raise IndexError(str(error)) from None
+
+
+def _gathered(x: Tensor, parts: Sequence[Any], items: Sequence[Item]) -> Tensor:
     # Beside an array, an int counts as one. NumPy puts the axes of all these where they stood if
     # they stood side by side, and otherwise first.
     written = [i for i, part in enumerate(parts) if isinstance(part, int | Tensor | np.ndarray)]
@@ -69,9 +76,7 @@ def _parsed(part: Any) -> Any:
     if array.dtype == bool and array.ndim:
         return array
     if array.dtype.kind not in "iu":
-        raise IndexError(
-            "capture: an index is an int, a slice, ..., None, or an array of integers or bools"
-        )
+        raise IndexError("an index is an int, a slice, ..., None, or an array of integers or bools")
     if isinstance(array, Tensor):
         return array
     return Tensor(array.astype(np.int64)) if array.ndim else int(array)
