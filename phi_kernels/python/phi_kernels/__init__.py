@@ -21,8 +21,8 @@ from phi_kernels._native import (
 )
 from phi_kernels._ops import *  # noqa: F403
 from phi_kernels.caches import CacheInfo, cache_info, clear_cache
-from phi_kernels.conveniences import arange as arange  # type: ignore[assignment]
-from phi_kernels.conveniences import attention as attention  # type: ignore[assignment]
+from phi_kernels.conveniences import arange as arange
+from phi_kernels.conveniences import attention as attention
 from phi_kernels.conveniences import ones, zeros
 from phi_kernels.errors import (
     ArgumentTypeError,

@@ -32,7 +32,7 @@ def _reshape(x: Tensor, *shape: Any, order: str = "C", copy: bool | None = None)
         raise ArgumentTypeError("reshape: the shape is missing")
     if order not in ("C", "F") or copy is not None:
         return None
-    sizes = [n if isinstance(n, DynamicSize) else max(n, -1) for n in _listed(shape)]
+    sizes: list[Any] = [n if isinstance(n, DynamicSize) else max(n, -1) for n in _listed(shape)]
     if order == "C":
         result = phi.reshape(x, sizes)
     else:
@@ -111,7 +111,7 @@ def _reduced_axes(x: Tensor, axis: Any) -> tuple[int, ...] | None:
 def _listed(arguments: tuple[Any, ...]) -> list[Any]:
     """Of `f(2, 3)` or `f((2, 3))`."""
     first = arguments[0]
-    is_list = isinstance(first, list | tuple | range) or getattr(first, "ndim", 0)
+    is_list = isinstance(first, list | tuple | range) or getattr(first, "ndim", 0) > 0
     return list(first if is_list and len(arguments) == 1 else arguments)
 
 

@@ -37,8 +37,6 @@ ARITHMETIC = _operators(
     positive="assign",
 )
 
-_Kind = np.dtype[Any] | type[int] | type[float]
-
 
 def apply(ufunc: np.ufunc, operands: Sequence[Any]) -> Tensor | None:
     """None if we have no operator that gives what NumPy would."""
@@ -69,16 +67,15 @@ def has_kernel(op: str, dtype: np.dtype[Any]) -> bool:
     return dtype.isnative and any(kernel.dtype == dtype.name for kernel in registry.kernels(op))
 
 
-def _kind(operand: Any) -> _Kind:
-    """All that NumPy's promotion looks at."""
+def _kind(operand: Any) -> Any:
+    """All that NumPy's promotion looks at: a dtype, or int or float for Python's numbers."""
     if isinstance(operand, DynamicSize):
         operand = operand.example
-    kind: _Kind = type(operand) if type(operand) in (int, float) else operand.dtype
-    return kind
+    return type(operand) if type(operand) in (int, float) else operand.dtype
 
 
 @cache
-def _dtype_of_work(ufunc: np.ufunc, *kinds: _Kind) -> np.dtype[Any] | None:
+def _dtype_of_work(ufunc: np.ufunc, *kinds: Any) -> np.dtype[Any] | None:
     """NumPy's rules differ between its releases, so it is asked. None if no kernel takes it."""
     if any(isinstance(kind, np.dtype) and kind.kind in "OSUMm" for kind in kinds):
         return None
