@@ -9,6 +9,10 @@ import builtins as _builtins
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+if _TYPE_CHECKING:  # These replace their operators, and mypy keeps a name's first type.
+    from phi_kernels.conveniences import arange as arange
+    from phi_kernels.conveniences import attention as attention
+
 from phi_kernels import _ops, cuda, plugins
 from phi_kernels import tensor_members as _tensor_members  # noqa: F401
 from phi_kernels._native import (
@@ -19,7 +23,7 @@ from phi_kernels._native import (
     set_cache_capacity,
     set_num_threads,
 )
-from phi_kernels._ops import *  # noqa: F403
+from phi_kernels._ops import *  # type: ignore[assignment]  # noqa: F403
 from phi_kernels.caches import CacheInfo, cache_info, clear_cache
 from phi_kernels.conveniences import arange as arange
 from phi_kernels.conveniences import attention as attention
