@@ -73,7 +73,9 @@ class Gpu final : public Device {
       Throw(ErrorCode::kUnsupported, "on cuda, a tensor that is written in place must have no ",
             "gaps, and this one has ", DescribeLayout(target));
     }
-    CopyInOrder(GPUContext::ForThisThread(), source, target, target.AxisOrder());
+    const GPUContext& context = GPUContext::ForThisThread();
+    context.AddressToOverwrite(target);
+    CopyInOrder(context, source, target, target.AxisOrder());
   }
 
   void Synchronize() override {

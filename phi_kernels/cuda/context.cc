@@ -40,6 +40,12 @@ void* GPUContext::Address(const DenseTensor& tensor) const {
   return tensor.raw_data();
 }
 
+void* GPUContext::AddressToOverwrite(const DenseTensor& tensor) const {
+  void* address = Address(tensor);
+  cuda::CachingAllocator::Instance().Overwrite(*tensor.storage(), cuda::Stream::OfThisThread());
+  return address;
+}
+
 cuda::Buffer GPUContext::BufferOf(const DenseTensor& tensor) const {
   return {Address(tensor), cuda::ElementOf(tensor.dtype())};
 }

@@ -20,6 +20,8 @@ class PHI_API GPUContext : public DeviceContext {
   // Where a tensor lies. Asking orders this thread's stream behind the one that made the tensor, so
   // kernels take every input's address from here.
   void* Address(const DenseTensor& tensor) const;
+  // For an argument that a kernel writes in place. It also waits for the reads queued elsewhere.
+  void* AddressToOverwrite(const DenseTensor& tensor) const;
   cuda::Buffer BufferOf(const DenseTensor& tensor) const;
   // Without data if there is no tensor.
   cuda::Buffer BufferOf(const DenseTensor* tensor) const {

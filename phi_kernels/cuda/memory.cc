@@ -54,6 +54,17 @@ void CachingAllocator::Use(Storage& storage, Stream& stream) {
   }
 }
 
+void CachingAllocator::Overwrite(Storage& storage, Stream& stream) {
+  if (!dynamic_cast<BorrowedStorage*>(&storage)) {
+    const Lock lock(mutex_);
+    const auto found = live_.find(storage.data());
+    if (found != live_.end() && !found->second.lent) {
+      return PHI_CUDA_CHECK(found->second.usage.Precede(stream));
+    }
+  }
+  PHI_CUDA_CHECK(SynchronizeDevice());  // Shared memory has readers that we do not know.
+}
+
 void CachingAllocator::MarkLent(const Storage& storage) {
   const Lock lock(mutex_);
   if (const auto found = live_.find(storage.data()); found != live_.end())

@@ -18,6 +18,8 @@ class CachingAllocator final : public Allocator {
 
   // Call this before queueing work that reads `storage` on `stream`.
   void Use(Storage& storage, Stream& stream);
+  // And then this, before work that writes to it, unless the same call has allocated it.
+  void Overwrite(Storage& storage, Stream& stream);
   // Streams that we do not know may read it from now on.
   void MarkLent(const Storage& storage);
   // Another library's memory, which is ready on `stream`. It goes back once our work on it is done.

@@ -8,7 +8,9 @@
 namespace phi::cuda {
 
 Stream::Stream() {
-  PHI_CUDA_CHECK(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking));
+  // CUDA keeps a blocking stream in order with the legacy default stream, on which PyTorch works.
+  // DLPack orders the two only at an exchange, and memory stays shared after that.
+  PHI_CUDA_CHECK(cudaStreamCreateWithFlags(&handle_, cudaStreamDefault));
   PHI_CUDA_CHECK(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming));
 }
 
@@ -17,6 +19,10 @@ Stream& Stream::OfThisThread() {
   PHI_CUDA_CHECK(cudaGetDevice(&current));
   PHI_CHECK(current == kPlace.device, "this thread's current CUDA device is ", current,
             "; expected ", kPlace.device, ". CUDA_VISIBLE_DEVICES chooses which GPU that is");
+  // A new thread has no current context, which cuBLASLt needs and cudaGetDevice does not give it.
+  thread_local bool has_context = false;
+  if (!has_context) PHI_CUDA_CHECK(cudaSetDevice(current));
+  has_context = true;
   return *PerThread([] { return new Stream; });
 }
 
@@ -33,11 +39,11 @@ void Usage::Add(Stream& reader) {
   readers_.push_back(&reader);
 }
 
-cudaError_t Usage::Join() const {
+cudaError_t Usage::Precede(const Stream& writer) const {
   for (Stream* reader : readers_) {
-    if (const cudaError_t status = reader->Precede(owner_->handle())) return status;
+    if (const cudaError_t status = reader->Precede(writer.handle())) return status;
   }
-  return cudaSuccess;
+  return owner_->Precede(writer.handle());
 }
 
 cudaError_t SynchronizeDevice() {

@@ -31,16 +31,17 @@ class Stream {
   std::mutex event_mutex_;
 };
 
-// The streams that have touched some memory. Only its owner writes to it, within the call that
-// makes it, so each other stream has to wait for the owner only once.
+// The streams that have touched some memory. Its owner writes to it within the call that makes it,
+// and a call in place ends its write before it returns. So a reader waits for the owner only once.
 class Usage {
  public:
   explicit Usage(Stream& owner) : owner_(&owner) {}
 
   Stream& owner() const { return *owner_; }
   void Add(Stream& reader);
-  // Makes the owner wait for every reader. After that, work on the owner may overwrite the memory.
-  cudaError_t Join() const;
+  // Makes `writer` wait for all of them. After that, its work may overwrite the memory.
+  cudaError_t Precede(const Stream& writer) const;
+  cudaError_t Join() const { return Precede(*owner_); }
 
  private:
   Stream* owner_;

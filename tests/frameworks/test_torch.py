@@ -226,3 +226,8 @@ def test_push_sparse_follows_pytorchs_adagrad(torch, normal):
         optimizer.step()
         push_sparse(table, keys, grads, 0.1, optimizer="adagrad", moment=moment, padding_idx=0)
     torch.testing.assert_close(table, layer.weight)
+
+
+def test_cuda_graphs_leave_the_operators_out(torch, ops):
+    overloads = [getattr(torch.ops.phi, op).default for op in OPERATORS]
+    assert all(torch.Tag.cudagraph_unsafe in each.tags for each in overloads)

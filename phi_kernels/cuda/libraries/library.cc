@@ -17,7 +17,10 @@ std::string WhyNotLibrary(const Call& call) {
 void Check(cudnnStatus_t status, const char* call) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   ErrorCode code = ErrorCode::kInternal;
-  if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) code = ErrorCode::kUnsupported;
+  const int category = CUDNN_STATUS_CATEGORY(status);
+  if (category == CUDNN_STATUS_NOT_SUPPORTED || category == CUDNN_STATUS_BAD_PARAM) {
+    code = ErrorCode::kUnsupported;
+  }
   if (status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
       status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED) {
     code = ErrorCode::kOutOfMemory;
@@ -28,7 +31,9 @@ void Check(cudnnStatus_t status, const char* call) {
 void Check(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   ErrorCode code = ErrorCode::kInternal;
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) code = ErrorCode::kUnsupported;
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE) {
+    code = ErrorCode::kUnsupported;
+  }
   if (status == CUBLAS_STATUS_ALLOC_FAILED) code = ErrorCode::kOutOfMemory;
   Throw(code, Callee(call), " gave ", cublasLtGetStatusName(status));
 }

@@ -51,7 +51,8 @@ namespace cuda {
 // Both libraries read scaling factors as float for float32, float16 and bfloat16 alike.
 inline constexpr float kOne = 1, kZero = 0;
 
-// "Not supported" declines the call, which then goes to a native kernel.
+// "Not supported" declines the call, which then goes to a native kernel. So does "bad parameter":
+// the call has passed our own checks, and the libraries also say that of layouts that they lack.
 void Check(cudnnStatus_t status, const char* call);
 void Check(cublasStatus_t status, const char* call);
 

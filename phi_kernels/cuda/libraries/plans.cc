@@ -71,6 +71,7 @@ bool IsPointwise(const ConvGeometry& g) {
 PoolPlan PlanPool(const PoolGeometry& g, bool channels_last) {
   Require(!g.adaptive, "cuDNN has no windows of unequal size");
   Require(!g.is_max, "cuDNN starts a maximum at a finite number, which hides a window of -inf");
+  Require(!channels_last || g.spatial_rank() < 3, "cuDNN is not known to pool NDHWC");
   double terms = 1;
   for (int axis = 0; axis < g.spatial_rank(); ++axis) {
     RequireSameWindows(g.input[axis + 2], g.output[axis + 2], g.kernel[axis], g.strides[axis],

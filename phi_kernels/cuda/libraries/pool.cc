@@ -6,6 +6,9 @@ namespace {
 
 struct Pooling {
   Pooling(const PoolGeometry& g, const DenseTensor& x) : order(cuda::ImageOrderLike(x)) {
+    if (x.dtype() == DataType::BFLOAT16) {
+      Throw(ErrorCode::kUnsupported, "cuDNN is not known to pool bfloat16");
+    }
     const cuda::PoolPlan plan = cuda::PlanPool(g, order[1] != 1);
     input = cuda::Describe(plan.input, x.dtype());
     output = cuda::Describe(plan.output, x.dtype());

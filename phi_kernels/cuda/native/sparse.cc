@@ -59,9 +59,9 @@ DenseTensor SortKeys(const GPUContext& dev_ctx, const SparsePush& push, int posi
   return from.View({count}, {1});
 }
 
-cuda::StridedRows StridedRowsOf(const GPUContext& dev_ctx, const DenseTensor* matrix) {
+cuda::StridedRows RowsToUpdate(const GPUContext& dev_ctx, const DenseTensor* matrix) {
   if (!matrix) return {};
-  return {static_cast<float*>(dev_ctx.Address(*matrix)), matrix->strides()[0],
+  return {static_cast<float*>(dev_ctx.AddressToOverwrite(*matrix)), matrix->strides()[0],
           matrix->strides()[1]};
 }
 
@@ -78,6 +78,8 @@ void PushRows(const GPUContext& dev_ctx, const SparsePush& push) {
     entries.push_back(EmptyWords(dev_ctx, count));
     grads.push_back(dev_ctx.Empty({DataType::FLOAT32, {count, width}}));
   }
+  const cuda::StridedRows table = RowsToUpdate(dev_ctx, push.table);
+  const cuda::StridedRows moment = RowsToUpdate(dev_ctx, push.moment);
   for (size_t level = 0; level < entries.size(); ++level) {
     const bool is_last = level + 1 == entries.size();
     PHI_CUDA_CHECK(cuda::LaunchMerge(
@@ -85,9 +87,8 @@ void PushRows(const GPUContext& dev_ctx, const SparsePush& push) {
         {entries[level].data<int64_t>(), static_cast<const float*>(dev_ctx.Address(grads[level])),
          entries[level].numel(), width, position_bits,
          is_last ? nullptr : entries[level + 1].data<int64_t>(),
-         is_last ? nullptr : grads[level + 1].data<float>(), StridedRowsOf(dev_ctx, push.table),
-         StridedRowsOf(dev_ctx, push.moment), static_cast<float>(push.learning_rate),
-         static_cast<float>(push.epsilon)}));
+         is_last ? nullptr : grads[level + 1].data<float>(), table, moment,
+         static_cast<float>(push.learning_rate), static_cast<float>(push.epsilon)}));
   }
 }
 

@@ -46,6 +46,15 @@ def test_each_side_waits_for_the_others_stream(run_with_cuda, on_a_side_stream):
     """)
 
 
+def test_a_wrapper_stays_in_order_with_pytorchs_default_stream():
+    x = torch.zeros(2**20, device="cuda")
+    wrapped = phi.Tensor(x)
+    for turn in range(1, 5):
+        torch.cuda._sleep(10**8)
+        x += 1
+        assert (phi.relu(wrapped).numpy() == turn).all()
+
+
 def test_memory_that_pytorch_still_reads_is_not_reused(run_with_cuda):
     run_with_cuda("""
         import torch

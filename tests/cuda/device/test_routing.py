@@ -1,5 +1,6 @@
 """Which of the two kernel sets gets a call."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -29,6 +30,15 @@ def test_what_cudnn_cannot_do_goes_to_a_native_kernel(agrees, normal):
         (phi.pool2d, [4], dict(adaptive=True), "unequal size"),
     ]:
         explanation = agrees(op, x, *args, terms=36, **attrs)
+        assert explanation.kernel.name == "native" and reason in explanation.rejected[0]
+
+
+def test_cudnn_pools_neither_bfloat16_nor_ndhwc(agrees, normal):
+    for op, x, layout, reason in [
+        (phi.pool2d, normal(2, 4, 6, 6, dtype=ml_dtypes.bfloat16), "NCHW", "bfloat16"),
+        (phi.pool3d, normal(2, 4, 4, 4, 3), "NDHWC", "NDHWC"),
+    ]:
+        explanation = agrees(op, x, 2, pooling_type="avg", data_format=layout, terms=8)
         assert explanation.kernel.name == "native" and reason in explanation.rejected[0]
 
 

@@ -1,11 +1,13 @@
 import gc
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import phi_kernels as phi
+from phi_kernels.sparse import push_sparse
 
 VALUES = np.arange(24, dtype=np.float32).reshape(2, 3, 4) - 5
 
@@ -135,3 +137,43 @@ def test_tensors_cross_threads(run_with_cuda):
             phi.cuda.synchronize()
             assert queued.tolist() == [4] * 1000
     """)
+
+
+def test_a_new_thread_may_begin_with_a_library_call(run_with_cuda):
+    """It inherits a stream, a handle and pooled memory, so it asks nothing of the runtime first."""
+    run_with_cuda("""
+        import time
+        from concurrent.futures import ThreadPoolExecutor
+
+        def on_a_new_thread(job):
+            with ThreadPoolExecutor(1) as thread:
+                result = thread.submit(job).result()
+            time.sleep(0.1)  # A thread leaves its stream a moment after it has been joined.
+            return result
+
+        x = on_a_new_thread(lambda: phi.Tensor(np.ones((4, 4), np.float32)).to("cuda"))
+        for _ in range(3):
+            assert on_a_new_thread(lambda: (x @ x).tolist()) == [[4] * 4] * 4
+    """)
+
+
+@pytest.mark.parametrize("owner_writes", [True, False])
+@pytest.mark.parametrize("call", ["add_", "sgd", "adagrad"])
+def test_a_call_in_place_waits_for_the_reads_of_other_threads(cuda, call, owner_writes):
+    x, table, ones = (cuda(np.ones((4, 2), np.float32)) for _ in range(3))
+    keys = cuda(np.arange(4))
+    write = {
+        "add_": lambda: phi.add_(x, ones),
+        "sgd": lambda: push_sparse(x, keys, ones, 0.5),
+        "adagrad": lambda: push_sparse(table, keys, ones, 0.5, optimizer="adagrad", moment=x),
+    }[call]
+    with ThreadPoolExecutor(1) as other:
+        if owner_writes:
+            earlier = other.submit(phi.relu, x).result()
+            write()
+        else:
+            other.submit(lambda: [phi.relu(each) for each in (x, table, ones)]).result()
+            other.submit(keys.tolist).result()
+            earlier = phi.relu(x)
+            other.submit(write).result()
+        assert (earlier.numpy() == 1).all() and (x.numpy() != 1).all()

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -209,6 +210,11 @@ cudnnStatus_t Pool(bool gradient, cudnnHandle_t handle, cudnnPoolingDescriptor_t
                    cudnnTensorDescriptor_t xd, const void* x_data, cudnnTensorDescriptor_t yd,
                    const void* y_data) {
   const Tensor x(xd, x_data), y(yd, y_data);
+  // Paddle sends cuDNN neither bfloat16 nor NDHWC, so we assume the worst.
+  if (x.memory.type == CUDA_R_16BF || (x.rank == 5 && x.strides[4] != 1) ||
+      emulator::Fails("cudnnPooling")) {
+    return CUDNN_STATUS_BAD_PARAM;
+  }
   Windows windows;
   Index window{1, 1, 1};
   cudnnPoolingMode_t mode;
@@ -234,7 +240,7 @@ cudnnStatus_t Pool(bool gradient, cudnnHandle_t handle, cudnnPoolingDescriptor_t
                                    ? window[0] * window[1] * window[2]
                                    : real.size();
         const int o = y.At(n, c, out);
-        if (mode == CUDNN_POOLING_MAX) results[o] = -INFINITY;
+        if (mode == CUDNN_POOLING_MAX) results[o] = -FLT_MAX;  // As in the real library.
         for (int i : real) {
           if (gradient) {
             results[i] += y.memory[o] / divisor;
@@ -428,7 +434,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
                               cublasLtMatrixLayout_t cd, void* d_data, cublasLtMatrixLayout_t dd,
                               const cublasLtMatmulAlgo_t* algorithm, void*, size_t,
                               cudaStream_t stream) {
-  if (emulator::Fails(__func__)) return CUBLAS_STATUS_EXECUTION_FAILED;
+  // Some of the real kernels are launched through the driver, which makes no context current.
+  if (emulator::Fails(__func__) || !emulator::HasContext()) return CUBLAS_STATUS_EXECUTION_FAILED;
+  if (emulator::Fails("cublasLtArguments")) return CUBLAS_STATUS_INVALID_VALUE;
   constexpr auto get = cublasLtMatmulDescGetAttribute;
   const auto code = [&](auto name) { return Read<int32_t>(get, operation, name); };
   const Matrices a(ad, a_data, code(CUBLASLT_MATMUL_DESC_TRANSA) == CUBLAS_OP_T,

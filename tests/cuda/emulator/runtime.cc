@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -26,6 +27,7 @@ struct CUstream_st {
 
   std::deque<std::function<void()>> queued;
   size_t done = 0;
+  bool blocking = false;  // It takes turns with the default stream.
 };
 
 struct CUevent_st {
@@ -51,6 +53,7 @@ struct Machine {
 };
 Machine& machine = *new Machine;
 thread_local int current_device = 0;
+thread_local bool has_context = false;
 
 CUstream_st& Resolve(cudaStream_t stream) {
   const bool is_default = !stream || stream == cudaStreamLegacy || stream == cudaStreamPerThread;
@@ -61,6 +64,7 @@ template <typename Body>
 cudaError_t Api(const char* function, Body body) {
   const std::lock_guard lock(machine.mutex);
   if (Fails(function)) return cudaErrorUnknown;
+  has_context |= !std::string_view(function).starts_with("cudaGet");
   if constexpr (std::is_void_v<decltype(body())>) {
     body();
     return cudaSuccess;
@@ -73,8 +77,15 @@ cudaError_t Api(const char* function, Body body) {
 
 void Enqueue(cudaStream_t stream, std::function<void()> work) {
   const std::lock_guard lock(machine.mutex);
-  Resolve(stream).queued.push_back(std::move(work));
+  CUstream_st &own = Resolve(stream), &legacy = machine.streams.front();
+  for (CUstream_st& other : machine.streams) {
+    const bool takes_turns = &own == &legacy ? other.blocking : own.blocking && &other == &legacy;
+    if (takes_turns) own.queued.push_back([&other, mark = other.mark()] { other.RunUpTo(mark); });
+  }
+  own.queued.push_back(std::move(work));
 }
+
+bool HasContext() { return has_context; }
 
 bool Fails(const char* function) {
   const std::lock_guard lock(machine.mutex);
@@ -141,8 +152,11 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int) {
   return name == cudaDevAttrMultiProcessorCount ? cudaSuccess : cudaErrorInvalidValue;
 }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
-  return Api(__func__, [&] { *stream = &machine.streams.emplace_back(); });
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return Api(__func__, [&] {
+    *stream = &machine.streams.emplace_back();
+    (*stream)->blocking = flags != cudaStreamNonBlocking;
+  });
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {

@@ -43,6 +43,16 @@ def test_a_library_that_has_no_algorithm_leaves_the_call_to_a_native_kernel(
         assert agrees(op, x, x, terms=169).kernel.name == "native"
 
 
+def test_a_library_that_refuses_its_arguments_leaves_the_call_to_a_native_kernel(
+    agrees, runtime, normal
+):
+    x = normal(1, 1, 4, 4)
+    runtime.emulator_fail(b"cudnnPooling")
+    assert "BAD_PARAM" in agrees(phi.pool2d, x, 2, pooling_type="avg", terms=4).rejected[0]
+    runtime.emulator_fail(b"cublasLtArguments")
+    assert "INVALID_VALUE" in agrees(phi.matmul, x, x, terms=4).rejected[0]
+
+
 def test_the_extras_steer_the_choice_of_algorithm(agrees, normal):
     """The stand-in ranks an FFT first, and then algorithm 1, with 2 MiB, unless it is timing."""
 
@@ -97,6 +107,33 @@ def test_a_consumers_stream_is_ordered_both_ways(run_with_cuda, emulated):
         assert (seen == 2).all()
     """
     run_with_cuda(script, emulated / "libemulated_runtime.so")
+
+
+def test_shared_memory_stays_in_order_with_the_default_stream(cuda, runtime):
+    """PyTorch works on that stream, and may write to a tensor long after it was wrapped."""
+    array, twos, threes = (np.full(10, value, np.float32) for value in (1, 2, 3))
+    wrapped = phi.Tensor(OnDevice(array))
+    queue_copy(runtime, array, twos, None)
+    assert phi.relu(wrapped).tolist() == [2] * 10
+    earlier = phi.relu(wrapped)
+    queue_copy(runtime, array, threes, None)
+    runtime.cudaStreamSynchronize(None)
+    assert (earlier.tolist(), array.tolist()) == ([2] * 10, [3] * 10)
+
+
+def test_a_call_in_place_waits_for_another_librarys_reads(cuda, runtime):
+    stream = ctypes.c_void_p()
+    runtime.cudaStreamCreateWithFlags(ctypes.byref(stream), 1)
+    array, seen = np.ones(10, np.float32), np.zeros(10, np.float32)
+    queue_copy(runtime, seen, array, stream)
+    phi.add_(phi.Tensor(OnDevice(array)), cuda(array))
+    runtime.cudaStreamSynchronize(stream)
+    assert (seen.tolist(), array.tolist()) == ([1] * 10, [2] * 10)
+
+
+def queue_copy(runtime, target, source, stream):
+    addresses = (ctypes.c_void_p(each.ctypes.data) for each in (target, source))
+    runtime.cudaMemcpyAsync(*addresses, ctypes.c_size_t(source.nbytes), 3, stream)
 
 
 class OnDevice:

@@ -22,7 +22,8 @@ from phi_kernels.torch.schemas import declaration, has_symbolic_lists, vjp_decla
 __all__ = ["register_operators"]
 
 _NAMESPACE = "phi"
-_TAGS = [torch.Tag.pt2_compliant_tag]
+# On a GPU a call allocates and waits for its stream, and a CUDA graph can record neither.
+_TAGS = [torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe]
 _library: Any = torch.library.Library(_NAMESPACE, "DEF")  # type: ignore[no-untyped-call]
 _functions: dict[str, Callable[..., Any]] = {}
 
