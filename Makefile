@@ -130,11 +130,11 @@ test-cuda-emulated: build .venv/has-test .venv/has-cuda
 	  tests/cuda/device tests/cuda/emulator tests/programs/test_on_gpu.py
 
 # What benchmarks/run_on_gpu.sh needs, PyTorch aside, on a machine without a network.
-# GPU_PYTHON is that machine's version of Python, such as 3.12.
-gpu-wheels: .venv/pyvenv.cfg
+# GPU_PYTHON is that machine's version of Python, such as 3.12, and GPU_HAS a file with its `pip freeze`.
+gpu-wheels: .venv/has-base
 	$(BIN)/python cmake/requirements.py gpu > .venv/gpu-wheels.txt
-	$(BIN)/pip download --quiet --dest dist/gpu-wheels --requirement .venv/gpu-wheels.txt \
-	  --only-binary=:all: $(if $(GPU_PYTHON),--python-version=$(GPU_PYTHON))
+	$(BIN)/python cmake/gpu_wheels.py .venv/gpu-wheels.txt dist/gpu-wheels \
+	  $(if $(GPU_PYTHON),--python=$(GPU_PYTHON)) $(if $(GPU_HAS),--has="$(GPU_HAS)")
 
 wheel: .venv/has-base .venv/has-wheel
 	rm -rf build/wheel

@@ -14,7 +14,7 @@ running = config["project"]["dependencies"]
 gpu = [*config["build-system"]["requires"], "cmake", "ninja", *running]
 groups = {
     "base": [*gpu, *config["tool"]["scikit-build"]["build"]["requires"]],
-    "gpu": [*gpu, "pytest"],
+    "gpu": [*gpu, "pytest", "pytest-xdist"],
     "lowest": [each.replace(">=", "==") for each in running],
     **config["project"]["optional-dependencies"],
 }
