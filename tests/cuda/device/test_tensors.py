@@ -1,13 +1,11 @@
 import gc
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import phi_kernels as phi
-from phi_kernels.sparse import push_sparse
 
 VALUES = np.arange(24, dtype=np.float32).reshape(2, 3, 4) - 5
 
@@ -157,23 +155,27 @@ def test_a_new_thread_may_begin_with_a_library_call(run_with_cuda):
     """)
 
 
-@pytest.mark.parametrize("owner_writes", [True, False])
-@pytest.mark.parametrize("call", ["add_", "sgd", "adagrad"])
-def test_a_call_in_place_waits_for_the_reads_of_other_threads(cuda, call, owner_writes):
-    x, table, ones = (cuda(np.ones((4, 2), np.float32)) for _ in range(3))
-    keys = cuda(np.arange(4))
-    write = {
-        "add_": lambda: phi.add_(x, ones),
-        "sgd": lambda: push_sparse(x, keys, ones, 0.5),
-        "adagrad": lambda: push_sparse(table, keys, ones, 0.5, optimizer="adagrad", moment=x),
-    }[call]
-    with ThreadPoolExecutor(1) as other:
-        if owner_writes:
-            earlier = other.submit(phi.relu, x).result()
-            write()
-        else:
-            other.submit(lambda: [phi.relu(each) for each in (x, table, ones)]).result()
-            other.submit(keys.tolist).result()
-            earlier = phi.relu(x)
-            other.submit(write).result()
-        assert (earlier.numpy() == 1).all() and (x.numpy() != 1).all()
+@pytest.mark.parametrize(
+    "write",
+    [
+        "phi.add_(x, ones)",
+        "push_sparse(x, keys, ones, 0.5)",
+        "push_sparse(table, keys, ones, 0.5, optimizer='adagrad', moment=x)",
+    ],
+)
+def test_a_call_in_place_waits_for_the_reads_of_other_threads(run_with_cuda, write):
+    run_with_cuda(f"""
+        from concurrent.futures import ThreadPoolExecutor
+        from phi_kernels.sparse import push_sparse
+
+        keys = phi.Tensor(np.arange(4)).to("cuda")
+        table, ones = (phi.Tensor(np.ones((4, 2), np.float32)).to("cuda") for _ in range(2))
+        with ThreadPoolExecutor(1) as other:
+            here, there = (lambda job: job()), (lambda job: other.submit(job).result())
+            for reader, writer in (there, here), (here, there):
+                x = ones * ones
+                there(lambda: [each.tolist() for each in (x, table, ones, keys)])
+                earlier = reader(lambda: phi.relu(x))
+                writer(lambda: {write})
+                assert (earlier.numpy() == 1).all() and (x.numpy() != 1).all()
+    """)
