@@ -67,7 +67,7 @@ __global__ void DepthwiseInputGrad(const __grid_constant__ DepthwiseArgs args) {
           args.filter, c, args.output, args.output.Plane(p.sample, c),
           [&](int axis, int64_t tap) { return OutputOver(args, axis, p.at[axis], tap); });
     }
-    Store({args.input.data, args.result_type}, index, sum);
+    Store({args.input.data, args.result_type}, index, Fuse(args.fusion, sum, p.channel, index));
   });
 }
 

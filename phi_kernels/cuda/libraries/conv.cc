@@ -183,12 +183,35 @@ DenseTensor Run(const GPUContext& dev_ctx, const ConvGeometry& g, const DDim& or
                             workspace.bytes, addend ? &kOne : &kZero, of_result, at.result),
         "cuDNN's convolution");
   if (Trace* trace = dev_ctx.trace()) {
-    trace->notes.push_back(StrCat("cuDNN ", Direction::kName, " algorithm ",
-                                  static_cast<int>(state->chosen->algo), ", ", workspace.bytes,
-                                  " bytes of workspace", addend ? ", adding to the residual" : "",
-                                  settings.math == CUDNN_DEFAULT_MATH ? ", TF32" : ""));
+    trace->notes.push_back(StrCat(
+        "cuDNN ", Direction::kName, " algorithm ", static_cast<int>(state->chosen->algo), ", ",
+        workspace.bytes, " bytes of workspace", addend ? ", adding to the residual or bias" : "",
+        settings.math == CUDNN_DEFAULT_MATH ? ", TF32" : ""));
   }
   return result;
+}
+
+// cuDNN can add one term before it rounds. With 16 bits that matters: a sum that is rounded first
+// keeps its large error when the bias then cancels it.
+template <typename Direction>
+DenseTensor RunFused(const GPUContext& dev_ctx, const ConvGeometry& g, const DDim& order,
+                     const DenseTensor& first, const DenseTensor& second, const DDim& dims,
+                     Epilogue rest) {
+  const auto is_16_bits = [&](const DenseTensor* term) {
+    return term && term->dtype() == first.dtype() && SizeOf(first.dtype()) == 2;
+  };
+  const DenseTensor* addend = nullptr;
+  DenseTensor spread;
+  if (rest.residual && (dev_ctx.GetDnnAttr(extra::use_addto) || is_16_bits(rest.residual))) {
+    addend = std::exchange(rest.residual, nullptr);
+  } else if (is_16_bits(rest.bias)) {
+    DDim strides = DDim::Filled(dims.size(), 0);
+    strides[1] = 1;
+    spread = RowMajor(dev_ctx, *std::exchange(rest.bias, nullptr)).View(dims, strides);
+    addend = &spread;
+  }
+  return ApplyEpilogue(dev_ctx, Run<Direction>(dev_ctx, g, order, first, second, dims, addend),
+                       rest);
 }
 
 // [pixels, channels].
@@ -220,11 +243,7 @@ DenseTensor ConvForward(const GPUDNNContext& dev_ctx, const ConvGeometry& g,
   if (order[1] != 1 && cuda::IsPointwise(g) && !cuda::IsEmpty(epilogue) && filter.numel() > 0) {
     return cuda::PointwiseConv(dev_ctx, g, input, filter, epilogue);
   }
-  Epilogue rest = epilogue;
-  const DenseTensor* addend =
-      dev_ctx.GetDnnAttr(extra::use_addto) ? std::exchange(rest.residual, nullptr) : nullptr;
-  return ApplyEpilogue(
-      dev_ctx, cuda::Run<cuda::Forward>(dev_ctx, g, order, input, filter, g.output, addend), rest);
+  return cuda::RunFused<cuda::Forward>(dev_ctx, g, order, input, filter, g.output, epilogue);
 }
 
 template <>
@@ -232,6 +251,14 @@ DenseTensor ConvInputGrad(const GPUDNNContext& dev_ctx, const ConvGeometry& g,
                           const DenseTensor& filter, const DenseTensor& out_grad) {
   return cuda::Run<cuda::InputGradient>(dev_ctx, g, cuda::ImageOrderLike(out_grad), filter,
                                         out_grad, g.input);
+}
+
+template <>
+DenseTensor ConvTransposed(const GPUDNNContext& dev_ctx, const ConvGeometry& g,
+                           const DenseTensor& x, const DenseTensor& filter,
+                           const Epilogue& epilogue) {
+  return cuda::RunFused<cuda::InputGradient>(dev_ctx, g, cuda::ImageOrderLike(x), filter, x,
+                                             g.input, epilogue);
 }
 
 template <>

@@ -97,6 +97,38 @@ cuda::DepthwiseArgs DepthwiseOf(const Shape& s, DataType dtype, const Image& x, 
   return args;
 }
 
+DenseTensor InputGrad(const GPUContext& dev_ctx, const ConvGeometry& g, const DenseTensor& filter,
+                      const DenseTensor& out_grad, const Epilogue& epilogue) {
+  const Shape s(g);
+  const DDim order = cuda::ImageOrderLike(out_grad);
+  DenseTensor result = dev_ctx.Empty({cuda::ProductType(dev_ctx, filter.dtype()), g.input}, order);
+  const cuda::PreparedFusion prepared(dev_ctx, epilogue, result.dtype(), order);
+  const Image x = ImageOf(dev_ctx, result), w = ImageOf(dev_ctx, filter),
+              y = ImageOf(dev_ctx, out_grad);
+  if (IsDepthwise(g) && s.outputs > 0) {
+    auto args = DepthwiseOf(s, filter.dtype(), x, w, y, cuda::SweepOf(g.input, order));
+    args.result_type = cuda::ElementOf(result.dtype());
+    args.fusion = prepared.fusion();
+    PHI_CUDA_CHECK(cuda::LaunchDepthwiseInputGrad(dev_ctx.queue(), args));
+    return result;
+  }
+  const Digits pixels = DigitsOf(x), taps = DigitsOf(w, s.outputs, w.sample_stride);
+  cuda::GemmArgs args = GatheringFrom(y, filter.dtype(), s.strides);
+  args.c_type = cuda::ElementOf(result.dtype());
+  args.rows = CountPixels(g.input);
+  args.columns = s.inputs;
+  args.depth = s.taps * s.outputs;
+  args.a = {y.data, Pointing(pixels, y, {1, 1, 1}, s.pads),
+            Pointing(taps, y, Negated(s.dilations), {}), y.channel_stride == 1};
+  args.b = {w.data, taps, ChannelDigits(w.channel_stride), w.channel_stride < w.sample_stride};
+  args.c = {x.data, pixels, ChannelDigits(x.channel_stride), x.channel_stride == 1};
+  args.batch = Groups(g, s.outputs * y.channel_stride, s.outputs * w.sample_stride,
+                      s.inputs * x.channel_stride);
+  args.fusion = prepared.fusion();
+  PHI_CUDA_CHECK(cuda::LaunchGemm(dev_ctx.queue(), args));
+  return result;
+}
+
 }  // namespace
 
 template <>
@@ -135,31 +167,13 @@ DenseTensor ConvForward(const GPUContext& dev_ctx, const ConvGeometry& g, const 
 template <>
 DenseTensor ConvInputGrad(const GPUContext& dev_ctx, const ConvGeometry& g,
                           const DenseTensor& filter, const DenseTensor& out_grad) {
-  const Shape s(g);
-  const DDim order = cuda::ImageOrderLike(out_grad);
-  DenseTensor result = dev_ctx.Empty({cuda::ProductType(dev_ctx, filter.dtype()), g.input}, order);
-  const Image x = ImageOf(dev_ctx, result), w = ImageOf(dev_ctx, filter),
-              y = ImageOf(dev_ctx, out_grad);
-  if (IsDepthwise(g) && s.outputs > 0) {
-    auto args = DepthwiseOf(s, filter.dtype(), x, w, y, cuda::SweepOf(g.input, order));
-    args.result_type = cuda::ElementOf(result.dtype());
-    PHI_CUDA_CHECK(cuda::LaunchDepthwiseInputGrad(dev_ctx.queue(), args));
-    return result;
-  }
-  const Digits pixels = DigitsOf(x), taps = DigitsOf(w, s.outputs, w.sample_stride);
-  cuda::GemmArgs args = GatheringFrom(y, filter.dtype(), s.strides);
-  args.c_type = cuda::ElementOf(result.dtype());
-  args.rows = CountPixels(g.input);
-  args.columns = s.inputs;
-  args.depth = s.taps * s.outputs;
-  args.a = {y.data, Pointing(pixels, y, {1, 1, 1}, s.pads),
-            Pointing(taps, y, Negated(s.dilations), {}), y.channel_stride == 1};
-  args.b = {w.data, taps, ChannelDigits(w.channel_stride), w.channel_stride < w.sample_stride};
-  args.c = {x.data, pixels, ChannelDigits(x.channel_stride), x.channel_stride == 1};
-  args.batch = Groups(g, s.outputs * y.channel_stride, s.outputs * w.sample_stride,
-                      s.inputs * x.channel_stride);
-  PHI_CUDA_CHECK(cuda::LaunchGemm(dev_ctx.queue(), args));
-  return result;
+  return InputGrad(dev_ctx, g, filter, out_grad, {});
+}
+
+template <>
+DenseTensor ConvTransposed(const GPUContext& dev_ctx, const ConvGeometry& g, const DenseTensor& x,
+                           const DenseTensor& filter, const Epilogue& epilogue) {
+  return InputGrad(dev_ctx, g, filter, x, epilogue);
 }
 
 template <>

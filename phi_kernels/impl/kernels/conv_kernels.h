@@ -44,6 +44,13 @@ struct ConvFamily {
   }
 };
 
+// A backend whose sums would be rounded to 16 bits ahead of the epilogue specialises this.
+template <typename Context, auto kInputGrad = ConvInputGrad<Context>>
+DenseTensor ConvTransposed(const Context& dev_ctx, const ConvGeometry& g, const DenseTensor& x,
+                           const DenseTensor& filter, const Epilogue& epilogue) {
+  return ApplyEpilogue(dev_ctx, kInputGrad(dev_ctx, g, filter, x), epilogue);
+}
+
 template <typename C, auto kInputGrad = ConvInputGrad<C>>
 struct ConvTransposeFamily {
   using Context = C;
@@ -54,8 +61,9 @@ struct ConvTransposeFamily {
     DenseTensor residual;
     Epilogue epilogue = ChannelsFirstEpilogue(dev_ctx, g, &residual);
     if constexpr (requires { args.bias; }) epilogue.bias = &args.bias;
-    const DenseTensor sums = kInputGrad(dev_ctx, g, args.filter, g.format.ToChannelsFirst(args.x));
-    *outputs[0] = g.format.ToCall(ApplyEpilogue(dev_ctx, sums, epilogue));
+    const DenseTensor x = g.format.ToChannelsFirst(args.x);
+    *outputs[0] =
+        g.format.ToCall(ConvTransposed<C, kInputGrad>(dev_ctx, g, x, args.filter, epilogue));
   }
 };
 

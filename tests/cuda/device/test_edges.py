@@ -91,6 +91,18 @@ def test_a_fused_activation_keeps_nan(agrees, normal, activation, use_cudnn, dty
     agrees(phi.fc, laid_out(x, True).transpose(0, 2, 3, 1), w[..., 0, 0], bias, 3, **extras)
 
 
+@pytest.mark.parametrize("use_cudnn", [True, False])
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize("term", ["Bias", "ResidualData"])
+@pytest.mark.parametrize("op", [phi.conv2d, phi.conv2d_transpose])
+def test_a_16_bit_sum_is_rounded_after_the_term_that_cancels_it(cuda, op, term, groups, use_cudnn):
+    x = np.full((1, 2, 3, 3), 33, np.float16)
+    w = np.full((2, 2 // groups, 1, 1), 65 * groups, np.float16)  # The sums are 4290, between two.
+    shape = (2,) if term == "Bias" else x.shape
+    extras = {term: cuda(np.full(shape, -4288, np.float16)), "use_cudnn": use_cudnn}
+    assert (op(cuda(x), cuda(w), groups=groups, **extras).numpy() == 2).all()
+
+
 def test_long_sums_of_equal_terms(cuda):
     x = np.full((1, 1, 512, 512), np.float32(0.1))
     average = phi.pool2d(cuda(x), 1, pooling_type="avg", global_pooling=True)
