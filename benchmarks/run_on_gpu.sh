@@ -52,7 +52,7 @@ tests() {
   OMP_NUM_THREADS=1 limited python -m pytest --verbose --tb=short --numprocesses="$cores" \
     --maxprocesses=16 tests/cuda/device tests/programs/test_on_gpu.py
 }
-bench() { limited python benchmarks/cuda.py; }
+bench() { limited python benchmarks/gpu_kernels.py; }
 sanitize() {
   limited compute-sanitizer --tool "$1" --error-exitcode 1 --target-processes all \
     python -m pytest --verbose tests/cuda/device/test_kernels.py tests/cuda/device/test_sparse.py
