@@ -58,12 +58,24 @@ void StoreBytes(const double* from, T* to, int64_t count) {
 }  // namespace
 
 void LoadDoubles(const DenseTensor& x, int64_t first, int64_t count, double* values) {
-  VisitDataType(x.dtype(), [&]<typename T>(DataTypeTraits<T>) {
-    const auto load = [](const T* from, double* __restrict to, int64_t size) {
-      for (int64_t i = 0; i < size; ++i) to[i] = from[i];
-    };
-    RunVectorized(load, x.data<T>() + first, values, count);
-  });
+  const auto at = [&](int64_t i) -> const void* {
+    return static_cast<const char*>(x.raw_data()) + (first + i) * SizeOf(x.dtype());
+  };
+  if (const simd::TypedLoop cast = simd::CastLoop(x.dtype(), DataType::FLOAT64)) {
+    const void* source = at(0);
+    cast(&source, values, count);
+  } else if (const simd::TypedLoop widen = simd::CastLoop(x.dtype(), DataType::FLOAT32)) {
+    constexpr int64_t kBlock = 512;
+    float floats[kBlock];
+    for (int64_t done = 0; done < count; done += kBlock) {
+      const void *source = at(done), *widened = floats;
+      const int64_t length = std::min(kBlock, count - done);
+      widen(&source, floats, length);
+      simd::CastLoop(DataType::FLOAT32, DataType::FLOAT64)(&widened, values + done, length);
+    }
+  } else {
+    std::copy_n(x.data<float16>() + first, count, values);
+  }
 }
 
 void StoreDoubles(const double* values, int64_t first, int64_t count, DenseTensor& x) {
@@ -72,11 +84,13 @@ void StoreDoubles(const double* values, int64_t first, int64_t count, DenseTenso
       StoreBytes(values, x.data<T>() + first, count);
     } else if constexpr (std::is_integral_v<T>) {
       Throw(ErrorCode::kInternal, "nothing is quantized to ", x.dtype());
+    } else if constexpr (std::is_floating_point_v<T>) {
+      const void* source = values;
+      simd::CastLoop(DataType::FLOAT64, x.dtype())(&source, x.data<T>() + first, count);
     } else {
-      const auto store = [](const double* from, T* __restrict to, int64_t size) {
-        for (int64_t i = 0; i < size; ++i) to[i] = static_cast<T>(from[i]);
-      };
-      RunVectorized(store, values, x.data<T>() + first, count);
+      // By way of float32, a 16-bit float would be rounded twice.
+      std::transform(values, values + count, x.data<T>() + first,
+                     [](double value) { return T(value); });
     }
   });
 }

@@ -3,7 +3,6 @@
 
 #include <functional>
 
-#include "impl/host/vectorized.h"
 #include "phi/core/device_context.h"
 
 namespace phi::inline rt {

@@ -1,6 +1,7 @@
 #include "impl/host/pool_by_pixels.h"
 
 #include "impl/host/conversions.h"
+#include "impl/host/simd.h"
 
 namespace phi::inline rt {
 namespace {
@@ -26,30 +27,21 @@ double FoldWindow(const PoolGeometry& g, const T* x, int64_t position, Fold fold
 }
 
 template <typename T>
-void PoolPixels(const PoolGeometry& g, const T* x, int64_t begin, int64_t end, DenseTensor& out) {
+void PoolPixels(const PoolGeometry& g, const simd::PixelFolds<T>& folds, const T* x, int64_t begin,
+                int64_t end, DenseTensor& out) {
   const int64_t channels = g.input[1];
-  const auto keep_larger = [](const T* pixel, T* __restrict maxima, int64_t size) {
-    for (int64_t c = 0; c < size; ++c) maxima[c] = std::max(maxima[c], pixel[c]);
-  };
-  const auto add = [](const T* pixel, double* __restrict sums, int64_t size) {
-    for (int64_t c = 0; c < size; ++c) sums[c] += pixel[c];
-  };
-  const auto divide = [](double* sums, int64_t size, double divisor) {
-    for (int64_t c = 0; c < size; ++c) sums[c] /= divisor;
-  };
   std::vector<double> sums(g.is_max ? 0 : channels);
   for (int64_t position = begin; position < end; ++position) {
     if (g.is_max) {
       T* maxima = out.data<T>() + position * channels;
       std::fill_n(maxima, channels, std::numeric_limits<T>::lowest());
       FoldWindow(g, x, position,
-                 [&](const T* pixel) { RunVectorized(keep_larger, pixel, maxima, channels); });
+                 [&](const T* pixel) { folds.keep_larger(pixel, maxima, channels); });
     } else {
       std::ranges::fill(sums, 0);
-      const double divisor = FoldWindow(g, x, position, [&](const T* pixel) {
-        RunVectorized(add, pixel, sums.data(), channels);
-      });
-      if (divisor > 0) RunVectorized(divide, sums.data(), channels, divisor);
+      const double divisor = FoldWindow(
+          g, x, position, [&](const T* pixel) { folds.add(pixel, sums.data(), channels); });
+      if (divisor > 0) simd::BestLoops().reduction->divide(sums.data(), channels, divisor);
       StoreDoubles(sums.data(), position * channels, channels, out);
     }
   }
@@ -61,10 +53,15 @@ DenseTensor PoolByPixels(const DeviceContext& dev_ctx, const PoolGeometry& g,
                          const DenseTensor& x) {
   DenseTensor result = dev_ctx.Empty({x.dtype(), g.output}, ChannelsLastOrder(x.rank()));
   const int64_t pixels = result.numel() / g.output[1];
+  const simd::ReductionLoops& loops = *simd::BestLoops().reduction;
   ParallelFor(pixels, x.numel() / pixels + g.output[1], [&](int64_t begin, int64_t end) {
-    if (x.dtype() == DataType::INT8) return PoolPixels(g, x.data<int8_t>(), begin, end, result);
-    if (x.dtype() == DataType::UINT8) return PoolPixels(g, x.data<uint8_t>(), begin, end, result);
-    PoolPixels(g, x.data<float>(), begin, end, result);
+    if (x.dtype() == DataType::INT8) {
+      PoolPixels(g, loops.int8_pixels, x.data<int8_t>(), begin, end, result);
+    } else if (x.dtype() == DataType::UINT8) {
+      PoolPixels(g, loops.uint8_pixels, x.data<uint8_t>(), begin, end, result);
+    } else {
+      PoolPixels(g, loops.float_pixels, x.data<float>(), begin, end, result);
+    }
   });
   return result;
 }

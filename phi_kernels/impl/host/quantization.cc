@@ -1,10 +1,10 @@
 #include "impl/host/quantization.h"
 
-#include <bit>
 #include <string_view>
 
 #include "impl/host/conversions.h"
 #include "impl/host/fused_activation.h"
+#include "impl/host/simd.h"
 #include "phi/infermeta/precision.h"
 #include "phi/ops/extras.h"
 
@@ -30,44 +30,15 @@ void ThroughDoubles(const DenseTensor& from, DenseTensor& to, int64_t block,
   });
 }
 
-// Calls `values[i] = map(values[i], i)`.
-template <typename Map>
-void MapBlock(double* values, int64_t count, Map map) {
-  const auto loop = [](double* __restrict block, int64_t size, Map each) {
-    for (int64_t i = 0; i < size; ++i) block[i] = each(block[i], i);
-  };
-  RunVectorized(loop, values, count, map);
-}
+const simd::QuantizationLoops& Loops() { return *simd::BestLoops().quantization; }
 
 void ActivateBlock(const Activation& activation, double* values, int64_t count) {
   const auto [kind, alpha, beta] = activation;
   if (kind == Activation::kClip || kind == Activation::kRelu) {
-    const double low = alpha, high = kind == Activation::kClip ? beta : INFINITY;
-    MapBlock(values, count, [=](double x, int64_t) { return std::min(std::max(x, low), high); });
+    Loops().clamp(values, count, alpha, kind == Activation::kClip ? beta : INFINITY);
   } else if (kind) {
     for (int64_t i = 0; i < count; ++i) values[i] = Activate(activation, values[i]);
   }
-}
-
-// What Requantized does through doubles, in one pass.
-template <typename T>
-void QuantizeFloats(const float* values, int64_t count, const ScaleAndShift& map, T* bytes) {
-  const auto loop = [](const float* from, int64_t size, float before, float scale, float after,
-                       T* __restrict to) {
-    // Adding this rounds half to even, and leaves the integer in the low bits.
-    constexpr float kRounder = 0x1.8p23f;
-    constexpr int32_t kZero = std::bit_cast<int32_t>(kRounder);
-    constexpr int32_t kLowest = kZero + std::numeric_limits<T>::min(),
-                      kHighest = kZero + std::numeric_limits<T>::max();
-    for (int64_t i = 0; i < size; ++i) {
-      const float value = (from[i] - before) * scale + after;
-      const int32_t bits =
-          std::min(std::max(std::bit_cast<int32_t>(value + kRounder), kLowest), kHighest);
-      to[i] = static_cast<T>(bits & -int32_t{value == value});
-    }
-  };
-  RunVectorized(loop, values, count, map.shift_in, map.multiplier / map.divisor, map.shift_out,
-                bytes);
 }
 
 }  // namespace
@@ -76,27 +47,25 @@ DenseTensor Requantized(const DeviceContext& dev_ctx, const DenseTensor& x,
                         const ScaleAndShift& map, DataType dtype) {
   const DenseTensor from = x.is_dense() ? x : dev_ctx.ToRowMajor(x);
   DenseTensor to = dev_ctx.Empty({dtype, x.dims()}, from.AxisOrder());
+  const float before = map.shift_in, scale = map.multiplier / map.divisor, after = map.shift_out;
+  // What the way through doubles does, in one pass.
   if (x.dtype() == DataType::FLOAT32 && IsQuantized(dtype)) {
     ParallelFor(x.numel(), 1, [&](int64_t begin, int64_t end) {
       const float* values = from.data<float>() + begin;
-      if (dtype == DataType::INT8)
-        return QuantizeFloats(values, end - begin, map, to.data<int8_t>() + begin);
-      QuantizeFloats(values, end - begin, map, to.data<uint8_t>() + begin);
+      if (dtype == DataType::INT8) {
+        Loops().int8.quantize(values, end - begin, before, scale, after, to.data<int8_t>() + begin);
+      } else {
+        Loops().uint8.quantize(values, end - begin, before, scale, after,
+                               to.data<uint8_t>() + begin);
+      }
     });
     return to;
   }
   ThroughDoubles(from, to, kBlock, [&](double* values, int64_t, int64_t count) {
     if (x.dtype() == DataType::FLOAT32) {
-      const float before = map.shift_in, scale = map.multiplier / map.divisor;
-      const float after = map.shift_out;
-      MapBlock(values, count, [=](float value, int64_t) {
-        const float product = (value - before) * scale;
-        return product + after;
-      });
+      Loops().map_as_floats(values, count, before, scale, after);
     } else {
-      MapBlock(values, count, [map](double value, int64_t) {
-        return (value - map.shift_in) * map.multiplier / map.divisor + map.shift_out;
-      });
+      Loops().map(values, count, map.shift_in, map.multiplier, map.divisor, map.shift_out);
     }
   });
   return to;
@@ -115,7 +84,7 @@ DenseTensor Quantized(const DeviceContext& dev_ctx, const DenseTensor& x,
       for (int64_t done = 0, length; done < count; done += length) {
         length = std::min(run - (first + done) % run, count - done);
         const float scale = scales[(first + done) / run % channels];
-        MapBlock(values + done, length, [=](float value, int64_t) { return value * scale; });
+        Loops().map_as_floats(values + done, length, 0, scale, 0);
       }
     });
   };
@@ -149,20 +118,15 @@ DenseTensor Rescaled(const DeviceContext& dev_ctx, const DenseTensor& sums, int6
   DenseTensor result = dev_ctx.Empty({dtype, sums.dims()}, sums.AxisOrder());
   ThroughDoubles(sums, result, block, [&](double* values, int64_t first, int64_t count) {
     // A product with the reciprocal would round some exact halves the wrong way.
-    MapBlock(values, count,
-             [divisor = divisors.data(), bias = biases.data()](double sum, int64_t i) {
-               return sum / divisor[i] + bias[i];
-             });
+    Loops().divide_and_add(values, count, divisors.data(), biases.data());
     for (int64_t done = 0; epilogue.residual && done < count; done += kBlock) {
       double buffer[kBlock];
       const int64_t length = std::min(kBlock, count - done);
       LoadDoubles(*epilogue.residual, first + done, length, buffer);
-      MapBlock(values + done, length, [residual = &buffer[0], residual_scale](double x, int64_t i) {
-        return x + residual[i] / residual_scale;
-      });
+      Loops().add_divided(values + done, length, buffer, residual_scale);
     }
     ActivateBlock(epilogue.activation, values, count);
-    MapBlock(values, count, [=](double x, int64_t) { return x * output_scale; });
+    Loops().multiply(values, count, output_scale);
   });
   return result;
 }

@@ -1,9 +1,9 @@
 // Derives from each float32 kernel on the host, a plug-in's too, the kernels for bfloat16 and
 // float16, and the one that serves onednn_data_type.
-#include <cfloat>
 #include <list>
 
 #include "impl/host/conversions.h"
+#include "impl/host/simd.h"
 #include "phi/core/module.h"
 #include "phi/infermeta/precision.h"
 #include "phi/ops/extras.h"
@@ -61,11 +61,8 @@ class ConvertedCall {
 // A max pooling window without elements gives the lowest finite value of the dtype. That of float32
 // would round to -inf, and no widened input holds it.
 void LowerEmptyWindows(DenseTensor& maxima, DataType half) {
-  const auto replace = [](float* values, int64_t count, float lowest) {
-    for (int64_t i = 0; i < count; ++i) values[i] = values[i] == -FLT_MAX ? lowest : values[i];
-  };
-  RunVectorized(replace, maxima.data<float>(), maxima.numel(),
-                half == FLOAT16 ? -0x1.ffcp15f : -0x1.fep127f);
+  simd::BestLoops().reduction->replace_lowest(maxima.data<float>(), maxima.numel(),
+                                              half == FLOAT16 ? -0x1.ffcp15f : -0x1.fep127f);
 }
 
 // Runs `kernel`, which gives the outputs of dtype `wanted` as `computed`, and converts those.

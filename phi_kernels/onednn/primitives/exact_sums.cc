@@ -6,7 +6,7 @@
 #include <bit>
 #include <optional>
 
-#include "impl/host/conversions.h"
+#include "impl/host/simd.h"
 #include "onednn/primitives/low_precision.h"
 
 namespace phi::inline rt {
@@ -17,54 +17,30 @@ namespace {
 constexpr int32_t kExactBelow = 1 << 24;
 constexpr int32_t kLargestWeight = 128;
 
-// Some bits of the magnitudes of the elements of one sign.
-struct Digit {
-  int sign, shift, mask;
-};
-
-template <typename T>
-bool ExtractDigit(const T* input, uint8_t* digits, int64_t count, Digit digit) {
-  const auto loop = [](const T* from, uint8_t* __restrict to, int64_t size, Digit wanted) {
-    const int16_t sign = wanted.sign, shift = wanted.shift & 7, mask = wanted.mask;
-    uint8_t any = 0;
-    for (int64_t i = 0; i < size; ++i) {
-      const uint8_t magnitude = std::max<int16_t>(from[i] * sign, 0);
-      any |= to[i] = magnitude >> shift & mask;
-    }
-    return any != 0;
-  };
-  return RunVectorized(loop, input, digits, count, digit);
-}
+const simd::QuantizationLoops& Loops() { return *simd::BestLoops().quantization; }
 
 // Returns whether any is not 0.
-bool ExtractDigits(const DenseTensor& input, Digit digit, DenseTensor& digits) {
+bool ExtractDigits(const DenseTensor& input, simd::Digit digit, DenseTensor& digits) {
   std::atomic<bool> found = false;
   ParallelFor(input.numel(), 1, [&](int64_t begin, int64_t end) {
     uint8_t* to = digits.data<uint8_t>() + begin;
-    const bool any = input.dtype() == DataType::INT8
-                         ? ExtractDigit(input.data<int8_t>() + begin, to, end - begin, digit)
-                         : ExtractDigit(input.data<uint8_t>() + begin, to, end - begin, digit);
+    const bool any =
+        input.dtype() == DataType::INT8
+            ? Loops().int8.extract_digit(input.data<int8_t>() + begin, end - begin, digit, to)
+            : Loops().uint8.extract_digit(input.data<uint8_t>() + begin, end - begin, digit, to);
     if (any) found = true;
   });
   return found;
 }
 
 bool MayBeRounded(const DenseTensor& sums) {
-  const auto loop = [](const int32_t* values, int64_t size) {
-    uint32_t magnitudes = 0;
-    for (int64_t i = 0; i < size; ++i) magnitudes |= std::abs(values[i]);
-    return magnitudes >= kExactBelow;
-  };
-  return RunVectorized(loop, sums.data<int32_t>(), sums.numel());
+  return Loops().magnitude_bits(sums.data<int32_t>(), sums.numel()) >= kExactBelow;
 }
 
 void AddTimes(const DenseTensor& terms, int32_t factor, DenseTensor& total) {
-  const auto loop = [](const int32_t* from, int32_t* __restrict to, int64_t size, int32_t times) {
-    for (int64_t i = 0; i < size; ++i) to[i] += times * from[i];
-  };
   ParallelFor(total.numel(), 1, [&](int64_t begin, int64_t end) {
-    RunVectorized(loop, terms.data<int32_t>() + begin, total.data<int32_t>() + begin, end - begin,
-                  factor);
+    Loops().add_times(total.data<int32_t>() + begin, end - begin, terms.data<int32_t>() + begin,
+                      factor);
   });
 }
 

@@ -1,11 +1,12 @@
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
 
+#include "impl/host/simd.h"
 #include "impl/kernels/pool_kernels.h"
 #include "onednn/backend.h"
-#include "onednn/primitives/scan.h"
 #include "phi/core/strided.h"
 
 namespace phi {
@@ -13,10 +14,18 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-// Where a maximum starts in oneDNN, so it never picks this or anything that is not above it.
-constexpr auto kIsInvisibleToMax = [](float value) {
-  return !(value > std::numeric_limits<float>::lowest());
-};
+// A maximum starts at the lowest float in oneDNN, so it never picks that, -inf or NaN. Whether a
+// tensor without gaps has any.
+bool HasInvisibleToMax(const DenseTensor& x) {
+  std::atomic<bool> found = false;
+  const float* values = x.data<float>();
+  const auto any_not_above = simd::BestLoops().reduction->any_not_above;
+  ParallelFor(x.numel(), 1, [&](int64_t begin, int64_t end) {
+    if (any_not_above(values + begin, end - begin, std::numeric_limits<float>::lowest()))
+      found = true;
+  });
+  return found;
+}
 
 // oneDNN adds terms one after another in float32, so it gets no longer sums than these.
 constexpr double kLongestAverage = 32, kLongestGradient = 256;
@@ -173,7 +182,7 @@ DenseTensor PoolForward(const OneDNNContext& dev_ctx, const PoolGeometry& g, con
   const auto pool = GetPrimitive(dev_ctx, g, dnnl::prop_kind::forward_inference);
   DenseTensor result = dev_ctx.Empty({x.dtype(), g.output}, order);
   pool->Run(dev_ctx, {{DNNL_ARG_SRC, &image}, {DNNL_ARG_DST, &result}});
-  if (g.is_max && onednn::AnyOf(image, kIsInvisibleToMax)) MendMax(dev_ctx, *pool, image, result);
+  if (g.is_max && HasInvisibleToMax(image)) MendMax(dev_ctx, *pool, image, result);
   if (DividesByOverhang(g)) DiscountOverhang(g, result);
   return result;
 }
@@ -192,7 +201,7 @@ DenseTensor PoolBackward(const OneDNNContext& dev_ctx, const PoolGeometry& g, co
   if (g.is_max) {
     const auto forward = GetPrimitive(dev_ctx, g, dnnl::prop_kind::forward_training);
     DenseTensor image = InOrder(dev_ctx, x, order);
-    if (onednn::AnyOf(image, kIsInvisibleToMax)) image = Ranks(dev_ctx, image);
+    if (HasInvisibleToMax(image)) image = Ranks(dev_ctx, image);
     const auto bytes = static_cast<int64_t>(forward->desc().workspace_desc().get_size());
     positions = dev_ctx.Empty({DataType::UINT8, {bytes}});
     const DenseTensor maxima = dev_ctx.Empty(dy, order);

@@ -7,7 +7,6 @@
 #include "impl/kernels/attention_kernels.h"
 #include "onednn/backend.h"
 #include "onednn/primitives/sgemm.h"
-#include "onednn/tuned/vectorized.h"
 #include "simd/attention_loops.h"
 #include "simd/softmax_loops.h"
 
@@ -19,15 +18,6 @@ using onednn::BlasMatrices, onednn::RowOf;
 constexpr int64_t kQueriesPerBlock = 128;
 // A product adds its terms one after another in float32, so it gets no more keys at a time.
 constexpr int64_t kKeysPerProduct = 4096;
-
-void ScaleAndMask(float* row, int64_t length, float scale, const float* mask, int64_t mask_step) {
-  if (mask_step == 1) {
-    for (int64_t i = 0; i < length; ++i) row[i] = row[i] * scale + mask[i];
-  } else {
-    const float added = *mask;
-    for (int64_t i = 0; i < length; ++i) row[i] = row[i] * scale + added;
-  }
-}
 
 void ExpAndSumPlainly(float* row, int64_t count, int64_t length, float* sums) {
   for (int64_t r = 0; r < count; ++r, row += length) {
@@ -123,6 +113,7 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
   const int64_t tasks = out.numel() / (queries * width) * blocks;
   const int64_t shares = std::min<int64_t>(tasks, NumThreads());
   DenseTensor scratch = dev_ctx.Empty({q.dtype(), {shares, block, keys}});
+  const auto scale_and_mask = simd::BestLoops().softmax_steps->scale_and_mask;
   const auto attend = [&](int64_t task, float* scores) {
     const int64_t matrix = task / blocks, first = task % blocks * block;
     const int64_t count = std::min(block, queries - first);
@@ -131,8 +122,8 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
     float sums[kQueriesPerBlock];
     const float* mask_rows = RowOf(added, matrix, first);
     for (int64_t i = 0; i < count; ++i) {
-      ScaleAndMask(scores + i * keys, keys, scale, mask_rows + i * mask_step,
-                   added.strides()[last]);
+      scale_and_mask(scores + i * keys, keys, scale, mask_rows + i * mask_step,
+                     added.strides()[last]);
     }
     ExpAndSum(scores, count, keys, sums);
     float* rows = RowOf(out, matrix, first);
@@ -144,7 +135,7 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
   };
   float* scores = scratch.data<float>();
   const int64_t cost = tasks / shares * block * keys * (depth + width) / 8;
-  onednn::VectorizedFor(shares, cost, [&](int64_t begin, int64_t end) {
+  ParallelFor(shares, cost, [&](int64_t begin, int64_t end) {
     for (int64_t task = tasks * begin / shares; task < tasks * end / shares; ++task) {
       attend(task, scores + begin * block * keys);
     }

@@ -2,15 +2,16 @@
 // pixels off by 0.2%.
 #include <cmath>
 
+#include "impl/host/simd.h"
 #include "impl/kernels/batch_norm_kernels.h"
 #include "onednn/backend.h"
-#include "onednn/tuned/vectorized.h"
 
 namespace phi {
 namespace {
 
-// x stays row-major or channels-last, whichever it is. Either way its memory is [rows, channels,
-// run]: samples with a run of pixels, or pixels with a run of 1.
+using Loops = simd::BatchNormLoops;
+
+// x stays row-major or channels-last, whichever it is.
 class Image {
  public:
   explicit Image(const DenseTensor& x)
@@ -19,20 +20,20 @@ class Image {
         order(ChannelFormat{x.IsDenseIn(ChannelsLastOrder(x.rank()))}.CallOrder(x.rank())),
         run_(order[x.rank() - 1] == 1 ? 1 : count / x.dims()[0]) {}
 
-  // For each channel, the sums of the pairs `term(offset, channel)`: first all the first sums, and
-  // then all the second ones. Threads share pieces that do not depend on their number.
-  template <typename Term>
-  DenseTensor Sums(const OneDNNContext& dev_ctx, Term term) const {
+  // The two sums that `loop` makes of `args` for each channel: first all the first sums, and then
+  // all the second ones. Threads share pieces that do not depend on their number.
+  DenseTensor Sums(const OneDNNContext& dev_ctx, auto loop, auto... args) const {
     constexpr int64_t kPieceElements = 1 << 14, kMaxPieces = 64, kMinTerms = 256;
     const int64_t pieces = std::clamp<int64_t>(count * channels / kPieceElements, 1,
                                                std::min(kMaxPieces, (count - 1) / kMinTerms + 1));
     DenseTensor partial = dev_ctx.Empty({DataType::FLOAT64, {pieces, 2, channels}});
     double* sums = partial.data<double>();
-    onednn::VectorizedFor(pieces, count * channels / pieces, [&](int64_t begin, int64_t end) {
+    ParallelFor(pieces, count * channels / pieces, [&](int64_t begin, int64_t end) {
       for (int64_t piece = begin; piece < end; ++piece) {
         double* own = sums + piece * 2 * channels;
         std::fill_n(own, 2 * channels, 0.0);
-        AddUp(count * piece / pieces, count * (piece + 1) / pieces, term, own, own + channels);
+        (loops_.*loop)({channels, run_}, {count * piece / pieces, count * (piece + 1) / pieces},
+                       args..., own);
       }
     });
     for (int64_t piece = 1; piece < pieces; ++piece) {
@@ -41,14 +42,14 @@ class Image {
     return partial;
   }
 
-  // A tensor like `x` of `element(offset, channel)`.
-  template <typename Element>
-  DenseTensor Fill(const OneDNNContext& dev_ctx, const MetaTensor& x, Element element) const {
+  // A tensor like `x`, which `loop` makes of `args`.
+  DenseTensor Fill(const OneDNNContext& dev_ctx, const MetaTensor& x, auto loop,
+                   auto... args) const {
     DenseTensor result = dev_ctx.Empty(x, order);
     float* out = result.data<float>();
     const int64_t length = run_ == 1 ? channels : run_;
-    onednn::VectorizedFor(x.numel() / length, length, [&](int64_t begin, int64_t end) {
-      FillLines(begin, end, length, element, out);
+    ParallelFor(x.numel() / length, length, [&](int64_t begin, int64_t end) {
+      (loops_.*loop)({channels, run_}, {begin, end}, args..., out);
     });
     return result;
   }
@@ -57,54 +58,7 @@ class Image {
   const DDim order;
 
  private:
-  // Adds the elements from `begin` to `end` of every channel.
-  template <typename Term>
-  void AddUp(int64_t begin, int64_t end, Term term, double* __restrict first,
-             double* __restrict second) const {
-    const int64_t width = channels;
-    // Several rows at a time, to load and store the sums less often.
-    const auto add_rows = [&]<int kRows>(int64_t row) {
-#pragma GCC ivdep
-      for (int64_t c = 0; c < width; ++c) {
-        double a = first[c], b = second[c];
-#pragma GCC unroll 4
-        for (int i = 0; i < kRows; ++i) {
-          const auto [x, y] = term((row + i) * width + c, c);
-          a += x, b += y;
-        }
-        first[c] = a, second[c] = b;
-      }
-    };
-    if (run_ == 1) {
-      for (; begin + 4 <= end; begin += 4) add_rows.template operator()<4>(begin);
-      for (; begin < end; ++begin) add_rows.template operator()<1>(begin);
-    }
-    for (int64_t length; begin < end; begin += length) {
-      length = std::min(end - begin, run_ - begin % run_);
-      for (int64_t c = 0; c < width; ++c) {
-        const int64_t at = (begin / run_ * width + c) * run_ + begin % run_;
-        const auto [a, b] = onednn::SumPairs(length, [=](int64_t i) { return term(at + i, c); });
-        first[c] += a, second[c] += b;
-      }
-    }
-  }
-
-  // A line is a run, or if those are 1 long, a row.
-  template <typename Element>
-  void FillLines(int64_t begin, int64_t end, int64_t length, Element element,
-                 float* __restrict out) const {
-    for (int64_t line = begin, at = begin * length; line < end; ++line, at += length) {
-      if (run_ == 1) {
-#pragma GCC ivdep
-        for (int64_t c = 0; c < length; ++c) out[at + c] = element(at + c, c);
-      } else {
-        const int64_t c = line % channels;
-#pragma GCC ivdep
-        for (int64_t i = at; i < at + length; ++i) out[i] = element(i, c);
-      }
-    }
-  }
-
+  const Loops& loops_ = *simd::BestLoops().batch_norm;
   const int64_t run_;
 };
 
@@ -117,10 +71,7 @@ BatchStatistics Measure(const OneDNNContext& dev_ctx, const Image& image, const 
     const float first = values[c * x.strides()[1]];
     origin[c] = std::isfinite(first) ? first : 0;
   }
-  const DenseTensor sums = image.Sums(dev_ctx, [=](int64_t at, int64_t c) {
-    const double distance = values[at] - origin[c];
-    return std::pair(distance, distance * distance);
-  });
+  const DenseTensor sums = image.Sums(dev_ctx, &Loops::sum_distances, values, origin);
   const MetaTensor flat(x.dtype(), {image.channels});
   BatchStatistics statistics{dev_ctx.Empty(flat), dev_ctx.Empty(flat)};
   float *mean = statistics.mean.data<float>(), *variance = statistics.variance.data<float>();
@@ -150,9 +101,7 @@ DenseTensor Normalize(const OneDNNContext& dev_ctx, const DenseTensor& x, const 
   for (int64_t c = 0; c < image.channels; ++c) {
     factor[c] = gamma[c] / std::sqrt(variance[c] + epsilon);
   }
-  return image.Fill(dev_ctx, x, [=](int64_t at, int64_t c) {
-    return (values[at] - mean[c]) * factor[c] + beta[c];
-  });
+  return image.Fill(dev_ctx, x, &Loops::normalize, values, mean, factor, beta);
 }
 
 template <>
@@ -167,9 +116,7 @@ NormalizeGradients NormalizeGrad(const OneDNNContext& dev_ctx, const DenseTensor
   const float *values = source.data<float>(), *dy = grad.data<float>(),
               *centre = mean.data<float>(), *inverse = inverse_deviation.data<float>(),
               *gamma = scale.data<float>();
-  const DenseTensor sums = image.Sums(dev_ctx, [=](int64_t at, int64_t c) {
-    return std::pair<double, double>(dy[at], dy[at] * (values[at] - centre[c]));
-  });
+  const DenseTensor sums = image.Sums(dev_ctx, &Loops::sum_gradients, values, dy, centre);
   NormalizeGradients gradients{{}, dev_ctx.Empty(scale), dev_ctx.Empty(scale)};
   DenseTensor coefficients = dev_ctx.Empty({x.dtype(), {3, channels}});
   float *factor = coefficients.data<float>(), *shift = factor + channels, *slope = shift + channels;
@@ -183,13 +130,9 @@ NormalizeGradients NormalizeGrad(const OneDNNContext& dev_ctx, const DenseTensor
     slope[c] = along[c] * inverse[c] * inverse[c] / image.count;
   }
   // Measured statistics depend on x too.
-  gradients.x =
-      measured ? image.Fill(dev_ctx, x,
-                            [=](int64_t at, int64_t c) {
-                              return (dy[at] - shift[c] - (values[at] - centre[c]) * slope[c]) *
-                                     factor[c];
-                            })
-               : image.Fill(dev_ctx, x, [=](int64_t at, int64_t c) { return dy[at] * factor[c]; });
+  gradients.x = measured
+                    ? image.Fill(dev_ctx, x, &Loops::grad, values, dy, centre, shift, slope, factor)
+                    : image.Fill(dev_ctx, x, &Loops::scale, dy, factor);
   return gradients;
 }
 

@@ -1,7 +1,7 @@
 // By hand: oneDNN's resampling knows only half-pixel positions, which are not Paddle's default.
+#include "impl/host/simd.h"
 #include "impl/kernels/interpolate_kernels.h"
 #include "onednn/backend.h"
-#include "onednn/tuned/vectorized.h"
 
 namespace phi {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 template <typename Run>
 void ForEachPiece(const DDim& result, Run run) {
   const int64_t size = result[1];
-  onednn::VectorizedFor(result[0] * size, result[2], [&](int64_t begin, int64_t end) {
+  ParallelFor(result[0] * size, result[2], [&](int64_t begin, int64_t end) {
     for (int64_t line = begin / size; line * size < end; ++line) {
       run(line, std::max<int64_t>(begin - line * size, 0), std::min(end - line * size, size));
     }
@@ -34,66 +34,20 @@ void Pick(const Taps& taps, const DenseTensor& x, DenseTensor& result) {
   });
 }
 
-// In float64, as for the gradient of a large enlargement.
-void MixManyRows(const Taps::Tap* first, const Taps::Tap* end, const float* in, int64_t inner,
-                 float* out) {
-  constexpr int64_t kColumns = 256;
-  double sums[kColumns];
-  for (int64_t column = 0; column < inner; column += kColumns) {
-    const int64_t width = std::min(kColumns, inner - column);
-    std::fill_n(sums, width, 0.0);
-    for (const Taps::Tap* tap = first; tap < end; ++tap) {
-      const float* row = in + tap->source * inner + column;
-      for (int64_t j = 0; j < width; ++j) sums[j] += tap->weight * row[j];
-    }
-    std::copy_n(sums, width, out + column);
-  }
-}
-
-// Adds up to two taps at a time, so that a linear filter writes each element once.
-void MixRows(const Taps::Tap* tap, const Taps::Tap* end, const float* in, int64_t inner,
-             float* __restrict out) {
-  constexpr int64_t kLongestFloat32Sum = 32;
-  if (end - tap > kLongestFloat32Sum) return MixManyRows(tap, end, in, inner, out);
-  if (end - tap >= 2) {
-    const float *a = in + tap[0].source * inner, *b = in + tap[1].source * inner;
-    const float u = tap[0].weight, v = tap[1].weight;
-    for (int64_t j = 0; j < inner; ++j) out[j] = u * a[j] + v * b[j];
-    tap += 2;
-  } else {
-    std::fill_n(out, inner, 0.f);
-  }
-  for (; tap < end; ++tap) {
-    const float *a = in + tap->source * inner, u = tap->weight;
-    for (int64_t j = 0; j < inner; ++j) out[j] += u * a[j];
-  }
-}
-
 void Mix(const Taps& taps, const DenseTensor& x, DenseTensor& result) {
   const int64_t length = x.dims()[1], inner = x.dims()[2], size = taps.size();
-  const Taps::Tap* tap = taps.taps.data();
+  using Tap = simd::WeightedSource;
+  static_assert(sizeof(Tap) == sizeof(Taps::Tap) &&
+                offsetof(Tap, source) == offsetof(Taps::Tap, source) &&
+                offsetof(Tap, weight) == offsetof(Taps::Tap, weight));
+  const auto mix = simd::BestLoops().resample->mix;
+  const auto* tap = reinterpret_cast<const Tap*>(taps.taps.data());
   const int64_t* starts = taps.starts.data();
   const float* values = x.data<float>();
   float* mixed = result.data<float>();
   ForEachPiece(result.dims(), [=](int64_t line, int64_t first, int64_t last) {
-    const float* in = values + line * length * inner;
-    float* out = mixed + line * size * inner;
-    if (inner > 1) {
-      for (int64_t i = first; i < last; ++i) {
-        MixRows(tap + starts[i], tap + starts[i + 1], in, inner, out + i * inner);
-      }
-      return;
-    }
-    for (int64_t i = first; i < last; ++i) {
-      const Taps::Tap *t = tap + starts[i], *end = tap + starts[i + 1];
-      if (end - t == 2) {
-        out[i] = t[0].weight * in[t[0].source] + t[1].weight * in[t[1].source];
-        continue;
-      }
-      double sum = 0;
-      for (; t < end; ++t) sum += t->weight * in[t->source];
-      out[i] = sum;
-    }
+    mix(tap, starts, {first, last}, values + line * length * inner, inner,
+        mixed + line * size * inner);
   });
 }
 

@@ -1,76 +1,28 @@
 #include "onednn/tuned/norm_channels_last.h"
 
-#include <cmath>
-#include <numeric>
-
-#include "onednn/tuned/vectorized.h"
+#include "impl/host/simd.h"
 
 namespace phi::onednn {
 namespace {
 
-// Whole groups of one sample. The loops run along their channels, which lie side by side.
-struct Strip {
-  // Calls `visit(strip)` for each, in parallel.
-  template <typename Visitor>
-  static void ForEach(const NormGeometry& g, Visitor visit) {
-    constexpr int64_t kWidth = 32;
-    const int64_t groups = (kWidth + g.channels - 1) / g.channels;
-    const int64_t each = (g.groups + groups - 1) / groups;
-    VectorizedFor(g.samples * each, groups * g.length() * 3, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t first = i % each * groups;
-        visit(Strip{g, i / each, first * g.channels,
-                    std::min(groups, g.groups - first) * g.channels});
-      }
-    });
-  }
-
-  int64_t Offset(int64_t pixel) const {
-    return (sample * g.pixels + pixel) * g.groups * g.channels + first_channel;
-  }
-
-  // Gives each channel the mean over its group's elements, from its own sum.
-  void Average(std::vector<double>& sums) const {
-    for (auto group = sums.begin(); group != sums.end(); group += g.channels) {
-      std::fill_n(group, g.channels, std::accumulate(group, group + g.channels, 0.0) / g.length());
+// Calls `visit(strip, scratch)` for each strip, in parallel.
+template <typename Visitor>
+void ForEachStrip(const NormGeometry& g, Visitor visit) {
+  constexpr int64_t kWidth = 32;
+  const int64_t groups = (kWidth + g.channels - 1) / g.channels;
+  const int64_t each = (g.groups + groups - 1) / groups;
+  ParallelFor(g.samples * each, groups * g.length() * 3, [&](int64_t begin, int64_t end) {
+    // Stores that straddle cache lines are slow, and those that straddle pages far slower.
+    const auto scratch =
+        HostAllocator().Allocate(simd::kStripScratch * groups * g.channels * sizeof(double));
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t first = i % each * groups;
+      visit(simd::Strip{i / each, first * g.channels,
+                        std::min(groups, g.groups - first) * g.channels},
+            static_cast<double*>(scratch->data()));
     }
-  }
-
-  const NormGeometry& g;
-  int64_t sample, first_channel, width;
-};
-
-// Those of its group, for each channel of a strip.
-struct Moments {
-  // One pass in float64. Distances from the first element keep a large mean out of the squares.
-  Moments(const Strip& strip, const float* x, double epsilon)
-      : mean(strip.width), variance(strip.width), inverse_deviation(strip.width) {
-    std::vector<double> shift(strip.width);
-    for (int64_t c = 0; c < strip.width; ++c) {
-      const float first = x[strip.Offset(0) + c - c % strip.g.channels];
-      mean[c] = std::isfinite(first) ? first : 0;
-    }
-    for (int64_t pixel = 0; pixel < strip.g.pixels; ++pixel) {
-      const float* row = x + strip.Offset(pixel);
-      for (int64_t c = 0; c < strip.width; ++c) {
-        const double distance = row[c] - mean[c];
-        shift[c] += distance;
-        variance[c] += distance * distance;
-      }
-    }
-    strip.Average(shift);
-    strip.Average(variance);
-    for (int64_t c = 0; c < strip.width; ++c) {
-      mean[c] += shift[c];
-      variance[c] = std::max(variance[c] - shift[c] * shift[c], 0.0);
-      inverse_deviation[c] = 1 / std::sqrt(variance[c] + epsilon);
-    }
-  }
-
-  double Standard(float x, int64_t c) const { return (x - mean[c]) * inverse_deviation[c]; }
-
-  std::vector<double> mean, variance, inverse_deviation;
-};
+  });
+}
 
 }  // namespace
 
@@ -79,25 +31,12 @@ DenseTensor NormalizeChannelsLast(const OneDNNContext& dev_ctx, const NormGeomet
                                   const DenseTensor& bias, double epsilon, DenseTensor* mean,
                                   DenseTensor* variance) {
   DenseTensor result = dev_ctx.Empty(x, ChannelsLastOrder(x.rank()));
-  const float *values = x.data<float>(), *scales = scale.data<float>(),
-              *biases = bias.data<float>();
-  float *outs = result.data<float>(), *means = mean->data<float>(),
-        *variances = variance->data<float>();
-  Strip::ForEach(g, [&](const Strip& strip) {
-    const Moments moments(strip, values, epsilon);
-    for (int64_t c = 0; c < strip.width; c += g.channels) {
-      const int64_t row = strip.sample * g.groups + (strip.first_channel + c) / g.channels;
-      means[row] = moments.mean[c];
-      variances[row] = moments.variance[c];
-    }
-    const float *gamma = scales + strip.first_channel, *beta = biases + strip.first_channel;
-    for (int64_t pixel = 0; pixel < g.pixels; ++pixel) {
-      const float* row = values + strip.Offset(pixel);
-      float* out = outs + strip.Offset(pixel);
-      for (int64_t c = 0; c < strip.width; ++c) {
-        out[c] = static_cast<float>(moments.Standard(row[c], c)) * gamma[c] + beta[c];
-      }
-    }
+  const simd::Norm norm = NormOf(g, x, scale, epsilon);
+  const simd::NormResults results = {result.data<float>(), mean->data<float>(),
+                                     variance->data<float>()};
+  const float* biases = bias.data<float>();
+  ForEachStrip(g, [&](const simd::Strip& strip, double* scratch) {
+    simd::BestLoops().norm->strip(norm, strip, biases, results, scratch);
   });
   return result;
 }
@@ -112,37 +51,12 @@ NormalizeGradients NormalizeChannelsLastGrad(const OneDNNContext& dev_ctx, const
   // Each sample's gradients of scale and of bias.
   DenseTensor partial = dev_ctx.Empty({DataType::FLOAT64, {g.samples, 2, channels}});
   double* partials = partial.data<double>();
-  const float *values = x.data<float>(), *dys = out_grad.data<float>(),
-              *scales = scale.data<float>();
-  float* dxs = gradients.x.data<float>();
-  Strip::ForEach(g, [&](const Strip& strip) {
-    const Moments moments(strip, values, epsilon);
-    std::vector<double> plain(strip.width), along(strip.width);
-    for (int64_t pixel = 0; pixel < g.pixels; ++pixel) {
-      const float *row = values + strip.Offset(pixel), *dy = dys + strip.Offset(pixel);
-      for (int64_t c = 0; c < strip.width; ++c) {
-        plain[c] += dy[c];
-        along[c] += dy[c] * moments.Standard(row[c], c);
-      }
-    }
-    const float* gamma = scales + strip.first_channel;
-    double* own = partials + strip.sample * 2 * channels + strip.first_channel;
-    for (int64_t c = 0; c < strip.width; ++c) {
-      own[c] = along[c];
-      own[channels + c] = plain[c];
-      along[c] *= gamma[c];
-      plain[c] *= gamma[c];
-    }
-    strip.Average(plain);
-    strip.Average(along);
-    for (int64_t pixel = 0; pixel < g.pixels; ++pixel) {
-      const float *row = values + strip.Offset(pixel), *dy = dys + strip.Offset(pixel);
-      float* dx = dxs + strip.Offset(pixel);
-      for (int64_t c = 0; c < strip.width; ++c) {
-        dx[c] = (double{dy[c]} * gamma[c] - plain[c] - along[c] * moments.Standard(row[c], c)) *
-                moments.inverse_deviation[c];
-      }
-    }
+  const simd::Norm norm = NormOf(g, x, scale, epsilon);
+  const float* dy = out_grad.data<float>();
+  float* dx = gradients.x.data<float>();
+  ForEachStrip(g, [&](const simd::Strip& strip, double* scratch) {
+    simd::BestLoops().norm->strip_grad(norm, strip, dy, dx, partials + strip.sample * 2 * channels,
+                                       scratch);
   });
   for (int64_t sample = 1; sample < g.samples; ++sample) {
     for (int64_t i = 0; i < 2 * channels; ++i) partials[i] += partials[sample * 2 * channels + i];

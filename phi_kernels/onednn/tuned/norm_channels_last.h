@@ -4,8 +4,15 @@
 #include "impl/blocks/blocks.h"
 #include "onednn/backend.h"
 #include "phi/infermeta/norm_geometry.h"
+#include "simd/norm_loops.h"
 
 namespace phi::onednn {
+
+inline simd::Norm NormOf(const NormGeometry& g, const DenseTensor& x, const DenseTensor& scale,
+                         double epsilon) {
+  return {g.groups, g.channels,      g.pixels,           g.centered,
+          epsilon,  x.data<float>(), scale.data<float>()};
+}
 
 // As NormalizeRows and NormalizeRowsGrad. out_grad is channels-last too.
 DenseTensor NormalizeChannelsLast(const OneDNNContext& dev_ctx, const NormGeometry& g,

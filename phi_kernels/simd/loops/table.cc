@@ -8,7 +8,13 @@ const Loops PHI_SIMD_ISA::kLoops = {
     .lanes = PHI_SIMD_LANES,
     .formulas = &kFormulaLoops,
     .typed = kTypedLoops,
-#ifndef PHI_SIMD_ELEMENTWISE_ONLY
+    .norm = &kNormLoops,
+    .batch_norm = &kBatchNormLoops,
+    .reduction = &kReductionLoops,
+    .softmax_steps = &kSoftmaxStepLoops,
+    .resample = &kResampleLoops,
+    .quantization = &kQuantizationLoops,
+#ifndef PHI_SIMD_BASELINE
     .conv = &kConvLoops,
     .conv_grad = &kConvGradLoops,
     .filter_grad = &kFilterGradLoops,

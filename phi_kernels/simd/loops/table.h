@@ -7,6 +7,12 @@ namespace phi::simd::PHI_SIMD_ISA {
 
 extern const FormulaLoops kFormulaLoops;
 extern const TypedLoops kTypedLoops[kElementCount];
+extern const NormLoops kNormLoops;
+extern const BatchNormLoops kBatchNormLoops;
+extern const ReductionLoops kReductionLoops;
+extern const SoftmaxStepLoops kSoftmaxStepLoops;
+extern const ResampleLoops kResampleLoops;
+extern const QuantizationLoops kQuantizationLoops;
 extern const ConvLoops kConvLoops;
 extern const ConvGradLoops kConvGradLoops;
 extern const FilterGradLoops kFilterGradLoops;

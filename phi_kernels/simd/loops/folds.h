@@ -1,33 +1,24 @@
-// Threads and sums for the plain loops of impl/host/vectorized.h.
+// Sums and other folds for plain loops, which the compiler vectorises. The order of their terms is
+// the same for every width of vector.
 #pragma once
 
-#include <utility>
+#include "simd/loops/vector.h"
 
-#include "impl/host/vectorized.h"
-#include "phi/onednn/onednn_context.h"
-
-namespace phi::inline rt {
-namespace onednn {
-
-// ParallelFor, with `body` and all that it calls compiled for AVX2 too.
-template <typename Body>
-void VectorizedFor(int64_t count, int64_t cost_each, const Body& body) {
-  ParallelFor(count, cost_each,
-              [&](int64_t begin, int64_t end) { RunVectorized<Fma::kYes>(body, begin, end); });
-}
+namespace phi::simd {
+namespace {
 
 // Folds `term(i)` for i in [0, count). The compiler may not reorder a floating-point fold by
 // itself, so this one keeps many running totals, which it can put into vectors.
 template <typename Total, typename Term, typename Combine>
-Total Fold(int64_t count, Total identity, Term term, Combine combine) {
-  constexpr int kLanes = 32;
+PHI_INLINE Total Fold(int64_t count, Total identity, Term term, Combine combine) {
+  constexpr int kTotals = 32;
   Total total = identity;
   int64_t i = 0;
-  if (count >= kLanes) {
-    Total lanes[kLanes];
-    for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = term(lane);
-    for (i = kLanes; i + kLanes <= count; i += kLanes) {
-      for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = combine(lanes[lane], term(i + lane));
+  if (count >= kTotals) {
+    Total lanes[kTotals];
+    for (int lane = 0; lane < kTotals; ++lane) lanes[lane] = term(lane);
+    for (i = kTotals; i + kTotals <= count; i += kTotals) {
+      for (int lane = 0; lane < kTotals; ++lane) lanes[lane] = combine(lanes[lane], term(i + lane));
     }
     for (int lane = 0; lane < 8; ++lane) {
       lanes[lane] = combine(combine(lanes[lane], lanes[lane + 8]),
@@ -39,15 +30,19 @@ Total Fold(int64_t count, Total identity, Term term, Combine combine) {
   return total;
 }
 
+struct Pair {
+  double first, second;
+};
+
 // Two sums that are folded in one pass.
 template <typename Term>
-std::pair<double, double> SumPairs(int64_t count, Term term) {
-  constexpr int kLanes = 16;
-  double first[kLanes] = {}, second[kLanes] = {};
+PHI_INLINE Pair SumPairs(int64_t count, Term term) {
+  constexpr int kTotals = 16;
+  double first[kTotals] = {}, second[kTotals] = {};
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
+  for (; i + kTotals <= count; i += kTotals) {
 #pragma GCC unroll 4
-    for (int lane = 0; lane < kLanes; ++lane) {
+    for (int lane = 0; lane < kTotals; ++lane) {
       const auto [a, b] = term(i + lane);
       first[lane] += a;
       second[lane] += b;
@@ -65,5 +60,5 @@ std::pair<double, double> SumPairs(int64_t count, Term term) {
   return {a, b};
 }
 
-}  // namespace onednn
-}  // namespace phi::inline rt
+}  // namespace
+}  // namespace phi::simd
