@@ -13,7 +13,7 @@ import pytest
 import phi_kernels as phi
 from phi_kernels.readers import read_model, survey
 from phi_kernels.readers.paddle import messages
-from phi_kernels.readers.paddle.signatures import signature_of
+from phi_kernels.readers.paddle.lowering import has_rule
 
 NETWORKS = [
     "convolutional",
@@ -267,7 +267,7 @@ def test_op_compat_knows_each_of_our_operators_as_paddle_describes_it(run_python
     """
     described = json.loads(run_python(script, prelude=""))
     training = {"adam", "momentum", "sgd"}
-    ours = [row for row in described if signature_of(row[1]) and row[1] not in training]
+    ours = [row for row in described if has_rule(row[1]) and row[1] not in training]
     assert len(ours) > 170
     faults = {}
     for legacy, today, inputs, outputs, attributes in ours:

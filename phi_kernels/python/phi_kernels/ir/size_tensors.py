@@ -132,7 +132,9 @@ def _computed(step: Step, operands: list[Elements]) -> Elements | None:
     limit = _LIMITS.get(dtype.name)
     # A product of floats that is 0 has a sign.
     has_signed_zero = dtype.kind == "f" and op in ("multiply", "scale") and not all(result.flat)
-    is_exact = limit and all(-limit <= n < limit for n in result.flat) and not has_signed_zero
+    is_exact = (
+        limit and all(-limit <= n < limit for n in result.ravel().tolist()) and not has_signed_zero
+    )
     return result if is_exact else None
 
 

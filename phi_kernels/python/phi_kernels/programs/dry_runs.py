@@ -51,11 +51,8 @@ class DryRunner(Runner):
             assert each.report is not None
             start = rows[-1].start_ms + rows[-1].time_ms if rows else 0
             for row in map(OpCost._make, each.report["rows"]):
-                times = {
-                    "start_ms": start + row.start_ms * each.runs,
-                    "time_ms": row.time_ms * each.runs,
-                }
-                rows.append(row._replace(**times))
+                start_ms, time_ms = start + row.start_ms * each.runs, row.time_ms * each.runs
+                rows.append(row._replace(start_ms=start_ms, time_ms=time_ms))
             peak_bytes += each.report["peak_bytes"]
             kept_bytes += each.report["kept_bytes"]
         constants = {constant for plan in self._measured for constant in plan.constants}

@@ -47,7 +47,7 @@ class Plan:
         self.step_count = len(schedule.steps)
         self.result_names = [name for name, _ in lowered.results]
         self.loops = [(loop, StagePlans(loop.body)) for loop in lowered.loops]
-        self.rest = lowered.rest and StagePlans(lowered.rest)
+        self.rest = StagePlans(lowered.rest) if lowered.rest else None
         names = [spec.name for spec in stage.inputs]
         self._counted = list(map(names.index, builder.inputs_counted))
         self.ranks = [value.ndim for value in schedule.inputs]

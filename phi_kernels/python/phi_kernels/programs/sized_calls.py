@@ -68,9 +68,8 @@ def _as_operand(size: DynamicSize, op: str, name: str, given: dict[str, Any]) ->
     others = [
         given.get(other) for other in signature(op).operands if name in signature(op).operands
     ]
-    dtype = next((np.dtype(x.dtype) for x in others if hasattr(x, "dtype")), None)
-    if dtype is None:
-        dtype = np.dtype(np.int64 if isinstance(size.example, int) else np.float32)
+    own = np.dtype(np.int64 if isinstance(size.example, int) else np.float32)
+    dtype = next((x.dtype for x in others if x is not None and hasattr(x, "dtype")), own)
     return as_tensor(size, dtype, size.tensor().place)
 
 

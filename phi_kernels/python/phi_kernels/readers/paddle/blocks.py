@@ -28,8 +28,8 @@ class _Closure(NamedTuple):
         return [ref for ref in read if ref.name not in made]
 
     def graph(self, inputs: Sequence[Ref]) -> Graph:
-        specs = ([TensorSpec(ref.name) for ref in refs] for refs in (inputs, self.results))
-        return Graph(*specs, self.nodes)
+        taken, given = ([TensorSpec(ref.name) for ref in refs] for refs in (inputs, self.results))
+        return Graph(taken, given, self.nodes)
 
 
 class Blocks:

@@ -12,7 +12,7 @@ from phi_kernels.errors import ModelError
 from phi_kernels.ir.graph import Ref, TensorSpec, leaves
 from phi_kernels.readers.dtypes import Dtypes
 from phi_kernels.readers.paddle.assembly import Assembler
-from phi_kernels.readers.paddle.blocks import Blocks
+from phi_kernels.readers.paddle.blocks import Block, Blocks
 from phi_kernels.readers.paddle.messages import DTYPES
 from phi_kernels.readers.paddle.signatures import PADDLE_3, Signature, signature_of
 from phi_kernels.readers.reading import Reading, contents
@@ -86,8 +86,8 @@ class _Reader:
         results = [self._fresh(op["#"], result["TT"]) for result in op["O"]]
         readers = [functools.partial(self._add_block, block) for block in blocks]
         if op["#"] == "1.if":
-            then, otherwise = [*readers, list][:2]
-            self.blocks.add_branch(operands[0], then, otherwise, written, results)
+            otherwise: Block = readers[1] if len(readers) > 1 else list
+            self.blocks.add_branch(operands[0], readers[0], otherwise, written, results)
         else:
             arguments = zip((each["#"] for each in blocks[0]["args"]), operands[1:], strict=True)
             self.blocks.add_loop(operands[0], readers[0], dict(arguments), written, results)
