@@ -47,6 +47,8 @@ endfunction()
 
 phi_library(phi_kernels_core contexts/include contexts/src/*.cc)
 target_link_libraries(phi_kernels_core PRIVATE OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+# A tiny call spends its time among the core's exported functions, which this lets be inlined.
+target_compile_options(phi_kernels_core PRIVATE -fno-semantic-interposition -fno-plt)
 
 phi_library(phi_kernels_ops phi_kernels/infermeta/include
   phi_kernels/infermeta/*.cc phi_kernels/impl/*/*.cc phi_kernels/cpu/*.cc ${generated}/extras.cc)
