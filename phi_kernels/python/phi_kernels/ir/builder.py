@@ -22,7 +22,7 @@ from phi_kernels.ir import size_tensors
 from phi_kernels.ir.constants import Constant, ConstantPool
 from phi_kernels.ir.graph import Node, TensorSpec, leaves, map_leaves
 from phi_kernels.ir.inference import Inference
-from phi_kernels.ir.sizes import Size, SizeProgram, are_fixed, identity, is_size
+from phi_kernels.ir.sizes import Size, SizeProgram, are_fixed, hint, is_size
 from phi_kernels.ir.steps import UNKNOWN, Step, Value, dtype_name, dtype_named, signature
 from phi_kernels.plugins import provider_of
 
@@ -128,13 +128,16 @@ class Builder:
             step.replace_inputs({value: self.computed(value) for value in step.inputs})
         step.origin = self.origin
         metas = self._inference.results_of(step)
-        results = map_leaves(metas, registry.Meta, _new)  # None is an absent output.
-        step.results = [list(leaves(result, Value)) for result in results]
+        # None is an absent output.
+        results = [
+            [*map(_new, meta)] if type(meta) is list else meta and _new(meta) for meta in metas
+        ]
+        step.results = [each if type(each) is list else [each] if each else [] for each in results]
         step.outputs = [value for values in step.results for value in values]
-        varies = any(value.varies for value in step.inputs) or any(
-            UNKNOWN in identity(value.shape) for value in step.outputs
+        step.varies = any(value.varies for value in step.inputs) or any(
+            UNKNOWN in map(hint, value.shape) for value in step.outputs
         )
-        if op == "shape" and not varies:
+        if op == "shape" and not step.varies:
             return self.sizes(step.inputs[0].shape, step.out.dtype)
         if elements is not None:
             for value, array in zip(step.shown_outputs(), elements, strict=True):
@@ -144,7 +147,7 @@ class Builder:
             self._fold_step(step)
         else:
             for value in step.outputs:
-                value.made_by, value.varies = weakref.ref(step), varies
+                value.made_by, value.varies = weakref.ref(step), step.varies
             self.steps.append(step)
         shown = tuple(results[index] for index in entry.shown_outputs)
         return shown[0] if len(shown) == 1 else shown
@@ -197,7 +200,8 @@ class Builder:
             else:
                 attribute = self._attribute(argument, kind.endswith(("[]", "Array")))
                 follows = kind in (_LISTS_OF_SIZES if type(attribute) is list else _SIZES)
-                bound[name] = attribute if follows else map_leaves(attribute, Size, int)
+                is_plain = follows or type(attribute) in (bool, str)
+                bound[name] = attribute if is_plain else map_leaves(attribute, Size, int)
         return bound
 
     def _constant_like(self, argument: Any, like: Value | None) -> Value:

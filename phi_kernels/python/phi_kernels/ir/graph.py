@@ -7,8 +7,9 @@ Branches and loops are the same for all formats: see `control_flow.py`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from phi_kernels.errors import ModelError
 
 # A size, or a name or None for one that may vary. Equal names do not force equal sizes.
 Dimension = int | str | None
+
+_NESTED = (list, tuple, dict)
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,12 @@ class Node:
     def __str__(self) -> str:
         return f"{self.op} {self.label!r}"
 
-    def refs(self) -> Iterator[Ref]:
-        return leaves([self.args, self.kwargs], Ref)
+    def refs(self) -> tuple[Ref, ...]:
+        return self._refs
+
+    @cached_property
+    def _refs(self) -> tuple[Ref, ...]:
+        return tuple(leaves([self.args, self.kwargs], Ref))
 
 
 @dataclass
@@ -126,19 +133,26 @@ def _called_in(attributes: Any) -> Iterator[str]:
 
 def leaves(argument: Any, kind: type) -> Iterator[Any]:
     """Each instance of `kind` in nested lists, tuples and dicts."""
-    if isinstance(argument, kind):
-        yield argument
-    elif isinstance(argument, (list, tuple, dict)):
-        for item in argument.values() if isinstance(argument, dict) else argument:
-            yield from leaves(item, kind)
+    found: list[Any] = []
+    _gather([argument], kind, found)
+    return iter(found)
+
+
+def _gather(items: Iterable[Any], kind: type, found: list[Any]) -> None:
+    """Planning spends much of its time here, and a generator for each level would double that."""
+    for item in items:
+        if isinstance(item, kind):
+            found.append(item)
+        elif isinstance(item, _NESTED):
+            _gather(item.values() if isinstance(item, dict) else item, kind, found)
 
 
 def map_leaves(argument: Any, kind: type, change: Callable[[Any], Any]) -> Any:
     """`argument` with each instance of `kind` changed. Tuples become lists."""
     if isinstance(argument, kind):
         return change(argument)
-    if isinstance(argument, (list, tuple)):
-        return [map_leaves(item, kind, change) for item in argument]
+    if not isinstance(argument, _NESTED):
+        return argument
     if isinstance(argument, dict):
         return {key: map_leaves(item, kind, change) for key, item in argument.items()}
-    return argument
+    return [map_leaves(item, kind, change) for item in argument]

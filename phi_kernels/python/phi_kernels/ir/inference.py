@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from phi_kernels import _native, registry
+from phi_kernels import _native
 from phi_kernels.errors import Error
 from phi_kernels.ir.graph import leaves, map_leaves
 from phi_kernels.ir.sizes import POINTS, Size, SizeProgram, are_fixed, hint, identity
@@ -26,13 +26,13 @@ class Inference:
         self._known: dict[Hashable, Metas] = {}
 
     def results_of(self, step: Step) -> Metas:
-        if any(UNKNOWN in identity(value.shape) for value in step.inputs if value.varies):
+        if any(UNKNOWN in map(hint, value.shape) for value in step.inputs if value.varies):
             return _with_stand_ins(step)
-        if not step.sized_attributes and all(are_fixed(value.shape) for value in step.inputs):
-            return _infer(step, hint)
-        key = step.op, _description(step.args)
+        key = step.op, *step.args, *map(_description, step.args.values())
         if key not in self._known:
-            self._known[key] = self._append(step)
+            is_fixed = all(are_fixed(value.shape) for value in step.inputs)
+            is_plain = is_fixed and not step.sized_attributes
+            self._known[key] = _infer(step, hint) if is_plain else self._append(step)
         return self._known[key]
 
     def _append(self, step: Step) -> Metas:
@@ -48,7 +48,7 @@ class Inference:
                 del shapes[point]
                 program.drop_probe(point)
         attributes = [(name, index, size.register) for name, index, size in step.sized_attributes]
-        arguments = step.plain_args(_without_data)
+        arguments = _arguments(step, hint)
         instruction = "infer", step.op, arguments, attributes, list(_sized_axes(step)), ranks
         registers = iter(range(program.append(instruction, sum(ranks)), 1 << 62))
 
@@ -61,14 +61,17 @@ class Inference:
 
 
 def _infer(step: Step, number_of: Callable[[Any], int]) -> Metas:
-    def meta_of(value: Value) -> Meta:
-        return Meta(tuple(map(number_of, value.shape)), dtype_name(value.dtype))
+    metas = _native.infer_meta(step.op, (), _arguments(step, number_of))
+    return [
+        [Meta(*m) for m in meta] if type(meta) is list else meta and Meta(*meta) for meta in metas
+    ]
 
-    return registry.infer_meta(step.op, **step.plain_args(meta_of, number_of))
 
+def _arguments(step: Step, number_of: Callable[[Any], int]) -> dict[str, Any]:
+    def without_data(value: Value) -> _native.Tensor:
+        return _native.tensor_without_data([*map(number_of, value.shape)], dtype_name(value.dtype))
 
-def _without_data(value: Value) -> _native.Tensor:
-    return _native.tensor_without_data(tuple(map(hint, value.shape)), dtype_name(value.dtype))
+    return step.plain_args(without_data, number_of)
 
 
 def _shapes(metas: Metas) -> list[tuple[int, ...]]:
@@ -114,12 +117,9 @@ def _with_stand_ins(step: Step) -> Metas:
 
 def _description(argument: Any) -> Hashable:
     """Equal for arguments that InferMeta cannot tell apart."""
-    if type(argument) is Value:
+    kind = type(argument)
+    if kind is Value:
         return argument.dtype, identity(argument.shape)
-    if type(argument) is Size:
+    if kind is Size:
         return Size, argument.register
-    if isinstance(argument, (list, tuple)):
-        return tuple(map(_description, argument))
-    if isinstance(argument, dict):
-        return tuple((name, _description(item)) for name, item in argument.items())
-    return repr(argument)
+    return tuple(map(_description, argument)) if kind is list else repr(argument)

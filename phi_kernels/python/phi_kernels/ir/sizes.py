@@ -125,7 +125,7 @@ class SizeProgram:
         return cast("int", size)
 
     def _key(self, values: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(values[point] for point in self.points)
+        return values if len(self.points) == len(POINTS) else tuple(values[i] for i in self.points)
 
 
 def _arithmetic(opcode: str, plain: Callable[[Any, Any], Any], is_reflected: bool = False) -> Any:
@@ -236,7 +236,7 @@ def are_fixed(sizes: Iterable[object]) -> bool:
 
 def identity(sizes: Iterable[Any]) -> tuple[Hashable, ...]:
     """Equal for sizes that are the same for all inputs. Comparing these appends no guard."""
-    return tuple((size.register,) if type(size) is Size else size for size in sizes)
+    return tuple([(size.register,) if type(size) is Size else size for size in sizes])
 
 
 def same(first: Iterable[Any], second: Iterable[Any]) -> bool:

@@ -95,6 +95,7 @@ class Step:
     origin: str = ""  # the node that it came from
     fused: tuple[str, ...] = ()  # the operators that passes have merged into it
     note: str = ""  # a pass's reason for its choice
+    varies: bool = False  # as its results do
     inputs: list[Value] = field(default_factory=list, init=False)  # the tensors among `args`
     # The argument, and the place in its list, of each Size.
     sized_attributes: list[tuple[str, int, Size]] = field(default_factory=list, init=False)
@@ -120,10 +121,6 @@ class Step:
     @property
     def out(self) -> Value:
         return self.outputs[0]
-
-    @property
-    def varies(self) -> bool:
-        return self.out.varies if self.outputs else False
 
     @property
     def extras(self) -> dict[str, Any]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,10 +56,6 @@ def lower(stage: Stage, feeds: Sequence[Feed], builder: Builder) -> Lowered:
     return _Lowering(stage, feeds, builder).run()
 
 
-class _NotShapeArithmetic(Exception):
-    """A node reads a tensor that is large, or that only a run gives."""
-
-
 class _Lowering:
     def __init__(self, stage: Stage, feeds: Sequence[Feed], builder: Builder) -> None:
         self.stage, self.builder = stage, builder
@@ -80,20 +75,31 @@ class _Lowering:
     def run(self) -> Lowered:
         while self.pending:
             node = self.pending.pop()
+            if self._must_wait(node):
+                self._set_aside(node)
+                continue
             self.builder.begin_node(str(node))
             try:
-                with _errors_naming(node):
-                    self._add(node)
+                self._add(node)
             except NotComputedYet:
                 self._set_aside(node)
+            except Error as error:
+                raise type(error)(f"{node}: {error}") from None
+            except _SIGNS_OF_A_BAD_NODE as error:
+                misfit = f"{node} does not fit its inputs or attributes: {error!r}"
+                raise ModelError(misfit) from error
         return self._finish()
 
+    def _must_wait(self, node: Node) -> bool:
+        if not (self.missing or self.varying):
+            return False
+        names = [ref.name for ref in node.refs()]
+        needs_shapes = node.op not in control_flow.OPERATORS
+        return not self.missing.isdisjoint(names) or (
+            needs_shapes and not self.varying.isdisjoint(names)
+        )
+
     def _add(self, node: Node) -> None:
-        if self.missing or self.varying:
-            names = [ref.name for ref in node.refs()]
-            needs_shapes = node.op not in control_flow.OPERATORS
-            if any(n in self.missing or (needs_shapes and n in self.varying) for n in names):
-                raise NotComputedYet
         if node.op == control_flow.BRANCH:
             self._add_branch(node)
         elif node.op == control_flow.LOOP:
@@ -103,38 +109,25 @@ class _Lowering:
 
     def _results(self, node: Node) -> Sequence[Value | None]:
         """Most nodes of an exported transformer compute shapes, and each layer the same ones."""
-        try:
-            inputs = self._contents([node.args, node.kwargs])
-        except _NotShapeArithmetic:
+        inputs = tuple(map(self._contents, node.refs()))
+        if None in inputs:
             return self._call(node)
-        key = node.op, node.version, tuple(map(bool, node.outputs)), inputs
+        given = map_leaves([node.args, node.kwargs], Ref, type)
+        attributes = repr(map_leaves(given, np.ndarray, fingerprint))
+        key = node.op, node.version, tuple(map(bool, node.outputs)), inputs, attributes
         results = self.folded.get(key) or self._call(node)
         if all(value is None or value.constant or value.sizes is not None for value in results):
             self.folded[key] = results
         return results
 
-    def _contents(self, argument: Any) -> Hashable:
-        """Equal for arguments that are equal in every run."""
-        if type(argument) is Ref:
-            value = self.values.get(argument.name)
-            if value and value.sizes is not None:
-                return value.dtype, value.shape, identity(value.sizes.flat)
-            argument = value.constant if value else self.constants[argument.name]
-            if argument is None:
-                raise _NotShapeArithmetic
-        if isinstance(argument, Constant):
-            argument = argument.array
-        if isinstance(argument, np.ndarray):
-            if argument.size > MAX_ELEMENTS:
-                raise _NotShapeArithmetic
-            return fingerprint(argument)
-        if isinstance(argument, dict):
-            return tuple(argument), self._contents(list(argument.values()))
-        return (
-            tuple(map(self._contents, argument))
-            if type(argument) in (list, tuple)
-            else repr(argument)
-        )
+    def _contents(self, ref: Ref) -> Hashable:
+        """None unless the tensor is small, and known without a run."""
+        value = self.values.get(ref.name)
+        if value and value.sizes is not None:
+            return value.dtype, value.shape, identity(value.sizes.flat)
+        known = value.constant if value else self.constants[ref.name]
+        array = known.array if isinstance(known, Constant) else known
+        return None if array is None or array.size > MAX_ELEMENTS else fingerprint(array)
 
     def _call(self, node: Node) -> Sequence[Value | None]:
         args, kwargs = (map_leaves(part, Ref, self._resolve) for part in (node.args, node.kwargs))
@@ -252,16 +245,6 @@ class _Lowering:
 
 def _if_fixed(size: Any) -> Any:
     return None if is_size(size) else size
-
-
-@contextmanager
-def _errors_naming(node: Node) -> Iterator[None]:
-    try:
-        yield
-    except Error as error:
-        raise type(error)(f"{node}: {error}") from None
-    except _SIGNS_OF_A_BAD_NODE as error:
-        raise ModelError(f"{node} does not fit its inputs or attributes: {error!r}") from error
 
 
 def _lowering(op: str) -> Lowering | None:

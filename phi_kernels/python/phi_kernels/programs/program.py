@@ -13,9 +13,6 @@ from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Error, Mod
 from phi_kernels.ir.graph import Graph, TensorSpec
 from phi_kernels.plugins import provider_of
 from phi_kernels.programs import archive, feeds
-from phi_kernels.programs.cost import CostInfo
-from phi_kernels.programs.dry_runs import DryRunner
-from phi_kernels.programs.explanation import PlanExplanation, explain
 from phi_kernels.programs.lowering import Feed, check_operators
 from phi_kernels.programs.passes import PASSES
 from phi_kernels.programs.plan_cache import PlanCache, PlanCacheInfo
@@ -23,6 +20,9 @@ from phi_kernels.programs.running import Runner
 from phi_kernels.programs.stages import Stage
 
 if TYPE_CHECKING:
+    from phi_kernels.programs.cost import CostInfo
+    from phi_kernels.programs.dry_runs import DryRunner
+    from phi_kernels.programs.explanation import PlanExplanation
     from phi_kernels.readers import Source
 
 Optimize = bool | Iterable[str]
@@ -66,14 +66,15 @@ class Program:
     def cost(self, shapes: Mapping[str, Any] | None = None, place: str = "cpu") -> CostInfo:
         """What a warm run costs, measured on a plan of its own. Give a shape or an array for each
         input; an array is needed where the values matter."""
-        runner = DryRunner(self.graph, self.passes, self._extras, timed_runs=3)
-        return runner.cost(*self._feeds_and_place(shapes, place))
+        return self._dry_runner(timed_runs=3).cost(*self._feeds_and_place(shapes, place))
 
     def explain(
         self, shapes: Mapping[str, Any] | None = None, place: str = "cpu"
     ) -> PlanExplanation:
         """The steps, kernels and buffers for these inputs. Print it, or call its `draw`."""
-        runner = DryRunner(self.graph, self.passes, self._extras, timed_runs=1)
+        from phi_kernels.programs.explanation import explain
+
+        runner = self._dry_runner(timed_runs=1)
         return explain(runner.measure(*self._feeds_and_place(shapes, place)), self._output_names)
 
     def with_extras(self, **extras: Any) -> Program:
@@ -124,6 +125,11 @@ class Program:
             "cache_limit": [self._cache.max_plans, self._cache.max_bytes],
             **({"plugins": plugins} if plugins else {}),
         }
+
+    def _dry_runner(self, timed_runs: int) -> DryRunner:
+        from phi_kernels.programs.dry_runs import DryRunner  # A first answer does without it.
+
+        return DryRunner(self.graph, self.passes, self._extras, timed_runs)
 
     def _feeds_and_place(
         self, shapes: Mapping[str, Any] | None, place: str

@@ -92,7 +92,7 @@ class Schedule:
             if replaced and not replaced.keys().isdisjoint(step.inputs):
                 step.replace_inputs(replaced)
             self.builder.origin = step.origin
-            is_open = self._only_first_output_is_used(step) and _is_plain(step)
+            is_open = _is_plain(step) and self._only_first_output_is_used(step)
             new = rule(self, step) if is_open else None
             self.steps.append(step)
             if new is not None:

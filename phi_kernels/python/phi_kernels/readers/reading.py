@@ -75,7 +75,7 @@ def with_text_names(item: Any) -> Any:
     if kind is Ref and type(item.name) is str:
         return item
     if kind is Node or kind is Ref or kind is Graph:
-        return kind(*with_text_names(list(vars(item).values())))
+        return kind(*with_text_names([getattr(item, name) for name in kind.__match_args__]))
     return TensorSpec(*map(with_text_names, item)) if kind is TensorSpec else item
 
 
