@@ -1,7 +1,9 @@
 """The node tests of the onnx package. `pytest -s` prints the count that the docs give."""
 
+import dataclasses
 import re
 import warnings
+from collections import defaultdict
 
 import numpy as np
 import onnx
@@ -12,6 +14,7 @@ from onnx.backend.test.runner import Runner
 
 import phi_kernels as phi
 from phi_kernels import onnx_backend
+from phi_kernels.ir.graph import TensorSpec
 from phi_kernels.readers.onnx.rules import RULES
 
 MISSED = re.compile(
@@ -58,6 +61,45 @@ def test_every_case_that_loads_passes(cases):
     print(f"{refused} are refused at load, and {len(missed)} miss their tolerance")
     assert not failures, "\n".join(failures)
     assert len(passed) >= 1800
+
+
+def outcome(program, feeds):
+    try:
+        return [result.numpy() for result in program.run(feeds).values()]
+    except phi.Error as error:
+        return type(error)
+
+
+def test_every_rule_gives_with_symbolic_sizes_what_it_gives_with_numbers(cases):
+    by_operator = defaultdict(list)
+    for case in cases:
+        op_type, *others = (node.op_type for node in case.model.graph.node)
+        if not others and not re.search("Random|Bernoulli|Dropout|Multinomial", op_type):
+            by_operator[op_type].append(case)
+    shared = 0
+    for case in (
+        each for listed in by_operator.values() for each in listed[:: len(listed) // 2 + 1]
+    ):
+        if not onnx_backend.is_compatible(case.model):
+            continue
+        graph = phi.load(case.model).graph
+
+        def program(shapes, graph=graph):
+            inputs = [TensorSpec(spec.name, shapes.get(spec.name)) for spec in graph.inputs]
+            return phi.Program(dataclasses.replace(graph, inputs=inputs))
+
+        symbolic, given = program({}), list(map(np.asarray, arrays(case.data_sets[0][0])))
+        for grown in [0, *sorted({size for x in given for size in x.shape if size > 1})[:2]]:
+            resized = (np.resize(x, [n + (n == grown > 0) for n in x.shape]) for x in given)
+            feeds = {spec.name: x for spec, x in zip(graph.inputs, resized, strict=True)}
+            wanted = outcome(program({name: x.shape for name, x in feeds.items()}), feeds)
+            found = outcome(symbolic, feeds)
+            if isinstance(wanted, type) or isinstance(found, type):
+                assert found is wanted, case.name
+            else:
+                Runner.assert_similar_outputs(wanted, found, case.rtol, max(case.atol, 1e-5))
+        shared += symbolic.cache_info().hits > 0
+    assert shared > 200
 
 
 def test_the_backend_interface(classifier, normal):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from phi_kernels.errors import ModelError, UnsupportedError
@@ -158,20 +159,27 @@ def _definition(
         names = [f"input{index}" if each else "" for index, each in enumerate(inputs)]
         node = helper.make_node(at.op_type, names, at.outputs)
         node.attribute.extend(_attribute(schema, *pair) for pair in attributes.items())
-        text = schema.get_context_dependent_function_with_opset_version(
+        made_for = functools.partial(
+            schema.get_context_dependent_function_with_opset_version,
             newest(schema.context_dependent_function_opset_versions),
             node.SerializeToString(),
-            [_type_of(each).SerializeToString() for each in inputs],
         )
+        # A few definitions need plain numbers, and then hold for those alone.
+        text = made_for([_type_of(each, _if_fixed).SerializeToString() for each in inputs])
+        text = text or made_for([_type_of(each, int).SerializeToString() for each in inputs])
     if not text:
         raise UnsupportedError("the standard does not define it for these operands")
     return FunctionProto.FromString(text)
 
 
-def _type_of(operand: Operand | None) -> onnx.TypeProto:
+def _if_fixed(size: int) -> int | None:
+    return None if is_size(size) else size
+
+
+def _type_of(operand: Operand | None, declared: Callable[[int], int | None]) -> onnx.TypeProto:
     from onnx import TypeProto, helper
 
     if operand is None:
         return TypeProto()
-    shape = [None if is_size(size) else size for size in operand.shape]
+    shape = list(map(declared, operand.shape))
     return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(operand.dtype), shape)
