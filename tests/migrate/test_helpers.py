@@ -239,3 +239,16 @@ def test_an_existing_overload_does_not_take_the_call(project):
     text = project.migrated()
     assert "void StepForBlur(const phi::OneDNNContext& dev_ctx) { A(dev_ctx.GetPlace()); }" in text
     assert "{ StepForBlur(dev_ctx); }" in text
+
+
+def test_a_helper_stays_for_an_operator_in_another_folder(project):
+    top, include = "paddle/fluid/operators", '#include "paddle/fluid/operators/mlu/base.h"\n'
+    header = project.write(
+        f"{top}/mlu/base.h",
+        "inline void Fill(const framework::ExecutionContext& ctx) { On(ctx.GetPlace()); }\n",
+    )
+    project.write(f"{top}/reduce/other.cc", include + "void Other(Context c) { Fill(c); }\n")
+    kernel = project.kernel("Fill(ctx);", library="MLU", name=f"{top}/old.cc")
+    kernel.write_text(include + kernel.read_text())
+    assert project.migrate("--write", sources=[kernel, header]).status == 0
+    assert header.read_text().count("void Fill(") == 2

@@ -93,13 +93,13 @@ class Corpus:
         return self._visible[source]
 
     def users_of(self, source: Source) -> list[Source]:
-        """The file, and those that include it: given ones, and others in its folder."""
+        """The file, and those that include it: given ones, and others near it."""
         if source not in self._users:
             users = [source]
             if source.path.name in self._included_names:
                 users += [s for s in self.sources if s is not source and source in self.visible(s)]
             if source.is_header:
-                users += [s for s in self._others_in(source.folder) if source in self.visible(s)]
+                users += [s for s in self._others_near(source) if source in self.visible(s)]
             self._users[source] = users
         return self._users[source]
 
@@ -107,9 +107,14 @@ class Corpus:
     def _included_names(self) -> set[str]:
         return {name.rpartition("/")[2] for s in self.sources for name in INCLUDE.findall(s.text)}
 
-    def _others_in(self, folder: Path) -> list[Source]:
+    def _others_near(self, source: Source) -> list[Source]:
+        """In its folder; in Paddle, of any operator, since helpers such as mlu/ serve them all."""
+        around = (source.folder, *source.folder.parents)
+        top = next((each for each in around if each.match("fluid/operators")), None)
+        folder = top or source.folder
         if folder not in self._others:
-            paths = (path for path in sorted(folder.iterdir()) if path.suffix in SUFFIXES)
+            listed = folder.rglob("*") if top else folder.iterdir()
+            paths = (path for path in sorted(listed) if path.suffix in SUFFIXES)
             found = (self.read(path) for path in paths if path.is_file())
             self._others[folder] = [s for s in found if s and not self.is_given(s)]
         return self._others[folder]
