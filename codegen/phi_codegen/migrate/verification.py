@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
@@ -49,15 +50,21 @@ def read_commands(path: Path) -> list[Command]:
             raise TypeError("it is no list")
         commands = []
         for entry in entries:
-            folder = path.parent / entry["directory"]
+            folder = path.parent / _native(entry["directory"])
             words = entry.get("arguments") or shlex.split(entry["command"] or "")
             if not (isinstance(words, list) and words and all(type(w) is str for w in words)):
                 raise TypeError("a command is empty, or no list of words")
-            commands.append(Command(folder / entry["file"], folder, tuple(words)))
+            file = folder / _native(entry["file"])
+            commands.append(Command(file, folder, tuple(map(_native, words))))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         reason = f"an entry lacks {error}" if isinstance(error, KeyError) else error
         raise CommandError(f"{path} is not a compilation database: {reason}") from None
     return commands
+
+
+def _native(text: str) -> str:
+    """The database spells the system's bytes in UTF-8, whatever the locale is."""
+    return os.fsdecode(text.encode())
 
 
 class Verifier:
