@@ -165,7 +165,7 @@ def test_a_context_that_does_not_carry_the_extra(project, library):
 def test_a_checkout_from_before_the_context_carried_extras(project):
     header = project.write("paddle/phi/backends/onednn/onednn_context.h", "class OneDNNContext;")
     project.kernel(f"Use({TAG});")
-    assert "needs GetDnnAttr, HasDnnAttr" in project.refused()
+    assert "onednn_context.h is not as expected" in project.refused()
     header.write_text("struct OneDNNContext { bool HasDnnAttr(Name); Any GetDnnAttr(Name); };")
     assert "GetDnnAttr" in project.migrated()
 
@@ -229,14 +229,6 @@ def test_two_functions_for_one_context_get_two_names(project):
     project.kernel("B();", ops=["ramp"], library="CUDNN")
     assert "void RampGPUDNNKernel(" in project.migrated()
     assert "void RampKernel(" in project.text("plain.cu")
-
-
-def test_a_checkout_whose_phi_lacks_the_device(project):
-    header = project.write("paddle/phi/core/kernel_utils.h", "HELPER_FOR(CPUContext);")
-    project.kernel("A();", library="NPU")
-    assert "calls no kernel with a phi::NPUContext" in project.refused()
-    header.write_text("HELPER_FOR(NPUContext);")
-    assert "PD_REGISTER_KERNEL(blur, NPU," in project.migrated()
 
 
 def test_registrations_in_a_file_that_every_build_compiles(project):

@@ -2,7 +2,8 @@
 
 Prints a diff, and on standard error what is left for a person to decide. A kernel that cannot be
 converted with certainty is left as it is. Give the helper headers too: only given files change,
-and the specs, which get a draft for each operator that they lack.
+the specs, which get a draft for each operator that they lack, and the files of a Paddle checkout
+that lacks the NPU or MLU context, or the extras of oneDNN's.
 
 With --out it writes whole operators as a plug-in for the installed Paddle, and compiles each.
 

@@ -22,6 +22,7 @@ from phi_codegen.migrate.legacy.registrations import Registration, read_registra
 from phi_codegen.migrate.notes import notes_on
 from phi_codegen.migrate.paddle_only import paddle_only_names
 from phi_codegen.migrate.paddle_tree import PaddleTree
+from phi_codegen.migrate.patches.insertions import PlacedPatch
 from phi_codegen.migrate.rewrite.function_names import FunctionNames
 from phi_codegen.migrate.rewrite.helpers import Helpers, Twin
 from phi_codegen.migrate.rewrite.instances import Instances, definitions_for, read_instances
@@ -52,6 +53,7 @@ class Conversion:
     instances: Instances | None = None
     kernels: list[NewKernel] = field(default_factory=list)
     draft: Draft | None = None
+    patch: PlacedPatch | None = None
     replaced_by: Conversion | None = None  # another registration that becomes the very same kernel
 
     def twins(self) -> list[Twin]:
@@ -215,8 +217,17 @@ class Converter:
         make = (
             inline_kernel if can_inline(found, instances) and not is_shared else forwarding_kernel
         )
-        for binding in conversion.bindings:
+        for binding in tuple(conversion.bindings):
             kernel = make(self._helpers, compute, binding, instances)
+            is_spare = not binding.is_reached and len(conversion.bindings) > 1
+            if is_spare and any(twin.problems for twin in kernel.work.closure()):
+                conversion.bindings.remove(binding)
+                outcome.kernel = conversion.bindings[0].kernel
+                outcome.notes.append(
+                    f"the operator only calls {outcome.kernel}; {binding.kernel}, which the "
+                    "C++ API calls, lacks what the class reads and is not written"
+                )
+                continue
             name = self._kernel_name(conversion, binding, kernel.render())
             dispatch = dispatch_of(binding, self._binder.makers)
             outcome.todo += [todo for todo in dispatch.todo if todo not in outcome.todo]
@@ -313,8 +324,12 @@ class Converter:
         written += [kernel.text for kernel in conversion.kernels]
         if self._target is Target.PADDLE:
             extras = set(conversion.outcome.extras)
-            if lack := self.tree.lack(backend, "".join(written), extras, source):
-                conversion.refuse(lack)
+            try:
+                placed = self.tree.patch_for(backend, "".join(written), extras, source)
+                conversion.patch = placed
+                conversion.outcome.addition = placed.patch.subject if placed else None
+            except UnprovenError as error:
+                conversion.refuse(str(error))
         elif missing := paddle_only_names(self._corpus, source, written):
             conversion.refuse(
                 f"the kernel uses {', '.join(missing)}, which only Paddle has; replace that, "

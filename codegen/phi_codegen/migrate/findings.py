@@ -44,4 +44,5 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     extras: list[str] = field(default_factory=list)
     draft: str | None = None
+    addition: str | None = None  # what the checkout gains for this kernel
     is_compiled: bool = False

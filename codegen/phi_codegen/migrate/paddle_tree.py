@@ -6,17 +6,20 @@ import re
 from functools import cached_property
 
 from phi_codegen.migrate.backends import GPU, GPUDNN, ONEDNN, Backend
+from phi_codegen.migrate.findings import UnprovenError
 from phi_codegen.migrate.legacy.corpus import Corpus
+from phi_codegen.migrate.patches.devices import CONTEXTS, KERNEL_UTILS
+from phi_codegen.migrate.patches.insertions import Patch, PlacedPatch
+from phi_codegen.migrate.patches.onednn_extras import ACCESSORS, CONTEXT_HEADER, EXTRAS
 from phi_codegen.migrate.text.edits import Span
 from phi_codegen.migrate.text.source import Source
 
 OP_UTILS = "paddle/phi/core/compat/op_utils.h"
-_KERNEL_UTILS = "paddle/phi/core/kernel_utils.h"
 _KERNELS = "paddle/phi/kernels"
 _REGISTRATION = re.compile(rb"^PD_REGISTER_\w*KERNEL\(\s*(\w+)\s*,\s*(\w+)", re.MULTILINE)
 _DEPRECATED = re.compile(r"\bdeprecated_op_names\s*[({=][^;]*")
 _CONTEXT_HEADERS = {
-    ONEDNN: "paddle/phi/backends/onednn/onednn_context.h",
+    ONEDNN: CONTEXT_HEADER,
     GPU: "paddle/phi/backends/gpu/gpu_context.h",
     GPUDNN: "paddle/phi/backends/gpu/gpu_context.h",
 }
@@ -37,6 +40,7 @@ class PaddleTree:
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
+        self._placed: dict[tuple[Patch, Source], PlacedPatch] = {}
 
     @cached_property
     def kernels(self) -> set[tuple[str, str]]:
@@ -49,30 +53,44 @@ class PaddleTree:
             for name, backend in _REGISTRATION.findall(path.read_bytes())
         }
 
-    def lack(self, backend: Backend, code: str, extras: set[str], file: Source) -> str | None:
-        """Why there is no context for the backend, or none that has what `code` asks for."""
-        context = "GPUContext" if backend is GPUDNN else f"{backend.name}Context"
-        caller = self._corpus.resolve_include(file, _KERNEL_UTILS)
-        if caller and context not in caller.masked:
-            return (
-                f"PHI in this checkout calls no kernel with a phi::{context}; "
-                f"add that context to {_KERNEL_UTILS} and kernel_registry.h first"
-            )
+    def patch_for(
+        self, backend: Backend, code: str, extras: set[str], file: Source
+    ) -> PlacedPatch | None:
+        """What the checkout must gain to call `code`. Raises if it cannot gain all of that."""
         names = ", ".join(sorted(extras))
         header = _CONTEXT_HEADERS.get(backend)
         if extras and (header is None or (backend is not ONEDNN and extras - _GPU_EXTRAS)):
-            return (
+            raise UnprovenError(
                 f"the kernel reads {names}, and Paddle's {backend.name} context carries no such "
                 "extra; make that an argument in the spec"
             )
-        found = self._corpus.resolve_include(file, header) if header else None
-        asked = re.findall(r"\.((?:Has|Get)Dnn(?:Attr|Input)|Get(?:In|Out)putsName)\(", code)
-        if found and (missing := sorted({name for name in asked if name not in found.text})):
-            return (
-                f"the kernel needs {', '.join(missing)}, which {header} lacks in this checkout; "
-                "update Paddle first"
+        context = "GPUContext" if backend is GPUDNN else f"{backend.name}Context"
+        caller = self._corpus.resolve_include(file, KERNEL_UTILS)
+        if caller and context not in caller.masked:
+            if backend in CONTEXTS:
+                return self._place(CONTEXTS[backend], caller, file)
+            raise UnprovenError(
+                f"PHI in this checkout calls no kernel with a phi::{context}; "
+                f"add that context to {KERNEL_UTILS} and kernel_registry.h first"
             )
-        return None
+        found = self._corpus.resolve_include(file, header) if header else None
+        if found is None:
+            return None
+        asked = re.findall(r"\.((?:Has|Get)Dnn(?:Attr|Input)|Get(?:In|Out)putsName)\(", code)
+        missing = {name for name in asked if name not in found.text}
+        is_bare = backend is ONEDNN and not any(name in found.text for name in ACCESSORS)
+        if beyond := missing - ACCESSORS if is_bare else missing:
+            raise UnprovenError(
+                f"the kernel needs {', '.join(sorted(beyond))}, which {header} lacks in this "
+                "checkout; update Paddle first"
+            )
+        return self._place(EXTRAS, found, file) if missing else None
+
+    def _place(self, patch: Patch, header: Source, file: Source) -> PlacedPatch:
+        """`header` tells one checkout from another."""
+        if (patch, header) not in self._placed:
+            self._placed[patch, header] = PlacedPatch(patch, patch.files(self._corpus, file))
+        return self._placed[patch, header]
 
     def deprecation(self, op: str, file: Source) -> tuple[Source, Span] | None:
         """Where Paddle lists the operator as one that must never reach a PHI kernel."""

@@ -80,6 +80,9 @@ def _progress(outcomes: Sequence[Outcome]) -> Iterator[str]:
             f"note: the specs get drafts for {count_of(len(drafted), 'operator')}; "
             "the InferMeta functions that they name are not written"
         )
+    added = {o.addition for o in outcomes if o.addition and o.status is Status.MIGRATED}
+    if added:
+        yield f"note: Paddle's own files change too, to add {' and '.join(sorted(added))}"
     unchecked = [o for o in outcomes if o.status is Status.MIGRATED and not o.is_compiled]
     if unchecked and any(outcome.is_compiled for outcome in outcomes):
         yield f"note: no command compiles {count_of(len(unchecked), 'migrated kernel')}"

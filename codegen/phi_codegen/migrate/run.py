@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from phi_codegen.migrate.drafts import Draft
 from phi_codegen.migrate.extra_parameters import ExtraParameters, read_phi_registrations
 from phi_codegen.migrate.findings import Outcome, Status
 from phi_codegen.migrate.legacy.corpus import Corpus
+from phi_codegen.migrate.patches.insertions import patched
 from phi_codegen.migrate.targets import Target
 from phi_codegen.migrate.text.source import Source, UnreadableError, read_source
 from phi_codegen.migrate.verification import Claim, Command, Verifier
@@ -68,13 +70,19 @@ class _Run:
             texts = self._place()
         outcomes, texts = self._drop_extra_parameters(texts, verifier)
         changes = [
-            Change(source.path, source.raw, source.encode(texts[source]))
-            for source in self._corpus.sources
+            Change(self._path_of(source), source.raw, source.encode(texts[source]))
+            for source in dict.fromkeys([*self._corpus.sources, *texts])
             if texts.get(source, source.text) != source.text
         ]
         changes += spec_changes(self._specs, self._drafts())
         progress.show("")
         return Result(sorted(self._outcomes + outcomes, key=lambda o: (o.file, o.line)), changes)
+
+    def _path_of(self, source: Source) -> Path:
+        """A file that was not given is named as the others are, so that the diff applies."""
+        if self._corpus.is_given(source) or self._corpus.sources[0].path.is_absolute():
+            return source.path
+        return Path(os.path.relpath(source.path))
 
     def _drafts(self) -> list[Draft]:
         """One for each operator. Only its gradient's draft knows a gradient that has no maker."""
@@ -90,7 +98,8 @@ class _Run:
         for draft in self._drafts() if self._target is Target.PADDLE else ():
             file = converter.makers.file_of(draft.signatures[0].op)
             placement.add_mappings(draft, file, converter.tree)
-        return placement.place(self._conversions)
+        patches = [each.patch for each in self._conversions if each.patch]
+        return patched(placement.place(self._conversions), patches)
 
     def _claim(self, conversion: Conversion) -> Claim:
         registration, twins = conversion.registration, conversion.twins()
@@ -98,6 +107,9 @@ class _Run:
         files.update(f.source for t in twins for f in t.texts if self._corpus.is_given(f.source))
         if conversion.draft and self._target is Target.PADDLE:
             files.add(self._converter.makers.file_of(conversion.draft.signatures[0].op))
+        # A patch's headers are compiled with the kernel; nearly every other file includes them too.
+        patched_files = conversion.patch.files.values() if conversion.patch else ()
+        files.update(file for file in patched_files if not file.is_header)
         names = {each.name for each in conversion.kernels}
         return Claim(conversion.outcome, registration.source, registration.span[0], files, names)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from phi_codegen.diagnostics import Location
-from phi_codegen.migrate.backends import Backend
+from phi_codegen.migrate.backends import ONEDNN, Backend
 from phi_codegen.migrate.binding.cpp_types import spec_type_of
 from phi_codegen.migrate.binding.model import Binding, Key, Slot
 from phi_codegen.migrate.binding.names import pair_in_order, same_spelling, snake_case
@@ -32,6 +32,10 @@ from phi_codegen.spec.defaults import UnsafeDefaultError, parse_default
 from phi_codegen.spec.types import SpecType, cpp_input
 
 _NOWHERE = Location("")
+_SET_ATTRIBUTE = re.compile(r'\bSetAttr\(\s*"(\w+)"')
+_OF_EVERY_OPERATOR = frozenset(
+    {"op_role", "op_role_var", "op_namescope", "op_callstack", "op_device", "with_quant_attr"}
+)
 
 
 def forward_name(op: str) -> str:
@@ -43,6 +47,9 @@ class Binder:
         self.specs = specs
         self.makers = OpMakers(corpus)
         self._mappings = ArgMappings(corpus)
+        self._attached = _OF_EVERY_OPERATOR.union(
+            *(_SET_ATTRIBUTE.findall(s.text) for s in corpus.sources if "SetAttr(" in s.text)
+        )
         self._compat: dict[str, list[OpCompat]] = {}
         self._new_names: dict[str, str] = {}
         for entry in specs.compat:
@@ -85,6 +92,7 @@ class Binder:
             if found is None:
                 return []
             bound = [self._from_spec(op, backend, *found, None, None)]
+            bound[0].is_reached = not (mapping and mapping.routes)
         else:
             routes = sorted(mapping.routes.values(), key=lambda route: route.kernel != name)
             bound = [
@@ -123,6 +131,8 @@ class Binder:
         binding = Binding(op, kernel.name, backend, slots_of(kernel), operator.name)
         binding.extras = self._extras(op, operator, declared)
         binding.declared = frozenset((d.role, d.name) for d in declared if "AsExtra" not in d.marks)
+        if declared and backend is not ONEDNN:  # Graph passes attach others for oneDNN.
+            binding.attributes = self._attached.union(d.name for d in declared)
         compat = [*self._compat.get(op, ()), *self.specs.compat_of(operator.name)]
         renamed = dict(_renamings(compat, is_backward=operator.is_backward))
         if mapping and route:
@@ -174,18 +184,26 @@ class Binder:
 
     def _from_route(self, main: Binding, mapping: ArgMapping, route: Route) -> Binding:
         """A kernel such as add_raw, which the mapping names and the specs do not."""
-        declared = {d.name: d.type for d in self.makers.of(main.op) if d.role is Role.ATTRIBUTE}
+        forward = self.makers.of(forward_name(main.op))
+        declared = {d.name: d.type for d in forward if d.role is Role.ATTRIBUTE}
+        plain = {
+            name
+            for d in forward
+            if d.role is not Role.ATTRIBUTE and not d.marks & {"AsDuplicable", "AsDispensable"}
+            for name in (d.name, d.name + GRAD)
+        }
         extras = {
             e.name: e.type.cpp_value for entry in self.specs.compat for e in entry.extra_attrs
         }
         types = {**extras, **mapping.attribute_types, **declared}
         slots = tuple(
-            _route_slot(main, mapping, route, role, choices, types)
+            _route_slot(main, mapping, route, role, choices, types, plain)
             for role in Role
             for choices in route.slots[role]
         )
         binding = Binding(main.op, route.kernel, main.backend, slots)
         binding.extras, binding.declared = main.extras, main.declared
+        binding.attributes = main.attributes
         renamed = {
             (role, name): slot.name
             for slot, (role, choices) in zip(
@@ -244,7 +262,9 @@ def _route_slot(
     role: Role,
     choices: tuple[str, ...],
     types: dict[str, str],
+    plain: set[str],
 ) -> Slot:
+    """`types` are the attributes', and `plain` the names that stand for exactly one tensor."""
     for name in choices:
         if slot := main.names.get((role, name)):
             if (
@@ -258,6 +278,8 @@ def _route_slot(
     name = choices[0]
     if role is Role.OUTPUT:
         return Slot(snake_case(name), "DenseTensor*", role, TYPES["Tensor"])
+    if role is Role.INPUT and len(choices) == 1 and name in plain:
+        return Slot(snake_case(name), "const DenseTensor&", role, TYPES["Tensor"])
     attributes = [each for each in choices if each not in mapping.tested_inputs] or [name]
     name = attributes[0]
     spec_type = spec_type_of(types.get(name, "")) if role is Role.ATTRIBUTE else None

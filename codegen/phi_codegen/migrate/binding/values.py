@@ -202,7 +202,12 @@ def _attribute(binding: Binding, read: Read, is_tested: bool, is_guarded: bool) 
         attached = read.name in _SET_BY_PASSES or (read.name in _FUSED_ATTRIBUTES and is_asked)
         if extra is None and attached and binding.backend is ONEDNN:
             return context_attribute(read, None)
-        if extra is None and read.kind is Kind.HAS_ATTRIBUTE and _belongs_to_sibling(binding, *key):
+        is_absent = binding.attributes is not None and read.name not in binding.attributes
+        if (
+            extra is None
+            and read.kind is Kind.HAS_ATTRIBUTE
+            and (is_absent or _belongs_to_sibling(binding, *key))
+        ):
             return _known(False)
     if extra is None or extra.type.is_tensor:
         raise _unresolved(binding, *key)

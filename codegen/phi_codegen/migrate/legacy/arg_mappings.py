@@ -109,6 +109,8 @@ class _Reader:
         self._source = source
         self._attributes: dict[str, str] = {}
         self._lists: dict[str, Slots] = {}
+        self._names: dict[str, tuple[str, ...]] = {}  # what each `const char*` may be
+        self._signatures: dict[str, Tokens] = {}
 
     def walk(self, node: Node, facts: Facts) -> Facts | None:
         """What holds after the statement, or None if it always returns."""
@@ -122,7 +124,8 @@ class _Reader:
         if node.type == "if_statement":
             return self._branch(node, facts)
         if node.type == "return_statement":
-            self._add_route(Tokens(self._source.text, *span_of(node)), facts)
+            returned = Tokens(self._source.text, *span_of(node))
+            self._add_route(self._signatures.get(returned[1].text, returned), facts)
             return None
         if node.type == "declaration":
             self._declare(node)
@@ -172,20 +175,33 @@ class _Reader:
         if value and (read := _ATTRIBUTE.fullmatch(squeeze(self._source.of(value)))):
             self._attributes[variable] = read[2]
             self.mapping.attribute_types[read[2]] = read[1]
+        elif re.match(r"(phi::)?KernelSignature\b", self._source.of(node)):
+            self._signatures[variable] = Tokens(self._source.text, *span_of(node))
+        elif re.match(r"const\s+char\s*\*", self._source.of(node)):
+            self._names[variable] = ()
+            if value:
+                chosen = Tokens(self._source.text, *span_of(value))
+                self._names[variable] = self._choices(chosen, 0, len(chosen) - 1)
         elif "char" in self._source.of(node).partition("=")[0]:
             tokens = Tokens(self._source.text, *span_of(value)) if value else None
             self._lists[variable] = self._slots(tokens, 0, len(tokens) - 1) if tokens else ()
 
     def _append(self, tokens: Tokens, facts: Facts) -> None:
-        if tokens[0].text in self._lists:
+        if tokens[0].text in self._signatures:
+            raise _UnreadableMappingError
+        if tokens[0].text in self._names:
+            if tokens[1].text != "=":
+                raise _UnreadableMappingError
+            self._names[tokens[0].text] += self._choices(tokens, 2, len(tokens) - 2)
+        elif tokens[0].text in self._lists:
             if facts or tokens[2].text not in ("emplace_back", "push_back"):
                 raise _UnreadableMappingError
-            self._lists[tokens[0].text] += (_choices(tokens, 4, tokens.partner[3] - 1),)
+            self._lists[tokens[0].text] += (self._choices(tokens, 4, tokens.partner[3] - 1),)
 
     def _slots(self, tokens: Tokens, first: int, last: int) -> Slots:
         if tokens[first].text == "{":
             items = (item for item in tokens.arguments(first) if item[0] <= item[1])
-            return tuple(_choices(tokens, *item) for item in items)
+            return tuple(self._choices(tokens, *item) for item in items)
         for text in tokens.texts(first, last):
             if text in self._lists:
                 return self._lists[text]
@@ -193,9 +209,10 @@ class _Reader:
 
     def _add_route(self, tokens: Tokens, facts: Facts) -> None:
         arguments = tokens.arguments(tokens.partner.get(len(tokens) - 2, 0))
-        kernel = tokens.string(*arguments[0]) if len(arguments) == 4 else None
-        if kernel is None:
+        kernels = self._choices(tokens, *arguments[0]) if len(arguments) == 4 else ()
+        if len(kernels) != 1:
             raise _UnreadableMappingError
+        (kernel,) = kernels
         if kernel == "unregistered":
             return
         slots = {r: self._slots(tokens, *a) for r, a in zip(Role, arguments[1:], strict=True)}
@@ -208,11 +225,21 @@ class _Reader:
                 slots[role] = tuple(tuple(dict.fromkeys(old + new)) for old, new in pairs)
         self.mapping.routes[kernel] = Route(kernel, slots, facts)
 
-
-def _choices(tokens: Tokens, first: int, last: int) -> tuple[str, ...]:
-    """The names in `"a"` or in `test ? "a" : "b"`."""
-    if name := tokens.variable_name(first, last):
-        return (name,)
-    if tokens.texts(last - 3, last)[::2] == ["?", ":"]:
-        return _choices(tokens, last - 2, last - 2) + _choices(tokens, last, last)
-    raise _UnreadableMappingError
+    def _choices(self, tokens: Tokens, first: int, last: int) -> tuple[str, ...]:
+        """The names in `"a"`, in a variable, or in `test ? "a" : "b"`, however that nests."""
+        if first == last and self._names.get(tokens[first].text):
+            return self._names[tokens[first].text]
+        if name := tokens.variable_name(first, last):
+            return (name,)
+        if tokens.partner.get(first) == last:
+            return self._choices(tokens, first + 1, last - 1)
+        marks = [
+            index
+            for index in range(first, last)
+            if tokens[index].text in ("?", ":")
+            and tokens.enclosing[index] == tokens.enclosing[first]
+        ]
+        if [tokens[index].text for index in marks[:2]] != ["?", ":"]:
+            raise _UnreadableMappingError
+        chosen = self._choices(tokens, marks[0] + 1, marks[1] - 1)
+        return tuple(dict.fromkeys(chosen + self._choices(tokens, marks[1] + 1, last)))

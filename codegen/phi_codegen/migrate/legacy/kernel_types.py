@@ -94,7 +94,7 @@ def read_transform(function: Function, name: str, backend: Backend) -> Transform
     found: set[Transform | None] = {None}
     if len(names) == 3:
         values = _Values(function)
-        reached = _returns(function, _Call(names[0], name, backend))
+        reached = _returns(function, _Call(names[0], name, backend, names[2]))
         found = {_transform(values.returned(node), *names[1:]) for node in reached}
     known = [each for each in found if each]
     if backend is CPU and any(each.moves for each in known):
@@ -132,6 +132,7 @@ class _Call:
     variable: str = ""  # a string parameter,
     value: str = ""  # and its value
     backend: Backend = CPU
+    expected: str = ""  # the parameter that holds the chosen kernel's key
 
     def lacks(self, device: str) -> bool:
         """A build of Paddle has the CPU and at most one kind of device."""
@@ -183,6 +184,8 @@ def _truth(function: Function, node: Node | None, call: _Call) -> bool | None:
         return (tested[2] == call.value) == (tested[1] == "=")
     if device := re.match(r"is_(xpu|npu|mlu)_place\(", text):
         return False if call.lacks(device[1]) else None
+    if re.fullmatch(rf"{call.expected}\.data_layout_==(\w+::)*(kMKLDNN|ONEDNN)", text):
+        return None if call.backend is ONEDNN else False
     if text.startswith("IsComplexType("):
         return False  # PHI promotes to complex by itself.
     # An input without data is never transformed.

@@ -34,6 +34,7 @@ class _Registered:
     file: Source
     text: Source  # the file, with its own macros expanded if one of them registers operators
     start: int
+    expanded: Source  # where to find an OpMaker that a macro defines
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -50,12 +51,13 @@ class OpMakers:
         self._registered: dict[str, _Registered] = {}
         for file in (source for source in corpus.sources if "REGISTER_OP" in source.text):
             calls = list(REGISTRATION.finditer(file.masked))
+            text = file
             if any(file.is_in_macro(call.start()) for call in calls):
                 text = expand_macros(file)
                 for call in REGISTRATION.finditer(text.masked):
-                    self._registered[call[1]] = _Registered(file, text, call.start())
+                    self._registered[call[1]] = _Registered(file, text, call.start(), text)
             for call in (call for call in calls if not file.is_in_macro(call.start())):
-                self._registered[call[1]] = _Registered(file, file, call.start())
+                self._registered[call[1]] = _Registered(file, file, call.start(), text)
         self._read: dict[str, tuple[Declared, ...]] = {}
         self._inferers: dict[Source, list[re.Match[str]]] = {}
 
@@ -106,7 +108,7 @@ class OpMakers:
         """The class and its bases, as far as the framework's own."""
         registered, lineage = self._registered[op], list[Class]()
         while class_name not in _FRAMEWORK_CLASSES:
-            files = dict.fromkeys((registered.text, registered.file))
+            files = dict.fromkeys((registered.text, registered.file, registered.expanded))
             classes = (found for file in files for found in self._corpus.classes(class_name, file))
             found = next((each for each in classes if each not in lineage), None)
             if found is None:

@@ -1,0 +1,1 @@
+"""What a Paddle checkout must gain before it can call a migrated kernel."""
