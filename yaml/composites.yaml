@@ -265,6 +265,10 @@
   formula :
     x_grad : out_grad * where(greater_than(x * beta, threshold), 1, sigmoid(x * beta))
 
+- composite : stanh_grad
+  formula :
+    x_grad : tanh_grad(tanh(x * scale_a), out_grad) * (scale_a * scale_b)
+
 - composite : softsign_grad
   formula :
     x_grad : out_grad / square(1 + abs(x))

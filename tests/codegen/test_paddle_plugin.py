@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(
     not (INCLUDE and shutil.which("g++")), reason="needs paddlepaddle and g++"
 )
 
-# Only trace is as Paddle 3.3.1 has it: leaky_relu takes a double, and argsort one more flag.
+# Two are stale: in Paddle 3.3.1, leaky_relu takes a double, and argsort one more flag.
 OPS = """
     - op : trace
       args : (Tensor x, int offset = 0, int axis1 = 0, int axis2 = 1)
@@ -30,9 +30,10 @@ OPS = """
       args : (Tensor x, int axis, bool descending)
       output : Tensor(out), Tensor(indices)
       kernel : {func : argsort}
-    # Paddle's header for this one includes a file that the wheel lacks.
+    # Paddle's header for this one includes a file that the wheel lacks, and the system may have.
     - op : uniform_random_batch_size_like
-      args : (Tensor input)
+      args : (Tensor input, int[] shape, int input_dim_idx, int output_dim_idx, float min,
+              float max, int seed, int diag_num, int diag_step, float diag_val, DataType dtype)
       output : Tensor
       kernel : {func : uniform_random_batch_size_like}
 """

@@ -112,7 +112,7 @@ def test_a_right_kernel_passes_with_no_other_on_the_device(whole, kernel, dtype)
         ("sin", "sin(x=float64[1, 1])\n  crash: Aborted"),
         ("softsign_grad", "wrong gradient"),
         ("transpose", "wrong values"),
-        ("uniform", "of out is at most"),
+        ("uniform", "the standardised mean is"),
     ],
 )
 def test_a_planted_bug_is_found(whole, kernel, report):

@@ -40,7 +40,7 @@ def test_use_onednn_outranks_the_scope(scope, use_onednn, chosen, reason):
     [
         (phi.pool3d, X[None], dict(kernel_size=3, adaptive=True), "unequal sizes"),
         (phi.pool2d, X, dict(kernel_size=2, paddings=2), "nothing but padding"),
-        (phi.cast, X, dict(dtype="int32"), "rounds"),
+        (phi.cast, X.astype(np.int32), dict(dtype="float16"), "int32"),
         (phi.softmax, X.astype(np.float64), {}, "float64"),
     ],
 )

@@ -132,7 +132,7 @@ def _int8_pool(x: Array, **call: Any) -> Array:
 def _tie_allowance(call: Arguments) -> float:
     """The last bit of exp or tanh decides whether a saturated activation is an exact half."""
     activation = call.get("fuse_activation") or call.get("activation_type") or ""
-    is_transcendental = activation.startswith(("gelu", "mish", "sigmoid", "swish", "tanh"))
+    is_transcendental = activation.startswith(("gelu", "mish", "sigmoid", "stanh", "swish", "tanh"))
     return float(is_transcendental and not call.get("force_fp32_output"))
 
 
