@@ -112,3 +112,31 @@ def test_an_op_maker_that_a_macro_defines(project):
     )
     project.kernel('Use(ctx.Input<Tensor>("Image"));', ops=["ramp"], library="MLU")
     assert "Use(&x);" in project.migrated()
+
+
+@pytest.mark.parametrize("more", ["", 'op->SetInput("Out", Pick());', "AddMore(op);"])
+def test_an_input_that_the_gradient_is_never_handed(project, more):
+    project.write(
+        "blur_op.cc",
+        f"""
+        struct Maker : framework::OpProtoAndCheckerMaker {{
+          void Make() override {{ AddInput("X", ""); AddOutput("Out", ""); }}
+        }};
+        template <typename T>
+        struct GradMaker : framework::SingleGradOpMaker<T> {{
+          void Apply(GradOpPtr<T> op) const override {{
+            op->SetType("blur_grad");
+            op->SetInput("X", this->Input("X"));
+            {more}
+          }}
+        }};
+        REGISTER_OPERATOR(blur, ops::Op, ops::Maker, ops::GradMaker<OpDesc>);
+        """,
+    )
+    body = 'if (ctx.HasInput("Out")) { InPlace(); } else { Plain(); }'
+    project.kernel(body, ops=["blur_grad"], library="NPU")
+    if more:
+        assert "the input 'Out' is neither" in project.refused()
+    else:
+        text = project.migrated()
+        assert "Plain();" in text and "InPlace" not in text

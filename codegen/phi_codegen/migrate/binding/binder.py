@@ -14,7 +14,7 @@ from phi_codegen.migrate.binding.names import pair_in_order, same_spelling, snak
 from phi_codegen.migrate.findings import UnprovenError
 from phi_codegen.migrate.legacy.arg_mappings import ArgMapping, ArgMappings, Route
 from phi_codegen.migrate.legacy.corpus import Corpus
-from phi_codegen.migrate.legacy.gradients import GRAD
+from phi_codegen.migrate.legacy.gradients import GRAD, possible_inputs
 from phi_codegen.migrate.legacy.op_makers import Declared, OpMakers
 from phi_codegen.migrate.text.source import readable
 from phi_codegen.spec import (
@@ -133,6 +133,7 @@ class Binder:
         binding.declared = frozenset((d.role, d.name) for d in declared if "AsExtra" not in d.marks)
         if declared and backend is not ONEDNN:  # Graph passes attach others for oneDNN.
             binding.attributes = self._attached.union(d.name for d in declared)
+            binding.inputs = possible_inputs(op, self.makers)
         compat = [*self._compat.get(op, ()), *self.specs.compat_of(operator.name)]
         renamed = dict(_renamings(compat, is_backward=operator.is_backward))
         if mapping and route:
@@ -203,7 +204,7 @@ class Binder:
         )
         binding = Binding(main.op, route.kernel, main.backend, slots)
         binding.extras, binding.declared = main.extras, main.declared
-        binding.attributes = main.attributes
+        binding.attributes, binding.inputs = main.attributes, main.inputs
         renamed = {
             (role, name): slot.name
             for slot, (role, choices) in zip(

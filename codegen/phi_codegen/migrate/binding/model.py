@@ -39,6 +39,7 @@ class Binding:
     extras: Mapping[str, Extra] = field(default_factory=dict)  # by every spelling
     declared: frozenset[Key] = frozenset()  # by the OpMaker, and not as extras
     attributes: frozenset[str] | None = None  # all that the operator can have, if that is known
+    inputs: frozenset[str] | None = None  # likewise, of a gradient
     is_reached: bool = True  # If not, only the C++ API would call this kernel.
     siblings: tuple[Binding, ...] = ()  # the other operators that the same class serves
 

@@ -138,7 +138,10 @@ def _absent_input(binding: Binding, read: Read) -> Value:
             return Value(test, extra=read.name)
         code = f"{test} ? {SUBJECT}.GetDnnInput({name}) : nullptr"
         return Value(code, extra=read.name, is_compound=True)
-    if read.kind is Kind.HAS_INPUT and binding.facts.get(("input", read.name)) == "false":
+    is_absent = binding.facts.get(("input", read.name)) == "false" or (
+        binding.inputs is not None and read.name not in binding.inputs
+    )
+    if read.kind is Kind.HAS_INPUT and is_absent:
         return _known(False)
     if read.kind is not Kind.INPUTS and _belongs_to_sibling(binding, Role.INPUT, read.name):
         is_test = read.kind is Kind.HAS_INPUT
@@ -153,7 +156,7 @@ def _absent_input(binding: Binding, read: Read) -> Value:
 def _belongs_to_sibling(binding: Binding, role: Role, name: str) -> bool:
     """Whether the class asks only because another operator that it serves has the name."""
     is_own = (role, name) in binding.declared or (role, name) in binding.doubts
-    # A gradient's inputs are chosen by code that is not read, so none can be ruled out.
+    # A gradient's inputs are chosen by its maker, so the OpMaker rules none out.
     is_open = role is Role.INPUT and binding.op.endswith("_grad")
     unpaired = any(s.role is role and s not in binding.names.values() for s in binding.slots)
     return not (is_own or is_open or unpaired) and any(

@@ -37,6 +37,7 @@ class Gradient:
     op: str
     tensors: tuple[Handed, ...]
     attributes: frozenset[str] | None  # None: all of the forward operator's
+    inputs: frozenset[str] | None = None  # every name given to SetInput, if all are literals
 
 
 def gradient_of(op: str, makers: OpMakers) -> Gradient | None:
@@ -58,6 +59,15 @@ def forward_of(op: str, makers: OpMakers) -> str | None:
         if gradient and gradient.op == op and makers.of(forward):
             return forward
     return None
+
+
+def possible_inputs(op: str, makers: OpMakers) -> frozenset[str] | None:
+    """All that the gradient `op` can be handed; None unless one maker names each by a literal."""
+    forward = op.removesuffix("_grad")
+    gradient = gradient_of(forward, makers) if forward != op else None
+    if gradient is None or gradient.op != op or is_shared(gradient, forward, makers):
+        return None
+    return gradient.inputs
 
 
 def is_shared(gradient: Gradient, forward: str, makers: OpMakers) -> bool:
@@ -82,9 +92,12 @@ def _read_maker(op: str, apply: Function, declared: Sequence[Declared]) -> Gradi
     tokens, name = apply.tokens, None
     tensors: dict[tuple[Role, str], Handed] = {}
     attributes: set[str] = set()
+    inputs: list[str | None] = []
     for index, arguments in _calls(tokens):
         method = tokens[index].text
         first = tokens.variable_name(*arguments[0])
+        if method == "SetInput":
+            inputs.append(first)
         if method == "SetType":
             suffix = re.fullmatch(
                 r'(?:this->)?ForwardOpType\(\)\+"(\w+)"', "".join(tokens.texts(*arguments[0]))
@@ -98,7 +111,15 @@ def _read_maker(op: str, apply: Function, declared: Sequence[Declared]) -> Gradi
             handed = Handed(_SETTERS[method], first, *origin, _is_conditional(tokens, index))
             tensors.setdefault((handed.role, first), handed)
     passed = None if "SetAttrMap" in apply.words else frozenset(attributes)
-    return Gradient(name, tuple(tensors.values()), passed) if name else None
+    # A maker that passes the operator on, as to a base class, may add inputs there.
+    own = apply.parameters[0].name if apply.parameters else None
+    is_whole = all(inputs) and all(
+        tokens[index + 1].text == "->"
+        for index, token in enumerate(tokens.items)
+        if token.text == own and token.start >= apply.parameter_list[1]
+    )
+    named = frozenset(filter(None, inputs)) if is_whole else None
+    return Gradient(name, tuple(tensors.values()), passed, named) if name else None
 
 
 def _calls(tokens: Tokens) -> Iterator[tuple[int, list[tuple[int, int]]]]:
