@@ -220,6 +220,17 @@ def test_an_operator_with_a_mapping_is_not_given_a_second(project):
     assert "already has a PHI kernel or an argument mapping" in project.refused()
 
 
+def test_a_draft_settles_no_todo_in_a_second_run(project):
+    (project.specs / "op_version.yaml").write_text("[]\n")
+    on_cpu = 'return OpKernelType(IndicateVarDataType(ctx, "X"), platform::CPUPlace());'
+    operator(project, members=CHOOSER % on_cpu)
+    project.kernel(READ, ops=["fold"], library="CPU")
+    project.kernel(READ, ops=["fold"], library="CUDA", name="old.cu")
+    project.migrate("--write")
+    assert "PD_REGISTER_KERNEL(fold, CPU" in project.text()
+    assert "always chooses the CPU" in project.refused()
+
+
 def test_paddles_own_files_stay_as_they_are(project):
     (project.specs / "op_version.yaml").write_text("[]\n")
     before = {path: path.read_bytes() for path in project.specs.iterdir()}

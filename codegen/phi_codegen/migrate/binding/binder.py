@@ -129,6 +129,7 @@ class Binder:
     ) -> Binding:
         declared = self.makers.of(forward_name(op))
         binding = Binding(op, kernel.name, backend, slots_of(kernel), operator.name)
+        binding.is_drafted = operator.file.endswith("/drafted.yaml")  # by an earlier run
         binding.extras = self._extras(op, operator, declared)
         binding.declared = frozenset((d.role, d.name) for d in declared if "AsExtra" not in d.marks)
         if declared and backend is not ONEDNN:  # Graph passes attach others for oneDNN.
