@@ -112,6 +112,17 @@ def test_the_side_that_is_not_taken_may_be_invalid():
         program.run({"x": [-1, -2, -3]})
 
 
+def test_a_fraction_among_sizes_reaches_a_later_stage():
+    text = """g (float[N] x) => (float[4] y) {
+        s = Shape(x) f = Cast<to = 1>(s) half = Constant<value_floats = [0.5]>()
+        pair = Concat<axis = 0>(f, half) at = NonZero(x) t = Shape(at) counts = Cast<to = 1>(t)
+        y = Concat<axis = 0>(pair, counts)
+    }"""
+    program = phi.load(parsed(text))
+    assert program.run({"x": [0, 1, 1]})["y"].tolist() == [3, 0.5, 1, 2]
+    assert program.run({"x": [0, 0, 1, 1, 1]})["y"].tolist() == [5, 0.5, 1, 3]
+
+
 def test_ctrl_c_ends_an_endless_loop(run_python, saved):
     path = saved(parsed(NESTED.replace("(count, , x)", "(, , x)")))
     script = """

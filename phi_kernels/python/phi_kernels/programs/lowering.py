@@ -218,7 +218,7 @@ class _Lowering:
                 constants[inner] = value.constant if value else self.constants[name]
             else:
                 inputs.append(TensorSpec(inner, tuple(map(_if_fixed, value.shape))))
-                if value.sizes is not None:
+                if value.sizes is not None and float not in map(type, value.sizes.flat):
                     size_tensors[inner] = list(map(_if_fixed, value.sizes.flat))
         return Stage(inputs, (), (), constants, size_tensors)
 
