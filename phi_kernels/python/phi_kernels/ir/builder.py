@@ -129,7 +129,7 @@ class Builder:
         step.origin = self.origin
         metas = self._inference.results_of(step)
         # None is an absent output.
-        results = [
+        results: list[Any] = [
             [*map(_new, meta)] if type(meta) is list else meta and _new(meta) for meta in metas
         ]
         step.results = [each if type(each) is list else [each] if each else [] for each in results]

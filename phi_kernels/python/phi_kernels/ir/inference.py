@@ -69,7 +69,8 @@ def _infer(step: Step, number_of: Callable[[Any], int]) -> Metas:
 
 def _arguments(step: Step, number_of: Callable[[Any], int]) -> dict[str, Any]:
     def without_data(value: Value) -> _native.Tensor:
-        return _native.tensor_without_data([*map(number_of, value.shape)], dtype_name(value.dtype))
+        shape = tuple(map(number_of, value.shape))
+        return _native.tensor_without_data(shape, dtype_name(value.dtype))
 
     return step.plain_args(without_data, number_of)
 
