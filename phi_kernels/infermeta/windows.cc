@@ -5,6 +5,8 @@
 namespace phi {
 
 bool rt::IsChannelsLast(const std::string& data_format, int spatial_rank) {
+  // The commonest first, since a convolution asks six times.
+  if (spatial_rank == 2 && std::string_view(data_format) == "NCHW") return false;
   constexpr std::string_view kFirst[] = {"NCL", "NCHW", "NCDHW"};
   constexpr std::string_view kLast[] = {"NLC", "NHWC", "NDHWC"};
   const auto first = kFirst[spatial_rank - 1], last = kLast[spatial_rank - 1];

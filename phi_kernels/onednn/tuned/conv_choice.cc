@@ -44,7 +44,7 @@ struct Candidate {
 
 constexpr std::string_view kOneDNN = "onednn";
 
-double Taps(const ConvGeometry& g) { return product(g.filter.Slice(2, 4)); }
+double Taps(const ConvGeometry& g) { return g.filter[2] * g.filter[3]; }
 double Pixels(const ConvGeometry& g) { return g.output[0] * g.output[2] * g.output[3]; }
 
 // Reading a packed weight from memory takes as long as 12 multiplications by it, with which it
@@ -138,9 +138,9 @@ const Candidate& Choose(ConvPass pass, const ConvGeometry& g, bool keeps_filter,
   double min_cost = INFINITY;
   for (const Candidate& row : kCandidates) {
     if (row.pass != pass || given_up[&row - kCandidates]) continue;
-    if (!(by_cost || row.name == name || row.name == kOneDNN) || !row.takes(g)) continue;
+    if (!by_cost && row.name != name && row.name != kOneDNN) continue;
     const double cost = by_cost ? row.cost(g, keeps_filter) : row.name != name;
-    if (cost < min_cost) best = &row, min_cost = cost;
+    if (cost < min_cost && row.takes(g)) best = &row, min_cost = cost;
   }
   return *best;
 }
