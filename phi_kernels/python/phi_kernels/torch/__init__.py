@@ -17,11 +17,13 @@ from phi_kernels.errors import UnsupportedError
 from phi_kernels.torch.autocast import register_autocast
 from phi_kernels.torch.gradients import ByExtras, FromComposite, FromOperator
 from phi_kernels.torch.kernels import infer, infer_vjp, run, run_vjp
+from phi_kernels.torch.randomness import draw_seed, takes_seed, with_tensor_seed
 from phi_kernels.torch.schemas import declaration, has_symbolic_lists, vjp_declaration
 
 __all__ = ["register_operators"]
 
 _NAMESPACE = "phi"
+_SEEDED = "_{}_seeded"
 # On a GPU a call allocates and waits for its stream, and a CUDA graph can record neither.
 _TAGS = [torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe]
 _library: Any = torch.library.Library(_NAMESPACE, "DEF")  # type: ignore[no-untyped-call]
@@ -33,8 +35,11 @@ def register_operators() -> None:
     schemas = [registry.schema(name) for name in registry.operators() if name not in _functions]
     schemas = [schema for schema in schemas if not schema.works_in_place]
     for schema in schemas:
-        is_random = "random" in schema.tags or any(arg.name == "seed" for arg in schema.args)
-        _define(declaration(schema), partial(run, schema), partial(infer, schema), is_random)
+        if takes_seed(schema):
+            _define_random(schema)
+        else:
+            is_random = "random" in schema.tags or any(arg.name == "seed" for arg in schema.args)
+            _define(declaration(schema), partial(run, schema), partial(infer, schema), is_random)
         register_autocast(_library, schema, _operator(schema.name))
         if has_symbolic_lists(schema):
             # One int stands for a list only where the list cannot be symbolic.
@@ -42,9 +47,11 @@ def register_operators() -> None:
             name = f"{schema.name}.ints"
             _library.impl(name, _operator(schema.name), "CompositeImplicitAutograd")
     for schema in schemas:
-        gradient = _gradient_of(schema)
+        is_seeded = takes_seed(schema)
+        gradient = _gradient_of(with_tensor_seed(schema) if is_seeded else schema)
+        operator = _operator(_SEEDED.format(schema.name) if is_seeded else schema.name)
         torch.library.register_autograd(
-            _operator(schema.name), gradient.backward, setup_context=gradient.save, lib=_library
+            operator, gradient.backward, setup_context=gradient.save, lib=_library
         )
         _functions[schema.name] = _without_intermediates(schema)
 
@@ -71,6 +78,14 @@ def _define(
     _library.impl(name, kernel, "CompositeExplicitAutograd")
     torch.library.register_fake(_operator(name), shapes, lib=_library)
     return _operator(name)
+
+
+def _define_random(schema: registry.Schema) -> None:
+    seeded = with_tensor_seed(schema)
+    declared = declaration(seeded).replace(schema.name, _SEEDED.format(schema.name), 1)
+    operator = _define(declared, partial(run, seeded), partial(infer, seeded))
+    _library.define(declaration(schema), tags=[*_TAGS, torch.Tag.nondeterministic_seeded])
+    _library.impl(schema.name, partial(draw_seed, schema, operator), "CompositeImplicitAutograd")
 
 
 def _gradient_of(schema: registry.Schema) -> FromOperator | FromComposite | ByExtras:

@@ -13,6 +13,7 @@ from phi_kernels import _native
 from phi_kernels.registry import Meta, Schema
 from phi_kernels.scopes import call_with_only
 from phi_kernels.torch.arguments import flattened, split, tensors_in
+from phi_kernels.torch.randomness import TENSOR_SEED
 from phi_kernels.torch.sizes import empty_results
 
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
@@ -36,6 +37,9 @@ def infer(schema: Schema, *args: Any) -> Any:
         )
 
     arguments, extras = _for_phi(schema, args, lambda x: Meta(tuple(x.shape), _name_of(x.dtype)))
+    for index, arg in enumerate(schema.args):
+        if arg.type == TENSOR_SEED:
+            arguments[index] = 1
     return _as_result(empty_results(schema.name, arguments, extras, empty), lambda tensor: tensor)
 
 

@@ -8,11 +8,13 @@ import re
 
 from phi_kernels import _native, registry
 from phi_kernels.registry import ArgumentSchema, Schema
+from phi_kernels.torch.randomness import TENSOR_SEED
 
 _TYPES = {
     "DataType": "ScalarType?",
     "IntArray": "int[]",
     "Place": "str?",
+    TENSOR_SEED: "Tensor",
     "double": "float",
     "double[]": "float[]",
     "int32_t": "int",
