@@ -482,3 +482,31 @@ def test_pytorch_cannot_read_a_captured_tensor():
     assert_refused(lambda x: phi.relu(torch.tensor(x)), W, "")
     assert_refused(lambda x: phi.relu(torch.as_tensor(x[0])), W, "")
     assert_as_eager(lambda x: x * torch.arange(4.0), W, W + 1)
+
+
+def positives(x):
+    return phi.masked_select(x, x > 0)
+
+
+@pytest.mark.parametrize("dynamic", [None, BATCH])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x * phi.nonzero(x > 0).shape[0],
+        lambda x: x * (positives(x) * 2).size,
+        lambda x: phi.arange(positives(x).shape[0]),
+        lambda x: x * float(phi.nonzero(x > 0).shape[1]),
+        phi.grad(lambda x: (positives(x) ** 2).mean()),
+    ],
+)
+def test_a_size_that_depends_on_data_is_dynamic(function, dynamic):
+    program = phi.capture(lambda x: function(x), W, dynamic=dynamic)
+    for x in (W, W - 1, -W):
+        assert_allclose(run(program, x), function(phi.Tensor(x)), rtol=1e-6)
+
+
+def test_a_size_that_depends_on_data_is_neither_declared_nor_a_number():
+    outputs = phi.capture(lambda x: (positives(x), x * 2), W).outputs
+    assert [output.shape for output in outputs] == [(None,), W.shape]
+    with pytest.raises(phi.UnsupportedError, match="axis 0 is dynamic"):
+        phi.capture(lambda x: x * len(positives(x)), W)

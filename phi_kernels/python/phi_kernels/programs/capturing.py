@@ -18,7 +18,7 @@ from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, map_leaves
 from phi_kernels.ir.steps import signature
 from phi_kernels.programs.captured_arrays import CapturedArray
 from phi_kernels.programs.program import Optimize, Program
-from phi_kernels.programs.recording import Recording
+from phi_kernels.programs.recording import Recording, Sizes
 from phi_kernels.programs.source_lines import user_line
 from phi_kernels.tensor_members import open_captures
 
@@ -84,7 +84,10 @@ def _add_outputs(recording: Recording, result: Any) -> None:
             renamed[ref.name] = name
         elif ref.name != name:
             graph.nodes.append(Node("assign", (), {"x": ref}, (name,)))
-        shape = (recording.value_of(tensor) if _native.is_captured(tensor) else tensor).shape
+        value = recording.value_of(tensor) if _native.is_captured(tensor) else None
+        shape: Sizes = (value or tensor).shape
+        if value and value.is_dynamic:
+            shape = (None,) * len(shape)
         graph.outputs.append(TensorSpec(name, shape, tensor.dtype))
     unused = unnamed - {ref.name for node in graph.nodes for ref in node.refs()}
     graph.nodes = [_renamed(_without_intermediates(node, unused), renamed) for node in graph.nodes]

@@ -66,7 +66,7 @@ def _parsed(part: Any) -> Any:
         if part.dtype == bool:
             recording_of(part).refuse(
                 "a mask selects a number of elements that depends on the values. Write "
-                "phi.where(mask, x, 0), which keeps the shape"
+                "phi.where(mask, x, 0), which keeps the shape, or phi.masked_select(x, mask)"
             )
         array: Any = part
     else:

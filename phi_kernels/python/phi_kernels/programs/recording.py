@@ -28,7 +28,7 @@ from phi_kernels.ir.steps import dtype_name, signature
 from phi_kernels.programs import size_checks
 from phi_kernels.programs.size_probes import Captured, ShapeOf, SizeProbes, in_node_order
 from phi_kernels.programs.source_lines import user_line
-from phi_kernels.registry import Meta
+from phi_kernels.registry import Meta, infer_meta
 
 Sizes = tuple[int | None, ...]
 
@@ -112,11 +112,16 @@ class Recording:
             refs, unset = sized
             kwargs = {name: value for name, value in kwargs.items() if name not in unset} | refs
             is_dynamic = True
-        results = self._run(op, map_leaves(given, Tensor, _on_examples), backend, is_dynamic)
+        examples = map_leaves(given, Tensor, _on_examples)
+        results = self._run(op, examples, backend, is_dynamic)
+        if follows_data := _has_data_dependent_size(op, examples):
+            is_dynamic = True
         with self._lock:
             position = len(self.lines)
-            ordered = leaves(in_node_order(op, results), Tensor)
+            ordered = list(leaves(in_node_order(op, results), Tensor))
             names = {id(tensor): f"%{position}.{index}" for index, tensor in enumerate(ordered)}
+            if follows_data:
+                self._probes.data_shapes.update((names[id(x)], x.shape) for x in ordered)
             node = Node(op, (), kwargs, tuple(names.values()), f"call {position}")
             self.graph.nodes.append(node)
             self.lines[node.name] = self._line()
@@ -234,6 +239,11 @@ class Recording:
 def _on_examples(tensor: Tensor) -> Tensor:
     mark = _native.capture_mark(tensor)
     return mark[2] if mark else tensor
+
+
+def _has_data_dependent_size(op: str, arguments: dict[str, Any]) -> bool:
+    inferred = Context().run(infer_meta, op, **arguments)
+    return any(size < 0 for meta in leaves(inferred, Meta) for size in meta.shape)
 
 
 def _has_valid_shapes(op: str, arguments: dict[str, Any]) -> bool:

@@ -1,8 +1,9 @@
-"""Which sizes of a graph's tensors follow its dynamic axes.
+"""Which sizes of a graph's tensors follow its dynamic axes, or its data.
 
-InferMeta takes plain numbers, so it is asked again with other sizes on those axes. A size that
-differs in any such probe is dynamic for certain. One that differs in none could still differ for
-sizes that were not tried, so whoever relies on it adds a check from `size_checks.py` to the graph.
+InferMeta takes plain numbers, so it is asked again with other sizes on those axes, and wherever it
+answers -1. A size that differs in any such probe is dynamic for certain. One that differs in none
+could still differ for sizes that were not tried, so whoever relies on it adds a check from
+`size_checks.py` to the graph.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ class Captured(NamedTuple):
 
     ref: Ref
     shape: Shape  # on the examples
-    is_dynamic: bool  # whether it comes from an input with a dynamic axis
+    is_dynamic: bool  # whether it comes from a dynamic axis, or a size that depends on data
 
 
 ShapeOf = Callable[[Captured], Shape]
@@ -48,6 +49,8 @@ class SizeProbes:
         self._nodes_done = 0
         # For the tensors that are attributes, by name: their number, given a probe's shapes.
         self.numbers: dict[str, Callable[[ShapeOf], Any]] = {}
+        # For the results with a size that depends on data, by name: their shape on the examples.
+        self.data_shapes: dict[str, Shape] = {}
         axes = [
             (spec.name, axis)
             for spec in graph.inputs
@@ -57,7 +60,7 @@ class SizeProbes:
         # All together, since sizes often must agree; and each alone, since one may be stuck.
         groups = [axes, *([axis] for axis in axes)] if len(axes) > 1 else [axes]
         self._probes = [
-            {name: _changed(name, meta, group, change) for name, meta in examples.items()}
+            (change, {name: _changed(name, meta, group, change) for name, meta in examples.items()})
             for group in groups
             for change in _CHANGES
         ]
@@ -66,9 +69,12 @@ class SizeProbes:
         """Its shape in each probe that the operators before it accept."""
         for node in self._graph.nodes[self._nodes_done :]:
             self._nodes_done += 1
-            for metas in self._probes if node.outputs else ():
-                metas.update(zip(node.outputs, self._infer(node, metas), strict=False))
-        return [metas[name].shape for metas in self._probes if name in metas]
+            for change, metas in self._probes if node.outputs else ():
+                for output, meta in zip(node.outputs, self._infer(node, metas), strict=False):
+                    pairs = zip(meta.shape, self.data_shapes.get(output, meta.shape), strict=True)
+                    shape = tuple(change(example) if n < 0 else n for n, example in pairs)
+                    metas[output] = Meta(shape, meta.dtype)
+        return [metas[name].shape for _, metas in self._probes if name in metas]
 
     def _infer(self, node: Node, metas: Mapping[str, Meta]) -> list[Meta]:
         try:
