@@ -216,3 +216,16 @@ def test_dask_stays_lazy_beside_a_tensor():
     mapped = lazy.map_blocks(phi.relu, dtype=ROW.dtype)
     assert_array_equal(mapped.compute(), ROW)
     assert math.isclose((mapped * 2).sum().compute(), 13)
+
+
+def test_ufunc_at_leaves_a_constant_alone():
+    constant = phi.constant(np.ones(3))
+    with pytest.raises(ValueError, match="read-only"):
+        np.add.at(constant, [0], 1)
+    assert constant.tolist() == [1, 1, 1]
+
+
+def test_in_looks_at_every_element():
+    x = phi.arange(6).reshape(2, 3)
+    assert 4 in x
+    assert 6 not in x

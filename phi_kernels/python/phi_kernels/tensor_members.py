@@ -164,6 +164,7 @@ def _members() -> dict[str, Any]:
         "__getitem__": _getitem,
         "__setitem__": _setitem,
         "__iter__": _iterate,
+        "__contains__": lambda self, value: bool((self == value).any()),
         "__format__": _format,
         "__index__": _index,
         "__round__": lambda self, digits=None: round(self.item(), digits),

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from phi_kernels import _native
 from phi_kernels._native import Tensor
-from phi_kernels.errors import ArgumentTypeError
+from phi_kernels.errors import ArgumentTypeError, ArgumentValueError
 from phi_kernels.ir.graph import leaves
 from phi_kernels.programs import numpy_indexing, numpy_ufuncs
 from phi_kernels.programs.captured_arrays import CapturedArray, refuse_function, refuse_to_write
@@ -119,7 +119,10 @@ def index(tensor: Tensor, key: Any) -> Any:
 def writable_view(tensor: Tensor) -> NDArray[Any]:
     if _native.is_captured(tensor):
         refuse_to_write(tensor)
-    return tensor.__array__(copy=False)  # A write to a copy would be lost.
+    view = tensor.__array__(copy=False)  # A write to a copy would be lost.
+    if not view.flags.writeable:  # ufunc.at does not look.
+        raise ArgumentValueError("this tensor is read-only or a constant; write to a copy")
+    return view
 
 
 def _operand(value: Any) -> Any:
