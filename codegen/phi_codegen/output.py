@@ -47,21 +47,21 @@ def write_output(
     folder.mkdir(parents=True, exist_ok=True)
     with open_journal(folder, [folder], wait=True) as journal:
         manifest_path = folder / manifest_name(owner)
-        old = _read_manifest(manifest_path)
-        new = {name: [_digest(data)] for name, data in contents.items()}
+        old = read_manifest(manifest_path)
+        new = {name: [digest_of(data)] for name, data in contents.items()}
         result = _plan(folder, old, new, editable)
         new |= {name: old[name] for name in result.kept if name in old and name in new}
         if result.written or result.removed or new != old:
             texts: dict[str, bytes | None] = {name: contents[name] for name in result.written}
             texts |= dict.fromkeys(result.removed)
-            texts[manifest_path.name] = _manifest_bytes(new)
+            texts[manifest_path.name] = manifest_bytes(new)
             journal.apply(
-                [_change(folder / name, text) for name, text in texts.items()], sync=False
+                [change_to(folder / name, text) for name, text in texts.items()], sync=False
             )
     return result
 
 
-def _digest(data: bytes) -> str:
+def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
@@ -70,11 +70,11 @@ def _is_inside(name: str) -> bool:
     return bool(path.parts) and not path.is_absolute() and ".." not in path.parts
 
 
-def _change(path: Path, new: bytes | None) -> Change:
+def change_to(path: Path, new: bytes | None) -> Change:
     return Change(path, path.read_bytes() if path.is_file() else None, new)
 
 
-def _read_manifest(path: Path) -> Manifest:
+def read_manifest(path: Path) -> Manifest:
     if not path.exists():
         return {}
     try:
@@ -97,7 +97,7 @@ def _plan(folder: Path, old: Manifest, new: Manifest, editable: Collection[str])
             if name in new:
                 result.written.append(name)
             continue
-        digest = _digest(path.read_bytes()) if path.is_file() else None
+        digest = digest_of(path.read_bytes()) if path.is_file() else None
         # A link is the user's, and so is the file that it leads to.
         is_untouched = digest in old.get(name, ()) and not path.is_symlink()
         if name not in new:
@@ -119,5 +119,5 @@ def _plan(folder: Path, old: Manifest, new: Manifest, editable: Collection[str])
     return result
 
 
-def _manifest_bytes(files: Manifest) -> bytes:
+def manifest_bytes(files: Manifest) -> bytes:
     return json.dumps({"version": MANIFEST_VERSION, "files": files}, sort_keys=True).encode()

@@ -15,6 +15,7 @@ With --out it writes whole operators as a plug-in for the installed Paddle, and 
 from __future__ import annotations
 
 import argparse
+import shlex
 import sys
 from pathlib import Path
 
@@ -26,13 +27,13 @@ from phi_codegen.excerpts import count_of, print_diagnostics
 from phi_codegen.in_place import apply_changes, settle_killed_runs
 from phi_codegen.migrate.changes import unified_diff
 from phi_codegen.migrate.findings import Status
+from phi_codegen.migrate.plugin.folder import OutFolder
 from phi_codegen.migrate.plugin.run import migrate_to_plugin
 from phi_codegen.migrate.renaming import rename
 from phi_codegen.migrate.report import as_json, as_text
-from phi_codegen.migrate.run import migrate, read_sources
+from phi_codegen.migrate.run import migrate, read_sources, refusing_deep_nesting
 from phi_codegen.migrate.targets import Target, target_of
 from phi_codegen.migrate.verification import read_commands
-from phi_codegen.output import write_output
 from phi_codegen.spec import load_specs
 
 
@@ -117,8 +118,13 @@ def _write_plugin(args: argparse.Namespace) -> int:
             raise CommandError(
                 f"--{option.replace('_', '-')} is for changing files in place, not --out"
             )
-    if args.out.exists() and not args.out.is_dir():
-        raise CommandError(f"{args.out} is a file; --out takes a folder")
+    out, root = OutFolder(args.out), args.out.resolve()
+    for path in args.sources:
+        if path.resolve().is_relative_to(root):
+            raise CommandError(
+                f"{args.out} holds {path}, and `build` would compile the legacy code too; "
+                "give --out a folder of its own"
+            )
     include = installed_include_root()
     if include is None:
         raise CommandError(
@@ -129,25 +135,24 @@ def _write_plugin(args: argparse.Namespace) -> int:
     if errors := [d for d in specs.diagnostics if d.severity is Severity.ERROR] if specs else []:
         print_diagnostics(errors, sys.stderr)
         return EXIT_BAD_CALL
-    ops = (
-        list(dict.fromkeys(name.strip() for name in args.ops.split(",")))
-        if args.ops is not None
-        else []
-    )
-    plugin = migrate_to_plugin(read_sources(args.sources), ops, specs, include, args.out)
-    written = write_output(args.out, "migrate", plugin.files, editable=plugin.files)
+    ops = list(dict.fromkeys((args.ops or "").replace(",", " ").split()))
+    if args.ops is not None and not ops:
+        raise CommandError("--ops names no operator")
+    sources = [s for s in read_sources(args.sources) if not s.folder.is_relative_to(root)]
+    with refusing_deep_nesting():
+        outcomes = migrate_to_plugin(sources, ops, specs, include, out, _note)
     if args.json:
-        print(as_json(plugin.outcomes))
+        print(as_json(outcomes))
     else:
-        print(*as_text(plugin.outcomes, with_progress=True), sep="\n", file=sys.stderr)
-    for name in written.kept:
-        print(
-            f"note: {args.out / name} was edited, and is kept; delete it to migrate it again",
-            file=sys.stderr,
-        )
-    advice = f"; next: phi-kernels build {args.out} --target paddle" if plugin.operators else ""
-    print(
-        f"{args.out} holds {count_of(len(plugin.operators), 'operator')}{advice}", file=sys.stderr
-    )
-    is_done = all(outcome.status is Status.MIGRATED for outcome in plugin.outcomes)
-    return EXIT_FINE if is_done and not written.kept else EXIT_FINDINGS
+        print(*as_text(outcomes, with_progress=True), sep="\n", file=sys.stderr)
+    for piece in out.kept:
+        _note(f"{piece} was edited, and is kept with its operator; delete it to migrate that again")
+    count = len(out.operators())
+    advice = f"; next: phi-kernels build {shlex.quote(str(args.out))} --target paddle"
+    print(f"{args.out} holds {count_of(count, 'operator')}{advice * bool(count)}", file=sys.stderr)
+    is_done = all(outcome.status is Status.MIGRATED for outcome in outcomes)
+    return EXIT_FINE if is_done and not out.kept else EXIT_FINDINGS
+
+
+def _note(text: str) -> None:
+    print(f"note: {text}", file=sys.stderr)

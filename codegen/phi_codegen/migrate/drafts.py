@@ -23,14 +23,20 @@ from phi_codegen.migrate.legacy.gradients import (
 )
 from phi_codegen.migrate.legacy.op_makers import Declared, OpMakers
 from phi_codegen.migrate.text.source import readable
-from phi_codegen.spec import TYPES, Extra, Role, SpecType
+from phi_codegen.migrate.text.tokens import on_one_line
+from phi_codegen.spec import TYPES, Element, Extra, Role, SpecType
 from phi_codegen.spec.defaults import UnsafeDefaultError, parse_default, type_mismatch
+from phi_codegen.spec.model import Default
 from phi_codegen.spec.signatures import RESERVED_NAMES
 from phi_codegen.spec.types import cpp_input, cpp_output
 
 OPS, BACKWARD, COMPAT = "ops.yaml", "backward.yaml", "op_compat.yaml"
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _EXTRA = frozenset({"AsExtra"})
+_WRAPPED = re.compile(
+    r"(?:static_cast<(?P<cast>\w+)>|(?:std::)?(?:string|vector<.*?>))\s*"
+    r"(?:\((?P<called>.*)\)|(?P<braced>\{.*\}))"
+)
 Named = list[tuple[Declared, Slot]]
 Entry = dict[str, object]
 
@@ -179,25 +185,41 @@ def _with_slots(declared: Sequence[tuple[Declared, str]]) -> Named:
         while name in RESERVED_NAMES or any(name == slot.name for _, slot in named):
             name += "_"
         optional = each.role is Role.INPUT and bool(each.marks & {"AsDispensable", "AsExtra"})
-        cpp_type = {
-            Role.INPUT: cpp_input("DenseTensor", is_list=spec_type.is_list, optional=optional),
-            Role.ATTRIBUTE: spec_type.cpp_parameter,
-            Role.OUTPUT: cpp_output("DenseTensor", is_list=spec_type.is_list),
-        }[each.role]
-        named.append((each, Slot(name, cpp_type, each.role, spec_type, optional)))
+        named.append((each, new_slot(name, each.role, spec_type, optional=optional)))
     return named
 
 
-def _with_default(declared: Declared, spec_type: SpecType, name: str, equals: str) -> str:
-    text = " ".join(readable(declared.default or "").split())
-    text = re.sub(
-        r"^(?:std::)?vector<.*?>\s*(?:\((.*)\)|(\{.*\}))$", lambda m: m[1] or m[2] or "{}", text
-    )
+def new_slot(name: str, role: Role, spec_type: SpecType, *, optional: bool = False) -> Slot:
+    cpp_type = {
+        Role.INPUT: cpp_input("DenseTensor", is_list=spec_type.is_list, optional=optional),
+        Role.ATTRIBUTE: spec_type.cpp_parameter,
+        Role.OUTPUT: cpp_output("DenseTensor", is_list=spec_type.is_list),
+    }[role]
+    return Slot(name, cpp_type, role, spec_type, optional and role is Role.INPUT)
+
+
+def unwrapped(written: str, spec_type: SpecType) -> str:
+    """What SetDefault was given, without the casts and constructors that only name its type."""
+    text = readable(on_one_line(written))
+    while wrapped := _WRAPPED.fullmatch(text):
+        inner = wrapped["called"] or wrapped["braced"] or ("{}" if spec_type.is_list else '""')
+        if re.search(r"int|long", wrapped["cast"] or "") and spec_type.element is Element.FLOAT:
+            break  # It may cut off a fraction.
+        text = inner.strip()
+    return text
+
+
+def spec_default(text: str, spec_type: SpecType) -> Default | None:
     try:
-        is_valid = bool(text) and not type_mismatch(parse_default(text, spec_type), spec_type)
+        default = parse_default(text, spec_type)
     except UnsafeDefaultError:
-        is_valid = False
-    return f"{spec_type} {name}" + (equals + text if is_valid else "")
+        return None
+    return None if type_mismatch(default, spec_type) else default
+
+
+def _with_default(declared: Declared, spec_type: SpecType, name: str, equals: str) -> str:
+    default = spec_default(unwrapped(declared.default or "", spec_type), spec_type)
+    return f"{spec_type} {name}" + (equals + default.text if default else "")
 
 
 def _entry(signature: Signature, makers: OpMakers) -> Entry:
@@ -260,12 +282,18 @@ def _with_old_name(signature: Signature) -> str:
     return signature.kernel + (f" ({signature.op})" if signature.op != signature.kernel else "")
 
 
+def legacy_names(named: Sequence[tuple[str, Slot]]) -> Entry:
+    """The keys of op_compat for the parameters that had another name."""
+    return {
+        key: renamed
+        for role, key in zip(Role, ("inputs", "attrs", "outputs"), strict=True)
+        if (renamed := {s.name: old for old, s in named if s.role is role and s.name != old})
+    }
+
+
 def _compat_entry(signature: Signature, others: Sequence[Declared]) -> Entry:
     entry: Entry = {"op": _with_old_name(signature)}
-    for role, key in zip(Role, ("inputs", "attrs", "outputs"), strict=True):
-        named = ((d, s) for d, s in signature.named if s.role is role)
-        if renamed := {s.name: d.name for d, s in named if s.name != d.name}:
-            entry[key] = renamed
+    entry |= legacy_names([(declared.name, slot) for declared, slot in signature.named])
     extra: dict[str, list[str]] = {}
     for each in others:
         if spec_type := _type_of(each):

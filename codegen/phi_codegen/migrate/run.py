@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from phi_codegen import progress
@@ -34,6 +35,16 @@ def read_sources(paths: Sequence[Path]) -> list[Source]:
         raise CommandError(str(error)) from None
 
 
+@contextmanager
+def refusing_deep_nesting() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise CommandError(
+            "the sources nest too deeply to follow; give fewer files to find which"
+        ) from None
+
+
 def migrate(
     sources: Sequence[Source],
     specs: Specs,
@@ -45,11 +56,8 @@ def migrate(
     # Millions of tokens and nodes live to the end, and the collector would keep visiting them.
     gc.disable()
     try:
-        return _Run(sources, specs, target).finish(commands, jobs)
-    except RecursionError:
-        raise CommandError(
-            "the sources nest too deeply to follow; give fewer files to find which"
-        ) from None
+        with refusing_deep_nesting():
+            return _Run(sources, specs, target).finish(commands, jobs)
     finally:
         gc.enable()
 

@@ -20,7 +20,7 @@ from phi_codegen.migrate.plugin.operators import Migration
 from phi_codegen.output import write_output
 
 
-def folder_files(migrations: Sequence[Migration]) -> dict[str, str]:
+def _folder_files(migrations: Sequence[Migration]) -> dict[str, str]:
     entries: dict[str, list[str]] = defaultdict(list)
     for migration in migrations:
         for name, text in migration.specs.items():
@@ -44,7 +44,7 @@ class Checker:
         if not migrations:
             return {}
         folder = Path(self._scratch.name, "migrated")
-        write_output(folder, "migrate", folder_files(migrations))
+        write_output(folder, "migrate", _folder_files(migrations))
         command = [
             sys.executable,
             "-m",

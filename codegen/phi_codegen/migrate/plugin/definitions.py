@@ -17,6 +17,11 @@ from phi_codegen.spec import Role
 
 _COMMENT = re.compile(r'AddComment\(\s*(?:R"(\w*)\((.*?)\)\1"|"([^"\\]*)"\s*\))', re.DOTALL)
 _LONGEST_SUMMARY = 400
+_READ = r"(?<!Set)Attrs?[<(]"
+_PASSED_ON = (
+    r"(?:\w+_GET\w*\([\w:<>]+,)?(?:this->)?(?:template)?"
+    r'(?:Get)?Attr(?:<[\w:<>]+>)?\("{}"\)\)?'
+)
 _SCALING = re.compile(
     r'SetType\("(?:scale|assign)"\);[\w>.-]+SetInput\("X",(?:this->)?OutputGrad\("(\w+)"\)\);'
     r'[\w>.-]+SetOutput\("Out",([^;]+)\);(?:[\w>.-]+SetAttr\("scale",(-?[\d.]+f?)\);)?'
@@ -101,11 +106,16 @@ class Definition:
         ):
             made = " and ".join(re.findall(r'SetType\("(\w+)"', code)) or "another operator"
             raise UnprovenError(f"its gradient maker makes {made}; write a gradient kernel")
-        for name, value in re.findall(r'SetAttr\("(\w+)",([^;]*)', code):
-            if f'Attr("{name}")' not in value:
+        for name, value in re.findall(r'SetAttr\("(\w+)",([^;]*)\);', code):
+            if not re.fullmatch(_PASSED_ON.format(name), value):
                 raise UnprovenError(
                     f"its gradient maker computes {name}; move that into the kernel"
                 )
+        if asked := _decided_by_attribute(code, gradient):
+            raise UnprovenError(
+                f"an attribute decides whether its gradient maker passes {asked}; "
+                "move that into the kernel"
+            )
         return gradient
 
     def _scaling(self, code: str) -> Scaling | None:
@@ -119,6 +129,7 @@ class Definition:
             bool(s[2]) for s in steps
         )
         pairs = [((Role.INPUT, x), (Role.OUTPUT, output)) for x, (output, _) in terms.items()]
+        is_whole &= not re.search(_READ, code)
         if not terms or not is_whole or not all(set(pair) <= set(declared) for pair in pairs):
             return None
         tensors = [
@@ -127,6 +138,12 @@ class Definition:
             for role, key in zip((Role.OUTPUT, Role.INPUT), pair, strict=True)
         ]
         return Scaling(Gradient(f"{self.name}_grad", tuple(tensors), frozenset()), terms)
+
+
+def _decided_by_attribute(code: str, gradient: Gradient) -> str | None:
+    """A tensor that the maker hands over only for some attributes. A spec hands it over always."""
+    is_asking = re.search(_READ, re.sub(r"SetAttr(?:Map)?\([^;]*", "", code))
+    return next((t.name for t in gradient.tensors if t.is_conditional and is_asking), None)
 
 
 def read_definitions(corpus: Corpus, makers: OpMakers, source: Source) -> Iterator[Definition]:

@@ -13,21 +13,25 @@ from phi_codegen.migrate.backends import CPU
 from phi_codegen.migrate.binding.cpp_types import spec_type_of
 from phi_codegen.migrate.binding.model import Binding, Slot
 from phi_codegen.migrate.binding.names import snake_case
-from phi_codegen.migrate.drafts import Signature, in_place_pairs
+from phi_codegen.migrate.drafts import (
+    BACKWARD,
+    COMPAT,
+    OPS,
+    Signature,
+    in_place_pairs,
+    legacy_names,
+    new_slot,
+    spec_default,
+    unwrapped,
+)
 from phi_codegen.migrate.findings import UnprovenError
 from phi_codegen.migrate.legacy.gradients import Gradient, Handed
 from phi_codegen.migrate.legacy.op_makers import Declared
 from phi_codegen.migrate.plugin.definitions import Definition
 from phi_codegen.migrate.plugin.dtype_codes import NAMES, holds_dtype
-from phi_codegen.migrate.text.source import readable
 from phi_codegen.spec import TYPES, Element, Role, SpecType, kernel_function_name
-from phi_codegen.spec.defaults import UnsafeDefaultError, parse_default, type_mismatch
 from phi_codegen.spec.signatures import RESERVED_NAMES
-from phi_codegen.spec.types import cpp_input, cpp_output
 
-_WRAPPED = re.compile(
-    r"(?:static_cast<\w+>|(?:std::)?(?:string|vector<.*?>))\s*(?:\((.*)\)|(\{.*\}))"
-)
 _LIMIT = re.compile(r"-?std::numeric_limits<\w+>::\w+\(\)")
 _TAKEN = {*RESERVED_NAMES, *keyword.kwlist, "ctx", "args", "call", "options"}
 
@@ -66,15 +70,6 @@ class Entry:
         return next((slot for slot in inputs if f"{slot.name}_grad" == gradient.name), None)
 
 
-def _slot(name: str, role: Role, spec_type: SpecType, *, optional: bool = False) -> Slot:
-    cpp_type = {
-        Role.INPUT: cpp_input("DenseTensor", is_list=spec_type.is_list, optional=optional),
-        Role.ATTRIBUTE: spec_type.cpp_parameter,
-        Role.OUTPUT: cpp_output("DenseTensor", is_list=spec_type.is_list),
-    }[role]
-    return Slot(name, cpp_type, role, spec_type, optional and role is Role.INPUT)
-
-
 def is_read(name: str, code: str) -> bool:
     """Whether the code takes more from its context under this name than whether it is there."""
     plain = name.removesuffix("@GRAD")
@@ -92,7 +87,7 @@ def forward_entry(definition: Definition, declared: Sequence[Declared], code: st
         while name in _TAKEN or any(name == slot.name for slot in names.values()):
             name += "_out" if each.role is Role.OUTPUT else "_"
         is_optional = "AsDispensable" in each.marks
-        slot = _slot(name, each.role, _type_of(each, code), optional=is_optional)
+        slot = new_slot(name, each.role, _type_of(each, code), optional=is_optional)
         names.setdefault((each.role, each.name), slot)
     binding = Binding(definition.name, definition.name, CPU, tuple(names.values()), definition.name)
     binding.names = names
@@ -141,7 +136,7 @@ def gradient_entry(
             if not is_idle and (role is Role.INPUT or (tensor.is_gradient and is_used)):
                 is_optional = source.optional or source in forward.optional_outputs
                 name = source.name + "_grad" * tensor.is_gradient
-                names[role, tensor.name] = _slot(name, role, source.type, optional=is_optional)
+                names[role, tensor.name] = new_slot(name, role, source.type, optional=is_optional)
 
     add(Role.INPUT)
     for (role, name), slot in sources.items():
@@ -179,20 +174,14 @@ def _type_of(declared: Declared, code: str) -> SpecType:
 
 
 def _default(written: str, spec_type: SpecType) -> str | None:
-    text = " ".join(readable(written).split())
-    while wrapped := _WRAPPED.fullmatch(text):
-        text = wrapped[1] or wrapped[2] or ("{}" if spec_type.is_list else '""')
+    text = unwrapped(written, spec_type)
     if spec_type.element is Element.DATA_TYPE:
         name = NAMES.get(text.rpartition("::")[2])
         return name and f"DataType::{name}"
     if spec_type.name == "bool" and text in ("0", "1"):
         return str(text == "1").lower()
-    try:
-        default = parse_default(text, spec_type)
-    except UnsafeDefaultError:
-        return None
-    is_plain = default.value is not None or _LIMIT.fullmatch(text)
-    return text if is_plain and not type_mismatch(default, spec_type) else None
+    default = spec_default(text, spec_type)
+    return text if default and (default.value is not None or _LIMIT.fullmatch(text)) else None
 
 
 def _key(binding: Binding, definition: Definition | None) -> Slot:
@@ -245,16 +234,12 @@ def _fields(entry: Entry) -> dict[str, object]:
 def spec_files(forward: Entry, gradient: Entry | None) -> dict[str, str]:
     """What the operator adds to each file."""
     own = {"op": forward.name, **({"doc": forward.doc} if forward.doc else {}), **_fields(forward)}
-    compat: dict[str, object] = {"op": forward.name}
-    for role, key in zip(Role, ("inputs", "attrs", "outputs"), strict=True):
-        pairs = forward.binding.names.items()
-        if renamed := {s.name: old for (r, old), s in pairs if r is role and s.name != old}:
-            compat[key] = renamed
-    documents = {"ops.yaml": own, "op_compat.yaml": compat}
+    renamed = legacy_names([(old, slot) for (_, old), slot in forward.binding.names.items()])
+    documents: dict[str, dict[str, object]] = {OPS: own, COMPAT: {"op": forward.name, **renamed}}
     if gradient:
         own["backward"] = gradient.name
         quoted = "{} {} -> {}".format(forward.name, *_signature(forward, with_defaults=False))
-        documents["backward.yaml"] = {
+        documents[BACKWARD] = {
             "backward_op": gradient.name,
             "forward": quoted,
             **_fields(gradient),

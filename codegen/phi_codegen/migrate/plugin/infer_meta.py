@@ -22,7 +22,7 @@ from phi_codegen.migrate.rewrite.context_uses import Call, member_call
 from phi_codegen.migrate.rewrite.parameters import Formal, Namer
 from phi_codegen.migrate.rewrite.scopes import Scopes
 from phi_codegen.migrate.text.edits import Edits, Part, call_layout, dedent, indent_at, tidy
-from phi_codegen.migrate.text.tokens import squeeze
+from phi_codegen.migrate.text.tokens import on_one_line, squeeze
 from phi_codegen.spec import Element, Role
 
 _CONTEXT = "InferShapeContext"
@@ -147,7 +147,7 @@ class InferMeta:
 
 
 def _attribute_check(slot: Slot, check: str, argument: str) -> str | None:
-    name, values = slot.name, " ".join(argument.split())
+    name, values = slot.name, on_one_line(argument)
     if check == "AddCustomChecker":
         margin = indent_at(argument, len(argument)) if "\n" in argument else "  "
         return f"{dedent(argument, margin[2:])}({name});"

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import ast
+import math
 import operator
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from fractions import Fraction
+
+from tree_sitter import Node
 
 from phi_codegen.cpp.conditionals import split_directive
 from phi_codegen.cpp.macros import Expander, ExpansionLimitError, Macro, parse_define
@@ -20,18 +23,27 @@ from phi_codegen.cpp.masking import (
 )
 from phi_codegen.migrate.plugin.declarations import read_declarations
 from phi_codegen.migrate.text.edits import Edits
-from phi_codegen.migrate.text.source import to_bytes, to_text
+from phi_codegen.migrate.text.source import parse, to_bytes, to_text
+from phi_codegen.spec.defaults import parse_number
 
 GAP = "//~"  # stands for a line that was taken out
 _PREDEFINED = {b"__linux__": b"1", b"__GNUC__": b"12", b"__cplusplus": b"202002", b"_OPENMP": b"1"}
 _INCLUDED = re.compile(rb'include\s*"([^"\n]+)"')
-_COMPARISONS = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
+_DEFINED = re.compile(rb"\bdefined(?:\s*\(\s*(\w+)\s*\)|\s+(\w+))")
+_UNARY: dict[str, Callable[[int], int]] = {
+    "!": operator.not_,
+    "-": operator.neg,
+    "+": operator.pos,
+    "~": operator.invert,
+}
+_BINARY: dict[str, Callable[[int, int], int]] = {
+    **{"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le},
+    **{">": operator.gt, ">=": operator.ge, "&": operator.and_, "|": operator.or_},
+    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "^": operator.xor},
+    "/": lambda a, b: math.trunc(Fraction(a, b)),
+    "%": lambda a, b: a - b * math.trunc(Fraction(a, b)),
+    "<<": lambda a, b: a << b % 64,
+    ">>": operator.rshift,
 }
 
 
@@ -90,18 +102,14 @@ class Preprocessor:
         if keyword == b"else" or keyword.endswith(b"def"):
             return keyword == b"else" or (condition in self._macros) != keyword.endswith(b"ndef")
 
-        def value(word: re.Match[bytes]) -> bytes:
-            macro = self._macros.get(word[1] or word[2] or word[3])
-            if not word[3]:
-                return b"1" if macro else b"0"
-            return macro.body if macro and macro.body.isdigit() else b"0"
-
-        pattern = rb"defined\s*\(\s*(\w+)\s*\)|defined\s+(\w+)|\b([A-Za-z_]\w*)(?:\([^()]*\))?"
-        text = to_text(re.sub(pattern, value, condition.replace(b"\\", b" ")))
-        text = re.sub(r"(?<=\d)[UL]+", "", text.replace("&&", " and ").replace("||", " or "))
-        with suppress(SyntaxError, ValueError):
-            words = re.sub("!(?!=)", " not ", text).split()
-            return bool(_evaluate(ast.parse(" ".join(words), mode="eval").body))
+        asked = _DEFINED.sub(lambda m: b"%d" % ((m[1] or m[2]) in self._macros), condition)
+        with suppress(ExpansionLimitError, ArithmeticError, LookupError, ValueError):
+            text = to_text(Expander(self._macros.get).expand(asked.replace(b"\\", b" ")))
+            # What is still a name is no macro, and counts as 0.
+            text = re.sub(
+                r"\b[A-Za-z_]\w*(?:\s*\([^()]*\))?", lambda m: str(int(m[0] == "true")), text
+            )
+            return bool(_evaluate(parse(f"({text});").named_children[0]))
         return False
 
     def _expand_declarations(self, text: str) -> str:
@@ -123,14 +131,20 @@ class Preprocessor:
         return edits.render()
 
 
-def _evaluate(node: ast.expr) -> int:
-    match node:
-        case ast.Constant(value=int(number)):
-            return number
-        case ast.UnaryOp(op=ast.Not()):
-            return not _evaluate(node.operand)
-        case ast.BoolOp():
-            return (all if isinstance(node.op, ast.And) else any)(map(_evaluate, node.values))
-        case ast.Compare(ops=[comparison], comparators=[right]) if type(comparison) in _COMPARISONS:
-            return int(_COMPARISONS[type(comparison)](_evaluate(node.left), _evaluate(right)))
+def _evaluate(node: Node) -> int:
+    operands = node.named_children
+    mark = next((child.type for child in node.children if not child.is_named), "")
+    match node.type:
+        case "number_literal" if isinstance(value := parse_number(to_text(node.text or b"")), int):
+            return value
+        case "expression_statement" | "parenthesized_expression":
+            return _evaluate(operands[0])
+        case "conditional_expression":
+            return _evaluate(operands[1 if _evaluate(operands[0]) else 2])
+        case "unary_expression":
+            return _UNARY[mark](_evaluate(operands[0]))
+        case "binary_expression" if mark in ("&&", "||"):
+            return (all if mark == "&&" else any)(map(_evaluate, operands))
+        case "binary_expression":
+            return _BINARY[mark](_evaluate(operands[0]), _evaluate(operands[1]))
     raise ValueError

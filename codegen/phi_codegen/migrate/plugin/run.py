@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import re
+import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from phi_codegen import progress
 from phi_codegen.cli import CommandError
 from phi_codegen.diagnostics import did_you_mean, quote
+from phi_codegen.excerpts import count_of
 from phi_codegen.migrate.backends import CPU
 from phi_codegen.migrate.compiling import CompilerError
 from phi_codegen.migrate.findings import Outcome, Status, Todo
 from phi_codegen.migrate.legacy.corpus import Corpus
 from phi_codegen.migrate.legacy.op_makers import Declared, OpMakers
 from phi_codegen.migrate.legacy.registrations import read_registrations
-from phi_codegen.migrate.plugin.checking import Checker, folder_files
+from phi_codegen.migrate.plugin.checking import Checker
 from phi_codegen.migrate.plugin.definitions import read_definitions
+from phi_codegen.migrate.plugin.folder import OutFolder, Pieces
 from phi_codegen.migrate.plugin.installed import InstalledPaddle
 from phi_codegen.migrate.plugin.operators import Migration, Part
 from phi_codegen.migrate.plugin.units import Unit
@@ -27,13 +31,7 @@ from phi_codegen.spec import Role, Specs
 
 _HOST_SUFFIXES = (".cc", ".cpp", ".cxx")
 _MOST_COPYING_ROUNDS = 3
-
-
-@dataclass(frozen=True)
-class Plugin:
-    files: dict[str, str]
-    outcomes: list[Outcome]
-    operators: list[str]  # those that the folder builds
+_BATCH = 16  # operators that are compiled together, and then written
 
 
 @dataclass(eq=False)
@@ -171,37 +169,70 @@ class _Run:
 
 
 def migrate_to_plugin(
-    sources: Sequence[Source], ops: Sequence[str], specs: Specs | None, include: Path, out: Path
-) -> Plugin:
-    """`include` holds the installed Paddle's headers. Nothing is written to `out` yet."""
-    run = _Run(sources, specs, include, out)
-    pending = run.find(ops)
+    sources: Sequence[Source],
+    ops: Sequence[str],
+    specs: Specs | None,
+    include: Path,
+    out: OutFolder,
+    tell: Callable[[str], None],
+) -> list[Outcome]:
+    """`include` holds the installed Paddle's headers. `tell` hears how a long run is going."""
+    run = _Run(sources, specs, include, out.root)
+    attempts = run.find(ops)
+    total, done, start = len(attempts), 0, time.monotonic()
+    if total > _BATCH:
+        tell(
+            f"{total} operators to migrate and compile, which takes several seconds each; --ops "
+            f"picks fewer. They are written {_BATCH} at a time, and Ctrl-C keeps those"
+        )
+    with Checker() as checker:
+        try:
+            while done < total:
+                batch = attempts[done : done + _BATCH]
+                out.add(_settled(run, checker, batch))
+                done += len(batch)
+                if done < total:
+                    minutes = math.ceil((time.monotonic() - start) / done * (total - done) / 60)
+                    tell(f"{done} of {total} done; about {count_of(minutes, 'minute')} left")
+        except KeyboardInterrupt:
+            progress.show("")
+            if done:
+                rest = ",".join(attempt.op for attempt in attempts[done:])
+                tell(f"stopped after {done} of {total}; to go on, run it with --ops {rest}")
+            raise
+    return run.outcomes
+
+
+def _settled(run: _Run, checker: Checker, pending: Sequence[_Attempt]) -> dict[str, Pieces]:
+    """Migrates and compiles each operator until it passes, or nothing is left to try."""
     done: dict[str, Migration] = {}
     failed_gradients: dict[str, str] = {}
-    with Checker() as checker:
-        while pending:
-            tried = {
-                each: run.migrate(each) for each in progress.counted(pending, "migrating operators")
-            }
-            done |= {attempt.op: migration for attempt, migration in tried.items()}
-            errors = checker.errors([m for m in tried.values() if not m.forward.problems])
-            pending = [
-                a for a, m in tried.items() if a.op in errors and run.can_retry(a, m, errors[a.op])
-            ]
-            for attempt in pending:
-                if attempt.gradient_problems:
-                    failed_gradients.setdefault(attempt.op, done[attempt.op].text)
-    progress.show("")
-    whole = [migration for migration in done.values() if not migration.forward.problems]
-    files = folder_files(whole)
+    while pending:
+        tried = {
+            each: run.migrate(each) for each in progress.counted(pending, "migrating operators")
+        }
+        done |= {attempt.op: migration for attempt, migration in tried.items()}
+        errors = checker.errors([m for m in tried.values() if not m.forward.problems])
+        pending = [
+            a for a, m in tried.items() if a.op in errors and run.can_retry(a, m, errors[a.op])
+        ]
+        for attempt in pending:
+            if attempt.gradient_problems:
+                failed_gradients.setdefault(attempt.op, done[attempt.op].text)
+    pieces: dict[str, Pieces] = {}
     for op, migration in done.items():
-        if migration.forward.problems and migration.text:
-            files[f"{op}.cc.partial"] = migration.text
-            files[f"{op}.yaml.partial"] = "".join(f"# {n}\n{t}" for n, t in migration.specs.items())
-        elif op in failed_gradients:
-            files[f"{op}_grad.cc.partial"] = failed_gradients[op]
+        if not migration.forward.problems:
+            failed = (
+                {f"{op}_grad.cc.partial": failed_gradients[op]} if op in failed_gradients else {}
+            )
+            pieces[op] = {f"{op}.cc": migration.text, **migration.specs, **failed}
+        elif migration.text:
+            entries = "".join(f"# {name}\n{text}" for name, text in migration.specs.items())
+            pieces[op] = {f"{op}.cc.partial": migration.text, f"{op}.yaml.partial": entries}
+        else:
+            pieces[op] = {}
         run.outcomes += _outcomes(migration)
-    return Plugin(files, run.outcomes, [migration.forward.op for migration in whole])
+    return pieces
 
 
 def _outcomes(migration: Migration) -> Iterator[Outcome]:

@@ -39,6 +39,15 @@ def squeeze(text: str) -> str:
     return "".join(text.split())
 
 
+def on_one_line(code: str) -> str:
+    """Without comments, and with single spaces outside its literals."""
+    tokens, end, parts = Tokens(code).items, 0, list[str]()
+    for token in tokens:
+        parts.append(" " * (bool(parts) and token.start > end) + code[token.start : token.end])
+        end = token.end
+    return "".join(parts)
+
+
 class Tokens:
     def __init__(self, text: str, start: int = 0, end: int | None = None) -> None:
         self.source = text

@@ -43,7 +43,10 @@ class Client:
             )
         except OSError as error:
             self._log.close()
-            raise phi.UnsupportedError(f"cannot run {python}: {error.strerror}") from None
+            reason = "it is a folder" if os.path.isdir(python) else error.strerror
+            raise phi.UnsupportedError(
+                f"cannot run {python!r}: {reason}; expected a Python, such as old/bin/python"
+            ) from None
         finally:
             theirs.close()
 
@@ -88,5 +91,8 @@ class Client:
             self._log.seek(0)
             said = self._log.read().decode(errors="replace").strip().splitlines()
             reason = said[-1] if said else "it ended without a message"
-            raise phi.UnsupportedError(f"{self._python} cannot run Paddle: {reason}") from None
+            advice = "" if self._version else "; expected a Python that has paddlepaddle"
+            raise phi.UnsupportedError(
+                f"{self._python} cannot run Paddle: {reason}{advice}"
+            ) from None
         return answer
