@@ -94,11 +94,12 @@ class StagePlans:
         self._pinned: tuple[int, ...] = ()
 
     def candidates(self, inputs: list[Tensor]) -> tuple[Plan, ...]:
-        return self._by_key.get(self._key(inputs), ())
+        return self._by_key.get(self._key(inputs, self._pinned), ())
 
     def add(self, plan: Plan, inputs: list[Tensor], pinned: Iterable[str]) -> None:
-        self._pinned = tuple(sorted({*self._pinned, *map(self.input_names.index, pinned)}))
-        key = self._key(inputs)
+        # Another thread may replace `_pinned` meanwhile, and this plan's key must not follow it.
+        self._pinned = own = tuple(sorted({*self._pinned, *map(self.input_names.index, pinned)}))
+        key = self._key(inputs, own)
         self._by_key[key] = (plan, *self._by_key.get(key, ()))
 
     def __iter__(self) -> Iterator[Plan]:
@@ -114,9 +115,10 @@ class StagePlans:
     def clear(self) -> None:
         self._by_key.clear()
 
-    def _key(self, inputs: list[Tensor]) -> Hashable:
+    @staticmethod
+    def _key(inputs: list[Tensor], pinned: tuple[int, ...]) -> Hashable:
         key = _native.launch_key(inputs)
-        if pinned := self._pinned:
+        if pinned:
             return key, pinned, *(fingerprint(inputs[index].numpy()) for index in pinned)
         return key
 
