@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import phi_kernels as phi
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec
 from phi_kernels.readers import read_model, survey
 from phi_kernels.readers.paddle import messages
 from phi_kernels.readers.paddle.lowering import has_rule
@@ -323,3 +324,49 @@ def test_a_model_is_found_by_its_prefix_its_weights_or_its_folder(legacy_models,
         assert [spec.name for spec in read_model(path).inputs] == ["ids", "mask"]
     with pytest.raises(phi.ModelError, match=r"convolutional\.pdmodel, .*textual\.pdmodel"):
         read_model(legacy_models)
+
+
+def one_operator(op, *names, **attributes):
+    refs = {name: Ref(name) for name in names}
+    if "indices" in refs:
+        refs["indices"] = [refs["indices"]]
+    node = Node(f"paddle.{op}", (), refs | attributes, ("y",))
+    return phi.Program(Graph(list(map(TensorSpec, names)), [TensorSpec("y")], [node]))
+
+
+@pytest.mark.parametrize(
+    ("op", "name", "attributes", "formula"),
+    [
+        ("clip", "max", {"min": -1.0}, lambda x, n: x.clip(-1, n)),
+        ("clip", "min", {}, np.maximum),
+        ("scale", "scale", {"bias": 2.0}, lambda x, n: x * n + 2),
+        ("scale", "scale", {"bias": 2.0, "bias_after_scale": False}, lambda x, n: (x + 2) * n),
+    ],
+)
+def test_a_computed_bound_or_factor_is_planned_once(op, name, attributes, formula, normal):
+    program, x = one_operator(op, "x", name, **attributes), normal(4, 5)
+    for number in np.float32([[0.25], [0.5], [1.5]]):
+        y = program.run({"x": x, name: number})["y"]
+        np.testing.assert_allclose(y.numpy(), formula(x, number), 1e-6, 1e-6, strict=True)
+    assert program.cache_info().misses == 1
+
+
+@pytest.mark.parametrize("accumulate", [False, True])
+@pytest.mark.parametrize("mask_rank", [1, 2, 3])
+def test_writing_under_a_mask_is_not_planned_for_each_mask(mask_rank, accumulate, normal):
+    program = one_operator("index_put", "x", "indices", "value", accumulate=accumulate)
+    x, plans = normal(7, 3, 2), []
+    for count in (0, 1, 2, 3, 4, 5, 6):
+        order = normal(*x.shape[:mask_rank])
+        mask = order < np.sort(order, None)[count]
+        row = x.shape[mask_rank:]
+        for shape in [(), row, (1, *row), (count, *row), (count, *[1] * len(row))]:
+            value, wanted = normal(*shape), x.copy()
+            wanted[mask] = wanted[mask] * accumulate + value
+            y = program.run({"x": x, "indices": mask, "value": value})["y"]
+            np.testing.assert_array_equal(y.numpy(), wanted, strict=True)
+        plans.append(program.cache_info().misses)
+    assert plans[-1] == plans[-3]
+    for wrong in (5, 7):
+        with pytest.raises(phi.ArgumentValueError, match="index_put"):
+            program.run({"x": x, "indices": mask, "value": normal(wrong, *row)})

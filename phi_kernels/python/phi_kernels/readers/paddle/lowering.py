@@ -58,6 +58,8 @@ def _attribute(given: Any, kind: str) -> Any:
     """Paddle may pass an attribute as a tensor, and a list as one tensor or several."""
     is_list = kind.endswith(("[]", "Array"))
     if isinstance(given, Operand):
+        if kind == "Number" and not given.is_constant and given.value.sizes is None:
+            return given.reshape()
         given = given.numbers() if is_list else given.item()
     elif isinstance(given, list):
         given = [each.item() if isinstance(each, Operand) else each for each in given]

@@ -12,7 +12,7 @@ from phi_kernels.ir.sizes import is_size, scaled
 from phi_kernels.readers import integers
 from phi_kernels.readers.einsum import einsum
 from phi_kernels.readers.operand import Operand, whole
-from phi_kernels.readers.paddle.signatures import Ints, Site, rule
+from phi_kernels.readers.paddle.signatures import Ints, Number, Site, rule
 
 
 @rule("dropout")
@@ -45,6 +45,28 @@ def binary(at: Site, x: Operand, y: Operand, axis: int = -1, **rest: Any) -> lis
 @rule("sum", "mean", "max", "min", "prod", "all", "any", "logsumexp")
 def reduction(at: Site, axis: Ints = (), reduce_all: bool = False, **rest: Any) -> list[Operand]:
     return at.call(axis=[] if reduce_all else axis, **rest)
+
+
+@rule("clip")
+def clip(
+    at: Site, x: Operand, min: Number = -math.inf, max: Number = math.inf, **rest: Any
+) -> Operand:
+    low = -math.inf if isinstance(min, Operand) else min
+    high = math.inf if isinstance(max, Operand) else max
+    (y,) = at.call(x=x, min=low, max=high, **rest)
+    for op, bound in (("maximum", min), ("minimum", max)):
+        y = y.apply(op, bound.cast(y.dtype)) if isinstance(bound, Operand) else y
+    return y
+
+
+@rule("scale")
+def scale_and_shift(at: Site, x: Operand, scale: Number = 1.0, **rest: Any) -> Operand:
+    if not isinstance(scale, Operand) or x.is_integer:
+        return at.call(x=x, scale=scale, **rest)[0]
+    factor = scale.cast(x.dtype)
+    if rest.get("bias_after_scale", True):
+        return at.call(x=x * factor, **rest)[0]
+    return at.call(x=x, **rest)[0] * factor
 
 
 @rule("increment")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from phi_kernels.errors import ArgumentValueError
-from phi_kernels.readers.operand import Operand, unrolled
+from phi_kernels.readers.operand import Operand, concat, unrolled
 from phi_kernels.readers.paddle.signatures import DType, Ints, LegacyOperand, Site, rule
 
 _FAR_BEFORE = -(2**62)
@@ -164,9 +164,9 @@ def index_put(
     """x[indices] = value, for arrays of positions and masks over the leading axes."""
     value, first = value.cast(x.dtype), indices[0]
     is_mask = len(indices) == 1 and first.dtype == bool and first.shape == x.shape[: first.rank]
-    if is_mask and value.size == 1:
-        filler = x + value.reshape() if accumulate else value.reshape()
-        return first.along(0, x.rank).choose(filler, x)
+    if is_mask:
+        filler = _spread_over_mask(value, first, x.shape[first.rank :])
+        return first.along(0, x.rank).choose(x + filler if accumulate else filler, x)
     positions: list[Operand] = []
     for index in indices:
         if index.dtype != bool:
@@ -188,3 +188,16 @@ def index_put(
     rows = x.reshape(math.prod(leading), *row)
     reduction = "add" if accumulate else "assign"
     return rows.apply("put_along_axis", numbers, updates, 0, reduction).reshape(*x.shape)
+
+
+def _spread_over_mask(value: Operand, mask: Operand, row: Ints) -> Operand:
+    """Has each row of `value` where the mask takes it. The plan does not depend on the mask."""
+    if value.rank > len(row) + 1:
+        value = value.reshape(*value.shape[-len(row) - 1 :])
+    if value.rank <= len(row) or value.shape[0] == 1:
+        return value.expand(*[1] * (value.rank - len(row)), *row).reshape(*row)
+    count, flat = value.shape[0], mask.reshape(mask.size).cast(np.int64)
+    rows = concat([value.constant(0).expand(1, *row), value.expand(count, *row)], 0)
+    # Both look-ups check their range, so too few rows are an error, and so are too many.
+    zero = flat.arange(1).take(flat.constant(count) - flat.reduce("sum", [0]), 0)
+    return rows.take(flat.apply("cumsum", 0) + zero, 0).reshape(*mask.shape, *row)

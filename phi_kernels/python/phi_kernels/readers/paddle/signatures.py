@@ -22,6 +22,7 @@ Function = TypeVar("Function", bound=Lower)
 Ints = Sequence[int]
 DType = str | None
 LegacyOperand = Operand | None  # an input that PIR's form of the operator lacks
+Number = Operand | float  # an attribute that stays a tensor if only a run can tell its value
 
 PADDLE_3 = 3  # the `version` of a node that Paddle 3 wrote, in either format
 
@@ -31,6 +32,7 @@ _TYPES = {
     "LegacyOperand": "Tensor (legacy)",
     "Ints": "int[]",
     "DType": "DataType",
+    "Number": "Number",
 }
 
 
