@@ -74,13 +74,17 @@ def for_these_shapes(program, feeds):
     return phi.Program(dataclasses.replace(program.graph, inputs=inputs))
 
 
+@pytest.mark.parametrize("are_counts", [False, True], ids=["sizes", "counts"])
 @pytest.mark.parametrize("seed", range(60))
-def test_random_graphs_over_random_shapes(seed, normal):
+def test_random_graphs_over_random_shapes(seed, are_counts, normal):
     pick = random.Random(seed)
     names = ["x", *(f"t{index}" for index in range(pick.randint(1, 4))), "y"]
     layers = [LAYERS[seed % len(LAYERS)], *pick.choices(LAYERS, k=len(names) - 2)]
     body = " ".join(text.format(x=x, y=y) for text, x, y in zip(layers, names, names[1:]))  # noqa: B905
     program = model("float[A, B, C] x, float[D, E, F] z", body)
+    if are_counts:
+        inputs = [spec._replace(shape=(sizes.COUNT,) * 3) for spec in program.inputs]
+        program = phi.Program(dataclasses.replace(program.graph, inputs=inputs))
     for _ in range(12):
         shape = pick.choices([0, 1, 2, 3, 4, 5, 6, 8, 12], [1, 3, 4, 3, 4, 2, 3, 2, 2], k=3)
         other = [pick.choices([size, 1, 3], [8, 2, 1])[0] for size in shape]
@@ -167,3 +171,10 @@ def test_sizes_compute_and_guard_as_ints_do():
             for a, b in np.random.default_rng(0).integers(1, 11, (60, 2)).tolist():
                 assert program.run({"x": np.ones((a, b), "f")})["y"].item() == formula(a, b)
             assert program.cache_info().hits > 0
+
+
+def test_sorting_is_planned_once(normal):
+    program = model("float[N] x", "n = Shape(x) y, places = TopK<largest = 0>(x, n)")
+    for x in map(normal, (5, 9, 2, 40)):
+        np.testing.assert_array_equal(program.run({"x": x})["y"], np.sort(x))
+    assert program.cache_info().misses == 1

@@ -136,3 +136,43 @@ def test_ctrl_c_ends_an_endless_loop(run_python, saved):
             print("stopped")
     """
     assert run_python(script, path) == "stopped\n"
+
+
+ONE_CLASS = """
+    t{c} = Constant<value_float = {threshold}>() m{c} = Greater(x, t{c}) n{c} = NonZero(m{c})
+    i{c} = Transpose(n{c}) v{c} = GatherND(x, i{c}) s{c} = Shape(v{c}) k{c} = Min(s{c}, three)
+    b{c}, p{c} = TopK(v{c}, k{c}) l{c} = Concat<axis = 0>(k{c}, one)
+    r{c} = Reshape<allowzero = 1>(b{c}, l{c})
+    o{c} = ConstantOfShape(l{c}) w{c} = Concat<axis = 1>(r{c}, o{c}) f{c} = Reshape(v{c}, s{c})
+"""
+
+
+@pytest.mark.unsanitized
+def test_many_counts_that_are_0_or_1_or_equal_by_chance_share_a_plan():
+    import onnxruntime
+
+    classes = range(8)
+    body = "".join(ONE_CLASS.format(c=c, threshold=c / 4) for c in classes)
+    rows, found = (", ".join(f"{name}{c}" for c in classes) for name in "wf")
+    model = parsed(f"""g (float[N] x) => (float[?, 2] rows, float[?] found) {{
+        one = Constant<value_ints = [1]>() three = Constant<value_ints = [3]>() {body}
+        rows = Concat<axis = 0>({rows}) found = Concat<axis = 0>({found})
+    }}""")
+    program, peer = phi.load(model), onnxruntime.InferenceSession(model.SerializeToString())
+    rng = np.random.default_rng(0)
+    for size in [9, 2, 2, *rng.integers(2, 20, 30)]:
+        feeds = {"x": rng.standard_normal(size, np.float32)}
+        for got, wanted in zip(program.run(feeds).values(), peer.run(None, feeds), strict=True):
+            np.testing.assert_array_equal(got.numpy(), wanted, strict=True)
+    assert program.cache_info().misses == 2
+
+
+def test_a_count_of_0_in_a_reshape_copies_the_size():
+    text = """g (float[N] x, float[A, B] z) => (float[?, ?] y) {
+        at = NonZero(x) n = Shape<start = 1>(at) rest = Constant<value_ints = [-1]>()
+        shape = Concat<axis = 0>(n, rest) y = Reshape(z, shape)
+    }"""
+    program, z = phi.load(parsed(text)), np.ones((3, 4), "f")
+    for x, shape in [([1, 1], (2, 6)), ([0, 0], (3, 4)), ([1, 0], (1, 12))]:
+        assert program.run({"x": x, "z": z})["y"].shape == shape
+    assert program.cache_info().misses == 2

@@ -15,6 +15,7 @@ from onnx.backend.test.runner import Runner
 import phi_kernels as phi
 from phi_kernels import onnx_backend
 from phi_kernels.ir.graph import TensorSpec
+from phi_kernels.ir.sizes import COUNT
 from phi_kernels.readers.onnx.rules import RULES
 
 MISSED = re.compile(
@@ -89,15 +90,17 @@ def test_every_rule_gives_with_symbolic_sizes_what_it_gives_with_numbers(cases):
             return phi.Program(dataclasses.replace(graph, inputs=inputs))
 
         symbolic, given = program({}), list(map(np.asarray, arrays(case.data_sets[0][0])))
+        pairs = zip(graph.inputs, given, strict=True)
+        counting = program({spec.name: (COUNT,) * x.ndim for spec, x in pairs})
         for grown in [0, *sorted({size for x in given for size in x.shape if size > 1})[:2]]:
             resized = (np.resize(x, [n + (n == grown > 0) for n in x.shape]) for x in given)
             feeds = {spec.name: x for spec, x in zip(graph.inputs, resized, strict=True)}
             wanted = outcome(program({name: x.shape for name, x in feeds.items()}), feeds)
-            found = outcome(symbolic, feeds)
-            if isinstance(wanted, type) or isinstance(found, type):
-                assert found is wanted, case.name
-            else:
-                Runner.assert_similar_outputs(wanted, found, case.rtol, max(case.atol, 1e-5))
+            for found in (outcome(symbolic, feeds), outcome(counting, feeds)):
+                if isinstance(wanted, type) or isinstance(found, type):
+                    assert found is wanted, case.name
+                else:
+                    Runner.assert_similar_outputs(wanted, found, case.rtol, max(case.atol, 1e-5))
         shared += symbolic.cache_info().hits > 0
     assert shared > 200
 

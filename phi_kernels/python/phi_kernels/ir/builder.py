@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import operator
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -22,15 +21,17 @@ from phi_kernels.ir import size_tensors
 from phi_kernels.ir.constants import Constant, ConstantPool
 from phi_kernels.ir.graph import Node, TensorSpec, leaves, map_leaves
 from phi_kernels.ir.inference import Inference
-from phi_kernels.ir.sizes import Size, SizeProgram, are_fixed, hint, is_size
+from phi_kernels.ir.sizes import COUNT, Size, SizeProgram, are_fixed, hint, is_size
 from phi_kernels.ir.steps import UNKNOWN, Step, Value, dtype_name, dtype_named, signature
 from phi_kernels.plugins import provider_of
 
 Lowering = Callable[["Builder", Node], "Value | Sequence[Value | None]"]
 
 # The types of the attributes that can follow a size.
-_SIZES = ("int", "int64_t", "float", "double", "Scalar")
+_SIZES = ("int", "int64_t", "float", "double", "Scalar", "Scalar(int)", "Scalar(int64_t)")
 _LISTS_OF_SIZES = ("IntArray", "int[]", "int64_t[]", "float[]", "double[]")
+# The numbers that rules read from so many inputs are sizes like others. Any further are counts.
+_FEW_COUNTED_INPUTS = 2
 
 
 class NotComputedYet(Exception):
@@ -50,7 +51,7 @@ class Builder:
         self._inputs: dict[Value, tuple[str, Any]] = {}
         self._evaluated: dict[Value, NDArray[Any]] = {}
         self._as_steps: dict[Value, Value] = {}
-        self._first_step_of_node = 0
+        self._first_step_of_node = self._undeclared_inputs = 0
 
     def begin_node(self, origin: str) -> None:
         self.origin, self._first_step_of_node = origin, len(self.steps)
@@ -60,8 +61,7 @@ class Builder:
         declared = (
             spec.shape if spec.shape and len(spec.shape) == len(shape) else [None] * len(shape)
         )
-        sizes = map(self.size_program.input, shape, map(operator.eq, shape, declared))
-        value = Value(tuple(sizes), np.dtype(dtype))
+        value = Value(tuple(map(self._input_size, shape, declared)), np.dtype(dtype))
         self._inputs[value] = spec.name, data
         return value
 
@@ -70,8 +70,9 @@ class Builder:
         `fixed` stay so."""
         name, numbers = self._inputs[value][0], self._data_of(value).ravel().tolist()
         self.inputs_counted.append(name)
-        pairs = itertools.zip_longest(numbers, fixed[: len(numbers)])
-        sizes = [self.size_program.input(int(n), n == usual) for n, usual in pairs]
+        self._undeclared_inputs += not fixed
+        unknown = COUNT if self._undeclared_inputs > _FEW_COUNTED_INPUTS else None
+        sizes = list(map(self._input_size, map(int, numbers), fixed or itertools.repeat(unknown)))
         value.sizes = size_tensors.array_of(sizes, tuple(map(int, value.shape)))
 
     def sizes(self, sizes: Any, dtype: DTypeLike = np.int64) -> Value:
@@ -177,6 +178,9 @@ class Builder:
         if is_countable and value.sizes is None and value.size <= size_tensors.MAX_ELEMENTS:
             self.count_input(value)
         return list((self.read(value) if value.sizes is None else value.sizes).ravel().tolist())
+
+    def _input_size(self, number: int, declared: object) -> int:
+        return self.size_program.input(number, number == declared, declared == COUNT)
 
     def _bind(self, op: str, given: Mapping[str, Any]) -> dict[str, Any]:
         types, own_dtype = signature(op).types, signature(op).own_dtype

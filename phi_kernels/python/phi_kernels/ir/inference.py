@@ -8,7 +8,7 @@ from typing import Any
 from phi_kernels import _native
 from phi_kernels.errors import Error
 from phi_kernels.ir.graph import leaves, map_leaves
-from phi_kernels.ir.sizes import POINTS, Size, SizeProgram, are_fixed, hint, identity
+from phi_kernels.ir.sizes import POINTS, Size, SizeProgram, are_fixed, hint, identity, is_count
 from phi_kernels.ir.steps import UNKNOWN, Step, Value, dtype_name
 from phi_kernels.registry import Meta
 
@@ -51,9 +51,13 @@ class Inference:
         arguments = _arguments(step, hint)
         instruction = "infer", step.op, arguments, attributes, list(_sized_axes(step)), ranks
         registers = iter(range(program.append(instruction, sum(ranks)), 1 << 62))
+        given = [*(n for value in step.inputs for n in value.shape), *leaves(step.args, Size)]
+        has_counts = any(map(is_count, given))
 
         def size_of(output: int, axis: int) -> int:
             values = tuple(shapes.get(point, shapes[0])[output][axis] for point in POINTS)
+            if has_counts:
+                return program.named_after_counts(next(registers), values, given)
             return program.named(next(registers), values, _likely_sizes(step, axis - ranks[output]))
 
         sized = (tuple(size_of(i, axis) for axis in range(rank)) for i, rank in enumerate(ranks))

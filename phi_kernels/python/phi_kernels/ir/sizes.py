@@ -14,6 +14,9 @@ other input shapes, the probes. Two sizes that agree in all of them become one, 
 changes becomes an int. That is a guess, so it appends a guard too: a wrong guess costs a new plan,
 and never a wrong result.
 
+A count is a size that depends on data, or follows from one that does. A detector has one for each
+class, and some of them are 0, 1 or equal by chance in every run. So no such guess is made of them.
+
 Annotations call a size an `int`.
 """
 
@@ -29,6 +32,12 @@ import numpy as np
 # Tripling keeps divisors and sums, adding keeps differences, and one more shows how a size is
 # rounded. A probe that an operator refuses is dropped.
 _PROBES: tuple[Callable[[int], int], ...] = (lambda n: 3 * n, lambda n: n + 192, lambda n: n + 1)
+# Unlike those of any other size. With 0, `min(count, 5)` does not pass for a constant.
+_PROBES_OF_COUNTS: tuple[Callable[[int], int], ...] = (
+    lambda n: 0,
+    lambda n: n + 384,
+    lambda n: n + 2,
+)
 POINTS = range(1 + len(_PROBES))  # 0 is the hint
 
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
@@ -41,6 +50,9 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "maximum": max,
 }
 _LIMIT = 2**63
+
+# Stands for a count where a stage declares its inputs.
+COUNT = "%count"
 
 
 class SizeProgram:
@@ -55,10 +67,12 @@ class SizeProgram:
         self._guards: set[Hashable] = set()
         self._by_values: dict[tuple[int, ...], Size] = {}
 
-    def input(self, hint: int, is_fixed: bool = False) -> int:
+    def input(self, hint: int, is_fixed: bool = False, is_count: bool = False) -> int:
         """The next number of the inputs. 0 and 1 are fixed, since they broadcast or are empty."""
         register = self.append(("input", self._input_count))
         self._input_count += 1
+        if is_count and not is_fixed:
+            return self._count(register, (hint, *(probe(hint) for probe in _PROBES_OF_COUNTS)))
         probes = (hint if is_fixed or hint < 2 else probe(hint) for probe in _PROBES)
         if not (is_fixed or hint < 2 or len(self.points) > 1):
             return self._new(register, (hint, *probes))
@@ -86,6 +100,21 @@ class SizeProgram:
         self._guard("equal", register, self.register_of(found))
         return cast("int", found)
 
+    def named_after_counts(
+        self, register: int, values: tuple[int, ...], like: Iterable[int]
+    ) -> int:
+        """`named` for what is computed from counts. It is one of `like` only if no other fits."""
+        key = self._key(values)
+        fitting = {identity([each]): each for each in like if self._key(_values(each)) == key}
+        if key.count(key[0]) == len(key) and (len(key) > 1 or key[0] < 0):
+            found = key[0]
+        elif len(fitting) == 1:
+            (found,) = fitting.values()
+        else:
+            return self._count(register, values)
+        self._guard("equal", register, self.register_of(found))
+        return found
+
     def drop_probe(self, point: int) -> None:
         self.points.remove(point)
         known = reversed(self._by_values.values())
@@ -105,7 +134,12 @@ class SizeProgram:
         instruction = opcode, self.register_of(a), self.register_of(b)
         if instruction not in self._computed:
             values = tuple(map(function, _values(a), _values(b)))
-            self._computed[instruction] = self.named(self.append(instruction), values)
+            register = self.append(instruction)
+            self._computed[instruction] = (
+                self.named_after_counts(register, values, cast("list[int]", [a, b]))
+                if is_count(a) or is_count(b)
+                else self.named(register, values)
+            )
         return self._computed[instruction]
 
     def compare(self, holds: str, fails: str, answer: bool, a: Size | int, b: Size | int) -> bool:
@@ -123,6 +157,9 @@ class SizeProgram:
         size = Size(self, register, values)
         self._by_values.setdefault(self._key(values), size)
         return cast("int", size)
+
+    def _count(self, register: int, values: tuple[int, ...]) -> int:
+        return cast("int", Size(self, register, values, is_count=True))
 
     def _key(self, values: tuple[int, ...]) -> tuple[int, ...]:
         return values if len(self.points) == len(POINTS) else tuple(values[i] for i in self.points)
@@ -173,11 +210,14 @@ def _comparison(plain: Callable[[Any, Any], Any]) -> Any:
 
 
 class Size:
-    __slots__ = ("program", "register", "values")
+    __slots__ = ("is_count", "program", "register", "values")
     __array_priority__ = 100  # NumPy's scalars leave arithmetic to us.
 
-    def __init__(self, program: SizeProgram, register: int, values: tuple[int, ...]) -> None:
+    def __init__(
+        self, program: SizeProgram, register: int, values: tuple[int, ...], is_count: bool = False
+    ) -> None:
         self.program, self.register, self.values = program, register, values
+        self.is_count = is_count
 
     def __index__(self) -> int:
         self.program.compare("equal", "unequal", True, self, self.values[0])
@@ -230,6 +270,11 @@ def is_size(number: object) -> bool:
     return type(number) is Size
 
 
+def is_count(number: object) -> bool:
+    """A rule should not compare one, unless the answer is the same in every valid run."""
+    return type(number) is Size and number.is_count
+
+
 def are_fixed(sizes: Iterable[object]) -> bool:
     return Size not in map(type, sizes)
 
@@ -275,7 +320,10 @@ def broadcast(first: Sequence[int], second: Sequence[int]) -> tuple[int, ...]:
     """As `numpy.broadcast_shapes`."""
     rank = max(len(first), len(second))
     columns = zip(*([1] * (rank - len(each)) + list(each) for each in (first, second)), strict=True)
-    pairs = [(b, a) if a == 1 else (a, b) for a, b in columns]
+    pairs = [
+        (a, 1) if same([b], [1]) or same([b], [a]) else (b, a) if a == 1 else (a, b)
+        for a, b in columns
+    ]
     if any(a < 0 or (b != 1 and a != b) for a, b in pairs):
         raise ValueError(f"the shapes {tuple(first)} and {tuple(second)} do not broadcast")
     return tuple(a for a, _ in pairs)

@@ -16,8 +16,8 @@ from phi_kernels.ir.builder import Builder, Lowering, NotComputedYet
 from phi_kernels.ir.constants import Constant, fingerprint
 from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, map_leaves
 from phi_kernels.ir.size_tensors import MAX_ELEMENTS
-from phi_kernels.ir.sizes import identity, is_size
-from phi_kernels.ir.steps import Value
+from phi_kernels.ir.sizes import COUNT, identity, is_count, is_size, same
+from phi_kernels.ir.steps import UNKNOWN, Value
 from phi_kernels.programs.size_checks import CHECKS
 from phi_kernels.programs.stages import Loop, Stack, Stage, without_dead_nodes
 
@@ -217,9 +217,10 @@ class _Lowering:
             elif value is None or value.constant:
                 constants[inner] = value.constant if value else self.constants[name]
             else:
-                inputs.append(TensorSpec(inner, tuple(map(_if_fixed, value.shape))))
+                shape = (COUNT if same([n], [UNKNOWN]) else _declared(n) for n in value.shape)
+                inputs.append(TensorSpec(inner, tuple(shape)))
                 if value.sizes is not None and float not in map(type, value.sizes.flat):
-                    size_tensors[inner] = list(map(_if_fixed, value.sizes.flat))
+                    size_tensors[inner] = list(map(_declared, value.sizes.flat))
         return Stage(inputs, (), (), constants, size_tensors)
 
     def _finish(self) -> Lowered:
@@ -243,8 +244,8 @@ class _Lowering:
         return Lowered(list(self.inputs.values()), results, self.loops, rest)
 
 
-def _if_fixed(size: Any) -> Any:
-    return None if is_size(size) else size
+def _declared(size: Any) -> Any:
+    return COUNT if is_count(size) else None if is_size(size) else size
 
 
 def _lowering(op: str) -> Lowering | None:

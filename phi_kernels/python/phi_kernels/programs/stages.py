@@ -26,7 +26,7 @@ class Stage:
     nodes: Sequence[Node]
     outputs: Sequence[str]
     constants: Mapping[str, NDArray[Any] | Constant]
-    # The inputs that an earlier stage computed from shapes, with None for each element that varies.
+    # The inputs that an earlier stage computed from shapes. Varying elements are None or COUNT.
     size_tensors: Mapping[str, Sequence[object]] = field(default_factory=dict)
 
     @staticmethod

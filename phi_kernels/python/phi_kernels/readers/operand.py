@@ -141,7 +141,8 @@ class Operand:
         aligned = self.reshape(*[1] * (len(shape) - self.rank), *self.shape)
         if sizes.same(aligned.shape, shape):
             return aligned
-        return aligned.apply("expand", list(shape)) if all(shape) else self.empty(*shape)
+        is_empty = not all(sizes.is_count(size) or size for size in shape)
+        return self.empty(*shape) if is_empty else aligned.apply("expand", list(shape))
 
     def empty(self, *shape: int) -> Operand:
         """Of this dtype, for a shape without elements."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from phi_kernels.ir.sizes import same
 from phi_kernels.ir.steps import Step, Value, signature
 from phi_kernels.programs.passes.matching import permutation
 from phi_kernels.programs.schedule import Schedule, producer
@@ -52,7 +53,7 @@ def _sunk(schedule: Schedule, step: Step) -> Value | None:
     for name, value in step.args.items():
         if isinstance(value, list) and value and isinstance(value[0], Value):
             return None
-        if not isinstance(value, Value) or (value.size == 1 and value.ndim < step.out.ndim):
+        if not isinstance(value, Value) or (value.ndim < step.out.ndim and same([value.size], [1])):
             continue
         transpose = producer(value, "transpose")
         if transpose is None or order not in (None, permutation(transpose)):

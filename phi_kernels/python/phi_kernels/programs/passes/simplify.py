@@ -16,11 +16,7 @@ def drop_needless_step(schedule: Schedule, step: Step) -> Value | None:
         x: Value = step[0]
         if same(x.shape, step.out.shape) and x.dtype == step.out.dtype:
             return x
-    if (
-        "reshape" in tags(step.op)
-        and step.out.size
-        and (earlier := tagged_producer(step[0], "reshape"))
-    ):
+    if "reshape" in tags(step.op) and (earlier := tagged_producer(step[0], "reshape")):
         x = earlier[0]
         shape = step.out.shape
         return x if same(x.shape, shape) else schedule.emit("reshape", x, shape)

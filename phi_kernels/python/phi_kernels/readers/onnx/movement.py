@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi_kernels.errors import ArgumentValueError
-from phi_kernels.ir.sizes import broadcast, ceil_divide, is_size, maximum, minimum, same
+from phi_kernels.ir.sizes import broadcast, ceil_divide, is_count, is_size, maximum, minimum, same
 from phi_kernels.readers.onnx.rules import Site, dtype_of, ints_of, only, only_our_dtypes, rule
 from phi_kernels.readers.operand import Operand, call, checked_axis, concat
 
@@ -83,10 +83,21 @@ def one_hot(
 def reshape(at: Site, x: Operand, shape: Operand, *, allowzero: int = 0) -> Operand:
     sizes = shape.ints()
     if not allowzero:
-        sizes = [x.shape[axis] if size == 0 else size for axis, size in enumerate(sizes)]
-    if 0 in sizes and x.size:
+        sizes = [_copied_if_zero(size, x, axis) for axis, size in enumerate(sizes)]
+    if any(map(is_count, sizes)):
+        loses_elements = minimum(abs(math.prod(sizes)), 1) < minimum(x.size, 1)
+    else:
+        loses_elements = 0 in sizes and x.size > 0
+    if loses_elements:
         raise ArgumentValueError(f"cannot reshape {x.shape} to {tuple(sizes)}")
     return x.reshape(*sizes)
+
+
+def _copied_if_zero(size: int, x: Operand, axis: int) -> int:
+    if not is_count(size) or axis >= x.rank:
+        return x.shape[axis] if size == 0 else size
+    is_zero = 1 - minimum(abs(size), 1)
+    return size if same([size], [x.shape[axis]]) else size + is_zero * x.shape[axis]
 
 
 @rule("Flatten")
@@ -137,7 +148,10 @@ def tile(at: Site, x: Operand, repeats: Operand) -> Operand:
 
 @rule("Concat")
 def concatenate(at: Site, *parts: Operand, axis: int) -> Operand:
-    return concat([part for part in parts if part.shape != (0,)] or parts, axis)
+    # PyTorch lets an empty vector join tensors of any rank.
+    are_vectors = all(part.rank == 1 for part in parts)
+    kept = [p for p in parts if p.rank != 1 or (are_vectors and is_count(p.size)) or p.size]
+    return concat(kept or parts, axis)
 
 
 @rule("Split")
