@@ -100,8 +100,8 @@ void RmsNormKernel(const Context& dev_ctx, const DenseTensor& x, const optional<
                    const std::vector<int64_t>& normalized_shape, double epsilon, DenseTensor* y,
                    DenseTensor* invvar) {
   DenseTensor mean(MetaTensor{*invvar});
-  Norm<T>(dev_ctx, ResolveRmsNorm(x.dims(), scale.get_ptr(), normalized_shape), x, scale,
-          {}, epsilon, y, &mean, invvar);
+  Norm<T>(dev_ctx, ResolveRmsNorm(x.dims(), scale.get_ptr(), normalized_shape), x, scale, {},
+          epsilon, y, &mean, invvar);
   ToInverseDeviation<T>(*invvar, epsilon);
 }
 
@@ -110,8 +110,8 @@ void RmsNormGradKernel(const Context& dev_ctx, const DenseTensor& x,
                        const optional<DenseTensor>& scale, const optional<DenseTensor>& /*invvar*/,
                        const DenseTensor& y_grad, const std::vector<int64_t>& normalized_shape,
                        double epsilon, DenseTensor* x_grad, DenseTensor* scale_grad) {
-  NormGrad<T>(dev_ctx, ResolveRmsNorm(x.dims(), scale.get_ptr(), normalized_shape), x,
-              scale, y_grad, epsilon, x_grad, scale_grad, nullptr);
+  NormGrad<T>(dev_ctx, ResolveRmsNorm(x.dims(), scale.get_ptr(), normalized_shape), x, scale,
+              y_grad, epsilon, x_grad, scale_grad, nullptr);
 }
 
 template <typename T, typename Context>
