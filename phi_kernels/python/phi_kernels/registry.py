@@ -123,7 +123,12 @@ def infer_meta(op: str, /, *args: Any, **kwargs: Any) -> list[Any]:
     size that depends on the data is -1, and an absent output is None.
     """
     keywords = {name: _without_metas(value) for name, value in kwargs.items()}
-    inferred = _native.infer_meta(op, tuple(map(_without_metas, args)), keywords)
+    return metas_of(op, tuple(map(_without_metas, args)), keywords)
+
+
+def metas_of(op: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
+    """`infer_meta`, for arguments that hold no Meta."""
+    inferred = _native.infer_meta(op, args, keywords)
     return [
         list(map(Meta._make, meta)) if isinstance(meta, list) else meta and Meta._make(meta)
         for meta in inferred

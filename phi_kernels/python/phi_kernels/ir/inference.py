@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from phi_kernels import _native
 from phi_kernels.errors import Error
 from phi_kernels.ir.graph import leaves, map_leaves
-from phi_kernels.ir.sizes import POINTS, Size, SizeProgram, are_fixed, hint, identity, is_count
+from phi_kernels.ir.sizes import (
+    POINTS,
+    Size,
+    SizeProgram,
+    are_fixed,
+    hint,
+    identity,
+    is_count,
+    same,
+)
 from phi_kernels.ir.steps import UNKNOWN, Step, Value, dtype_name
-from phi_kernels.registry import Meta
+from phi_kernels.registry import Meta, metas_of
 
 # For each output, a Meta or a list of them.
 Metas = list[Any]
@@ -36,7 +46,8 @@ class Inference:
         return self._known[key]
 
     def _append(self, step: Step) -> Metas:
-        program, metas = self._program, _infer(step, hint)
+        program, arguments = self._program, _arguments(step, hint)
+        metas = metas_of(step.op, (), arguments)
         shapes = {0: _shapes(metas)}
         ranks = list(map(len, shapes[0]))
         for point in program.points[1:]:
@@ -48,9 +59,8 @@ class Inference:
                 del shapes[point]
                 program.drop_probe(point)
         attributes = [(name, index, size.register) for name, index, size in step.sized_attributes]
-        arguments = _arguments(step, hint)
         instruction = "infer", step.op, arguments, attributes, list(_sized_axes(step)), ranks
-        registers = iter(range(program.append(instruction, sum(ranks)), 1 << 62))
+        registers = itertools.count(program.append(instruction, sum(ranks)))
         given = [*(n for value in step.inputs for n in value.shape), *leaves(step.args, Size)]
         has_counts = any(map(is_count, given))
 
@@ -65,10 +75,7 @@ class Inference:
 
 
 def _infer(step: Step, number_of: Callable[[Any], int]) -> Metas:
-    metas = _native.infer_meta(step.op, (), _arguments(step, number_of))
-    return [
-        [Meta(*m) for m in meta] if type(meta) is list else meta and Meta(*meta) for meta in metas
-    ]
+    return metas_of(step.op, (), _arguments(step, number_of))
 
 
 def _arguments(step: Step, number_of: Callable[[Any], int]) -> dict[str, Any]:
@@ -105,7 +112,7 @@ def _with_stand_ins(step: Step) -> Metas:
     """A size that follows a stand-in, or may follow the inputs, is unknown. So the rest are only
     guesses, but no step that is planned on them is trusted: each run dispatches it anew."""
     first, second = (
-        _infer(step, lambda size: n if identity([size]) == (UNKNOWN,) else hint(size))  # noqa: B023
+        _infer(step, lambda size: n if same([size], [UNKNOWN]) else hint(size))  # noqa: B023
         for n in _STAND_INS
     )
     varying = {hint(size) for value in step.inputs for size in leaves(value.shape, Size)}

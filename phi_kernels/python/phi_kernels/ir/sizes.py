@@ -71,12 +71,12 @@ class SizeProgram:
         """The next number of the inputs. 0 and 1 are fixed, since they broadcast or are empty."""
         register = self.append(("input", self._input_count))
         self._input_count += 1
-        if is_count and not is_fixed:
+        if is_fixed or (hint < 2 and not is_count):
+            self._guard("equal", register, self.register_of(hint))
+            return hint
+        if is_count:
             return self._count(register, (hint, *(probe(hint) for probe in _PROBES_OF_COUNTS)))
-        probes = (hint if is_fixed or hint < 2 else probe(hint) for probe in _PROBES)
-        if not (is_fixed or hint < 2 or len(self.points) > 1):
-            return self._new(register, (hint, *probes))
-        return self.named(register, (hint, *probes), like=[hint])
+        return self.named(register, (hint, *(probe(hint) for probe in _PROBES)))
 
     def append(self, instruction: tuple[Any, ...], results: int = 1) -> int:
         """Returns the register of its first result."""

@@ -86,12 +86,13 @@ class PlanCache:
         """
         found = [(plans, plan) for plans in self._stages() for plan in plans]
         found.sort(key=lambda pair: -pair[1].last_use)
+        uses = {plan.last_use for _, plan in found}
+        latest = max(uses, default=0)
         seen: set[Constant] = set()
         for plans, plan in found:
-            is_latest = plan.last_use == found[0][1].last_use
-            own = (
-                plan.all_constants() - seen if found[-1][1].last_use < found[0][1].last_use else ()
-            )
+            is_latest = plan.last_use == latest
+            # Without an older plan no constant counts, so none is looked for.
+            own = plan.all_constants() - seen if len(uses) > 1 else ()
             seen.update(own)
             plan.counted_bytes = plan.launch.arena_bytes
             size = plan.counted_bytes + _BYTES_OF_A_STEP * plan.step_count
