@@ -46,18 +46,10 @@ struct Convolution {
   int64_t row_mask = -1;
 };
 
+struct WinogradLoops;
+
 // Filters are packed in panels of `panel_width` output channels; the last is filled up.
 struct ConvLoops {
-  struct Winograd {
-    int tile;  // The side of a result tile; an input tile is 2 larger.
-    int64_t (*panel_size)(int64_t channels);
-    void (*pack)(const FilterView& filter, Range panels, float* packed);
-    int64_t (*scratch_size)(int64_t tiles, int64_t channels);
-    // Sets `is_left` for each tile that it leaves to the direct algorithm: see winograd_guard.h.
-    void (*run)(const Convolution& conv, const FilterView& filter, Range tiles, Range panels,
-                float* scratch, bool* is_left);
-  };
-
   int panel_width;
   void (*pack_direct)(const FilterView& filter, Range panels, float* packed);
   void (*run_direct)(const Convolution& conv, Range pixels, Range panels);
@@ -66,7 +58,7 @@ struct ConvLoops {
   // A row of `channels` planes that lie `plane_size` apart, as a channels-last row.
   void (*interleave)(const float* from, int64_t plane_size, int64_t channels, int64_t width,
                      float* to);
-  Winograd f2, f4;
+  const WinogradLoops* winograd;
 };
 
 // The most filter positions that run_direct takes.

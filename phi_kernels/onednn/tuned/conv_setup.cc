@@ -118,7 +118,7 @@ DenseTensor PackedDirect(const OneDNNContext& dev_ctx, const DenseTensor& filter
 }
 
 DenseTensor PackedWinograd(const OneDNNContext& dev_ctx, const DenseTensor& filter,
-                           const ConvLoops::Winograd& loops) {
+                           const WinogradLoops::Scheme& loops) {
   return Packed(dev_ctx, filter, loops.tile, [&] {
     const FilterView view = ViewOf(filter);
     for (int64_t output = 0; output < view.outputs; ++output) {

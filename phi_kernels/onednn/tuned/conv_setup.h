@@ -5,6 +5,7 @@
 
 #include "onednn/tuned/convolve.h"
 #include "onednn/tuned/jobs.h"
+#include "simd/winograd_loops.h"
 
 namespace phi::simd {
 
@@ -53,7 +54,7 @@ FilterView ViewOf(const DenseTensor& filter);
 DenseTensor PackedDirect(const OneDNNContext& dev_ctx, const DenseTensor& filter);
 // Empty if an output channel has whole numbers only, whose sums the transforms would make inexact.
 DenseTensor PackedWinograd(const OneDNNContext& dev_ctx, const DenseTensor& filter,
-                           const ConvLoops::Winograd& loops);
+                           const WinogradLoops::Scheme& loops);
 DenseTensor PackedDepthwise(const OneDNNContext& dev_ctx, const DenseTensor& filter);
 
 }  // namespace phi::simd

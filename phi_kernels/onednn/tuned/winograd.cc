@@ -45,7 +45,7 @@ void RunDirectOnTiles(const OneDNNContext& dev_ctx, Convolution conv, const Dens
 void RunWinograd(const OneDNNContext& dev_ctx, int tile, const ConvGeometry& g, Convolution conv,
                  const DenseTensor& filter) {
   const ConvLoops& all = LoopsFor(conv.result_channels);
-  const ConvLoops::Winograd& loops = tile == 4 ? all.f4 : all.f2;
+  const WinogradLoops::Scheme& loops = tile == 4 ? all.winograd->f4 : all.winograd->f2;
   const int64_t tiles = TileCount(g, loops.tile);
   const DenseTensor packed = PackedWinograd(dev_ctx, filter, loops);
   Trace* const trace = dev_ctx.trace();

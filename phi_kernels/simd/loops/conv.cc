@@ -4,14 +4,15 @@
 
 namespace phi::simd {
 
+constexpr WinogradLoops kWinogradLoops = {Winograd<F2>::kLoops, Winograd<F4>::kLoops};
+
 const ConvLoops PHI_SIMD_ISA::kConvLoops = {
     .panel_width = kPanelWidth,
     .pack_direct = PackDirect,
     .run_direct = RunDirect,
     .run_depthwise = RunDepthwise,
     .interleave = Interleave,
-    .f2 = Winograd<F2>::kLoops,
-    .f4 = Winograd<F4>::kLoops,
+    .winograd = &kWinogradLoops,
 };
 
 }  // namespace phi::simd

@@ -16,6 +16,7 @@
 
 #include "simd/loops/product.h"
 #include "simd/loops/winograd_guard.h"
+#include "simd/winograd_loops.h"
 
 namespace phi::simd {
 namespace {
@@ -354,7 +355,7 @@ struct Winograd {
     }
   }
 
-  static constexpr ConvLoops::Winograd kLoops = {kTile, PanelSize, Pack, ScratchSize, Run};
+  static constexpr WinogradLoops::Scheme kLoops = {kTile, PanelSize, Pack, ScratchSize, Run};
 };
 
 }  // namespace
