@@ -1,6 +1,8 @@
 # The values of the extra fuse_activation. Each applies the element-wise operator of its name, or
 # `op`. That operator's attributes, but for the `fixed` ones, are fuse_alpha and fuse_beta, with the
 # same defaults. A program fuses a call of the operator as the first entry that fits it.
+# Where the fused form has parameters that the operator lacks, `parameters` gives their defaults and
+# `formula` the formula.
 
 - activation : relu
   # As leaky_relu, where fuse_alpha is not 0.

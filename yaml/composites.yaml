@@ -1,5 +1,14 @@
 # Gradients of the operators that have no `backward`, in terms of other operators: the fused
-# operators, and the gradient operators, for second order. docs/specs.md explains the keys.
+# operators, and the gradient operators, for second order. An entry has one of:
+#
+#   formula    steps that run in place of the operator while a gradient is recorded
+#   gradients  an expression for each input, in which NAME_grad is the cotangent of the output NAME.
+#              An input that is left out has the gradient zero.
+#
+# Expressions are Python, limited to arithmetic, conditions, lists, indexing, .shape, .ndim, .dtype
+# and calls. They see the arguments, and `attrs` for all attributes; a formula also sees the extras
+# and its earlier steps. They may call an operator, `same` (this one), `forward` (its forward
+# operator) or a function of phi_kernels/autograd/helpers.py.
 
 - composite : full_like, floor_divide, ceil_grad, floor_grad, round_grad, sign_grad, trunc_grad
   gradients : {}

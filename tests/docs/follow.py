@@ -1,6 +1,14 @@
 """Follows a page of the manual as its reader would: `follow.py PAGE`, in a scratch folder.
 
-docs/building.md has the rules. Python blocks share one namespace, and all share the folder.
+Python blocks share one namespace, and all blocks share the folder.
+
+  python    is run
+  sh        is run with `bash -e`, but for the lines that NOT_RUN matches
+  console   each `$` command is run, and must print what is shown
+  output    is what the block before it must print
+
+After `<!-- file: PATH -->`, a block is written to that file. After `<!-- not run: REASON -->`, only
+Python's syntax, the options of phi-kernels and the targets of make are checked.
 """
 
 import argparse

@@ -37,7 +37,8 @@ def test_what_is_left_out_is_not_registered(left_out):
     assert [name for name in left_out if hasattr(phi, name)] == []
 
 
-def test_the_counts_are_those_of_the_tables(page, covered, left_out):
+def test_the_counts_are_those_of_the_tables(checkout, covered, left_out):
+    page = (checkout / "docs/performance.md").read_text()
     counts = re.search(r"registers (\d+) kernels for oneDNN\. (\d+) of.*?other (\d+)", page, re.S)
     assert [int(n) for n in counts.groups()] == [
         len({*covered, *left_out}),

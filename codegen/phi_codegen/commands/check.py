@@ -31,7 +31,7 @@ from phi_codegen.drift import Verdict, check_sources, findings
 from phi_codegen.drift.coverage import backend_table, kernel_table, operator_table
 from phi_codegen.drift.custom_ops import OpVerdict, check_operators, has_api, missing_apis
 from phi_codegen.drift.fix import apply_fixes, plan_fixes
-from phi_codegen.drift.formats import as_json, as_sarif
+from phi_codegen.drift.formats import RULES, as_json, as_sarif
 from phi_codegen.drift.headers import (
     describe_headers,
     installed_include_root,
@@ -45,8 +45,62 @@ from phi_codegen.spec.layout import find_spec_dir
 
 _SHORT_TABLE = 40
 
+_DETAILS = """\
+what is read:
+  Kernels are registered by PD_REGISTER_KERNEL and its PLUGIN, BUILTIN, GENERAL and FOR_ALL forms,
+  by PD_BUILD_PHI_KERNEL, or by any PD_ macro with REGISTER and KERNEL in its name that takes a
+  name, a backend, a layout and a function. Macros of the same file are expanded, and so are those
+  of headers whose names are in capitals or contain KERNEL or REGISTER. A header is looked for from
+  each folder above the including file, and then among the sources. Sources in UTF-16 or UTF-32 are
+  an `encoding` error.
+
+  Every branch of an #if is read, except what `#if 0` or `#if 1` turns off, in up to 16 combinations
+  of macros. Where they give several functions, or the specs several definitions, one match is
+  enough. Paddle's headers hold no registrations, so there a kernel is paired with its function by
+  name. Parameters of one type count as moved if their names trade places.
+
+custom operators:
+  Wrappers such as PD_BUILD_STATIC_OP are expanded. Names must be string literals, bare or in Vec,
+  Optional, Grad and New. A kernel returns the outputs that are not in place, or all of them; shape
+  and dtype functions return only the former. Results are counted only where a `return` lists them
+  in braces. A missing-api is only a warning under an #if that tests more than CUDA or HIP, and is
+  not looked for in a file that includes Paddle Inference or Lite. A checkout lacks the generated
+  api.h, so it gives apis-unchecked.
+
+--fix:
+  Names are compared without case, underscores and a final _t. An added parameter whose name the
+  body or a macro has taken gets a trailing underscore. It counts as unused on purpose if it is
+  [[maybe_unused]], UNUSED, __attribute__((unused)), unnamed or cast to void. A function is left if:
+  - its body uses a parameter that must go, or holds an #include;
+  - a type must change, and the body takes the parameter's address, size or data(), uses it while
+    it changes between integer, unsigned, floating and bool, or compares what becomes a Scalar;
+  - a type must narrow, and the body does more than pass the parameter to a plain function;
+  - other code calls, instantiates, specialises or points to it; calls are fine if types only widen;
+  - a registration's InputAt, AttributeAt or OutputAt would mean another parameter, or the function
+    also serves a kernel that has other parameters or is not checked;
+  - a declaration, an overload or another branch of an #if disagrees with it and with the reference;
+  - a macro writes its parameters, an #if stands among them, or a default would no longer be last;
+  - it is not found, or a file that declares it is read-only or not among the sources;
+  - the reference gives the kernel two signatures.
+
+--json:
+  An array of {file, line, column, kernel, severity, code, message, reference}. kernel is null for a
+  finding about no one kernel.
+
+codes for specs:
+  A file that cannot be read (status 2): encoding, yaml-syntax, yaml-limit.
+  A value that cannot be read: syntax, unknown-type, bad-name, bad-default, bad-value, missing-key.
+  A mistake, which in Paddle's own specs is a warning: misspelt-key, misplaced-key, duplicate-key,
+  duplicate-op, duplicate-name, missing-op, unknown-name, default-type, argument-order, tag-count,
+  kernel-conflict, backward-mismatch, extra-shadows-argument.
+  Something new, which is a warning: unknown-key, unknown-file.
+
+codes for sources:
+"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _DETAILS + "\n".join(f"  {code:20}{text}" for code, text in RULES.items())
     parser.add_argument(
         "sources", nargs="*", type=Path, metavar="SOURCE", help="C++ files or folders"
     )

@@ -28,8 +28,14 @@ from phi_codegen.excerpts import count_of, print_diagnostics
 from phi_codegen.spec import Specs, load_specs
 from phi_codegen.spec.layout import find_spec_dir
 
+_DETAILS = """\
+Two spec folders also give changed defaults and extras. Specs against headers give only the kernels
+that both have. --json prints an array of {kernel, code, breaking, message, file, line, old, new}.
+"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _DETAILS
     parser.add_argument("old", type=Path, metavar="OLD", help="the version that the kernels follow")
     parser.add_argument("new", type=Path, metavar="NEW", help="the version to move to")
     parser.add_argument(

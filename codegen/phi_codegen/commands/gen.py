@@ -27,8 +27,32 @@ from phi_codegen.excerpts import count_of, print_diagnostics
 from phi_codegen.output import write_output
 from phi_codegen.targets import Generated
 
+_DETAILS = """\
+the folder:
+  .phi-kernels-TARGET.json lists what gen wrote; if a file of yours is in the way, gen stops. It
+  keeps a stub that you have edited, and an edited file that it no longer makes, and overwrites
+  other edits. After an error or Ctrl-C the folder is as it was. After a kill, the next run undoes
+  the half that was done and starts again.
+
+--target native:
+  An entry gets kernel declarations but no dispatch if it has no dense kernel, no output, a Python
+  keyword as a name, or an attribute of type DataLayout, bool[], int32_t, uint32_t, long or size_t,
+  or if it invokes C++ that is no entry. The generated operators.md gives each reason.
+
+  Of several kernels, the dense one is called. A kernel that several entries name is registered with
+  the entry of its name. `invoke` passes arguments, constants, x.dtype(), !flag and paddle::none,
+  and infer_meta.param may hold a bool, a number or a DataType. A Place argument runs the kernel
+  there; with {} the tensors decide, or else the backend scope. An absent optional Tensor[] is an
+  empty list. An optional output is None if InferMeta gives it no dtype, or the kernel no memory.
+
+--target paddle:
+  Paddle's declarations are looked up under --headers, else in the checkout that holds the specs,
+  else in the installed Paddle.
+"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _DETAILS
     add_yaml_option(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write")
     parser.add_argument(

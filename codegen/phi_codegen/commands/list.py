@@ -21,8 +21,16 @@ from phi_codegen.commands.options import (
 from phi_codegen.diagnostics import did_you_mean, quote
 from phi_codegen.spec import Operator, Specs
 
+_DETAILS = """\
+--json:
+  Each object has op, kernels and definitions. A kernel has a name and params, each with a type and
+  a name. `kernels` are those of the preferred definition in each namespace. `definitions` has every
+  entry of that name, each with its file, line, namespace, extras and kernels.
+"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _DETAILS
     parser.add_argument("ops", nargs="*", metavar="OP", help="operators to show (default: all)")
     add_yaml_option(parser)
     parser.add_argument("--json", action="store_true", help="print a JSON array, one object a name")

@@ -36,8 +36,71 @@ from phi_codegen.migrate.targets import Target, target_of
 from phi_codegen.migrate.verification import read_commands
 from phi_codegen.spec import load_specs
 
+_DETAILS = """\
+--out writes:
+  ops.yaml, backward.yaml   entries from the OpMaker and the gradient maker. An extra that the code
+                            reads is an argument, and an int that holds a dtype is a DataType
+  op_compat.yaml            the legacy names
+  NAME.cc                   InferMeta, the kernels, and copies of the helpers that they name
+  NAME.*.partial            a partial operator, as far as it got; the build ignores these
+  NAME_grad.cc.partial      NAME.cc with a gradient that did not compile, and was left out
+
+  --yaml adds the attributes that a tree has moved from its OpMakers to op_compat. If one of
+  Paddle's helpers has changed or gone, the legacy tree's is copied. An output has the dtype that
+  the kernel allocates, and sizes of -1 if it takes them from data; each call is checked against
+  that. A long run writes 16 operators at a time, and after Ctrl-C prints the --ops that are left.
+
+pairing names:
+  A legacy name is paired with a parameter by the argument mapping in phi/ops/compat, by op_compat,
+  by the OpMaker's order if both lists have one length, or by its spelling (X is x, Out@GRAD is
+  out_grad, ksize is kernel_size). The kernel is left if name and position disagree, if only the
+  order tells two names of one type apart, or if an extra stands in a parameter's place. Except for
+  oneDNN, an attribute that no OpMaker or SetAttr names counts as absent, and so does an input that
+  the gradient maker never sets.
+
+helpers:
+  A helper that takes ctx gets an overload. The old one goes once no file that was given, or is in
+  its folder or in fluid/operators, needs it. One from a header that was not given is copied. A
+  kernel is left if it reaches a helper that is virtual, recursive or not found, or that hands out a
+  reference to an attribute; if a macro or a [=] lambda uses ctx; or if nothing calls a member.
+
+drafts:
+  They go to the --yaml folder, so without it the kernel is partial. An in-place inferer becomes
+  `inplace`, GetExpectedKernelType `data_type`, and GetKernelTypeForVar `data_transform`. The
+  argument mapping is added to the operator's file. A name that a later operator took becomes
+  legacy_NAME; give phi/core/compat/op_utils.h, so that it leaves deprecated_op_names.
+
+--target:
+  For paddle, a kernel is left if it reads an extra that its context cannot carry; extra inputs are
+  not added to OneDNNContext, since no executor would convert their layout. For phi, inputs are
+  row-major, and errors::Unimplemented passes a call on. A kernel is then left if it needs more of
+  Paddle than phi/compat has, such as phi::funcs, mem_desc or ShareDataWith.
+
+--write:
+  It keeps encodings, line ends and modes. While it writes, .phi-kernels-journal.json (version 1)
+  lists the changes, and a hidden copy of each old text lies beside its file.
+
+--json prints one object for each registration of each class:
+  file, line, class    where it is; class is null for a function that loses an extra
+  op, kernel, backend  the legacy operator, and the PHI kernel that it becomes
+  status               migrated, the only kind that is written; partial; or skipped, if there is no
+                       operator to convert to
+  compiled             whether a compiler accepted it; one that no command reaches stays migrated
+  code                 the new function and the converted members, as far as it got
+  todo, notes          "file:line:column: reason" for each obstacle; remarks
+  extras               what the kernel and its helpers read from the context
+  draft                YAML entries, if the specs lack the operator
+
+--rename-only:
+  It renames the types, variables and macros that the given files declare, the files, the folders
+  inside the given ones, and their includes. It spares strings, flags, PADDLE_WITH_MKLDNN, a
+  registration's MKLDNN and build files. A name stays, and is reported, if it is declared elsewhere
+  or a file that was not given needs it.
+"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _DETAILS
     parser.add_argument(
         "sources", metavar="SOURCE", type=Path, nargs="+", help="C++ files or folders"
     )

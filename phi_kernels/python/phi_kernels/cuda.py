@@ -1,4 +1,15 @@
-"""The optional `cuda` backend. The first thing that asks for it loads it."""
+"""The optional `cuda` backend. The first thing that asks for it loads it.
+
+A call in place waits for earlier reads and for its own write. Freed memory is pooled by stream;
+PHI_CUDA_CACHING=0 allocates exact sizes instead, for compute-sanitizer. Device tensors are not
+pickled.
+
+Tensors are shared through DLPack, and exported through `__cuda_array_interface__`. Overwriting
+shared memory, or freeing lent memory, waits for the device. Dropping a borrowed tensor waits for
+our stream, so wrap PyTorch's once in `phi.Tensor`. Our streams stay in order with the default
+stream. DLPack orders other streams only at the exchange, so pass a tensor that they write to each
+call anew.
+"""
 
 from __future__ import annotations
 

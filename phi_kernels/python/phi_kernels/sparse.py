@@ -90,6 +90,10 @@ def push_sparse(
     `grads` has a row for each key; a `SelectedRows` stands for both. Adagrad also updates
     `moment`, which has the table's shape. The key `padding_idx` is passed over. The result is the
     same at any thread count, and an error leaves `table` and `moment` unchanged.
+
+    `table` is a writable float32 or float64 matrix, and a key outside it is an error. For the sum
+    g, "adagrad" does `moment += g * g` and `row -= learning_rate * g / (sqrt(moment) + epsilon)`.
+    Sums are in the table's dtype, and sorting the keys takes 16 bytes for each.
     """
     if optimizer not in ("sgd", "adagrad"):
         raise ArgumentValueError(

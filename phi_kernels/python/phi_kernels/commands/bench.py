@@ -45,9 +45,34 @@ from phi_kernels.whole_files import replace_text
 _GROUPS = [*GROUPS, FOOTPRINT, BUSY, CODEGEN]
 _PEERS = [name for name in LIBRARIES if name != OURS]
 _FILES = {"bench.json": report.as_json, "bench.md": report.as_markdown, "bench.svg": chart.as_svg}
+_DETAILS = """\
+groups:
+  conv, pool, softmax    single layers of ResNet, VGG, MobileNetV2, Inception and transformers
+  tiny, backward         calls on a few elements; conv2d with its gradient
+  model, shapes          whole models at fixed shapes; on requests of changing shapes
+  network, training      ResNet-18 in eager code; its training step
+  precision              bfloat16 and int8 convolutions, if the CPU has instructions for them
+  sparse                 push_sparse of a million Zipf-distributed keys
+  chain, gemm            a program of 1,000 tiny nodes; fused products beside their other forms
+  elementwise, movement  those operators, beside PyTorch and NumPy
+  dtypes                 layers in 16 and 8 bits, beside our float32
+  footprint, busy        import time and peak memory; a process on every CPU
+  codegen                gen and check
+
+For PP-OCR, put ONNX exports named *_det*.onnx, *_cls*.onnx and *_rec*.onnx in the folder of models,
+which PHI_BENCH_MODELS can name too. A library that raises, crashes or hangs for 120 s has failed.
+The JSON has version 3; `runs` holds, for each thread count, every library's time in every form.
+"of limit" is our speed over that of a loop of multiply-adds, or of a copy of as many bytes. It
+counts the direct algorithm's operations, so Winograd can pass 100%.
+
+With --op, the plug-in's kernel is timed beside the built-in one, its NumPy reference and --torch,
+in rounds of 50 ms. Floats are normal random numbers, and integers 0 or 1. --torch may use the
+arguments' names, torch and F.
+"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _DETAILS
     add = parser.add_argument
     add(
         "--only",
@@ -58,7 +83,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--match", metavar="TEXT", action="append", help="only the rows whose name has it")
     add("--peer", choices=_PEERS, action="append", help="may be repeated (all that are installed)")
     add("--threads", type=positive, action="append", help="may be repeated (1 and 2)")
-    add("--rounds", type=positive, help="each time is their median (2 to 9, by the row's cost)")
+    add("--rounds", type=positive, help="each time is their median (up to 15, by the row's cost)")
     add("--json", action="store_true", help="print one JSON object")
     add("--output", type=Path, metavar="FOLDER", help=f"keep {', '.join(_FILES)} up to date there")
     add(

@@ -48,8 +48,41 @@ __all__ = {names!r}
 globals().update({{name: getattr(phi_kernels, name) for name in __all__}})
 """
 
+_DETAILS = """\
+what it writes to DIR/build:
+  plugin.json          format version 2: the ABI and release, the libraries, the ONNX mappings and
+                       the digests of the sources. Version 1 is read too
+  python/NAME_ops.py   a module that loads the plug-in, with a stub for type checkers
+  dist/*.whl           the libraries, the ONNX mappings, the stub, reference.py and kernels.py, and
+                       no other file. It needs C and C++ runtimes as new as those that built it
+
+CUDA:
+  nvcc comes from NVCC, CUDA_HOME or the PATH. It targets sm_80 and sm_90, unless NVCCFLAGS names an
+  architecture, and links the CUDA runtime statically.
+
+--target paddle:
+  Kernels for CPU or OneDNN run on Paddle's CPU, on row-major inputs; .cu files and kernels.py are
+  left out. Other backends, our oneDNN's headers, sparse, string or selected_rows tensors, and an
+  entry with several kernels or none are refused. A kernel for a built-in operator leaves its
+  gradient, and the calls that it declines, to Paddle's kernels, and phi::api::NAME calls those too.
+
+  Eigen 3.4 comes from EIGEN3_INCLUDE_DIR, the package cmeel-eigen or the system. Failing those, pip
+  installs that package under ~/.cache/phi-kernels. VLOG prints nothing, and BLAS is Paddle's own.
+
+  A saved model calls the operator phi_FOLDER_NAME_op. In a graph, an attribute cannot be a tensor
+  or an open size. The tensors of an output list, or of an input list with a gradient, have one
+  dtype. A gradient keeps all inputs; one that `backward` does not serve, or with a result-changing
+  extra that it does not list, raises NotImplementedError. So does an in-place call in a branch or a
+  loop on a tensor from outside it. A saved model keeps a write only if an output depends on it.
+
+  InferMeta sees only real sizes. Where a graph leaves some open, it is run with many, and a size is
+  known if all runs agree; each real call is checked against that. The number, rank and dtype of the
+  outputs cannot depend on an open size.
+"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _DETAILS
     parser.add_argument("folder", type=Path, metavar="DIR", help="as `phi-kernels new` made it")
     parser.add_argument(
         "--target",

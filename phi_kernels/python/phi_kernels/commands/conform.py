@@ -64,7 +64,54 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
+_DETAILS = """\
+the report:
+  implementation       the backend's kernels that took cases; for a Paddle device, the reference
+  passed               every check held
+  fell back            the backend declined the case, and its fallback passed
+  failed               one failure of each operator and backend follows the table
+  differed as known    Paddle gave another answer, for a reason that is listed
+  skipped              no kernel took the case; the reasons follow the table
+  without a reference  nothing says what the kernel should compute, or no call reaches it
+  error / tolerance    the largest among the cases that did not fail
+
+  A failure is shrunk for up to a minute. The numbers in its --case are the generator's choices, and
+  hold until the generator changes; a race may need several runs to show again. After one hang or
+  five crashes, a kernel's other cases are skipped. A kernel that is registered behind another of
+  the same key gets only the cases that the first declines.
+
+gradients:
+  Each input is moved along two single elements and one random direction; up to six elements are
+  each moved alone. At a kink, any slope between the two one-sided ones passes. A second gradient is
+  held to differences of the first one's float64 cpu kernel.
+
+known differences of Paddle:
+  These are excused: what the reference's `differs` gives a reason for; an error on an empty input
+  or result; elements that depend on a NaN or an infinity; and an error within float32's tolerance
+  where Paddle may keep a float64 operator's attribute in float32. A hang or a changed input always
+  fails. On a device, a difference is excused only if paddle:cpu has it too.
+
+--backend paddle:DEVICE:
+  DEVICE is what paddle.set_device takes, and --ops names kernels. Inputs are prepared and results
+  differentiated on the CPU, so a gradient kernel needs no forward kernel. NAME_raw and NAME_infer
+  get the cases of NAME; calling a _raw kernel takes g++, or CXX. Sparse and strided kernels, higher
+  derivatives and those of static graphs only are unchecked.
+
+  For a kernel that is not one of our operators, a call is drawn from its signature up to 120 times,
+  until the CPU takes it. Operators whose arguments must agree in many ways, such as einsum, get
+  none. The tolerance is four times the usual one, and random results are compared by a
+  Kolmogorov-Smirnov test. The CPU takes some calls that mean nothing, such as arbitrary strides; a
+  device that refuses one is reported as failing.
+
+--against:
+  Arguments are paired by the plug-in's op_compat.yaml, or by their spelling. A call is drawn up to
+  10,000 times, until the old operator neither raises, crashes, leaves its tensors' memory nor gives
+  a random result. An operator or gradient that accepts none is a finding.
+"""
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _DETAILS
     add = parser.add_argument
     add(
         "--ops",

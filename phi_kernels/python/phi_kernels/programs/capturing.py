@@ -37,6 +37,12 @@ def capture(
     differ from the example's. Whatever reads an input's values or a dynamic size is recorded, or is
     an error that names the line. Any other tensor is copied as a constant. With `check`, the
     function is called twice, and one whose constants change between calls is refused.
+
+    The outputs take the keys of a returned dict or named tuple, or are `out`, or `out_0` and so on.
+    A draw without a seed is recorded, and not copied. A dynamic size takes + - * / // % and **, and
+    may be an operand, an attribute, an index or a slice's bound; under `grad`, it may not be an
+    attribute that the gradient takes too. The program checks each shape that the function read and
+    each == of two dynamic sizes, and refuses an input that would have given another answer.
     """
     if not callable(function):
         raise ArgumentTypeError(f"capture: got {function!r}; expected a function")

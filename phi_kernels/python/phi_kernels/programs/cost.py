@@ -23,10 +23,15 @@ class OpCost(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class CostInfo:
+    """`peak_bytes` counts intermediate results, scratch and outputs, but not inputs or weights.
+
+    `weight_bytes` counts a program's constants and their packed forms, which all runs share.
+    """
+
     time_ms: float
-    peak_bytes: int  # intermediate results, scratch and outputs; not the inputs or weights
+    peak_bytes: int
     rows: tuple[OpCost, ...]
-    weight_bytes: int = 0  # a program's constants and their packed forms, which all runs share
+    weight_bytes: int = 0
 
     def by_operator(self) -> dict[str, float]:
         """Milliseconds in each operator, the most first."""

@@ -65,7 +65,9 @@ class Program:
 
     def cost(self, shapes: Mapping[str, Any] | None = None, place: str = "cpu") -> CostInfo:
         """What a warm run costs, measured on a plan of its own. Give a shape or an array for each
-        input; an array is needed where the values matter."""
+        input; an array is needed where the values matter. By default they are those of the latest
+        run, or else the declared ones with a batch of 1. Times are from the fastest of three runs.
+        """
         return self._dry_runner(timed_runs=3).cost(*self._feeds_and_place(shapes, place))
 
     def explain(
@@ -154,7 +156,41 @@ def load(path: Source, optimize: Optimize | None = None) -> Program:
     """Reads a saved program, an ONNX model or a Paddle inference model.
 
     The first two may be given as bytes, and ONNX as a `ModelProto`, which is left as it is.
-    `optimize` is as for `Program`. The default is every pass, or what a saved program had.
+    `optimize` is as for `Program`. The default is every pass, or what a saved program had. If a
+    prefix has both of Paddle's formats, the `.json` is read. A stored bool is true for any byte but
+    0, and a byte of a name that is not UTF-8 is spelled as an escape.
+
+    Each of these is a ModelError:
+
+    - ONNX functions that expand to over 250,000 nodes or 2 GiB, or call 100 deep.
+    - Nesting beyond protobuf's 100 messages, Python's recursion limit in Paddle's JSON, or 160
+      levels in a saved program.
+    - External data whose distinct ranges add up to over twice its file, or that lies outside the
+      model's folder. A link counts as outside, unless the model is itself a link into the same
+      folder, as in a Hugging Face cache.
+
+    An ONNX model gets ONNX's answers:
+
+    - `auto_pad` keeps a dilation, and `ceil_mode` drops a window that starts after the input. A
+      dilated AveragePool with `count_include_pad` counts the overhang, unlike ONNX Runtime's.
+    - A pool's window that is too long by less than a stride gives one element, and by less than two
+      none. So does Paddle's.
+    - A nearest Resize takes positions as exact fractions, with 0.6 as 3/5. Of integers, a linear
+      one is cut towards 0, and a cubic or antialiased one is rounded and held in range; these two
+      refuse int64.
+    - Integers wrap around. A root, a logarithm or a fractional attribute is taken in float64, and
+      the result is cut towards 0.
+    - A random node with a seed repeats its numbers, which are not ONNX Runtime's. One without draws
+      from the generator of `phi.seed`.
+
+    A Paddle model gets Paddle's:
+
+    - `log`, `sqrt` and their like give float32 for integers.
+    - An interpolation's float32 scale gives a float32 product, so 10 times 0.7 is 7.
+    - In a file from before Paddle 3, a backward slice that ends at -1 includes the first element.
+    - An `unbind` has its declared number of parts, which is at most 65,536.
+    - A stored extra, such as `fuse_activation`, applies. `use_mkldnn=False` does not, because old
+      exporters wrote it on every operator.
     """
     chosen = {} if optimize is None else {"optimize": _chosen_passes(optimize)}
     if isinstance(path, (bytes, bytearray, memoryview)):

@@ -29,6 +29,16 @@ class InferenceSession:
     """Takes what `onnxruntime.InferenceSession` takes. Several threads may run one at once.
 
     `program` is the `Program` that it runs. Further keywords tune ONNX Runtime, and are ignored.
+
+    Results are writable, row-major arrays. `run_async`, `run_with_ort_values` and `io_binding` work
+    in the host's memory. Feeds are checked as ONNX Runtime checks them, but errors are `phi.Error`.
+    A feed may replace an initializer that is listed as an input. In `get_inputs` and `get_outputs`,
+    a size named `?` is None, and output shapes come from the `onnx` package's inference.
+
+    Of the options, `intra_op_num_threads` sets this session's thread count, and the entry
+    `session.model_external_initializers_file_folder_path` holds the external data of a model given
+    as bytes. `RunOptions.terminate` stops a run from starting. A provider other than the CPU's,
+    `enable_profiling` and `optimized_model_filepath` give a warning.
     """
 
     def __init__(

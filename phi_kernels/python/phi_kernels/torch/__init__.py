@@ -1,6 +1,29 @@
 """Every operator as a PyTorch operator, `torch.ops.phi.NAME`, with its gradient and its shapes.
 
-Importing this module registers them. Each is also an attribute of the module.
+Importing this module registers them. Each is also an attribute of the module, which leaves out the
+intermediate outputs. A DataType is a `torch.dtype`, and a default is lost if an argument without
+one follows it.
+
+PyTorch must know a result's strides and aliases before the call. So a result is copied if it shares
+memory with an input, or if the kernel chose another layout than the promised one: channels-last if
+an input of the same rank is, and otherwise row-major.
+
+An operator with a `backward` saves only what that reads. A composite, or a call with `Bias`,
+`ResidualData`, a fused activation or another precision, repeats its forward call under `phi.vjp`,
+and cannot be differentiated again. Any other gradient is an UnsupportedError. A backward pass has
+the backend and hints of its forward call; a compiled one takes those that are open when it runs.
+
+InferMeta works on plain numbers, so tracing fits a formula to each result size. `torch.compile`
+checks it for each new set of sizes, and compiles again where it is wrong; a graph from
+`torch.export` raises RuntimeError there. These compile again too:
+
+- each new value of a size that has no such formula, such as a logarithm;
+- a size of 0 or 1, and sizes that were equal and now differ;
+- another axis, stride, window, float attribute, extra, rank or number of results;
+- another size in an attribute, if the call gives one int for a list. Write `strides=[2, 2]`.
+
+A size that depends on data breaks the graph. PyTorch refuses our guard if `mark_dynamic` gives the
+only varying size a range of over 8,192 values, so leave the range out.
 """
 
 from __future__ import annotations
