@@ -85,7 +85,7 @@ soak: build
 test-docs: build .venv/has-test
 	$(BIN)/pytest tests/docs
 
-test-models: build .venv/has-test .venv/has-examples
+test-models: build .venv/has-test .venv/has-examples .venv/has-export
 	$(BIN)/pytest tests/models
 
 test-packaging: .venv/has-base .venv/has-test

@@ -41,9 +41,14 @@ class Case:
     flops: int = 0  # of the direct algorithm, for the share of the FMA limit
     traffic: int = 0  # bytes read and written, for the share of the copy limit
     gradients: bool = False  # Otherwise the peers run in inference mode.
-    tolerance: float = 1e-4  # of each result's largest magnitude
+    # Of each result's largest magnitude. None is for a peer that is known to be wrong.
+    tolerance: float | None = 1e-4
+    # Rounding to 8 bits turns a last-bit difference into a whole step, and each later layer spreads
+    # that. So the tolerance is for the root mean square of the errors, over that of the result.
+    is_quantized: bool = False
     skipped: str = ""  # why it cannot run here
     rounds: int | None = None  # unless --rounds is given; by default as many as are cheap
+    model: str = ""  # the file that it needs, for --download
 
 
 def random(*shape: int, seed: int = 0) -> NDArray[np.float32]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import statistics
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from phi_kernels.benchmarks import libraries, shapes, traffic
-from phi_kernels.benchmarks.footprint import numbers_from
+from phi_kernels.benchmarks.footprint import Measured, numbers_from, row_of
 from phi_kernels.benchmarks.process import Failure
 from phi_kernels.benchmarks.results import Footprint
 from phi_kernels.benchmarks.targets import FIRST_ANSWER_RATIO, NEW_SHAPE_MS, TRANSFORMER_PEAK_RATIO
@@ -46,41 +46,30 @@ times = [[milliseconds(feeds) for _ in range(3)] for feeds in requests]
 print(len(times), *numpy.mean(times, 0))
 """
 
-_Measured = tuple[float, str]  # the value and the detail
-
 
 def measure(has_onnxruntime: bool, rounds: int | None) -> Iterator[Footprint]:
     no_peer = "" if has_onnxruntime else "it needs ONNX Runtime"
     present = [name for name in traffic.TRAFFIC if not shapes.why_absent(name)]
     with tempfile.TemporaryDirectory() as bytecode:
-        yield _row(
+        yield row_of(
             "from import to the first answer, over ONNX Runtime's, geometric mean",
             FIRST_ANSWER_RATIO,
             no_peer or ("" if present else "no model is here"),
             partial(_first_answers, present, rounds or _ROUNDS, bytecode),
         )
-        yield _row(
+        yield row_of(
             "MiniLM: a new shape beyond a repeated one, ms",
             NEW_SHAPE_MS,
             shapes.why_absent("MiniLM"),
             partial(_new_shapes, bytecode),
         )
         for name in _TRANSFORMERS:
-            yield _row(
+            yield row_of(
                 f"{name}'s peak memory over ONNX Runtime's",
                 TRANSFORMER_PEAK_RATIO,
                 no_peer or shapes.why_absent(name),
                 partial(_peaks, name, bytecode),
             )
-
-
-def _row(title: str, at_most: float, skipped: str, work: Callable[[], _Measured]) -> Footprint:
-    if skipped:
-        return Footprint(title, at_most, None, skipped)
-    try:
-        return Footprint(title, at_most, *work())
-    except Failure as failure:
-        return Footprint(title, at_most, None, str(failure), has_failed=True)
 
 
 def _numbers(session: str, script: str, name: str, bytecode: str) -> list[float]:
@@ -90,7 +79,7 @@ def _numbers(session: str, script: str, name: str, bytecode: str) -> list[float]
         raise Failure(f"{name}: {failure}") from None
 
 
-def _first_answers(names: list[str], rounds: int, bytecode: str) -> _Measured:
+def _first_answers(names: list[str], rounds: int, bytecode: str) -> Measured:
     """The import is timed too, since either library may leave part of it until a model needs it."""
 
     def both(name: str) -> list[float]:
@@ -107,11 +96,11 @@ def _first_answers(names: list[str], rounds: int, bytecode: str) -> _Measured:
     return statistics.geometric_mean(ratios), "; ".join(parts)
 
 
-def _new_shapes(bytecode: str) -> _Measured:
+def _new_shapes(bytecode: str) -> Measured:
     count, new, _, repeated = _numbers(_SESSIONS[0], _NEW_SHAPES, "MiniLM", bytecode)
     return new - repeated, f"{new:.2f} against {repeated:.2f} ms, the means of {count:.0f} lengths"
 
 
-def _peaks(name: str, bytecode: str) -> _Measured:
+def _peaks(name: str, bytecode: str) -> Measured:
     ours, theirs = (_numbers(session, _PEAK, name, bytecode)[0] for session in _SESSIONS)
     return ours / theirs, f"{ours:.0f} against {theirs:.0f} MB resident"

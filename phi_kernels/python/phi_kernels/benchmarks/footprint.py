@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from phi_kernels.benchmarks import classifiers, libraries, training
@@ -43,6 +43,8 @@ print(megabytes("VmHWM"), megabytes("VmHWM") - imported)
 """
 # An optimiser imports more of PyTorch.
 _IMPORT_TORCH = "import torch; torch.optim.SGD([torch.zeros(1)])"
+
+Measured = tuple[float, str]  # the value and the detail
 
 
 def measure(has_onnxruntime: bool) -> Iterator[Footprint]:
@@ -90,7 +92,20 @@ def measure_training(has_torch: bool) -> Footprint:
     )
 
 
+def row_of(title: str, at_most: float, skipped: str, work: Callable[[], Measured]) -> Footprint:
+    if skipped:
+        return Footprint(title, at_most, None, skipped)
+    try:
+        return Footprint(title, at_most, *work())
+    except Failure as failure:
+        return Footprint(title, at_most, None, str(failure), has_failed=True)
+
+
 def numbers_from(script: str, *arguments: str) -> list[float]:
+    return [float(word) for word in last_line_from(script, *arguments).split()]
+
+
+def last_line_from(script: str, *arguments: str) -> str:
     """The last line that a script prints, in a fresh process with one thread."""
     try:
         done = subprocess.run(
@@ -104,4 +119,4 @@ def numbers_from(script: str, *arguments: str) -> list[float]:
         raise Failure(f"no answer in {TIMEOUT_SECONDS:g} s") from None
     if done.returncode:
         raise Failure(f"a process {describe_exit(done.returncode, done.stderr)}")
-    return [float(word) for word in done.stdout.splitlines()[-1].split()]
+    return done.stdout.splitlines()[-1]

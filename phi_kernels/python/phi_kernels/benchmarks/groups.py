@@ -7,15 +7,18 @@ import importlib
 
 from phi_kernels.benchmarks.case import Case
 
-SHAPES = "shapes"  # It has rows of footprint too.
+SHAPES, QUANTIZED = "shapes", "quantized"  # These have rows of footprint too.
 # The module and function that yield each group's cases.
 GROUPS = {
     "conv": ("layers", "convolutions"),
+    "conv1d": ("conv1d", "cases"),
     "pool": ("layers", "pools"),
     "softmax": ("layers", "softmaxes"),
     "tiny": ("eager", "tiny_calls"),
     "backward": ("eager", "backward_passes"),
     "model": ("models", "cases"),
+    "transformer": ("models", "transformers"),
+    QUANTIZED: ("models", "quantized"),
     SHAPES: ("shapes", "cases"),
     "network": ("eager", "networks"),
     "precision": ("precision", "cases"),
@@ -27,8 +30,9 @@ GROUPS = {
     "movement": ("movement", "cases"),
     "dtypes": ("dtypes", "cases"),
 }
-# Not cases: import time and memory; the throughput of a process on every CPU; and the commands.
-FOOTPRINT, BUSY, CODEGEN = "footprint", "busy", "codegen"
+# Not cases: import time and memory; the models' steps on `cpu`; the throughput of a process on every
+# CPU; and the commands.
+FOOTPRINT, FALLBACK, BUSY, CODEGEN = "footprint", "fallback", "busy", "codegen"
 ON_REQUEST = ("gemm", "elementwise", "movement", "dtypes", CODEGEN)
 
 

@@ -12,6 +12,7 @@ from phi_kernels import _native
 
 _SECONDS = 0.01
 _ATTEMPTS = 5
+VNNI = ("avx512_vnni", "avx_vnni", "amx_int8")
 _VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2"}
 
 
@@ -22,6 +23,10 @@ def describe() -> str:
 
 def cpu_flags() -> set[str]:
     return set(_cpu_info().get("flags", "").split())
+
+
+def has_vnni() -> bool:
+    return not cpu_flags().isdisjoint(VNNI)
 
 
 def fma_limit(threads: int) -> float:

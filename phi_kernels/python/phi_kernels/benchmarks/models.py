@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import phi_kernels as phi
-from phi_kernels.benchmarks import classifiers, model_files, peers, traffic
+from phi_kernels.benchmarks import classifiers, machine, peers, workloads
 from phi_kernels.benchmarks.case import TRAINED_TOLERANCE, Case, Job
 from phi_kernels.benchmarks.network import INPUT, Network
 from phi_kernels.benchmarks.onnx_export import export
 from phi_kernels.benchmarks.peers import onnxruntime, openvino
+from phi_kernels.benchmarks.workloads import Workload
 
-# The part of the file's name, and the input that PaddleOCR's pipeline would give it.
-_OCR = {
-    "detection": ("det", (1, 3, 640, 640)),
-    "orientation": ("cls", (6, 3, 48, 192)),
-    "recognition": ("rec", (1, 3, 48, 320)),
-}
+_QUANTIZED_TOLERANCE = 0.15
+_WITHOUT_SATURATION = {"session.x64quantprecision": "1"}
 
 
 def cases() -> Iterator[Case]:
@@ -30,13 +28,41 @@ def cases() -> Iterator[Case]:
             network, target = classifiers.resnet(depth, batch), f"ResNet-{depth}"
             yield _built(target, network, target, (*usual, "ncnn"))
     yield _built("MobileNetV2", classifiers.mobilenet_v2(1), "models", usual)
-    for length in (16, 128):
-        feeds = partial(traffic.sentences, 1, length)
-        yield _trained(f"MiniLM, {length} tokens", model_files.MINILM, feeds, "pass --download")
-    for role, (part, shape) in _OCR.items():
-        name, pattern = f"PP-OCR {role}, {'x'.join(map(str, shape))}", f"*_{part}*.onnx"
-        feeds = partial(traffic.printed_lines, shape[0], *shape[2:])
-        yield _trained(name, pattern, feeds, f"--models has no {pattern}")
+    for workload in workloads.PUBLISHED:
+        yield _trained(workload, "models")
+
+
+def transformers() -> Iterator[Case]:
+    for workload in workloads.TRANSFORMERS:
+        yield _trained(workload, "transformers")
+    yield _trained(workloads.SMOLLM2, "SmolLM2")
+
+
+def quantized() -> Iterator[Case]:
+    """Where the peers saturate, two rows take a row's place: one exact, and one that is not."""
+    for workload in workloads.QUANTIZED:
+        case = _trained(workload, "quantized")
+        case = replace(case, tolerance=_QUANTIZED_TOLERANCE, is_quantized=True)
+        if not workload.saturates:
+            yield case
+            continue
+        if machine.has_vnni():
+            yield case
+            case = replace(case, skipped="with VNNI no peer saturates")
+        exact = partial(onnxruntime.model_job, settings=_WITHOUT_SATURATION)
+        yield replace(
+            case,
+            name=f"{case.name}, beside x64quantprecision=1",
+            peers={"onnxruntime": partial(_job, exact, workload)},
+            target="quantized: exact",
+        )
+        yield replace(
+            case,
+            name=f"{case.name}, beside a saturating peer",
+            peers={"onnxruntime": case.peers["onnxruntime"]},
+            target="quantized: inexact",
+            tolerance=None,
+        )
 
 
 def program_job(model: bytes | Path, feeds: Mapping[str, Any], optimize: bool = True) -> Job:
@@ -61,20 +87,21 @@ def _built(name: str, network: Network, target: str, names: tuple[str, ...]) -> 
     )
 
 
-def _trained(name: str, pattern: str, feeds: Callable[[], Mapping[str, Any]], cure: str) -> Case:
-    path = model_files.find(pattern)
-
-    def job(make: Callable[..., Job]) -> Job:
-        return make(path, feeds())
-
+def _trained(workload: Workload, target: str) -> Case:
+    precision = "u8" if target == "quantized" else "f32"
     return Case(
-        name,
-        partial(job, program_job),
+        workload.title,
+        partial(_job, program_job, workload),
         {
-            "onnxruntime": partial(job, onnxruntime.model_job),
-            "openvino": partial(job, openvino.model_job),
+            "onnxruntime": partial(_job, onnxruntime.model_job, workload),
+            "openvino": partial(_job, partial(openvino.model_job, precision=precision), workload),
         },
-        "models",
+        target,
         tolerance=TRAINED_TOLERANCE,
-        skipped="" if path else f"no model file; {cure}",
+        skipped=workload.why_absent,
+        model=workload.file,
     )
+
+
+def _job(make: Callable[..., Job], workload: Workload) -> Job:
+    return make(workload.path, workload.feeds())

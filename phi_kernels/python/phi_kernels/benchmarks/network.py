@@ -137,4 +137,4 @@ class Network:
 
 def as_inside_a_network(image: NDArray[Any]) -> phi.Tensor:
     """Channels-last, and in our own aligned memory, as the peers' inputs are in theirs."""
-    return phi.assign(np.ascontiguousarray(image.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2))
+    return phi.assign(np.moveaxis(np.ascontiguousarray(np.moveaxis(image, 1, -1)), -1, 1))

@@ -32,9 +32,10 @@ def assemble(
 ) -> bytes:
     source, result = INPUT, nodes[-1].output[0]
     if nhwc:
-        source, shape = "nhwc", [shape[axis] for axis in (0, 2, 3, 1)]
-        first = helper.make_node("Transpose", [source], [INPUT], perm=[0, 3, 1, 2])
-        last = helper.make_node("Transpose", [result], ["nhwc_result"], perm=[0, 2, 3, 1])
+        source, shape, rank = "nhwc", [shape[0], *shape[2:], shape[1]], len(shape)
+        to_first, to_last = [0, rank - 1, *range(1, rank - 1)], [0, *range(2, rank), 1]
+        first = helper.make_node("Transpose", [source], [INPUT], perm=to_first)
+        last = helper.make_node("Transpose", [result], ["nhwc_result"], perm=to_last)
         nodes, result = [first, *nodes, last], last.output[0]
     element = helper.np_dtype_to_tensor_dtype(np.dtype(result_dtype))
     graph = helper.make_graph(

@@ -21,7 +21,7 @@ from phi_kernels.benchmarks.peers import openvino
 _LAYERS = ((64, 56, 64, 3), (256, 14, 256, 3), (256, 56, 64, 1))
 _INSTRUCTIONS = {
     "bfloat16": ("avx512_bf16", "amx_bf16"),
-    "int8": ("avx512_vnni", "avx_vnni", "amx_int8"),
+    "int8": machine.VNNI,
 }
 # Integer steps in 1.0.
 _INPUT_SCALE, _WEIGHT_SCALE, _OUTPUT_SCALE = 32.0, 512.0, 64.0

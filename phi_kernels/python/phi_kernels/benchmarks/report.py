@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from phi_codegen.tables import markdown_table
 from phi_kernels.benchmarks.libraries import LIBRARIES, OURS
 from phi_kernels.benchmarks.results import Results, Row, Run
-from phi_kernels.benchmarks.targets import BUSY_SHARE, TARGETS, Standing, standings
+from phi_kernels.benchmarks.targets import BUSY_SHARE, TARGETS, Standing, Target, standings
 
 _JSON_VERSION = 3
 _VERDICTS = {True: "met", False: "**missed**", None: ""}
@@ -62,7 +62,7 @@ def _targets(results: Results) -> str:
     rows = [
         [
             target.title,
-            f"{'mean' if target.by_mean else 'each'} {target.at_least}" if target.at_least else "",
+            _goal(target),
             *(_standing(run[key]) if key in run else "" for run in by_run),
         ]
         for key, target in TARGETS.items()
@@ -70,6 +70,12 @@ def _targets(results: Results) -> str:
     ]
     header = ["target", "at least", *(f"{threads_label(r)}: mean, least" for r in results.runs)]
     return markdown_table(header, rows)
+
+
+def _goal(target: Target) -> str:
+    floor = f", each {target.floor}" if target.floor else ""
+    kind = "mean" if target.by_mean else "each"
+    return f"{kind} {target.at_least}{floor}" if target.at_least else ""
 
 
 def _standing(standing: Standing) -> str:

@@ -98,7 +98,7 @@ class Runner:
             with _noting_failure(row, name, form):
                 results = self._processes[name].ask("results", form)
                 ours = results if ours is None else ours
-                compare(ours, results, case.tolerance)
+                compare(ours, results, case.tolerance, case.is_quantized)
                 agreeing.append((name, form))
         return agreeing if any(name != OURS for name, _ in agreeing) else []
 
@@ -129,15 +129,23 @@ def contenders(samples: dict[_Form, list[float]]) -> list[_Form]:
     ]
 
 
-def compare(ours: list[Any], theirs: list[Any], tolerance: float) -> None:
+def compare(
+    ours: list[Any], theirs: list[Any], tolerance: float | None, is_quantized: bool = False
+) -> None:
     shapes = [[each.shape for each in results] for results in (ours, theirs)]
     if shapes[0] != shapes[1]:
         raise Failure(f"its results have shapes {shapes[1]}, and ours {shapes[0]}")
+    if tolerance is None:
+        return
+    measure = "root mean square" if is_quantized else "largest value"
     for got, want in zip(ours, theirs, strict=True):
         got, want = got.astype(np.float32, copy=False), want.astype(np.float32, copy=False)
-        error, largest = np.abs(got - want).max(), np.abs(want).max()
-        if not error <= tolerance * largest < np.inf:
-            raise Failure(f"ours differs by {error:.3g}, where its largest value is {largest:.3g}")
+        error, size = (
+            np.sqrt(np.square(each).mean()) if is_quantized else np.abs(each).max()
+            for each in (got - want, want)
+        )
+        if not error <= tolerance * size < np.inf:
+            raise Failure(f"ours differs by {error:.3g}, where its {measure} is {size:.3g}")
 
 
 @contextlib.contextmanager

@@ -38,16 +38,14 @@ def cases() -> Iterator[Case]:
             tolerance=TRAINED_TOLERANCE,
             skipped=why_absent(name),
             rounds=_ROUNDS,
+            model=_FILES.get(name, ""),
         )
 
 
 def why_absent(name: str) -> str:
     if name in _SEEDED:
         return "" if libraries.LIBRARIES["torch"].is_installed else "PyTorch exports its model"
-    if model_files.find(pattern := _FILES[name]):
-        return ""
-    cure = "pass --download" if pattern in model_files.HUB else f"--models has no {pattern}"
-    return f"no model file; {cure}"
+    return model_files.why_absent(_FILES[name])
 
 
 def model_of(name: str) -> Path:

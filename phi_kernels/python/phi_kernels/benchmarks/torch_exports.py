@@ -1,11 +1,10 @@
 """Models that no hub has as ONNX, written in PyTorch and exported by it, as their users do.
 
-Each function writes one file. The recurrent layers and the detector have seeded weights.
+Each function writes one file, with seeded weights.
 """
 
 from __future__ import annotations
 
-import importlib
 import itertools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -13,9 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-_GPT2_HEADS, _GPT2_HEAD_SIZE = 12, 64
 _DETECTOR_CLASSES, _DETECTOR_STRIDE = 20, 16
 # The most boxes of one class, the overlap that suppresses a box, and the least score.
 _NMS_SETTINGS = (100, 0.45, 0.25)
@@ -76,60 +73,6 @@ def detector(path: str) -> None:
         {"image": (torch.randn(1, 3, 64, 96), {2: "height", 3: "width"})},
         {"boxes": found, "scores": found, "labels": found},
     )
-
-
-def gpt2(path: str, checkpoint: str) -> None:
-    """With its KV cache, under Optimum's names. `checkpoint` is a safetensors file."""
-    weights = importlib.import_module("safetensors.torch").load_file(checkpoint)
-    stored = {name.removeprefix("transformer."): each for name, each in weights.items()}
-    depth = sum(name.endswith("ln_1.weight") for name in stored)
-
-    def norm(x: Tensor, name: str) -> Tensor:
-        scale, bias = stored[f"{name}.weight"], stored[f"{name}.bias"]
-        return functional.layer_norm(x, [_GPT2_HEADS * _GPT2_HEAD_SIZE], scale, bias)
-
-    def dense(x: Tensor, name: str) -> Tensor:
-        rows = torch.addmm(stored[f"{name}.bias"], x.flatten(0, 1), stored[f"{name}.weight"])
-        return rows.view(x.shape[0], x.shape[1], -1)
-
-    def step(ids: Tensor, mask: Tensor, positions: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
-        x = stored["wte.weight"][ids] + stored["wpe.weight"][positions]
-        places = torch.arange(mask.shape[1])
-        is_seen = (places <= places[past[0].shape[2] :, None]) & mask[:, None, None].bool()
-        penalty = torch.where(is_seen, 0.0, torch.finfo(torch.float32).min)
-        present = []
-        for layer in range(depth):
-            block = f"h.{layer}"
-            query, key, value = (
-                part.view(x.shape[0], -1, _GPT2_HEADS, _GPT2_HEAD_SIZE).transpose(1, 2)
-                for part in dense(norm(x, f"{block}.ln_1"), f"{block}.attn.c_attn").split(  # type: ignore[no-untyped-call]
-                    _GPT2_HEADS * _GPT2_HEAD_SIZE, 2
-                )
-            )
-            key = torch.cat([past[2 * layer], key], 2)
-            value = torch.cat([past[2 * layer + 1], value], 2)
-            present += [key, value]
-            scores = query @ key.transpose(2, 3) / _GPT2_HEAD_SIZE**0.5 + penalty
-            mixed = (scores.softmax(-1) @ value).transpose(1, 2).flatten(2)
-            x = x + dense(mixed, f"{block}.attn.c_proj")
-            wide = dense(norm(x, f"{block}.ln_2"), f"{block}.mlp.c_fc")
-            x = x + dense(functional.gelu(wide, approximate="tanh"), f"{block}.mlp.c_proj")
-        return norm(x, "ln_f") @ stored["wte.weight"].t(), *present
-
-    caches = [f"{layer}.{kind}" for layer in range(depth) for kind in ("key", "value")]
-    new, total = {0: "batch_size", 1: "sequence_length"}, "total_sequence_length"
-    inputs = {
-        "input_ids": (torch.ones(2, 3, dtype=torch.long), new),
-        "attention_mask": (torch.ones(2, 8, dtype=torch.long), {0: "batch_size", 1: total}),
-        "position_ids": (torch.arange(5, 8).repeat(2, 1), new),
-    }
-    for name in caches:
-        example = torch.zeros(2, _GPT2_HEADS, 5, _GPT2_HEAD_SIZE)
-        inputs[f"past_key_values.{name}"] = example, {0: "batch_size", 2: "past_sequence_length"}
-    outputs = {"logits": new} | {f"present.{name}": {0: "batch_size", 2: total} for name in caches}
-    parameters = nn.ParameterList(nn.Parameter(each, False) for each in stored.values())
-    stored = dict(zip(stored, parameters, strict=True))
-    _export(path, step, [parameters], inputs, outputs)
 
 
 class _NonMaxSuppression(torch.autograd.Function):

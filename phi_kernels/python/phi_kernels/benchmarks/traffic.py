@@ -13,10 +13,6 @@ Feeds = dict[str, NDArray[Any]]
 Size = tuple[int, ...]
 Run = Callable[[Feeds], Sequence[NDArray[Any]]]
 
-_GPT2_CACHES = [
-    f"past_key_values.{layer}.{kind}" for layer in range(6) for kind in ("key", "value")
-]
-
 
 @dataclass(frozen=True)
 class Traffic:
@@ -56,14 +52,51 @@ def sentences(batch: int, length: int) -> Feeds:
     return dict(input_ids=ids, attention_mask=np.ones_like(ids), token_type_ids=np.zeros_like(ids))
 
 
-def _decoding_step(batch: int, new: int, past: int) -> Feeds:
-    """The tokens are given, not sampled, so that every library does the same work."""
-    return {
-        "input_ids": _ids(1000, 20000, batch, past + new)[:, past:].copy(),
-        "attention_mask": np.ones((batch, past + new), np.int64),
-        "position_ids": np.tile(np.arange(past, past + new), (batch, 1)),
-        **dict.fromkeys(_GPT2_CACHES, _noise(batch, 12, past, 64)),
-    }
+def untyped_sentences(batch: int, length: int) -> Feeds:
+    feeds = sentences(batch, length)
+    del feeds["token_type_ids"]
+    return feeds
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """The shape of a language model's KV cache."""
+
+    layers: int
+    heads: int
+    head_size: int = 64
+
+    @property
+    def caches(self) -> list[str]:
+        kinds = "key", "value"
+        return [f"past_key_values.{layer}.{kind}" for layer in range(self.layers) for kind in kinds]
+
+    def step(self, batch: int, new: int, past: int) -> Feeds:
+        """The tokens are given, not sampled, so that every library does the same work."""
+        past_values = _noise(2 * self.layers, batch, self.heads, past, self.head_size)
+        return {
+            "input_ids": _ids(1000, 20000, batch, past + new)[:, past:].copy(),
+            "attention_mask": np.ones((batch, past + new), np.int64),
+            "position_ids": np.tile(np.arange(past, past + new), (batch, 1)),
+            **dict(zip(self.caches, past_values, strict=True)),
+        }
+
+
+DISTILGPT2, SMOLLM2 = Decoder(layers=6, heads=12), Decoder(layers=30, heads=3)
+
+
+def pictures(batch: int) -> Feeds:
+    """Patches of several sizes. Plain noise would leave the ranges that photos calibrate."""
+    scales = (
+        _noise(batch, 3, 224 // side, 224 // side).repeat(side, 2).repeat(side, 3) * side**0.5
+        for side in (2, 8, 32)
+    )
+    return {"pixel_values": np.sum(list(scales), 0) / 8}
+
+
+def mels(batch: int) -> Feeds:
+    """Whisper's 30 seconds."""
+    return {"input_features": _noise(batch, 80, 3000) / 2}
 
 
 def printed_lines(batch: int, height: int, width: int) -> Feeds:
@@ -97,10 +130,10 @@ TRAFFIC = {
     ),
     "distilgpt2": Traffic(
         "distilgpt2 with its KV cache, 64 tokens",
-        _decoding_step,
+        DISTILGPT2.step,
         (1, 4, 0),
         [(1, 8, 0), *((1, 1, past) for past in range(8, 71))],
-        _GPT2_CACHES,
+        DISTILGPT2.caches,
     ),
     "recognition": Traffic(
         "PP-OCR recognition, lines of 20 widths",

@@ -24,14 +24,16 @@ from pathlib import Path
 import phi_kernels as phi
 from phi_codegen import progress
 from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE, CommandError
-from phi_kernels.benchmarks import chart, machine, model_files, report
+from phi_kernels.benchmarks import chart, machine, model_files, report, workloads
 from phi_kernels.benchmarks.case import Case
 from phi_kernels.benchmarks.groups import (
     BUSY,
     CODEGEN,
+    FALLBACK,
     FOOTPRINT,
     GROUPS,
     ON_REQUEST,
+    QUANTIZED,
     SHAPES,
     cases_of,
 )
@@ -42,7 +44,7 @@ from phi_kernels.commands import bench_operator
 from phi_kernels.commands.options import errors_as_wrong_calls, positive
 from phi_kernels.whole_files import replace_text
 
-_GROUPS = [*GROUPS, FOOTPRINT, BUSY, CODEGEN]
+_GROUPS = [*GROUPS, FOOTPRINT, FALLBACK, BUSY, CODEGEN]
 _PEERS = [name for name in LIBRARIES if name != OURS]
 _FILES = {"bench.json": report.as_json, "bench.md": report.as_markdown, "bench.svg": chart.as_svg}
 _DETAILS = """\
@@ -92,7 +94,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="of trained models (~/.cache/phi-kernels/models)",
     )
-    add("--download", action="store_true", help="fetch the hub's models that the rows need into it")
+    add("--download", action="store_true", help="fetch and export the rows' models into it")
     add("--yaml", type=Path, metavar="DIR", help="the specs for codegen (the built-in ones)")
     add("--sources", type=Path, metavar="DIR", help="C++ kernels for codegen to check")
     bench_operator.add_arguments(parser)
@@ -105,10 +107,12 @@ def run(args: argparse.Namespace) -> int:
     groups = args.only or [group for group in _GROUPS if group not in ON_REQUEST]
     if (args.yaml or args.sources) and CODEGEN not in groups:
         raise CommandError(f"--yaml and --sources go with --only {CODEGEN}")
-    _find_models(args, groups)
-    cases = _chosen_cases(groups, args.match)
+    _find_models(args)
     others = [group for group in groups if group not in GROUPS and (args.only or not args.match)]
-    others += [SHAPES] if SHAPES in groups and not args.match else []
+    others += [group for group in (SHAPES, QUANTIZED) if group in groups and not args.match]
+    if args.download:
+        _download(_chosen_cases(groups, args.match), others)
+    cases = _chosen_cases(groups, args.match)
     if not cases and not others:
         raise CommandError(f"no row's name has {' or '.join(map(repr, args.match))}")
     wanted = args.peer or _PEERS
@@ -136,17 +140,24 @@ def run(args: argparse.Namespace) -> int:
     return EXIT_FINDINGS if results.has_failures else EXIT_FINE
 
 
-def _find_models(args: argparse.Namespace, groups: list[str]) -> None:
+def _find_models(args: argparse.Namespace) -> None:
     if args.models:
         if not args.models.is_dir() and not args.download:
             raise CommandError(f"--models: {args.models} is not a folder")
         os.environ[model_files.FOLDER_VARIABLE] = str(args.models)  # The workers inherit it.
-    wanted = model_files.HUB if SHAPES in groups else [model_files.MINILM]
-    for name in wanted if args.download else ():
+
+
+def _download(cases: list[tuple[str, Case]], others: list[str]) -> None:
+    wanted = {case.model for _, case in cases}
+    if FALLBACK in others:
+        wanted |= {model_files.PIPER, *(each.file for each in workloads.ALL)}
+    for name in filter(wanted.__contains__, model_files.HUB):
+        progress.show(f"fetching {name}")
         try:
             model_files.download(name)
         except Exception as error:  # The hub's client has many kinds of its own.
             print(f"warning: {name} was not downloaded: {error}", file=sys.stderr)
+    cases_of.cache_clear()  # They have noted which files were absent.
 
 
 def _chosen_cases(groups: list[str], texts: list[str] | None) -> list[tuple[str, Case]]:
@@ -181,6 +192,18 @@ def _measure(
 
         progress.show(SHAPES)
         results.footprint += first_answers.measure("onnxruntime" in peers, args.rounds)
+        yield
+    if QUANTIZED in others:
+        from phi_kernels.benchmarks import inside_models
+
+        progress.show(QUANTIZED)
+        results.footprint += inside_models.quantized_peaks("onnxruntime" in peers)
+        yield
+    if FALLBACK in others:
+        from phi_kernels.benchmarks import inside_models
+
+        progress.show(FALLBACK)
+        results.footprint += inside_models.fallbacks()
         yield
     if BUSY in others:
         from phi_kernels.benchmarks import busy

@@ -24,10 +24,17 @@ def jobs(network: Network) -> dict[str, Job]:
     return forms
 
 
-def model_job(model: bytes | Path, feeds: Mapping[str, Any], optimize: bool = True) -> Job:
+def model_job(
+    model: bytes | Path,
+    feeds: Mapping[str, Any],
+    optimize: bool = True,
+    settings: Mapping[str, str] = {},
+) -> Job:
     options = _options(optimize)
+    for name, setting in settings.items():
+        options.add_session_config_entry(name, setting)
     if isinstance(model, Path):  # Fixed sizes let it fold the shape arithmetic.
-        for value in onnx.load(model).graph.input:
+        for value in onnx.load(model, load_external_data=False).graph.input:
             axes = value.type.tensor_type.shape.dim
             for axis, size in zip(axes, feeds[value.name].shape, strict=True):
                 if axis.dim_param.isidentifier():
@@ -80,7 +87,8 @@ def _bound_job(session: Any, feeds: Mapping[str, Any], convert: Callable[[Any], 
     binding = session.io_binding()
     for name, array in feeds.items():
         binding.bind_cpu_input(name, array)
-    binding.bind_output(session.get_outputs()[0].name)
+    for each in session.get_outputs():
+        binding.bind_output(each.name)
     output = _Output(binding, convert)
 
     def job(feeds: Mapping[str, Any] = feeds) -> _Output:  # The binding does not own the arrays.

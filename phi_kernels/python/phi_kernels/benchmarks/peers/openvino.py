@@ -25,7 +25,9 @@ def jobs(network: Network) -> dict[str, Job]:
 
 def nhwc_job(model: bytes, image: Any, precision: str = "f32") -> Job:
     """Around a convolution, OpenVINO takes the model's two transposes as its layout."""
-    return model_job(model, {"nhwc": image.transpose(0, 2, 3, 1).copy()}, precision, (0, 3, 1, 2))
+    last = image.ndim - 1
+    feeds = {"nhwc": np.moveaxis(image, 1, last).copy()}
+    return model_job(model, feeds, precision, (0, last, *range(1, last)))
 
 
 def model_job(
