@@ -30,8 +30,8 @@ GROUPS = {
     "movement": ("movement", "cases"),
     "dtypes": ("dtypes", "cases"),
 }
-# Not cases: import time and memory; the models' steps on `cpu`; the throughput of a process on every
-# CPU; and the commands.
+# Not cases: import time and memory; the models' steps on `cpu`; the throughput of a process on
+# every CPU; and the commands.
 FOOTPRINT, FALLBACK, BUSY, CODEGEN = "footprint", "fallback", "busy", "codegen"
 ON_REQUEST = ("gemm", "elementwise", "movement", "dtypes", CODEGEN)
 

@@ -50,7 +50,7 @@ TARGETS = {
 BUSY_SHARE = 0.85
 # At most: our time and our peak memory over ONNX Runtime's, and what a new shape adds on MiniLM.
 FIRST_ANSWER_RATIO, TRANSFORMER_PEAK_RATIO, NEW_SHAPE_MS = 1.0, 1.1, 1.0
-# At most: the same for a quantized model's memory, and one step's share of a run, if it is on `cpu`.
+# At most: the same for a quantized model's memory, and the share of a run for a step on `cpu`.
 QUANTIZED_PEAK_RATIO, FALLBACK_PERCENT = 1.25, 1.0
 _LOW_PRECISION = [key for key, target in TARGETS.items() if not target.is_float32]
 
