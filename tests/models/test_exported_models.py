@@ -3,12 +3,17 @@
 The first run exports them, which takes minutes. Later runs and `bench` reuse the files.
 """
 
+import contextlib
+import dataclasses
+
 import numpy as np
 import onnxruntime
 import pytest
 
 import phi_kernels as phi
 from phi_kernels.benchmarks import model_files, quantizers, traffic
+from phi_kernels.benchmarks.groups import QUANTIZED, cases_of
+from phi_kernels.benchmarks.runner import Runner
 
 TABBY_CATS, ESPRESSO = range(281, 286), 967
 TOLERANCE = 1e-3  # of the largest magnitude
@@ -105,3 +110,12 @@ def test_a_quantized_model_loses_no_more_than_in_onnxruntime(name, source):
 def test_a_classifier_knows_a_cat_and_a_coffee(name):
     cat, coffee = ours(f"{name}.onnx")(photos()[0])[0].argmax(1)
     assert cat in TABBY_CATS and coffee == ESPRESSO
+
+
+@pytest.mark.parametrize("peer", ["x64quantprecision=1", "a saturating peer"])
+def test_the_benchmarks_rows_for_a_cpu_without_vnni(peer):
+    case = cases_of(QUANTIZED)[f"MiniLM, dynamic int8, 16 tokens, beside {peer}"]
+    model_files.download(case.model)
+    with contextlib.closing(Runner(1, ["onnxruntime"], rounds=1)) as runner:
+        row = runner.measure(QUANTIZED, dataclasses.replace(case, skipped=""))
+    assert row.ratio and not row.failures

@@ -61,9 +61,9 @@ def test_each_installed_peer_agrees_with_us_and_is_timed(phi_command, tmp_path):
     assert all(f"| {name} " in (tmp_path / "bench.md").read_text() for name in names)
 
 
-def test_the_groups_on_request_agree_with_their_peers(phi_command):
-    groups = "elementwise", "movement", "dtypes"
-    names = "add + relu", "pad3d", "3x3/2, bfloat16", "768, uint8"
+def test_the_further_groups_agree_with_their_peers(phi_command):
+    groups = "elementwise", "movement", "dtypes", "conv1d"
+    names = "add + relu", "pad3d", "3x3/2, bfloat16", "768, uint8", "7/1 dilated"
     options = [f"--only={group}" for group in groups] + [f"--match={name}" for name in names]
     done = phi_command("bench", *options, *QUICKLY)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -169,8 +169,11 @@ def test_the_classifiers_have_torchvisions_sizes(network, parameters, billions_o
         ("3x3", [1, 3], False),
         ("3x3", [4, None], None),
         ("3x3", [1, None], None),
-        ("ResNet-18", [1.4, 4], False),
-        ("ResNet-18", [1.5, 1.6], True),
+        ("ResNet-18", [1.8, 4], False),
+        ("ResNet-18", [1.9, 2], True),
+        ("transformers", [1, 1.5], True),
+        ("transformers", [0.9, 4], False),
+        ("transformers", [0.9, 4, None], False),
         ("ResNet-18", [2, None], None),
         ("ResNet-18", [1, None], False),
     ],
@@ -185,6 +188,13 @@ def test_results_must_agree(theirs):
     compare([np.ones(2)], [np.ones(2) + 1e-5], 1e-4)
     with pytest.raises(process.Failure):
         compare([np.ones(2)], [np.array(theirs)], 1e-4)
+
+
+def test_a_quantized_result_may_differ_in_a_few_values_but_not_in_all():
+    ones, few, all_of_them = np.ones(100), np.r_[1.5, np.ones(99)], np.full(100, 1.2)
+    compare([few], [ones], 0.1, is_quantized=True)
+    with pytest.raises(process.Failure, match="root mean square"):
+        compare([all_of_them], [ones], 0.1, is_quantized=True)
 
 
 def test_only_a_form_that_is_surely_slow_leaves_the_rounds():

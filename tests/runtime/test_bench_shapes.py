@@ -1,11 +1,12 @@
-"""The benchmark of changing shapes, on a small stand-in for MiniLM."""
+"""The benchmark of whole models, on a small stand-in for MiniLM."""
 
 import json
 
+import numpy as np
 import onnx
 import pytest
 
-from phi_kernels.benchmarks import first_answers, model_files, shapes, traffic
+from phi_kernels.benchmarks import first_answers, inside_models, model_files, shapes, traffic
 
 pytestmark = pytest.mark.unsanitized
 
@@ -40,6 +41,16 @@ def test_first_answers_and_memory(models, monkeypatch):
     assert first.value > 0 and "piper is absent" in first.detail
     assert new_shape.value is not None and peak.value > 0
     assert (absent.value, absent.detail, absent.has_failed) == (None, "absent", False)
+
+
+@pytest.mark.parametrize(("dtype", "falls_back"), [("float", False), ("double", True)])
+def test_a_step_on_cpu_is_noticed(tmp_path, dtype, falls_back):
+    text = f"""<ir_version: 8, opset_import: ["" : 13]>
+    g ({dtype}[64, 64] x) => ({dtype}[64, 64] y) {{ y = MatMul(x, x) }}"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    feeds = {"x": np.ones((64, 64), "float64" if falls_back else "float32")}
+    share, detail = inside_models._fallback(tmp_path / "model.onnx", feeds)
+    assert share == pytest.approx(100 * falls_back) and ("matmul" in detail) == falls_back
 
 
 @pytest.mark.parametrize("name", traffic.TRAFFIC)
