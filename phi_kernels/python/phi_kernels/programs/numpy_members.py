@@ -22,7 +22,7 @@ from phi_kernels.programs.captured_arrays import CapturedArray, refuse_function,
 from phi_kernels.programs.dynamic_sizes import DynamicSize
 from phi_kernels.programs.numpy_methods import METHODS
 
-_NUMBERS = (Tensor, np.ndarray, int, float, bool, CapturedArray, DynamicSize, np.memmap)
+_NUMBERS = {Tensor, np.ndarray, int, float, bool, CapturedArray, DynamicSize, np.memmap}
 
 
 def can_promote(*operands: Any) -> bool:
@@ -38,12 +38,12 @@ def can_promote(*operands: Any) -> bool:
 
 def _are_plain(*operands: Any) -> bool:
     """Not so another library's array, or a subclass with rules of its own."""
-    return all(
-        type(x) in _NUMBERS
-        or isinstance(x, np.generic)
-        or (type(x) in (list, tuple) and _are_plain(*x))
-        for x in operands
-    )
+    for x in operands:
+        if type(x) in _NUMBERS or isinstance(x, np.generic):
+            continue
+        if type(x) not in (list, tuple) or not _are_plain(*x):
+            return False
+    return True
 
 
 def call_ufunc(name: str, *operands: Any) -> Any:
@@ -55,15 +55,17 @@ def array_ufunc(
 ) -> Any:
     is_plain_call = method == "__call__" and not options
     operands = list(map(_operand, inputs))
+    is_ours = is_plain_call and ufunc in numpy_ufuncs.ARITHMETIC and _are_plain(*inputs)
+    if is_ours and (result := Context().run(numpy_ufuncs.apply, ufunc, operands)) is not None:
+        return result if Tensor in map(type, inputs) else CapturedArray(result)
     gives_bools = ufunc in numpy_ufuncs.PREDICATES
     if gives_bools:
         operands = [_native.detach(x) if isinstance(x, Tensor) else x for x in operands]
-    others = [] if is_plain_call else [*options.get("out", ()), options.get("where")]
-    captured = _first_captured([*operands, *map(_operand, others)])
+    others = map(_operand, [*options.get("out", ()), options.get("where")]) if options else ()
+    captured = _first_captured([*operands, *others])
     if captured is not None and ("out" in options or method == "at"):
         refuse_to_write(captured)
-    is_ours = is_plain_call and ufunc in numpy_ufuncs.ARITHMETIC and _are_plain(*inputs)
-    if is_ours or (is_plain_call and captured is not None):
+    if captured is not None and is_plain_call and not is_ours:
         result = Context().run(numpy_ufuncs.apply, ufunc, operands)
         if result is not None:
             is_tensor = not gives_bools and Tensor in map(type, inputs)

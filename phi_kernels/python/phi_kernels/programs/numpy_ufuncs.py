@@ -36,42 +36,50 @@ ARITHMETIC = _operators(
     negative="multiply",
     positive="assign",
 )
+_OPERATORS = ARITHMETIC | PREDICATES
 
 
 def apply(ufunc: np.ufunc, operands: Sequence[Any]) -> Tensor | None:
     """None if we have no operator that gives what NumPy would."""
-    op = ARITHMETIC.get(ufunc) or PREDICATES.get(ufunc)
+    op = _OPERATORS.get(ufunc)
     if op is None:
         return None
-    operands = [
-        x if type(x) in (Tensor, int, float, DynamicSize) else np.asarray(x) for x in operands
-    ]
-    dtype = _dtype_of_work(ufunc, *map(_kind, operands))
+    # One loop without calls, since on a small tensor this takes longer than the operator.
+    values: list[Any] = []
+    kinds: list[Any] = []  # All that promotion looks at: a dtype, or Python's int or float.
+    place = "cpu"
+    for x in operands:
+        kind = type(x)
+        if kind is Tensor:
+            kinds.append(x.dtype)
+            place = x.place if place == "cpu" else place
+        elif kind is int or kind is float:
+            kinds.append(kind)
+        elif kind is DynamicSize:
+            kinds.append(type(x.example))
+        else:
+            x = np.asarray(x)
+            kinds.append(x.dtype)
+        values.append(x)
+    dtype = _dtype_of_work(ufunc, *kinds)
     if dtype is None:
         return None
-    places = [x.place for x in operands if isinstance(x, Tensor)]
-    place = next((place for place in places if place != "cpu"), "cpu")
     if ufunc is np.negative:
-        operands.append(np.array(-1).astype(dtype))
-    if ufunc is np.power and type(operands[1]) in (int, float):
-        if dtype.kind in "iu" and operands[1] < 0:
-            raise ValueError("integers have no negative integer powers; cast them to floats")
+        values.append(np.array(-1).astype(dtype))
+    elif ufunc is np.power and type(values[1]) in (int, float):
         if dtype.kind not in "iu":
-            return phi.pow(_converted(operands[0], dtype, place), float(operands[1]))
-    result: Tensor = getattr(phi, op)(*(_converted(x, dtype, place) for x in operands))
+            return phi.pow(_converted(values[0], dtype, place), float(values[1]))
+        if values[1] < 0:
+            raise ValueError("integers have no negative integer powers; cast them to floats")
+    for at, x in enumerate(values):
+        values[at] = _converted(x, dtype, place)
+    result: Tensor = getattr(phi, op)(*values)
     return result
 
 
 @cache
 def has_kernel(op: str, dtype: np.dtype[Any]) -> bool:
     return dtype.isnative and any(kernel.dtype == dtype.name for kernel in registry.kernels(op))
-
-
-def _kind(operand: Any) -> Any:
-    """All that NumPy's promotion looks at: a dtype, or int or float for Python's numbers."""
-    if isinstance(operand, DynamicSize):
-        operand = operand.example
-    return type(operand) if type(operand) in (int, float) else operand.dtype
 
 
 @cache
@@ -90,11 +98,13 @@ def _dtype_of_work(ufunc: np.ufunc, *kinds: Any) -> np.dtype[Any] | None:
                 dtype = np.dtype(np.int64)  # A uint8 may be compared with 300.
     if ufunc is np.matmul and dtype.kind in "biu":  # Ours is the quantized product.
         return None
-    return dtype if has_kernel(ARITHMETIC.get(ufunc) or PREDICATES[ufunc], dtype) else None
+    return dtype if has_kernel(_OPERATORS[ufunc], dtype) else None
 
 
-def _converted(operand: Any, dtype: np.dtype[Any], place: str) -> Tensor:
-    if not isinstance(operand, Tensor):
-        return as_tensor(operand, dtype, place)
-    tensor = operand if place == "cpu" else operand.to(place)
-    return tensor if tensor.dtype == dtype else phi.cast(tensor, dtype)
+def _converted(operand: Any, dtype: np.dtype[Any], place: str) -> Any:
+    if type(operand) is Tensor:
+        tensor = operand if place == "cpu" else operand.to(place)
+        return tensor if tensor.dtype == dtype else phi.cast(tensor, dtype)
+    if place == "cpu" and type(operand) is not DynamicSize:
+        return np.asarray(operand, dtype)
+    return as_tensor(operand, dtype, place)
