@@ -12,6 +12,8 @@ from phi_kernels.readers.onnx import (  # noqa: F401  They fill the table of rul
     elementwise,
     microsoft,
     microsoft_attention,
+    microsoft_blocks,
+    microsoft_quantized,
     movement,
     nodes,
     norms,

@@ -16,7 +16,7 @@ from phi_kernels.readers.onnx.rules import RULES, Site, only, rule
 from phi_kernels.readers.onnx.windows import AUTO_PADS, conv
 from phi_kernels.readers.operand import Operand
 
-_EPSILON = 1e-12
+EPSILON = 1e-12
 # What may follow a fused product, and the attributes that its parameters stand for.
 _ACTIVATIONS = {
     **dict.fromkeys(("Relu", "Sigmoid", "Tanh", "Softplus", "Softsign"), ()),
@@ -105,7 +105,7 @@ def skip_layer_norm(
     shift: Operand | None = None,
     bias: Operand | None = None,
     *,
-    epsilon: float = _EPSILON,
+    epsilon: float = EPSILON,
 ) -> list[Operand | None]:
     total = (x + bias if bias else x) + skip
     if any(at.outputs[1:3]):
@@ -121,7 +121,7 @@ def skip_rms_norm(
     scale: Operand,
     bias: Operand | None = None,
     *,
-    epsilon: float = _EPSILON,
+    epsilon: float = EPSILON,
 ) -> list[Operand]:
     total = (x + bias if bias else x) + skip
     y, inverse = norms.rms_norm(at, total, scale, epsilon=epsilon)
@@ -141,16 +141,18 @@ def embed_layer_norm(
     mask: Operand | None = None,
     position_ids: Operand | None = None,
     *,
-    epsilon: float = _EPSILON,
+    epsilon: float = EPSILON,
     mask_index_type: int = 1,
 ) -> list[Operand]:
-    batch, length = ids.shape
+    _, length = ids.shape
     position_ids = position_ids or ids.arange(length)
     total = ids.apply("embedding", words) + position_ids.apply("embedding", places)
     if segment_ids:
         total += segment_ids.apply("embedding", segments)
+    return [total.apply("layer_norm", scale, shift, epsilon, 2), sequence_lengths(ids, mask), total]
+
+
+def sequence_lengths(ids: Operand, mask: Operand | None) -> Operand:
     if mask:
-        lengths = mask.binary("equal", 1).cast(np.int32).reduce("sum", [1])
-    else:
-        lengths = ids.constant(0, np.int32).expand(batch)
-    return [total.apply("layer_norm", scale, shift, epsilon, 2), lengths, total]
+        return mask.binary("equal", 1).cast(np.int32).reduce("sum", [1])
+    return ids.constant(0, np.int32).expand(ids.shape[0])

@@ -37,8 +37,35 @@ def attention(
     unidirectional: int = 0,
 ) -> list[Operand]:
     projected = x.apply("matmul", weights)
-    sizes = qkv_hidden_sizes or [weights.shape[1] // 3] * 3
-    q, k, v = _parts(projected + bias if bias else projected, sizes)
+    return attend_to_projections(
+        at,
+        projected + bias if bias else projected,
+        mask,
+        past,
+        attention_bias,
+        num_heads=num_heads,
+        mask_filter_value=mask_filter_value,
+        qkv_hidden_sizes=qkv_hidden_sizes,
+        scale=scale,
+        unidirectional=unidirectional,
+    )
+
+
+def attend_to_projections(
+    at: Site,
+    projected: Operand,
+    mask: Operand | None,
+    past: Operand | None,
+    attention_bias: Operand | None = None,
+    *,
+    num_heads: int,
+    mask_filter_value: float = _MASK_FILTER_VALUE,
+    qkv_hidden_sizes: Sequence[int] = (),
+    scale: float = 0.0,
+    unidirectional: int = 0,
+) -> list[Operand]:
+    """`projected` has the queries, keys and values side by side."""
+    q, k, v = _parts(projected, qkv_hidden_sizes or [projected.shape[-1] // 3] * 3)
     if past or at.output_count > 1:
         k, v = _split_heads(k, num_heads), _split_heads(v, num_heads)
     if past:

@@ -17,7 +17,7 @@ from typing import Any
 from phi_codegen.spec import load_specs
 from phi_codegen.spec.model import Extra, Specs
 from phi_kernels.errors import ModelError
-from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, map_leaves
+from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec, leaves, map_leaves
 from phi_kernels.readers.paddle import lowering  # noqa: F401  It fills the table of rules.
 from phi_kernels.readers.paddle.idle import is_bookkeeping, is_neutral
 from phi_kernels.readers.paddle.signatures import Signature
@@ -41,6 +41,7 @@ class Assembler:
         self.graph = Graph()
         self.weights: list[TensorSpec] = []
         self.unsupported: Counter[str] = Counter()
+        self._quantized: set[str] = set()  # what quantize_linear and dequantize_linear read
         self._numbers = itertools.count()
         self._omitted: dict[Ref, str] = {}
         self._fetched: list[tuple[int, TensorSpec, Ref]] = []
@@ -83,6 +84,8 @@ class Assembler:
             "is_test", True
         ):
             self.unsupported[f"{op} in training mode; call eval() before saving"] += 1
+        if op in ("quantize_linear", "dequantize_linear"):
+            self._quantized.update(ref.name for ref in leaves(arguments, Ref))
         _drop_idle_fusions(arguments, stored)
         self.graph.nodes.append(
             Node(f"paddle.{op}", (), arguments, tuple(outputs), label, self._version)
@@ -116,7 +119,7 @@ class Assembler:
             f"{op} with its side results" for ref, op in self._omitted.items() if ref in read
         )
         if not self.unsupported:
-            self.graph.constants = read_weights(self.file, self.weights)
+            self.graph.constants = read_weights(self.file, self.weights, self._quantized)
         return Reading(str(self.file), model_format, self.graph, self.unsupported)
 
     def _name_outputs(self) -> None:

@@ -12,6 +12,7 @@ from phi_kernels.readers.paddle import (  # noqa: F401  They fill the table of r
     creation,
     maths,
     movement,
+    quantized,
     recurrent,
     selections,
     vision,

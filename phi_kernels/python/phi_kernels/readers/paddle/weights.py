@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,7 +23,11 @@ _MAX_SEQUENCE_LEVELS = 64
 _LONGEST_HEADER = 1024  # bytes
 
 
-def read_weights(model_file: Path, declared: Iterable[TensorSpec]) -> dict[str, NDArray[Any]]:
+def read_weights(
+    model_file: Path, declared: Iterable[TensorSpec], quantized: Container[str] = ()
+) -> dict[str, NDArray[Any]]:
+    """Paddle's quantizers replace weights and scales, and leave their declarations as they were. So
+    those that are `quantized` may have another dtype, and other axes of length 1."""
     specs = sorted({spec.name: spec for spec in declared}.items())
     if not specs:
         return {}
@@ -33,7 +37,7 @@ def read_weights(model_file: Path, declared: Iterable[TensorSpec]) -> dict[str, 
     refuse_lfs_pointer(file)
     with file.open("rb") as stream:
         reader = _Reader(stream, file.name)
-        weights = {name: reader.tensor(spec) for name, spec in specs}
+        weights = {name: reader.tensor(spec, name in quantized) for name, spec in specs}
     if reader.left:
         raise ModelError(
             f"{file.name} has {reader.left} bytes after the model's {len(specs)} weights; "
@@ -42,12 +46,16 @@ def read_weights(model_file: Path, declared: Iterable[TensorSpec]) -> dict[str, 
     return weights
 
 
+def _long_axes(spec: TensorSpec) -> list[Any]:
+    return [size for size in spec.shape or () if size != 1]
+
+
 class _Reader:
     def __init__(self, stream: BinaryIO, file_name: str) -> None:
         self.stream, self.file_name = stream, file_name
         self.left = os.fstat(stream.fileno()).st_size
 
-    def tensor(self, spec: TensorSpec) -> NDArray[Any]:
+    def tensor(self, spec: TensorSpec, is_quantized: bool) -> NDArray[Any]:
         def claim(count: int) -> int:
             if not 0 <= count <= self.left:
                 raise ModelError(
@@ -76,7 +84,8 @@ class _Reader:
             raise ModelError(f"{self.file_name} is damaged at {spec.name!r}") from error
         dtype, shape = messages.DTYPES.get(header.dtype), tuple(header.dims)
         stored = TensorSpec(spec.name, shape, dtype)
-        if dtype is None or stored != spec:
+        is_replaced = is_quantized and _long_axes(stored) == _long_axes(spec)
+        if dtype is None or not (stored == spec or is_replaced):
             raise ModelError(
                 f"the model has the weight {spec}, but {self.file_name} has {stored}; "
                 "is it another model's?"
