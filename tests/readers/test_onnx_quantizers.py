@@ -353,3 +353,62 @@ def test_gather_from_packed_blocks(saved, bits, has_zeros):
         n("com.microsoft.GatherBlockQuantized", *given, bits=bits, block_size=16)
     )
     assert_close(saved(model), examples)
+
+
+@pytest.mark.parametrize("opset", [17, 21])
+@pytest.mark.parametrize(
+    ("activations", "stored"),
+    [
+        (QuantType.QUInt16, QuantType.QInt16),
+        (QuantType.QInt16, QuantType.QUInt16),
+        (QuantType.QUInt16, S8),
+        (U8, QuantType.QInt4),
+        (U8, QuantType.QUInt4),
+    ],
+)
+def test_other_widths(static, activations, stored, opset):
+    assert_near(
+        *static(convolutional(opset), QuantFormat.QDQ, activations, stored, per_channel=True)
+    )
+
+
+def narrow(name, *shape):
+    dtype = helper.tensor_dtype_to_np_dtype(getattr(TensorProto, name))
+    return (steps(np.int16, *shape) >> 16 - int(name.partition("INT")[2])).astype(dtype)
+
+
+@pytest.mark.parametrize("name", ["UINT16", "INT4", "UINT4"])
+def test_narrow_integers_saturate_at_their_own_limits(saved, name):
+    w = weights()
+    n = Network(21, x=lambda case: np.sinh(30 * w(5 + case, 3)))
+    given = np.float32([0.01, 0.5, 9]), narrow(name, 3)
+    model, examples = n.model(n("DequantizeLinear", n("QuantizeLinear", "x", *given), *given))
+    assert_close(saved(model), examples)
+
+
+@pytest.mark.parametrize("name", ["INT4", "UINT4"])
+def test_weights_of_four_bits_in_blocks(saved, name):
+    w = weights()
+    n = Network(21, x=lambda case: w(1 + case, 37), ids=lambda case: np.array([[4, -1, 2 * case]]))
+    table, outputs = narrow(name, 37, 19), []
+    for axis, blocks in enumerate([(3, 19), (37, 2)]):
+        for given in [(w(*blocks),), (w(*blocks), narrow(name, *blocks))]:
+            matrix = n("DequantizeLinear", table, *given, axis=axis, block_size=16)
+            outputs.append(n("MatMul", "x", matrix))
+            outputs += [
+                n("com.microsoft.GatherBlockQuantized", table, "ids", *given, block_size=16,
+                  quantize_axis=axis, gather_axis=gathered)
+                for gathered in (0, 1)
+            ]  # fmt: skip
+    model, examples = n.model(*outputs)
+    assert_close(saved(model), examples)
+
+
+def test_narrow_integers_are_not_computed_with_or_returned():
+    n = Network(21, x=lambda case: np.float32([case]))
+    moved = n("Identity", n("QuantizeLinear", "x", np.float32(1), np.uint16(0)))
+    model, _ = n.model(moved, n("Add", moved, moved), dtype=TensorProto.UNDEFINED)
+    with pytest.raises(phi.UnsupportedError) as error:
+        phi.load(model)
+    assert "Add with dtype uint16" in str(error.value)
+    assert "output of dtype uint16" in str(error.value)

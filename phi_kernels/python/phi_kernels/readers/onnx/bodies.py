@@ -17,6 +17,7 @@ from phi_kernels.readers.onnx import registered
 from phi_kernels.readers.onnx.declarations import spec_of
 from phi_kernels.readers.onnx.functions import DEFAULT_DOMAINS, Bound, Functions, Scope
 from phi_kernels.readers.onnx.messages import ATTRIBUTE_FIELDS
+from phi_kernels.readers.onnx.narrow_integers import NARROW
 from phi_kernels.readers.onnx.rules import DTYPES, RULES, dtype_name
 from phi_kernels.readers.onnx.schemas import fault_of, schema_of
 from phi_kernels.readers.onnx.tensors import StoredTensors
@@ -47,6 +48,7 @@ class Body(TypedDict):
     constants: dict[str, NDArray[Any]]
     calls: list[Call]
     outputs: list[str]
+    narrow: NotRequired[dict[str, int]]  # the `data_type` of each constant that is held wider
     # Of a subgraph.
     inputs: NotRequired[list[str]]
     declared: NotRequired[list[TensorSpec]]  # its outputs
@@ -65,7 +67,12 @@ class Translator:
         used = free_names(body)
         defined = [*(name for name, _ in stored), *body["constants"]]
         _refuse_repeats([*defined, *(name for call in body["calls"] for name in call["outputs"])])
-        body["constants"] |= {name: self._array(tensor) for name, tensor in stored if name in used}
+        for name, tensor in stored:
+            if name in used and tensor.data_type in NARROW:
+                body.setdefault("narrow", {})[name] = tensor.data_type
+                body["constants"][name] = self._tensors.array_of(tensor)
+            elif name in used:
+                body["constants"][name] = self._array(tensor)
         self.unsupported.update("a sparse initializer" for _ in graph.sparse_initializer)
         return body
 

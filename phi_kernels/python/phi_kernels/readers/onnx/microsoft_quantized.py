@@ -13,6 +13,7 @@ import numpy as np
 
 from phi_kernels.errors import ArgumentValueError
 from phi_kernels.readers.onnx import microsoft, microsoft_attention, recurrent, windows
+from phi_kernels.readers.onnx.narrow_integers import NARROW
 from phi_kernels.readers.onnx.rules import RULES, Site, only, rule
 from phi_kernels.readers.operand import Operand, concat
 
@@ -26,8 +27,20 @@ def _standard(at: Site, op_type: str, *inputs: Operand | None, **attributes: Any
 
 
 @rule("com.microsoft.QuantizeLinear")
-def _quantize(at: Site, *inputs: Operand | None, **attributes: Any) -> Operand:
-    return _standard(at, "QuantizeLinear", *inputs, **attributes)
+def _quantize(
+    at: Site, x: Operand, scale: Operand, zero: Operand | None = None, **attributes: Any
+) -> Operand:
+    """`output_dtype` may be one of narrow_integers.py."""
+    narrow = NARROW.get(attributes.get("output_dtype", 0))
+    if not (narrow and zero):
+        return _standard(at, "QuantizeLinear", x, scale, zero, **attributes)
+    attributes["output_dtype"] = 0
+    if narrow.bits < 8:
+        steps = _standard(at, "QuantizeLinear", x, scale, zero, **attributes)
+        return steps.apply("clip", narrow.lowest, narrow.highest)
+    shift = 1 << narrow.bits - 1  # from int16 to uint16
+    steps = _standard(at, "QuantizeLinear", x, scale, (zero - shift).cast(np.int16), **attributes)
+    return steps.cast(narrow.held_in) + shift
 
 
 @rule("com.microsoft.DequantizeLinear")

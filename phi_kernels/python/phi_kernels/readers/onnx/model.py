@@ -12,7 +12,11 @@ from google.protobuf.message import DecodeError
 
 from phi_kernels.errors import ModelError
 from phi_kernels.ir.graph import Graph, TensorSpec
-from phi_kernels.readers.onnx import lowering, messages  # noqa: F401  It fills the table of rules.
+from phi_kernels.readers.onnx import (
+    lowering,  # noqa: F401  It fills the table of rules.
+    messages,
+    narrow_integers,
+)
 from phi_kernels.readers.onnx.bodies import Translator
 from phi_kernels.readers.onnx.declarations import spec_of
 from phi_kernels.readers.onnx.functions import Functions, Scope, opset_of
@@ -73,6 +77,7 @@ def _translate(model: onnx.ModelProto, file: Path | None, stream: IO[bytes] | No
     translator = Translator(StoredTensors(file, stream), functions)
     unsupported = translator.unsupported
     body = translator.graph(model.graph, Scope(opset))
+    narrow_integers.follow(body, unsupported)
     for each in {opset, *(opset_of(function, opset) for function in model.functions)}:
         if each > NEWEST_OPSET:
             unsupported[f"opset {each}; the newest that this release knows is {NEWEST_OPSET}"] += 1

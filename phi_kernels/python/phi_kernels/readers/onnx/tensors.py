@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from phi_kernels.errors import ModelError
 from phi_kernels.ir.stored_arrays import array_from, read_range
 from phi_kernels.readers.onnx.messages import EXTERNAL
-from phi_kernels.readers.onnx.rules import DTYPES
+from phi_kernels.readers.onnx.narrow_integers import NARROW
+from phi_kernels.readers.onnx.rules import DTYPES, dtype_name
 
 if TYPE_CHECKING:
     from onnx import TensorProto
@@ -33,10 +34,17 @@ class StoredTensors:
         self._bytes_read: Counter[Path | None] = Counter()
 
     def array_of(self, tensor: TensorProto) -> NDArray[Any]:
-        dtype, shape = DTYPES[tensor.data_type], tuple(tensor.dims)
+        shape = tuple(tensor.dims)
         if min(shape, default=0) < 0:
             raise ModelError(f"the tensor {tensor.name!r} has shape {shape}")
-        length = math.prod(shape) * dtype.itemsize
+        count = math.prod(shape)
+        if narrow := NARROW.get(tensor.data_type):
+            data = self._bytes(tensor, narrow.stored_in, -(-count * narrow.bits // 8))
+            return narrow.unpacked(np.frombuffer(data, narrow.stored_in), count).reshape(shape)
+        dtype = DTYPES[tensor.data_type]
+        return array_from(self._bytes(tensor, dtype, count * dtype.itemsize), dtype, shape)
+
+    def _bytes(self, tensor: TensorProto, dtype: np.dtype[Any], length: int) -> Any:
         data: Any
         if tensor.data_location == EXTERNAL:
             data = self._external_data(tensor, length)
@@ -49,8 +57,9 @@ class StoredTensors:
         else:
             data = np.array(tensor.int32_data, np.int32).astype(f"u{dtype.itemsize}").view(np.uint8)
         if len(data) != length:
+            shape = tuple(tensor.dims)
             raise ModelError(f"the data of {tensor.name!r} does not fit its shape, {shape}")
-        return array_from(data, dtype, shape)
+        return data
 
     def _external_data(self, tensor: TensorProto, length: int) -> NDArray[np.uint8]:
         if self._model_file is None:
@@ -59,9 +68,10 @@ class StoredTensors:
         location = entries.get("location", "")
         file = _data_file(tensor.name, location, self._model_file)
         if int(entries.get("length", length)) != length:
+            code = tensor.data_type
             raise ModelError(
                 f"{tensor.name!r} has {entries['length']} bytes of external data, but "
-                f"{DTYPES[tensor.data_type]}{list(tensor.dims)} takes {length}"
+                f"{DTYPES.names.get(code) or dtype_name(code)}{list(tensor.dims)} takes {length}"
             )
         return self._range(file, location, tensor.name, int(entries.get("offset", 0)), length)
 
