@@ -6,10 +6,11 @@
 
 namespace phi::inline rt::onednn {
 
-// The result of `pack`. A constant keeps it under `key`, and under where in it the view begins.
+// The result of `pack`, of any type that is cheap to copy. A constant keeps it under `key`, and
+// under where in it the view begins.
 template <typename Pack>
-DenseTensor KeptOrPacked(const OneDNNContext& dev_ctx, const DenseTensor& weights, StateKey key,
-                         Pack&& pack) {
+std::invoke_result_t<Pack> KeptOrPacked(const OneDNNContext& dev_ctx, const DenseTensor& weights,
+                                        StateKey key, Pack&& pack) {
   StateStore* kept = weights.storage()->packed_forms();
   const auto traced = [&] {
     if (Trace* trace = dev_ctx.trace()) {
@@ -25,7 +26,7 @@ DenseTensor KeptOrPacked(const OneDNNContext& dev_ctx, const DenseTensor& weight
     CallOptions lasting = dev_ctx.options();
     lasting.allocator = &LastingAllocator(dev_ctx.allocator());
     const DeviceContext::CallScope scope(const_cast<OneDNNContext&>(dev_ctx), lasting);
-    DenseTensor packed = traced();
+    auto packed = traced();
     Evict(weights.raw_data());
     return packed;
   });

@@ -24,6 +24,8 @@ namespace phi::simd {
 
 inline constexpr int kMaxLanes = 16;
 
+struct MatmulLoops;  // In matmul_loops.h.
+
 struct Loops {
   int lanes;
   const FormulaLoops* formulas;
@@ -36,6 +38,7 @@ struct Loops {
   const QuantizationLoops* quantization;
   // These need fused multiply-add to be worth having, and are null in the baseline's table.
   const ConvLoops* conv = nullptr;
+  const MatmulLoops* matmul = nullptr;
   const ConvGradLoops* conv_grad = nullptr;
   const FilterGradLoops* filter_grad = nullptr;
   const PoolLoops* pool = nullptr;

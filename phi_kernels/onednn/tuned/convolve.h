@@ -30,11 +30,6 @@ DenseTensor ConvolveByWinograd(const OneDNNContext& dev_ctx, int tile, const Con
                                const DenseTensor& input, const DenseTensor& filter,
                                const Epilogue& epilogue);
 
-// FusedMatMul of two matrices, as a 1x1 convolution. It pays if `b` is a constant, which oneDNN's
-// AVX2 product would pack anew on every call.
-DenseTensor MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
-                               const DenseTensor& b, const Epilogue& epilogue);
-
 // Without groups. They give nothing if a value was not finite, which the padding's zeros would
 // spread.
 std::optional<DenseTensor> InputGradDirectly(const OneDNNContext& dev_ctx, const ConvGeometry& g,

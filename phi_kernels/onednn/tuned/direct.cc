@@ -123,22 +123,4 @@ DenseTensor ConvolveDirectly(const OneDNNContext& dev_ctx, const ConvGeometry& g
   return memory.result;
 }
 
-DenseTensor MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
-                               const DenseTensor& b, const Epilogue& epilogue) {
-  const auto as_image = [](const DenseTensor& matrix) {
-    return matrix.Permuted({1, 0}).Unsqueezed(0).Unsqueezed(3);
-  };
-  const int64_t rows = a.dims()[0], depth = b.dims()[0], columns = b.dims()[1];
-  const DDim zeros{0, 0}, ones{1, 1};
-  const ConvGeometry g{
-      {},   {1, depth, rows, 1}, {1, columns, rows, 1}, {columns, depth, 1, 1}, ones, ones, zeros,
-      zeros};
-  Epilogue on_image = epilogue;
-  DenseTensor residual;
-  if (epilogue.residual) on_image.residual = &(residual = as_image(*epilogue.residual));
-  const DenseTensor filter = b.Permuted({1, 0}).Unsqueezed(2).Unsqueezed(3);
-  return ConvolveDirectly(dev_ctx, g, as_image(a), filter, on_image)
-      .View({rows, columns}, {columns, 1});
-}
-
 }  // namespace phi::simd

@@ -1,16 +1,18 @@
 // Chooses how a matrix product is computed, so that a new shape seldom needs a new primitive:
 //
-//   b is a constant matrix   our direct convolution, on weights that are packed once for all shapes
+//   b is a constant matrix   our own loops, on weights that are packed once for all shapes
 //   a small product          sgemm, which has no set-up
 //   any other                a primitive, which is made for each shape
 #include "onednn/primitives/matmul.h"
 
 #include "impl/blocks/view_blocks.h"
+#include "impl/host/simd.h"
 #include "impl/kernels/matmul_variants.h"
+#include "onednn/long_sums.h"
 #include "onednn/primitives/epilogue.h"
 #include "onednn/primitives/low_precision.h"
 #include "onednn/primitives/sgemm.h"
-#include "onednn/tuned/convolve.h"
+#include "onednn/tuned/packed_matmul.h"
 
 namespace phi {
 
@@ -52,20 +54,13 @@ bool IsConstantMatrix(const DenseTensor& b) {
   return b.storage()->packed_forms() && product(b.dims().Slice(0, b.rank() - 2)) == 1;
 }
 
-// The rows of a whole batch meet the same weights, so they make one tall matrix.
-DenseTensor MultiplyBatchByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
-                                    const DenseTensor& b, Epilogue epilogue) {
-  const int rank = a.rank();
-  const auto tall = [&](const DenseTensor& x) {
-    const int64_t columns = x.dims()[rank - 1];
-    return RowMajor(dev_ctx, x).Reshaped({x.numel() / columns, columns});
-  };
-  DenseTensor residual;
-  if (epilogue.residual) epilogue.residual = &(residual = tall(*epilogue.residual));
+DenseTensor MultiplyByConstant(const OneDNNContext& dev_ctx, const DenseTensor& a,
+                               const DenseTensor& b, const Epilogue& epilogue) {
+  const int rank = b.rank();
   const DenseTensor matrix =
       b.View(b.dims().Slice(rank - 2, rank), b.strides().Slice(rank - 2, rank));
-  return simd::MultiplyByConstant(dev_ctx, tall(a), matrix, epilogue)
-      .Reshaped(ProductDims(a.dims(), b.dims()));
+  if (matrix.dims()[0] > onednn::kLongestSum) return DeepProduct(dev_ctx, a, b, epilogue);
+  return simd::MultiplyByPacked(dev_ctx, a, simd::PackedFloats(dev_ctx, matrix), epilogue);
 }
 
 }  // namespace
@@ -77,8 +72,7 @@ DenseTensor FusedMatMul(const OneDNNContext& dev_ctx, const DenseTensor& a, cons
   if (depth > kDeepest) return DeepProduct(dev_ctx, a, b, epilogue);
   if (a.dtype() == DataType::FLOAT32 && a.numel() > 0 && b.numel() > 0) {
     if (BestIsa() != Isa::kBaseline && IsConstantMatrix(b)) {
-      return a.rank() == 2 ? simd::MultiplyByConstant(dev_ctx, a, b, epilogue)
-                           : MultiplyBatchByConstant(dev_ctx, a, b, epilogue);
+      return MultiplyByConstant(dev_ctx, a, b, epilogue);
     }
     const double work = static_cast<double>(product(ProductDims(a.dims(), b.dims()))) * depth;
     if (work <= kSmallProduct && !epilogue.bias && !epilogue.residual) {

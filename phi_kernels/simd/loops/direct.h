@@ -53,8 +53,9 @@ struct DirectBlock {
     const float* weights = conv.packed_filter + panels.begin * group.taps * tap_size;
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const int64_t channel = panel * kPanelWidth;
-      Fetch(conv.result, offset + channel, channels);
-      if (conv.post_ops.residual) Fetch(conv.post_ops.residual, offset + channel, channels);
+      FetchBlock<kHeight, kWidth>(conv.result, offset + channel, channels);
+      if (conv.post_ops.residual)
+        FetchBlock<kHeight, kWidth>(conv.post_ops.residual, offset + channel, channels);
       Vector sums[kHeight][kWidth] = {};
       int64_t tap = 0;
       do {
@@ -65,24 +66,7 @@ struct DirectBlock {
         Accumulate(sums, rows, weights, group.depth, ahead);
         weights += tap_size;
       } while (++tap < group.taps);
-      if (kWidth > 1 || channels >= kLanes) {
-        StoreBlock(conv, sums, offset, channels, 0, [=](int j) {
-          return j + 1 < kWidth ? channel + j * kLanes
-                                : Min(channel + j * kLanes, channels - kLanes);
-        });
-        continue;
-      }
-      Vector spilled[kHeight];
-      PHI_UNROLL for (int i = 0; i < kHeight; ++i) spilled[i] = sums[i][0];
-      for (int i = 0; i < kHeight; ++i) {
-        StorePart(conv, spilled[i], offset + i * channels, 0, channels);
-      }
-    }
-  }
-
-  PHI_INLINE static void Fetch(const float* array, int64_t offset, int64_t row_step) {
-    PHI_UNROLL for (int i = 0; i < kHeight; ++i, Advance(offset, row_step)) {
-      PHI_UNROLL for (int j = 0; j < kWidth * kLanes; j += 16) Prefetch(array, offset + j);
+      StorePanel(conv, sums, offset, channel, channels);
     }
   }
 };

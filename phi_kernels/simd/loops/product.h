@@ -85,9 +85,10 @@ PHI_INLINE void ApplyFormula(const PostOps& post_ops, Vector* values, int count)
                                                   count * kLanes);
 }
 
-// Applies the post-ops to `count` channels, at most a vector, and stores them at `offset`.
-[[gnu::noinline, maybe_unused]] void StorePart(const Convolution& conv, Vector value,
-                                               int64_t offset, int64_t channel, int64_t count) {
+// Applies the post-ops to `count` channels, at most a vector, and stores them at `offset`. `conv`
+// is anything with `post_ops` and a `result`.
+[[gnu::noinline]] void StorePart(const auto& conv, Vector value, int64_t offset, int64_t channel,
+                                 int64_t count) {
   const PostOps& post_ops = conv.post_ops;
   const auto load = [&](const float* from) {
     return count == kLanes ? Load(from) : LoadSome(from, count);
@@ -107,9 +108,8 @@ PHI_INLINE void ApplyFormula(const PostOps& post_ops, Vector* values, int count)
 // `offset + i * row_step`, and column j holds the channels from `channel_of(j)` on, `j *
 // column_step` further.
 template <int kHeight, int kWidth, typename ChannelOf>
-PHI_INLINE void StoreBlock(const Convolution& conv, Vector (&values)[kHeight][kWidth],
-                           int64_t offset, int64_t row_step, int64_t column_step,
-                           ChannelOf channel_of) {
+PHI_INLINE void StoreBlock(const auto& conv, Vector (&values)[kHeight][kWidth], int64_t offset,
+                           int64_t row_step, int64_t column_step, ChannelOf channel_of) {
   const auto each = [&](auto&& apply) __attribute__((always_inline)) {
     int64_t row = offset;
     PHI_UNROLL for (int i = 0; i < kHeight; ++i, Advance(row, row_step)) {
@@ -135,6 +135,28 @@ PHI_INLINE void StoreBlock(const Convolution& conv, Vector (&values)[kHeight][kW
     return each([&](Vector&, int64_t at, int64_t) { Store(result + at, *next++); });
   }
   each([&](Vector& v, int64_t at, int64_t) { Store(result + at, v); });
+}
+
+// Stores the sums of the panel that begins at `channel`, in rows of `channels` from `offset` on.
+template <int kHeight, int kWidth>
+PHI_INLINE void StorePanel(const auto& conv, Vector (&sums)[kHeight][kWidth], int64_t offset,
+                           int64_t channel, int64_t channels) {
+  if (kWidth > 1 || channels >= kLanes) {
+    return StoreBlock(conv, sums, offset, channels, 0, [=](int j) {
+      return j + 1 < kWidth ? channel + j * kLanes : Min(channel + j * kLanes, channels - kLanes);
+    });
+  }
+  Vector spilled[kHeight];
+  PHI_UNROLL for (int i = 0; i < kHeight; ++i) spilled[i] = sums[i][0];
+  for (int i = 0; i < kHeight; ++i) StorePart(conv, spilled[i], offset + i * channels, 0, channels);
+}
+
+// Asks for a block of the result, or of the residual, so that it is there when the sums are.
+template <int kHeight, int kWidth>
+PHI_INLINE void FetchBlock(const float* array, int64_t offset, int64_t row_step) {
+  PHI_UNROLL for (int i = 0; i < kHeight; ++i, Advance(offset, row_step)) {
+    PHI_UNROLL for (int j = 0; j < kWidth * kLanes; j += 16) Prefetch(array, offset + j);
+  }
 }
 
 // Not inline, since a lane that is chosen at run time keeps the whole vector in memory.

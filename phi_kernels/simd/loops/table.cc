@@ -16,6 +16,7 @@ const Loops PHI_SIMD_ISA::kLoops = {
     .quantization = &kQuantizationLoops,
 #ifndef PHI_SIMD_BASELINE
     .conv = &kConvLoops,
+    .matmul = &kMatmulLoops,
     .conv_grad = &kConvGradLoops,
     .filter_grad = &kFilterGradLoops,
     .pool = &kPoolLoops,

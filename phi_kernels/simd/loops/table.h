@@ -14,6 +14,7 @@ extern const SoftmaxStepLoops kSoftmaxStepLoops;
 extern const ResampleLoops kResampleLoops;
 extern const QuantizationLoops kQuantizationLoops;
 extern const ConvLoops kConvLoops;
+extern const MatmulLoops kMatmulLoops;
 extern const ConvGradLoops kConvGradLoops;
 extern const FilterGradLoops kFilterGradLoops;
 extern const PoolLoops kPoolLoops;
