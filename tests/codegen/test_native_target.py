@@ -168,6 +168,7 @@ OUR_OWN = {
     "conv1d",
     "attention",
     "pointwise_depthwise_conv2d",
+    "weight_only_matmul",
     "resize",
     "rms_norm",  # Paddle 3.3's.
     *("rnn_layer", "bitcast", "dft", "indexed_roi_align", "non_max_suppression"),

@@ -35,6 +35,12 @@ def read_range(stream: IO[bytes], offset: int, length: int) -> NDArray[np.uint8]
     return data
 
 
+def spilled(array: NDArray[Any]) -> NDArray[Any]:
+    """For a row-major array made from those of a file: if large, a copy that can leave memory."""
+    copy = _native.spill_array(array) if array.nbytes >= SMALLEST_SPILLED else None
+    return array if copy is None else copy.view(array.dtype).reshape(array.shape)
+
+
 def array_from(data: Any, dtype: np.dtype[Any], shape: Sequence[int]) -> NDArray[Any]:
     """Shares the memory of `data`, which is any buffer."""
     if not all(type(size) is int and size >= 0 for size in shape):

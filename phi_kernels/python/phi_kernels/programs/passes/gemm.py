@@ -20,7 +20,15 @@ def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:
         for product, bias in either_order(step):
             if matmul := schedule.sole_producer(product, "matmul"):
                 return _with_bias(schedule, matmul, step, bias)
+            narrow = _open_weight_only(schedule, product)
+            if narrow and not narrow["bias"] and _is_bias(narrow, step, bias):
+                args = narrow.args | {"bias": schedule.builder.fold(np.ravel, bias)}
+                return schedule.emit(narrow.op, **args, replaces=[narrow, step])
     if activation := as_fused_activation(step):
+        narrow = _open_weight_only(schedule, step[0])
+        if narrow and schedule.target.runs(narrow.op, narrow.out, activation):
+            args = with_activation(narrow, activation)
+            return schedule.emit(narrow.op, **args, replaces=[narrow, step])
         fc = schedule.sole_producer(step[0], "fc")
         if not fc or fc["activation_type"] or has_activation(fc):
             return None
@@ -43,14 +51,25 @@ def _pays(schedule: Schedule, step: Step) -> bool:
     return not why
 
 
+def _open_weight_only(schedule: Schedule, value: Value) -> Step | None:
+    step = schedule.sole_producer(value, "weight_only_matmul")
+    return step if step and not has_activation(step) else None
+
+
+def _is_bias(product: Step, add: Step, bias: Value) -> bool:
+    out = product.out
+    if not (bias.is_constant and bias.dtype == out.dtype):
+        return False
+    return bias.shape[-1:] == out.shape[-1:] == (bias.size,) and add.out.shape == out.shape
+
+
 def _with_bias(schedule: Schedule, matmul: Step, add: Step, bias: Value) -> Value | None:
     x, weights, out = matmul[0], matmul[1], matmul.out
     if x.ndim < 2 or weights.ndim != 2:
         return None
-    if not (weights.is_constant and bias.is_constant and schedule.target.runs("fc", out)):
+    if not (weights.is_constant and schedule.target.runs("fc", out)):
         return None
-    is_row = bias.shape[-1:] == out.shape[-1:] == (bias.size,) and add.out.shape == out.shape
-    if not (is_row and x.size and out.size and bias.dtype == out.dtype):
+    if not (_is_bias(matmul, add, bias) and x.size and out.size):
         return None
     if not _pays(schedule, matmul):
         return None

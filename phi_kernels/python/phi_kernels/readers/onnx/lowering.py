@@ -27,6 +27,7 @@ from phi_kernels.readers.onnx import (  # noqa: F401  They fill the table of rul
     sampling,
     selections,
     signals,
+    weight_only,
     windows,
 )
 from phi_kernels.readers.onnx.bodies import Body, Call, Translator

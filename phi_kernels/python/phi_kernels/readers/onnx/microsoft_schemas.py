@@ -86,6 +86,9 @@ _IN_ITS_DOMAIN = {
     ),
     "FusedMatMul": _schema("11", i="transA transB transBatchA transBatchB", f="alpha"),
     "Gelu": _schema("1"),
+    "MatMulNBits": _schema(
+        "111???", "1", "K N block_size", i="K N accuracy_level bits block_size weight_prepacked"
+    ),
     "MultiHeadAttention": _schema(
         "1?????????", "1???", "num_heads", i="num_heads unidirectional", f="mask_filter_value scale"
     ),

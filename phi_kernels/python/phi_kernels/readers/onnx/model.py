@@ -23,6 +23,7 @@ from phi_kernels.readers.onnx.functions import Functions, Scope, opset_of
 from phi_kernels.readers.onnx.nodes import nodes_of
 from phi_kernels.readers.onnx.outline import outline
 from phi_kernels.readers.onnx.schemas import NEWEST_OPSET
+from phi_kernels.readers.onnx.stored_weights import keep_as_stored
 from phi_kernels.readers.onnx.tensors import StoredTensors
 from phi_kernels.readers.reading import Reading, opened, with_text_names
 
@@ -82,6 +83,10 @@ def _translate(model: onnx.ModelProto, file: Path | None, stream: IO[bytes] | No
         if each > NEWEST_OPSET:
             unsupported[f"opset {each}; the newest that this release knows is {NEWEST_OPSET}"] += 1
 
+    listed = model.graph.input if model.ir_version >= _FIRST_IR_WITH_OVERRIDES else ()
+    if not unsupported:
+        keep_as_stored(body, {each.name for each in listed}, stream)
+
     stored = {tensor.name for tensor in model.graph.initializer}
     graph = Graph(
         inputs=[
@@ -100,6 +105,5 @@ def _translate(model: onnx.ModelProto, file: Path | None, stream: IO[bytes] | No
         "graph_description": model.graph.doc_string,
         "version": model.model_version if model.HasField("model_version") else 2**63 - 1,
     }
-    listed = model.graph.input if model.ir_version >= _FIRST_IR_WITH_OVERRIDES else ()
     overridable = tuple(spec_of(each, Counter()) for each in listed if each.name in stored)
     return Reading("", f"ONNX, opset {opset}", graph, unsupported, header, overridable)
