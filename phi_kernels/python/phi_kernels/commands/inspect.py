@@ -21,7 +21,7 @@ from phi_codegen.cli import EXIT_FINDINGS, EXIT_FINE
 from phi_codegen.diagnostics import printable
 from phi_kernels.commands.options import errors_as_wrong_calls
 from phi_kernels.ir.graph import TensorSpec
-from phi_kernels.programs import archive
+from phi_kernels.programs.program import SAVED_MAGIC
 from phi_kernels.readers import Reading, survey
 
 _LONGEST_VALUE = 60  # characters of a metadata value; --json has all
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 def _read(path: Path) -> Reading:
     if path.is_file():
         with path.open("rb") as file:
-            if file.read(len(archive.MAGIC)) == archive.MAGIC:
+            if file.read(len(SAVED_MAGIC)) == SAVED_MAGIC:
                 return Reading(str(path), "Saved program", phi.load(path).graph, Counter())
     return survey(path)
 

@@ -30,6 +30,7 @@ Lowering = Callable[["Builder", Node], "Value | Sequence[Value | None]"]
 # The types of the attributes that can follow a size.
 _SIZES = ("int", "int64_t", "float", "double", "Scalar", "Scalar(int)", "Scalar(int64_t)")
 _LISTS_OF_SIZES = ("IntArray", "int[]", "int64_t[]", "float[]", "double[]")
+_PLAIN_ATTRIBUTES = (bool, int, float, str)
 # The numbers that rules read from so many inputs are sizes like others. Any further are counts.
 _FEW_COUNTED_INPUTS = 2
 
@@ -123,21 +124,24 @@ class Builder:
         entry = signature(op)
         if len(args) > len(entry.names) or not kwargs.keys().isdisjoint(entry.names[: len(args)]):
             raise ArgumentTypeError(f"{op}: too many arguments, or one is given twice")
-        step = Step(op, self._bind(op, dict(zip(entry.names, args, strict=False)) | kwargs))
-        elements = size_tensors.evaluate(step)
-        if elements is None and any(value.sizes is not None for value in step.inputs):
+        step = Step(op, self._bind(op, dict(zip(entry.names, args, strict=False), **kwargs)))
+        elements, has_sizes = None, False
+        for value in step.inputs:
+            has_sizes |= value.sizes is not None
+            step.varies |= value.varies
+        if has_sizes and (elements := size_tensors.evaluate(step)) is None:
             step.replace_inputs({value: self.computed(value) for value in step.inputs})
         step.origin = self.origin
-        metas = self._inference.results_of(step)
-        # None is an absent output.
-        results: list[Any] = [
-            [*map(_new, meta)] if type(meta) is list else meta and _new(meta) for meta in metas
-        ]
-        step.results = [each if type(each) is list else [each] if each else [] for each in results]
-        step.outputs = [value for values in step.results for value in values]
-        step.varies = any(value.varies for value in step.inputs) or any(
-            UNKNOWN in map(hint, value.shape) for value in step.outputs
-        )
+        results: list[Any] = []
+        for meta in self._inference.results_of(step):
+            # None is an absent output.
+            result: Any = [*map(_new, meta)] if type(meta) is list else meta and _new(meta)
+            values = result if type(result) is list else [result] if result else []
+            results.append(result)
+            step.results.append(values)
+            step.outputs += values
+        for value in step.outputs:
+            step.varies |= UNKNOWN in map(hint, value.shape)
         if op == "shape" and not step.varies:
             return self.sizes(step.inputs[0].shape, step.out.dtype)
         if elements is not None:
@@ -150,8 +154,8 @@ class Builder:
             for value in step.outputs:
                 value.made_by, value.varies = weakref.ref(step), step.varies
             self.steps.append(step)
-        shown = tuple(results[index] for index in entry.shown_outputs)
-        return shown[0] if len(shown) == 1 else shown
+        shown = entry.shown_outputs
+        return results[shown[0]] if len(shown) == 1 else tuple(results[index] for index in shown)
 
     def call_for_all_outputs(self, op: str, /, *args: Any, **kwargs: Any) -> list[Value]:
         """The tensors of `call`, with lists flattened, and then the intermediate ones."""
@@ -183,30 +187,28 @@ class Builder:
         return self.size_program.input(number, number == declared, declared == COUNT)
 
     def _bind(self, op: str, given: Mapping[str, Any]) -> dict[str, Any]:
-        types, own_dtype = signature(op).types, signature(op).own_dtype
-
-        def tensor(name: str, argument: Any) -> Value:
-            if type(argument) is Value:
-                return argument
-            operands = [given.get(other) for other in signature(op).operands]
-            like = None if name in own_dtype else next(leaves(operands, Value), None)
-            return self._constant_like(argument, like)
-
-        bound: dict[str, Any] = {}
+        types = signature(op).types
+        bound = dict(given)
         for name, argument in given.items():
             kind = types.get(name) or ("Tensor" if name in _tensor_extras(op) else "")
-            if argument is None:
-                bound[name] = None
-            elif kind == "Tensor":
-                bound[name] = tensor(name, argument)
+            if argument is None or (kind == "Tensor" and type(argument) is Value):
+                continue
+            if kind == "Tensor":
+                bound[name] = self._tensor(op, given, name, argument)
             elif kind == "Tensor[]":
-                bound[name] = [tensor(name, item) for item in argument]
-            else:
+                bound[name] = [self._tensor(op, given, name, item) for item in argument]
+            elif type(argument) not in _PLAIN_ATTRIBUTES:
                 attribute = self._attribute(argument, kind.endswith(("[]", "Array")))
                 follows = kind in (_LISTS_OF_SIZES if type(attribute) is list else _SIZES)
-                is_plain = follows or type(attribute) in (bool, str)
-                bound[name] = attribute if is_plain else map_leaves(attribute, Size, int)
+                bound[name] = attribute if follows else map_leaves(attribute, Size, int)
         return bound
+
+    def _tensor(self, op: str, given: Mapping[str, Any], name: str, argument: Any) -> Value:
+        if type(argument) is Value:
+            return argument
+        operands = [given.get(other) for other in signature(op).operands]
+        like = None if name in signature(op).own_dtype else next(leaves(operands, Value), None)
+        return self._constant_like(argument, like)
 
     def _constant_like(self, argument: Any, like: Value | None) -> Value:
         if is_size(argument):
@@ -226,18 +228,21 @@ class Builder:
         if isinstance(argument, (np.ndarray, np.generic)):
             return argument.item() if argument.size == 1 and not is_list else argument.tolist()
         if isinstance(argument, (list, tuple)):
-            return [i if type(i) is int else self._attribute(i, is_list=False) for i in argument]
+            return [i if type(i) in (int, Size) else self._attribute(i, False) for i in argument]
         return argument
 
     def _fold_step(self, step: Step) -> None:
         sources = [value.constant for value in step.inputs if value.constant]
+        if step.op == "transpose" and step["perm"] == [1, 0] and not step.extras:
+            step.out.constant = self.pool.transposed(sources[0])
+            return
         recipe = step.op, _hashable(step.args)
         arrays = functools.cache(lambda: self._run(step))
         for index, value in enumerate(step.shown_outputs()):
             compute = functools.partial(lambda i: arrays()[i], index)
             value.constant = self.pool.derived((recipe, index), sources, compute)
             if UNKNOWN in value.shape:
-                value.shape = value.constant.array.shape
+                value.shape = value.constant.shape
 
     def _run(self, step: Step) -> list[NDArray[Any]]:
         result = getattr(_ops, step.op)(**step.plain_args(self.read, int))
@@ -275,7 +280,7 @@ class Builder:
 
 
 def _is_foldable(step: Step) -> bool:
-    if step.sized_attributes or not all(value.is_constant for value in step.inputs):
+    if step.sized_attributes or None in [value.constant for value in step.inputs]:
         return False
     # Nothing says whether a plug-in's operator is random, or keeps a state.
     return not signature(step.op).is_random and provider_of(step.op) is None
@@ -286,7 +291,7 @@ def _new(meta: registry.Meta) -> Value:
 
 
 def _value_of(constant: Constant) -> Value:
-    return Value(constant.array.shape, constant.array.dtype, constant)
+    return Value(constant.shape, constant.dtype, constant)
 
 
 @functools.cache

@@ -9,25 +9,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi_kernels import _native
+from phi_kernels import _native, _ops
 from phi_kernels.ir.stored_arrays import SMALLEST_SPILLED
 
 _LONGEST_LITERAL_KEY = 256  # bytes
 
 
 class Constant:
-    __slots__ = ("__weakref__", "_tensors", "array", "sources")
+    __slots__ = ("__weakref__", "_array", "_tensors", "dtype", "shape", "sources")
 
     def __init__(self, array: Any, sources: tuple[Constant, ...] = ()) -> None:
-        self.array: NDArray[Any] = np.asarray(array, order="C").view()
-        self.array.flags.writeable = False
+        self._array = _read_only(array)
+        self.shape: tuple[int, ...] = self._array.shape
+        self.dtype: np.dtype[Any] = self._array.dtype
         # Kept alive, so that the next plan finds this constant again by way of them.
         self.sources = sources
         self._tensors: dict[str, _native.Tensor] = {}
 
     @property
+    def array(self) -> NDArray[Any]:
+        """Row-major."""
+        return self._array
+
+    @property
     def nbytes(self) -> int:
-        return self.array.nbytes
+        return self._array.nbytes
 
     def on(self, place: str) -> _native.Tensor:
         """The tensor that keeps the packed forms. On the host it shares the array's memory."""
@@ -36,6 +42,34 @@ class Constant:
             if place != "cpu":
                 _native.evict(self.array)
         return self._tensors[place]
+
+
+class Transposed(Constant):
+    """A matrix that is copied only once it is read. A product can read its source instead, as a
+    language model's last one does with the table of embeddings."""
+
+    __slots__ = ("_is_copied",)
+
+    def __init__(self, source: Constant) -> None:
+        super().__init__(source.array, (source,))
+        self.shape, self._is_copied = source.shape[::-1], False
+
+    @property
+    def array(self) -> NDArray[Any]:
+        if not self._is_copied:
+            copy = _ops.transpose(self.sources[0].array, [1, 0]).numpy()
+            self._array, self._is_copied = _read_only(_like(copy, self.sources)), True
+        return self._array
+
+    @property
+    def nbytes(self) -> int:
+        return self._array.nbytes if self._is_copied else 0
+
+
+def _read_only(array: Any) -> NDArray[Any]:
+    view = np.asarray(array, order="C").view()
+    view.flags.writeable = False
+    return view
 
 
 def fingerprint(array: NDArray[Any]) -> Hashable:
@@ -60,6 +94,9 @@ class ConstantPool:
 
     def literal(self, array: NDArray[Any]) -> Constant:
         return self.derived(fingerprint(array), (), array.copy)
+
+    def transposed(self, matrix: Constant) -> Constant:
+        return self._known.setdefault((Transposed, matrix), Transposed(matrix))
 
     def derived(
         self, recipe: Hashable, sources: Sequence[Constant], compute: Callable[[], Any]

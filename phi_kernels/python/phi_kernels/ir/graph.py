@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,11 +68,11 @@ class Node:
         return f"{self.op} {self.label!r}"
 
     def refs(self) -> tuple[Ref, ...]:
-        return self._refs
-
-    @cached_property
-    def _refs(self) -> tuple[Ref, ...]:
-        return tuple(leaves([self.args, self.kwargs], Ref))
+        # Before Python 3.12, cached_property takes a lock, which costs as much as this search.
+        refs: tuple[Ref, ...] | None = self.__dict__.get("_refs")
+        if refs is None:
+            refs = self.__dict__["_refs"] = tuple(leaves([*self.args, *self.kwargs.values()], Ref))
+        return refs
 
 
 @dataclass
@@ -91,7 +90,7 @@ class Graph:
 
     def operators(self) -> set[str]:
         """Those of the nodes, and the registered ones that their branches call."""
-        in_branches = (op for node in self.nodes for op in _called_in(node.kwargs))
+        in_branches = (op for node in self.nodes if node.kwargs for op in _called_in(node.kwargs))
         in_subgraphs = (op for graph in self.subgraphs() for op in graph.operators())
         return {*(node.op for node in self.nodes), *in_branches, *in_subgraphs}
 
@@ -134,7 +133,7 @@ def _called_in(attributes: Any) -> Iterator[str]:
 def leaves(argument: Any, kind: type) -> Iterator[Any]:
     """Each instance of `kind` in nested lists, tuples and dicts."""
     found: list[Any] = []
-    _gather([argument], kind, found)
+    _gather(argument if type(argument) is list else [argument], kind, found)
     return iter(found)
 
 
@@ -155,4 +154,11 @@ def map_leaves(argument: Any, kind: type, change: Callable[[Any], Any]) -> Any:
         return argument
     if isinstance(argument, dict):
         return {key: map_leaves(item, kind, change) for key, item in argument.items()}
-    return [map_leaves(item, kind, change) for item in argument]
+    mapped = []
+    for item in argument:
+        if isinstance(item, kind):
+            item = change(item)
+        elif isinstance(item, _NESTED):
+            item = map_leaves(item, kind, change)
+        mapped.append(item)
+    return mapped

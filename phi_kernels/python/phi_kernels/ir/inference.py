@@ -20,7 +20,7 @@ from phi_kernels.ir.sizes import (
     same,
 )
 from phi_kernels.ir.steps import UNKNOWN, Step, Value, dtype_name
-from phi_kernels.registry import Meta, metas_of
+from phi_kernels.registry import Meta, metas_of, tags
 
 # For each output, a Meta or a list of them.
 Metas = list[Any]
@@ -36,19 +36,22 @@ class Inference:
         self._known: dict[Hashable, Metas] = {}
 
     def results_of(self, step: Step) -> Metas:
-        if any(UNKNOWN in map(hint, value.shape) for value in step.inputs if value.varies):
-            return _with_stand_ins(step)
+        for value in step.inputs:
+            if value.varies and UNKNOWN in map(hint, value.shape):
+                return _with_stand_ins(step)
         key = step.op, *step.args, *map(_description, step.args.values())
-        if key not in self._known:
+        if (metas := self._known.get(key)) is None:
             is_fixed = all(are_fixed(value.shape) for value in step.inputs)
             is_plain = is_fixed and not step.sized_attributes
-            self._known[key] = _infer(step, hint) if is_plain else self._append(step)
-        return self._known[key]
+            metas = self._known[key] = _infer(step, hint) if is_plain else self._append(step)
+        return metas
 
     def _append(self, step: Step) -> Metas:
         program, arguments = self._program, _arguments(step, hint)
         metas = metas_of(step.op, (), arguments)
         shapes = {0: _shapes(metas)}
+        if (shape := _pointwise_shape(step)) and shapes[0] == [tuple(map(hint, shape))]:
+            return list(map_leaves(metas, Meta, lambda meta: Meta(shape, meta.dtype)))
         ranks = list(map(len, shapes[0]))
         for point in program.points[1:]:
             try:
@@ -72,6 +75,19 @@ class Inference:
 
         sized = (tuple(size_of(i, axis) for axis in range(rank)) for i, rank in enumerate(ranks))
         return list(map_leaves(metas, Meta, lambda meta: Meta(next(sized), meta.dtype)))
+
+
+def _pointwise_shape(step: Step) -> tuple[int, ...] | None:
+    """The shape of an operand to which all others broadcast, whatever the sizes are. It needs
+    neither probes nor an instruction."""
+    if step.sized_attributes or "pointwise" not in tags(step.op):
+        return None
+    shapes = [identity(value.shape)[::-1] for value in step.inputs]
+    for value, own in zip(step.inputs, shapes, strict=True):
+        pairs = (pair for other in shapes for pair in itertools.zip_longest(own, other))
+        if all(b in (a, None) or (b == 1 and a is not None) for a, b in pairs):
+            return value.shape
+    return None
 
 
 def _infer(step: Step, number_of: Callable[[Any], int]) -> Metas:
@@ -130,6 +146,8 @@ def _with_stand_ins(step: Step) -> Metas:
 def _description(argument: Any) -> Hashable:
     """Equal for arguments that InferMeta cannot tell apart."""
     kind = type(argument)
+    if kind is int:
+        return argument
     if kind is Value:
         return argument.dtype, identity(argument.shape)
     if kind is Size:

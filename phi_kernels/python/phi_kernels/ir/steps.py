@@ -7,7 +7,7 @@ import math
 import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -55,8 +55,7 @@ class Value:
         return f"{self.dtype}{list(self.shape)}"
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     """What programs need to know of an operator's entry."""
 
     names: tuple[str, ...]

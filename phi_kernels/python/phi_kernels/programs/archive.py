@@ -21,8 +21,6 @@ from phi_kernels.ir.steps import dtype_named
 from phi_kernels.ir.stored_arrays import array_from
 from phi_kernels.whole_files import replacing
 
-MAGIC = b"PK\x03\x04"
-
 # Above what ONNX's nested branches can reach, and below Python's limit on recursion.
 MAX_DEPTH = 160
 

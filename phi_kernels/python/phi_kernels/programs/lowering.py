@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -109,12 +110,14 @@ class _Lowering:
 
     def _results(self, node: Node) -> Sequence[Value | None]:
         """Most nodes of an exported transformer compute shapes, and each layer the same ones."""
-        inputs = tuple(map(self._contents, node.refs()))
-        if None in inputs:
-            return self._call(node)
+        inputs = []
+        for ref in node.refs():
+            if (contents := self._contents(ref)) is None:
+                return self._call(node)
+            inputs.append(contents)
         given = map_leaves([node.args, node.kwargs], Ref, type)
         attributes = repr(map_leaves(given, np.ndarray, fingerprint))
-        key = node.op, node.version, tuple(map(bool, node.outputs)), inputs, attributes
+        key = node.op, node.version, tuple(map(bool, node.outputs)), tuple(inputs), attributes
         results = self.folded.get(key) or self._call(node)
         if all(value is None or value.constant or value.sizes is not None for value in results):
             self.folded[key] = results
@@ -126,11 +129,13 @@ class _Lowering:
         if value and value.sizes is not None:
             return value.dtype, value.shape, identity(value.sizes.flat)
         known = value.constant if value else self.constants[ref.name]
-        array = known.array if isinstance(known, Constant) else known
-        return None if array is None or array.size > MAX_ELEMENTS else fingerprint(array)
+        if known is None or math.prod(known.shape) > MAX_ELEMENTS:
+            return None
+        return fingerprint(known.array if isinstance(known, Constant) else known)
 
     def _call(self, node: Node) -> Sequence[Value | None]:
-        args, kwargs = (map_leaves(part, Ref, self._resolve) for part in (node.args, node.kwargs))
+        args = map_leaves(node.args, Ref, self._resolve)
+        kwargs = map_leaves(node.kwargs, Ref, self._resolve) if node.kwargs else {}
         if node.op == control_flow.ALIAS:
             return list(args)
         if "." in node.op and (lowering := _lowering(node.op)):

@@ -12,7 +12,7 @@ from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentTypeError, ArgumentValueError, Error, ModelError
 from phi_kernels.ir.graph import Graph, TensorSpec
 from phi_kernels.plugins import provider_of
-from phi_kernels.programs import archive, feeds
+from phi_kernels.programs import feeds
 from phi_kernels.programs.lowering import Feed, check_operators
 from phi_kernels.programs.passes import PASSES
 from phi_kernels.programs.plan_cache import PlanCache, PlanCacheInfo
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from phi_kernels.readers import Source
 
 Optimize = bool | Iterable[str]
+
+SAVED_MAGIC = b"PK\x03\x04"  # as in every zip file
 
 
 class Program:
@@ -106,9 +108,13 @@ class Program:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file, which `phi.load` reads."""
+        from phi_kernels.programs import archive
+
         archive.save(path, self.graph, self._settings())
 
     def __reduce__(self) -> tuple[Any, ...]:
+        from phi_kernels.programs import archive
+
         file = io.BytesIO()
         archive.write(file, self.graph, self._settings())
         return unpickle, (file.getvalue(),)
@@ -194,11 +200,11 @@ def load(path: Source, optimize: Optimize | None = None) -> Program:
     """
     chosen = {} if optimize is None else {"optimize": _chosen_passes(optimize)}
     if isinstance(path, (bytes, bytearray, memoryview)):
-        if (path := bytes(path)).startswith(archive.MAGIC):
+        if (path := bytes(path)).startswith(SAVED_MAGIC):
             return _read(io.BytesIO(path), "the saved program", chosen)
     elif isinstance(path, (str, os.PathLike)) and os.path.isfile(path):
         with open(path, "rb") as file:
-            if file.read(len(archive.MAGIC)) == archive.MAGIC:
+            if file.read(len(SAVED_MAGIC)) == SAVED_MAGIC:
                 return _read(file, os.fspath(path), chosen)
 
     from phi_kernels import readers
@@ -212,6 +218,8 @@ def unpickle(saved: bytes) -> Program:
 
 
 def _read(file: Any, label: str, overrides: dict[str, Any]) -> Program:
+    from phi_kernels.programs import archive  # Other formats do without zipfile's import.
+
     graph, settings = archive.read(file, label)
     try:
         return _restore(graph, settings | overrides)

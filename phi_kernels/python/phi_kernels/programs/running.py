@@ -11,6 +11,7 @@ import numpy as np
 from phi_kernels import _native, _ops
 from phi_kernels._native import Tensor
 from phi_kernels.errors import ArgumentValueError, Error
+from phi_kernels.ir import collector
 from phi_kernels.ir.graph import Graph
 from phi_kernels.programs import feeds
 from phi_kernels.programs.lowering import Feed
@@ -62,7 +63,8 @@ class Runner:
                 break
         else:
             cache.misses += 1
-            plan = self._new_plan(plans, inputs, now)
+            with collector.paused():
+                plan = self._new_plan(plans, inputs, now)
             results = self._launch(plan, inputs)
             assert results is not None, "a plan's guards refuse the inputs that it was built for"
         plan.last_use = now

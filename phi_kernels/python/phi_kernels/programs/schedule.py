@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from phi_kernels import registry
 from phi_kernels.ir.builder import Builder
@@ -20,8 +19,7 @@ _PRECISION_EXTRAS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """Where a plan will run."""
 
     place: str

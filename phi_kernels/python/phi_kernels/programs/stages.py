@@ -43,8 +43,7 @@ class Stack(NamedTuple):
     is_backwards: bool = False
 
 
-@dataclass(frozen=True)
-class Loop:
+class Loop(NamedTuple):
     """A loop node whose inputs are at hand once a plan has run. All but the body are names."""
 
     origin: str

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from phi_kernels.errors import ArgumentTypeError, ModelError
+from phi_kernels.ir import collector
 from phi_kernels.readers.reading import Reading, errors_naming, with_text_names
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def survey(source: Source, data_folder: Path | None = None) -> Reading:
         raise ArgumentTypeError(
             f"the model is {type(source).__name__}; expected a path, bytes or an onnx.ModelProto"
         )
-    with errors_naming(label):
+    with errors_naming(label), collector.paused():
         reading: Reading = importlib.import_module(f"{__name__}.{reader}").read(*arguments)
         reading = Reading(label, *map(with_text_names, reading[1:]))
         if not reading.unsupported:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -53,7 +53,7 @@ class Operand:
 
     @property
     def is_half(self) -> bool:
-        return dtype_name(self.dtype) in _HALVES
+        return self.dtype.itemsize == 2 and dtype_name(self.dtype) in _HALVES
 
     @property
     def is_constant(self) -> bool:
@@ -218,25 +218,38 @@ def call(builder: Builder, op: str, /, *args: Any, **kwargs: Any) -> list[Operan
         narrow = given.dtype
 
     operands: list[Operand] = []
-
-    def unwrap(argument: Any) -> Any:
-        if isinstance(argument, Operand):
-            operands.append(argument)
-            return (argument.cast(wide) if wide and argument.dtype == narrow else argument).value
-        return [unwrap(each) for each in argument] if isinstance(argument, list) else argument
-
-    returned = builder.call(op, *map(unwrap, args), **{k: unwrap(v) for k, v in kwargs.items()})
-    values = returned if isinstance(returned, list | tuple) else [returned]
+    plain_args = _unwrapped(args, operands, narrow, wide)
+    if kwargs:
+        kwargs = dict(zip(kwargs, _unwrapped(kwargs.values(), operands, narrow, wide), strict=True))
+    returned = builder.call(op, *plain_args, **kwargs)
+    values = returned if isinstance(returned, (list, tuple)) else [returned]
     results = [Operand(builder, value) for value in values]
     tags = registry.tags(op)
     if wide and narrow is not None:
         for index, result in enumerate(results[:-1] if "index_output" in tags else results):
             if result.dtype == wide:
                 results[index] = result.cast(narrow)
-    rounds = "exact" not in tags and any(each.is_half for each in operands)
+    roundings, rounds = 0, False
+    for each in operands:
+        roundings, rounds = max(roundings, each.roundings), rounds or each.is_half
     for result in results:
-        result.roundings = max((each.roundings for each in operands), default=0) + rounds
+        result.roundings = roundings + (rounds and "exact" not in tags)
     return results
+
+
+def _unwrapped(
+    arguments: Iterable[Any], found: list[Operand], narrow: np.dtype[Any] | None, wide: str | None
+) -> list[Any]:
+    """With the Value of each operand, which is added to `found`."""
+    plain = []
+    for each in arguments:
+        if isinstance(each, Operand):
+            found.append(each)
+            each = (each.cast(wide) if wide and each.dtype == narrow else each).value
+        elif isinstance(each, list):
+            each = _unwrapped(each, found, narrow, wide)
+        plain.append(each)
+    return plain
 
 
 @functools.cache

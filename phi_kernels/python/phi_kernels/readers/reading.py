@@ -23,7 +23,7 @@ MAX_MODEL_BYTES = 2**31 - 1  # Protobuf reads no more.
 
 # What indexing, unpacking and converting raise when a file's contents do not fit together.
 _MISFITS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-_PLAIN = (str, int, float)
+_PLAIN = frozenset([str, int, float, type(None)])
 
 
 class Reading(NamedTuple):
@@ -72,11 +72,20 @@ def with_text_names(item: Any) -> Any:
         return kind([part if type(part) in _PLAIN else with_text_names(part) for part in item])
     if kind is dict:
         return {with_text_names(key): with_text_names(part) for key, part in item.items()}
-    if kind is Ref and type(item.name) is str:
+    if kind is Node and _is_all_text(item):
         return item
     if kind is Node or kind is Ref or kind is Graph:
         return kind(*with_text_names([getattr(item, name) for name in kind.__match_args__]))
     return TensorSpec(*map(with_text_names, item)) if kind is TensorSpec else item
+
+
+def _is_all_text(node: Node) -> bool:
+    """False if in doubt."""
+    parts = [node.op, node.name, *node.outputs, *node.kwargs]
+    parts += [arg.name if type(arg) is Ref else arg for arg in node.args]
+    for attribute in node.kwargs.values():
+        parts += attribute if type(attribute) is list else [attribute]
+    return _PLAIN.issuperset(map(type, parts))
 
 
 def refuse_lfs_pointer(file: Path) -> None:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from phi_kernels.ir.constants import Transposed
 from phi_kernels.ir.sizes import same
 from phi_kernels.ir.steps import Step, Value, signature
 from phi_kernels.programs.passes.matching import permutation
@@ -41,10 +42,17 @@ def _joined(schedule: Schedule, step: Step) -> Value | None:
 def _read_through(schedule: Schedule, matmul: Step) -> Value | None:
     changes: dict[str, Any] = {}
     for name in ("x", "y"):
-        transpose, rank = producer(matmul[name], "transpose"), matmul[name].ndim
-        if transpose and permutation(transpose) == [*range(rank - 2), rank - 1, rank - 2]:
-            changes |= {name: transpose[0], f"transpose_{name}": not matmul[f"transpose_{name}"]}
+        if source := _untransposed(schedule, matmul[name]):
+            changes |= {name: source, f"transpose_{name}": not matmul[f"transpose_{name}"]}
     return schedule.emit("matmul", **matmul.args | changes) if changes else None
+
+
+def _untransposed(schedule: Schedule, value: Value) -> Value | None:
+    if isinstance(value.constant, Transposed):
+        return schedule.builder.stored(value.constant.sources[0])
+    transpose, rank = producer(value, "transpose"), value.ndim
+    swaps = transpose and permutation(transpose) == [*range(rank - 2), rank - 1, rank - 2]
+    return transpose[0] if transpose and swaps else None
 
 
 def _sunk(schedule: Schedule, step: Step) -> Value | None:

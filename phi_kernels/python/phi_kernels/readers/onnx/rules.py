@@ -62,9 +62,9 @@ def rule(
     """`refuse` sees the attributes at load, and names what it cannot do."""
 
     def register(lower: Function) -> Function:
-        parameters = inspect.signature(lower).parameters.values()
-        named = frozenset(each.name for each in parameters if each.kind is each.KEYWORD_ONLY)
-        takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        code = lower.__code__  # `inspect.signature` would double the time to import the rules.
+        named = frozenset(code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount])
+        takes_all = code.co_flags & inspect.CO_VARKEYWORDS
         for op_type in op_types:
             RULES[op_type] = Rule(lower, None if takes_all else named, since, max_outputs, refuse)
         return lower
