@@ -168,3 +168,14 @@ def test_attention(threads, normal, queries, keys, depth, width, mask_shape):
             assert_allclose(
                 phi.attention(*inputs, mask, scale=0.2, num_heads=2), expected, atol=5e-6
             )
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize(("channels", "height", "width", "attrs"), POOLS)
+def test_maxima_of_bytes(set_threads, dtype, channels, height, width, attrs):
+    set_threads(3)
+    pixels = np.random.default_rng(0).integers(0, 256, (2, height, width, channels), np.uint8)
+    x = pixels.view(dtype).transpose(0, 3, 1, 2)
+    result = phi.pool2d(x, **attrs).numpy()
+    assert result.dtype == dtype
+    assert_array_equal(result, phi.pool2d(x.astype("f"), **attrs))

@@ -1,49 +1,116 @@
 #include "impl/host/pool_by_pixels.h"
 
+#include <cstring>
+
 #include "impl/host/conversions.h"
 #include "impl/host/simd.h"
 
 namespace phi::inline rt {
 namespace {
 
-// Calls `fold(pixel)` with the channels of each real element of a window, and returns its divisor.
-template <typename T, typename Fold>
-double FoldWindow(const PoolGeometry& g, const T* x, int64_t position, Fold fold) {
-  PoolGeometry::Window spans[3] = {{0, 1, 1}, {0, 1, 1}, {0, 1, 1}};
-  int64_t steps[3] = {}, step = g.input[1];
-  for (int axis = g.spatial_rank() - 1; axis >= 0; --axis) {
-    spans[axis] = g.WindowAt(axis, position % g.output[axis + 2]);
-    steps[axis] = std::exchange(step, step * g.input[axis + 2]);
-    position /= g.output[axis + 2];
+// Walks the windows of the result's pixels, in order.
+class Windows {
+ public:
+  Windows(const PoolGeometry& g, int64_t position) : g_(g), first_axis_(3 - g.spatial_rank()) {
+    for (int axis = 2; axis >= first_axis_; --axis) {
+      const int own = axis - first_axis_;
+      indices_[axis] = position % g.output[own + 2];
+      spans_[axis] = g.WindowAt(own, indices_[axis]);
+      steps_[axis] = std::exchange(sample_size_, sample_size_ * g.input[own + 2]);
+      position /= g.output[own + 2];
+    }
+    sample_ = position;
   }
-  for (int64_t i = spans[0].begin; i < spans[0].end; ++i) {
-    for (int64_t j = spans[1].begin; j < spans[1].end; ++j) {
-      for (int64_t k = spans[2].begin; k < spans[2].end; ++k) {
-        fold(x + position * step + i * steps[0] + j * steps[1] + k * steps[2]);
+
+  void Advance() {
+    for (int axis = 2; axis >= first_axis_; --axis) {
+      const int own = axis - first_axis_;
+      if (++indices_[axis] == g_.output[own + 2]) indices_[axis] = 0;
+      spans_[axis] = g_.WindowAt(own, indices_[axis]);
+      if (indices_[axis] > 0) return;
+    }
+    ++sample_;
+  }
+
+  // Calls `fold(offset)` for each real pixel of the window.
+  template <typename Fold>
+  void ForEachPixel(Fold fold) const {
+    for (int64_t i = spans_[0].begin; i < spans_[0].end; ++i) {
+      for (int64_t j = spans_[1].begin; j < spans_[1].end; ++j) {
+        const int64_t row = sample_ * sample_size_ + i * steps_[0] + j * steps_[1];
+        for (int64_t k = spans_[2].begin; k < spans_[2].end; ++k) fold(row + k * steps_[2]);
       }
     }
   }
-  return static_cast<double>(spans[0].divisor) * spans[1].divisor * spans[2].divisor;
+
+  double Divisor() const {
+    return static_cast<double>(spans_[0].divisor) * spans_[1].divisor * spans_[2].divisor;
+  }
+
+ private:
+  const PoolGeometry& g_;
+  const int first_axis_;
+  PoolGeometry::Window spans_[3] = {{0, 1, 1}, {0, 1, 1}, {0, 1, 1}};
+  int64_t indices_[3] = {}, steps_[3] = {}, sample_size_ = g_.input[1], sample_;
+};
+
+// Every CPU has a maximum of these, and wider ones would only wait for memory.
+using Bytes = uint8_t __attribute__((vector_size(16)));
+
+// A window's maxima for kCount Units of channels. Flipping an int8's sign bit orders it as a uint8.
+template <typename T, typename Unit, int kCount>
+void KeepLargest(const Windows& window, const T* x, T* out) {
+  constexpr uint8_t kFlip = std::is_signed_v<T> ? 0x80 : 0;
+  Unit maxima[kCount] = {};
+  window.ForEachPixel([&](int64_t offset) {
+    for (int i = 0; i < kCount; ++i) {
+      Unit values;
+      std::memcpy(&values, x + offset + i * sizeof(Unit), sizeof(Unit));
+      values ^= kFlip;
+      const Unit so_far = maxima[i];
+      maxima[i] = so_far > values ? so_far : values;
+    }
+  });
+  for (int i = 0; i < kCount; ++i) {
+    const Unit values = maxima[i] ^ kFlip;
+    std::memcpy(out + i * sizeof(Unit), &values, sizeof(Unit));
+  }
 }
 
 template <typename T>
-void PoolPixels(const PoolGeometry& g, const simd::PixelFolds<T>& folds, const T* x, int64_t begin,
-                int64_t end, DenseTensor& out) {
+void Maxima(const PoolGeometry& g, const T* x, simd::Range positions, T* out) {
+  constexpr int64_t kWidth = sizeof(Bytes);
   const int64_t channels = g.input[1];
-  std::vector<double> sums(g.is_max ? 0 : channels);
-  for (int64_t position = begin; position < end; ++position) {
-    if (g.is_max) {
-      T* maxima = out.data<T>() + position * channels;
-      std::fill_n(maxima, channels, std::numeric_limits<T>::lowest());
-      FoldWindow(g, x, position,
-                 [&](const T* pixel) { folds.keep_larger(pixel, maxima, channels); });
-    } else {
-      std::ranges::fill(sums, 0);
-      const double divisor = FoldWindow(
-          g, x, position, [&](const T* pixel) { folds.add(pixel, sums.data(), channels); });
-      if (divisor > 0) simd::BestLoops().reduction->divide(sums.data(), channels, divisor);
-      StoreDoubles(sums.data(), position * channels, channels, out);
+  Windows window(g, positions.begin);
+  for (int64_t position = positions.begin; position < positions.end; ++position, window.Advance()) {
+    T* const pixel = out + position * channels;
+    int64_t c = 0;
+    for (; c + 4 * kWidth <= channels; c += 4 * kWidth) {
+      KeepLargest<T, Bytes, 4>(window, x + c, pixel + c);
     }
+    for (; c < channels && channels >= kWidth; c += kWidth) {
+      c = std::min(c, channels - kWidth);
+      KeepLargest<T, Bytes, 1>(window, x + c, pixel + c);
+    }
+    for (; c < channels; ++c) KeepLargest<T, uint8_t, 1>(window, x + c, pixel + c);
+  }
+}
+
+template <typename T>
+void PoolPixels(const PoolGeometry& g, const simd::PixelFolds<T>& folds, const T* x,
+                simd::Range positions, DenseTensor& out) {
+  if constexpr (std::is_integral_v<T>) {
+    if (g.is_max) return Maxima(g, x, positions, out.data<T>());
+  }
+  const int64_t channels = g.input[1];
+  std::vector<double> sums(channels);
+  Windows window(g, positions.begin);
+  for (int64_t position = positions.begin; position < positions.end; ++position, window.Advance()) {
+    std::ranges::fill(sums, 0);
+    window.ForEachPixel([&](int64_t offset) { folds.add(x + offset, sums.data(), channels); });
+    const double divisor = window.Divisor();
+    if (divisor > 0) simd::BestLoops().reduction->divide(sums.data(), channels, divisor);
+    StoreDoubles(sums.data(), position * channels, channels, out);
   }
 }
 
@@ -56,11 +123,11 @@ DenseTensor PoolByPixels(const DeviceContext& dev_ctx, const PoolGeometry& g,
   const simd::ReductionLoops& loops = *simd::BestLoops().reduction;
   ParallelFor(pixels, x.numel() / pixels + g.output[1], [&](int64_t begin, int64_t end) {
     if (x.dtype() == DataType::INT8) {
-      PoolPixels(g, loops.int8_pixels, x.data<int8_t>(), begin, end, result);
+      PoolPixels(g, loops.int8_pixels, x.data<int8_t>(), {begin, end}, result);
     } else if (x.dtype() == DataType::UINT8) {
-      PoolPixels(g, loops.uint8_pixels, x.data<uint8_t>(), begin, end, result);
+      PoolPixels(g, loops.uint8_pixels, x.data<uint8_t>(), {begin, end}, result);
     } else {
-      PoolPixels(g, loops.float_pixels, x.data<float>(), begin, end, result);
+      PoolPixels(g, loops.float_pixels, x.data<float>(), {begin, end}, result);
     }
   });
   return result;
