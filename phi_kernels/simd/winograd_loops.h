@@ -17,6 +17,10 @@ struct WinogradLoops {
   };
 
   Scheme f2, f4;
+  // F4 with a filter that is packed as its taps, and transformed as it is used. It works on groups
+  // of tiles, and takes only whole groups of input channels.
+  Scheme f4_from_taps;
+  static constexpr int kTileGroup = 4, kChannelGroup = 32;
 };
 
 }  // namespace phi::simd

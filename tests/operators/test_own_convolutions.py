@@ -62,6 +62,10 @@ def test_the_error_bound(normal, threads, algorithm, batch, channels, outputs, h
         ((2, 24, 31, 30), (40, 24, 1, 1), dict(strides=2)),
         ((1, 20, 19, 23), (24, 20, 3, 5), dict(paddings=[0, 2, 1, 0], dilations=[2, 1])),
         ((1, 4100, 3, 3), (2, 4100, 2, 2), dict(paddings=1)),
+        ((1, 1400, 5, 4), (128, 1400, 3, 3), dict(strides=2, paddings=[2, 1], dilations=[2, 1])),
+        ((2, 2100, 1, 9), (64, 2100, 1, 3), dict(paddings=[0, 1])),
+        ((1, 300, 1, 30), (64, 300, 1, 14), dict(paddings=[0, 9], dilations=[1, 2])),
+        ((2, 40, 83, 85), (40, 1, 3, 3), dict(groups=40, paddings=1, strides=2)),
         ((2, 75, 17, 21), (75, 1, 3, 3), dict(groups=75, paddings=1)),
         ((1, 48, 20, 23), (48, 1, 5, 5), dict(groups=48, paddings=2, strides=[1, 2])),
     ],
@@ -71,6 +75,68 @@ def test_direct_shapes(normal, threads, image, weights, attrs):
     attrs = dict(attrs, Bias=normal(len(w)), fuse_activation="hard_swish")
     result = phi.conv2d(x, w, conv_algorithm="direct", **attrs)
     np.testing.assert_allclose(result, exact(phi.conv2d, x, w, **attrs), rtol=0, atol=2e-5)
+
+
+@pytest.mark.parametrize(("height", "width"), [(7, 7), (2, 3), (4, 9), (5, 1), (13, 14)])
+def test_a_large_filter_on_few_tiles(normal, set_threads, height, width):
+    x, w = normal(1, 512, height, width), normal(530, 512, 3, 3) / np.float32(68)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x[0], 1)[1:-1], (3, 3), (1, 2))
+    residual = normal(1, 530, height, width)
+    expected = np.tensordot(w.astype("d"), windows, ((1, 2, 3), (0, 3, 4))) + residual
+    for count, weights in ((1, w), (3, phi.constant(w))):
+        set_threads(count)
+        call = dict(paddings=1, ResidualData=residual, conv_algorithm="winograd4")
+        assert "directly" not in str(phi.explain(phi.conv2d, x, weights, **call))
+        result = phi.conv2d(x, weights, **call)
+        np.testing.assert_allclose(result, expected, rtol=0, atol=BOUNDS["winograd4"])
+
+
+@pytest.mark.parametrize("spike", [1e7, 3e38, np.inf])
+def test_a_large_filter_on_few_tiles_keeps_each_error_to_its_own_products(normal, spike):
+    x, w = abs(normal(1, 512, 7, 7)), abs(normal(512, 512, 3, 3)) / np.float32(68)
+    x[0, :, 4:, 4:], x[0, 5, 2, 1] = 0, spike
+    result = phi.conv2d(x, phi.constant(w), paddings=1)
+    np.testing.assert_allclose(result, exact(phi.conv2d, x, w, paddings=1), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("taps", "attrs"),
+    [
+        (3, dict(paddings=1)),
+        (5, dict(paddings=[2, 0], strides=2)),
+        (3, dict(paddings=9, dilations=9)),
+        (31, dict(paddings=15)),
+        (9, dict(paddings=[8, 0])),
+        (12, dict(paddings=[3, 4000])),
+    ],
+)
+def test_threads_share_one_depthwise_row(normal, threads, taps, attrs):
+    x, w = normal(1, 70, 2001), normal(70, 1, taps) / taps
+    attrs = dict(attrs, groups=70)
+    attrs["ResidualData"] = normal(*phi.conv1d(x, w, **attrs).shape)
+    assert "our depthwise" in str(phi.explain(phi.conv1d, x, w, **attrs))
+    expected = exact(phi.conv1d, x, w, **attrs)
+    np.testing.assert_allclose(phi.conv1d(x, w, **attrs), expected, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize(
+    ("outputs", "taps", "stride", "before", "after", "added"),
+    [(32, 8, 4, 2, 2, 0), (5, 16, 8, 4, 4, 0), (1, 6, 2, 3, 0, 1), (70, 3, 3, 0, 1, 2)],
+)
+def test_a_transposed_row(normal, threads, batch, outputs, taps, stride, before, after, added):
+    op = phi.conv2d_transpose
+    x, w = normal(batch, 20, 1, 150), normal(20, outputs, 1, taps) / 6
+    plain = dict(strides=[1, stride], paddings=[0, 0, before, after], output_padding=[0, added])
+    fused = dict(plain, Bias=normal(outputs), fuse_activation="leaky_relu", fuse_alpha=0.1)
+    with_residual = dict(fused, ResidualData=normal(*op(x, w, **plain).shape))
+    for attrs, weights in ((plain, w), (fused, phi.constant(w)), (with_residual, w)):
+        assert "sub-pixel" in str(phi.explain(op, x, weights, **attrs))
+        expected = exact(op, x, w, **attrs)
+        np.testing.assert_allclose(op(x, weights, **attrs), expected, rtol=0, atol=1e-5)
+    for array in (x, w):
+        array[0, 0, 0, -1] = np.inf
+        np.testing.assert_allclose(op(x, w, **plain), exact(op, x, w, **plain), rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize("outputs", [1, 7, 8, 15, 16, 17, 24, 33, 48, 49, 64, 65, 100])

@@ -57,17 +57,13 @@ double ForwardCost(const ConvGeometry& g, bool keeps_filter) {
   return CostOfWeights(Taps(g), Pixels(g), keeps_filter);
 }
 
-// Threads share a depthwise convolution by rows, so one long row would leave them idle.
-double OwnForwardCost(const ConvGeometry& g, bool keeps_filter) {
-  const bool is_one_long_row =
-      g.groups > 1 && g.output[0] * g.output[2] == 1 && product(g.output) > 1 << 20;
-  return ForwardCost(g, keeps_filter) * (is_one_long_row ? 2 : 1);
-}
-
 // The transforms add a quarter, and more than is saved if there are few channels to share them.
 template <int kTile>
 double WinogradCost(const ConvGeometry& g, bool keeps_filter) {
   if (std::min(g.input[1], g.output[1]) < 16) return INFINITY;
+  if (kTile == 4 && TransformsTapsLate(g)) {
+    return 1.25 * CostOfWeights(9, 5 * TileCount(g, kTile), keeps_filter);
+  }
   return 1.25 * CostOfWeights((kTile + 2) * (kTile + 2), TileCount(g, kTile), keeps_filter);
 }
 
@@ -96,7 +92,7 @@ bool FitsWinogradGradient(const ConvGeometry& g) {
 }
 
 template <auto kBlock>
-Result RunForward(const Operands& o) {
+Result RunWithEpilogue(const Operands& o) {
   return kBlock(o.dev_ctx, o.g, o.a, o.b, o.epilogue);
 }
 
@@ -110,16 +106,24 @@ Result RunGradient(const Operands& o) {
   return kBlock(o.dev_ctx, o.g, o.a, o.b);
 }
 
+template <auto kBlock>
+Result RunWithEpilogueAfter(const Operands& o) {
+  const Result result = RunGradient<kBlock>(o);
+  return result ? Result(ApplyEpilogue(o.dev_ctx, *result, o.epilogue)) : result;
+}
+
 // Of equal costs the first wins. oneDNN's kernels are direct too, but compile code for each shape.
 constexpr Candidate kCandidates[] = {
-    {kForward, "direct", FitsDirect, OwnForwardCost, RunForward<ConvolveDirectly>},
-    {kForward, kOneDNN, TakesAll, ForwardCost, RunForward<ConvForward<OneDNNContext>>},
+    {kForward, "direct", FitsDirect, ForwardCost, RunWithEpilogue<ConvolveDirectly>},
+    {kForward, kOneDNN, TakesAll, ForwardCost, RunWithEpilogue<ConvForward<OneDNNContext>>},
     {kForward, "winograd2", FitsWinograd, WinogradCost<2>, RunWinograd<2>},
     {kForward, "winograd4", FitsWinograd, WinogradCost<4>, RunWinograd<4>},
 
+    {kInputGrad, "direct", FitsPhases, GradientCost, RunWithEpilogue<TransposeByPhases>},
     {kInputGrad, "direct", FitsDirectGradient<kInputGrad>, GradientCost,
-     RunGradient<InputGradDirectly>},
-    {kInputGrad, kOneDNN, TakesAll, GradientCost, RunGradient<ConvInputGrad<OneDNNContext>>},
+     RunWithEpilogueAfter<InputGradDirectly>},
+    {kInputGrad, kOneDNN, TakesAll, GradientCost,
+     RunWithEpilogueAfter<ConvInputGrad<OneDNNContext>>},
 
     {kFilterGrad, "direct", FitsDirectGradient<kFilterGrad>, GradientCost,
      RunGradient<FilterGradDirectly>},
@@ -256,11 +260,12 @@ DenseTensor Forward(const OneDNNContext& dev_ctx, const ConvGeometry& g, const D
 }
 
 DenseTensor InputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
-                      const DenseTensor& filter, const DenseTensor& out_grad) {
+                      const DenseTensor& filter, const DenseTensor& out_grad,
+                      const Epilogue& epilogue) {
   if (const auto reversed = Reversed(g)) {
-    return Forward(dev_ctx, *reversed, out_grad, TurnedRound(filter, *reversed), {});
+    return Forward(dev_ctx, *reversed, out_grad, TurnedRound(filter, *reversed), epilogue);
   }
-  return Run(kInputGrad, {dev_ctx, g, filter, out_grad, {}}, IsKept(filter),
+  return Run(kInputGrad, {dev_ctx, g, filter, out_grad, epilogue}, IsKept(filter),
              NameIn(dev_ctx.extras()));
 }
 

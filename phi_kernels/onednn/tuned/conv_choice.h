@@ -9,9 +9,10 @@ namespace phi::simd {
 // Over one or two spatial axes.
 DenseTensor Forward(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
                     const DenseTensor& filter, const Epilogue& epilogue);
-// Over two.
+// Over two. A transposed convolution is the input's gradient, with an epilogue.
 DenseTensor InputGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
-                      const DenseTensor& filter, const DenseTensor& out_grad);
+                      const DenseTensor& filter, const DenseTensor& out_grad,
+                      const Epilogue& epilogue);
 DenseTensor FilterGrad(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                        const DenseTensor& input, const DenseTensor& out_grad);
 

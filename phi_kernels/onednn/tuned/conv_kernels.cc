@@ -6,6 +6,13 @@
 #include "onednn/tuned/priority.h"
 #include "phi/ops/conv2d_grad.h"
 
+template <>
+phi::DenseTensor phi::ConvTransposed<phi::OneDNNContext, phi::simd::InputGrad>(
+    const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& x,
+    const DenseTensor& filter, const Epilogue& epilogue) {
+  return simd::InputGrad(dev_ctx, g, filter, x, epilogue);
+}
+
 namespace phi::simd {
 namespace {
 
@@ -19,7 +26,7 @@ struct BothGradients {
     const DenseTensor x = g.format.ToChannelsFirst(args.input);
     const DenseTensor dy =
         InOrder(dev_ctx, g.format.ToChannelsFirst(args.out_grad), ChannelsLastOrder(4));
-    if (input_grad) *input_grad = g.format.ToCall(InputGrad(dev_ctx, g, args.filter, dy));
+    if (input_grad) *input_grad = g.format.ToCall(InputGrad(dev_ctx, g, args.filter, dy, {}));
     if (filter_grad) *filter_grad = FilterGrad(dev_ctx, g, x, dy);
   }
 };

@@ -108,18 +108,20 @@ FilterView ViewOf(const DenseTensor& filter) {
           strides[0],   strides[1], strides[2], strides[3]};
 }
 
+DenseTensor DirectPanels(const OneDNNContext& dev_ctx, const FilterView& filter) {
+  const ConvLoops& loops = LoopsFor(filter.outputs);
+  return Panels(dev_ctx, filter, filter.height * filter.width * filter.inputs * loops.panel_width,
+                loops.pack_direct);
+}
+
 DenseTensor PackedDirect(const OneDNNContext& dev_ctx, const DenseTensor& filter) {
-  return Packed(dev_ctx, filter, 1, [&] {
-    const FilterView view = ViewOf(filter);
-    const ConvLoops& loops = LoopsFor(view.outputs);
-    return Panels(dev_ctx, view, view.height * view.width * view.inputs * loops.panel_width,
-                  loops.pack_direct);
-  });
+  return Packed(dev_ctx, filter, 1, [&] { return DirectPanels(dev_ctx, ViewOf(filter)); });
 }
 
 DenseTensor PackedWinograd(const OneDNNContext& dev_ctx, const DenseTensor& filter,
                            const WinogradLoops::Scheme& loops) {
-  return Packed(dev_ctx, filter, loops.tile, [&] {
+  // No two schemes have panels of the same size.
+  return Packed(dev_ctx, filter, loops.panel_size(1), [&] {
     const FilterView view = ViewOf(filter);
     for (int64_t output = 0; output < view.outputs; ++output) {
       if (HasWholeWeights(view, output)) return Floats(dev_ctx, 0);

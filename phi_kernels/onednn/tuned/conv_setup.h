@@ -47,8 +47,15 @@ void NoteAlgorithm(const OneDNNContext& dev_ctx, std::string_view name, const Co
 // The direct algorithm without groups, on all threads, once `conv` has its memory.
 void RunDirect(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
                const DenseTensor& filter);
+// The same once it has its packed filter too.
+void RunPacked(const Convolution& conv, int64_t batch);
+void RunDepthwise(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
+                  const DenseTensor& filter);
 
 FilterView ViewOf(const DenseTensor& filter);
+
+// The filter as the direct algorithm reads it.
+DenseTensor DirectPanels(const OneDNNContext& dev_ctx, const FilterView& filter);
 
 // A constant keeps these forms, which serve every image.
 DenseTensor PackedDirect(const OneDNNContext& dev_ctx, const DenseTensor& filter);

@@ -21,6 +21,8 @@ inline int64_t TileCount(const ConvGeometry& g, int64_t side) {
 // Whether the direct and the Winograd algorithms can compute `g` on this CPU.
 bool FitsDirect(const ConvGeometry& g);
 bool FitsWinograd(const ConvGeometry& g);
+// Whether F(4x4) keeps the filter as its 9 taps, and transforms them as it goes.
+bool TransformsTapsLate(const ConvGeometry& g);
 
 DenseTensor ConvolveDirectly(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                              const DenseTensor& input, const DenseTensor& filter,
@@ -38,6 +40,13 @@ std::optional<DenseTensor> InputGradDirectly(const OneDNNContext& dev_ctx, const
 std::optional<DenseTensor> FilterGradDirectly(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                                               const DenseTensor& input,
                                               const DenseTensor& out_grad);
+
+// The input's gradient for a strided convolution along one row, followed by `epilogue`. Nothing if
+// a weight is not finite.
+bool FitsPhases(const ConvGeometry& g);
+std::optional<DenseTensor> TransposeByPhases(const OneDNNContext& dev_ctx, const ConvGeometry& g,
+                                             const DenseTensor& filter, const DenseTensor& x,
+                                             const Epilogue& epilogue);
 
 // By F(4x4, 3x3), of channels-last images. Nothing if it cannot keep the accuracy.
 std::optional<DenseTensor> FilterGradByWinograd(const OneDNNContext& dev_ctx, const ConvGeometry& g,

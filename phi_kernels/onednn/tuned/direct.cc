@@ -7,8 +7,6 @@
 // The filter is packed in panels of a few vectors of output channels. The innermost loop keeps the
 // sums of kRows pixels by one panel in registers, and applies the epilogue before it stores them.
 // The packed filter does not depend on the image, so a constant is packed once for all sizes.
-//
-// A depthwise convolution has no sum over channels. Its vectors run along them instead.
 #include <cstring>
 
 #include "onednn/backend.h"
@@ -50,16 +48,6 @@ DenseTensor WithPadding(const OneDNNContext& dev_ctx, const ConvGeometry& g,
   return padded;
 }
 
-void RunDepthwise(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
-                  const DenseTensor& filter) {
-  const DenseTensor packed = PackedDepthwise(dev_ctx, filter);
-  conv.packed_filter = Data(packed);
-  ParallelFor(batch * conv.result_height, conv.result_width * filter.numel() / 4,
-              [&conv](int64_t begin, int64_t end) {
-                LoopsFor(conv.channels).run_depthwise(conv, {begin, end});
-              });
-}
-
 // With few channels one tap is too short a sum, and the loops join a filter's row into one only
 // away from the border. If the image has to be copied anyway, it may as well lose its border.
 bool WritesPadding(const ConvGeometry& g, const DenseTensor& input) {
@@ -73,10 +61,14 @@ bool WritesPadding(const ConvGeometry& g, const DenseTensor& input) {
 
 void RunDirect(const OneDNNContext& dev_ctx, Convolution conv, int64_t batch,
                const DenseTensor& filter) {
-  const ConvLoops& loops = LoopsFor(conv.result_channels);
-  const int64_t taps = conv.filter_height * conv.filter_width;
   const DenseTensor packed = PackedDirect(dev_ctx, filter);
   conv.packed_filter = Data(packed);
+  RunPacked(conv, batch);
+}
+
+void RunPacked(const Convolution& conv, int64_t batch) {
+  const ConvLoops& loops = LoopsFor(conv.result_channels);
+  const int64_t taps = conv.filter_height * conv.filter_width;
   const int64_t pixels = batch * conv.result_height * conv.result_width;
   const int64_t panels = CeilDiv(conv.result_channels, loops.panel_width);
   const int64_t panel_cost = taps * conv.channels * 2;

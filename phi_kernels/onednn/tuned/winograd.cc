@@ -3,7 +3,8 @@
 // For a tile of m x m results that takes (m + 2)^2 multiplications where the direct algorithm takes
 // 9 m^2: 36 instead of 144 for m = 4.
 //
-//   1. The filter is transformed to (m + 2)^2 matrices [channels, output channels], once.
+//   1. The filter is transformed to (m + 2)^2 matrices [channels, output channels]: once, or as it
+//      is used if it is large and the tiles are few.
 //   2. Each tile of (m + 2)^2 pixels, which overlaps its neighbours by 2, is transformed.
 //   3. For each point, one matrix product sums over the channels, for a block of tiles.
 //   4. The sums are transformed back into m x m results.
@@ -45,7 +46,9 @@ void RunDirectOnTiles(const OneDNNContext& dev_ctx, Convolution conv, const Dens
 void RunWinograd(const OneDNNContext& dev_ctx, int tile, const ConvGeometry& g, Convolution conv,
                  const DenseTensor& filter) {
   const ConvLoops& all = LoopsFor(conv.result_channels);
-  const WinogradLoops::Scheme& loops = tile == 4 ? all.winograd->f4 : all.winograd->f2;
+  const WinogradLoops::Scheme& loops = tile == 2               ? all.winograd->f2
+                                       : TransformsTapsLate(g) ? all.winograd->f4_from_taps
+                                                               : all.winograd->f4;
   const int64_t tiles = TileCount(g, loops.tile);
   const DenseTensor packed = PackedWinograd(dev_ctx, filter, loops);
   Trace* const trace = dev_ctx.trace();
@@ -98,6 +101,14 @@ bool FitsWinograd(const ConvGeometry& g) {
   const DDim ones{1, 1};
   return g.strides == ones && g.groups == 1 && g.filter[2] == 3 && g.filter[3] == 3 &&
          g.dilations == ones && FitsDirect(g);
+}
+
+bool TransformsTapsLate(const ConvGeometry& g) {
+  // It adds a quarter to the multiplications, and pays while the points would come from memory
+  // more slowly than they are used. Wide vectors use them twice as fast.
+  const bool is_wide = BestIsa() == Isa::kAvx512;
+  return g.input[1] % WinogradLoops::kChannelGroup == 0 && TileCount(g, 4) <= (is_wide ? 16 : 4) &&
+         g.input[1] * g.output[1] >= (is_wide ? 256 * 256 : 512 * 512);
 }
 
 DenseTensor ConvolveByWinograd(const OneDNNContext& dev_ctx, int tile, const ConvGeometry& g,

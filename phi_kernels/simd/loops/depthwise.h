@@ -107,32 +107,43 @@ void AnyDepthwise(const Convolution& conv, Range result_rows) {
   }
 }
 
+// Prefetching costs more than it gains while the image fits the second-level cache.
+PHI_INLINE bool IsLarge(const Convolution& conv) {
+  return conv.row_mask < 0 && conv.height * conv.width * conv.channels > 1 << 18;
+}
+
+// Where the pixels lie that are needed next.
+enum Prefetching { kBelow, kToTheRight };
+
 // The usual filters. Each value is loaded once for all the kCount neighbouring results that use it.
-template <int kTaps, int kStride, int kCount>
+// It goes down one narrow strip of the result after the other, so that the rows that neighbouring
+// results share stay in the L1 cache.
+template <int kTaps, int kStride, int kCount, Prefetching kPrefetching = kBelow>
 void SlidingDepthwise(const Convolution& given, Range result_rows) {
   constexpr int kColumns = (kCount - 1) * kStride + kTaps, kMargin = kTaps / 2;
   const Convolution conv = given;  // A copy, which no store can be taken to change.
   const int64_t channels = conv.channels, row_size = conv.width * channels;
-  // Prefetching costs more than it gains while the image fits the second-level cache.
-  const bool is_large = conv.row_mask < 0 && conv.height * row_size > 1 << 18;
-  // Going down a narrow strip, the rows that neighbouring results share stay in the L1 cache.
+  const bool is_large = IsLarge(conv);
+  const int64_t first_sample = result_rows.begin / conv.result_height,
+                first_y = result_rows.begin % conv.result_height;
   for (int64_t x = 0; x < conv.result_width; x += kCount) {
     x = Min(x, conv.result_width - kCount);
     const int64_t left = x * kStride - conv.pad_left;
-    int64_t sample = result_rows.begin / conv.result_height,
-            y = result_rows.begin % conv.result_height;
+    int64_t sample = first_sample, y = first_y;
     for (int64_t index = result_rows.begin; index < result_rows.end; ++index, ++y) {
       if (y == conv.result_height) y = 0, ++sample;
       const int64_t top = y * conv.stride_y - conv.pad_top, image_row = sample * conv.height + top;
       const Range rows = Inside(top, conv.filter_height, 1, conv.height);
       const int64_t offset = (index * conv.result_width + x) * channels;
       int64_t next_image = (image_row + conv.filter_height) * row_size + left * channels;
+      if (kPrefetching == kToTheRight) next_image += kColumns * channels + 512 - 2 * row_size;
       int64_t image_after = next_image + row_size;
       for (int64_t channel = 0; channel < channels; channel += kLanes) {
         channel = Min(channel, channels - kLanes);
         if (is_large) {
-          PrefetchRun<kColumns * kLanes>(conv.image, next_image);
-          if (conv.stride_y > 1) PrefetchRun<kColumns * kLanes>(conv.image, image_after);
+          constexpr int kSize = (kPrefetching == kBelow ? kColumns : kCount * kStride) * kLanes;
+          PrefetchRun<kSize>(conv.image, next_image);
+          if (conv.stride_y > 1) PrefetchRun<kSize>(conv.image, image_after);
         }
         Vector sums[kCount][1] = {};
         for (int64_t row = rows.begin; row < rows.end; ++row) {
@@ -159,6 +170,13 @@ void SlidingDepthwise(const Convolution& given, Range result_rows) {
 
 template <int kTaps>
 void RunSliding(const Convolution& conv, Range rows) {
+  // At stride 2 few rows are shared, and memory sets the pace. It is fastest when read in order.
+  if (kTaps == 3 && conv.stride_x == 2 && conv.stride_y == 2 && IsLarge(conv)) {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      SlidingDepthwise<3, 2, 4, kToTheRight>(conv, {row, row + 1});
+    }
+    return;
+  }
   const int64_t width = conv.result_width;
   const bool by_eight = width >= 8 && (width + 7) / 8 * 8 <= (width + 6) / 7 * 7;
   if (conv.stride_x == 1)

@@ -21,10 +21,11 @@ void PackDirect(const FilterView& given, Range panels, float* packed) {
   const int64_t taps = filter.height * filter.width;
   for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
     float* to = packed + panel * taps * filter.inputs * kPanelWidth;
+    // Gaps in a partial panel would leave some of the cache's sets unused.
     const int width = UsedVectors(panel, filter.outputs) * kLanes;
     for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t row = tap / filter.width, column = tap % filter.width;
-      for (int64_t input = 0; input < filter.inputs; ++input, to += kPanelWidth) {
+      for (int64_t input = 0; input < filter.inputs; ++input, to += width) {
         for (int j = 0; j < width; j += kLanes) {
           Store(to + j, GatherWeights(filter, panel * kPanelWidth + j, input, row, column));
         }
@@ -49,8 +50,8 @@ struct DirectBlock {
   static void Run(const Convolution& conv, const PixelGroup& group, Range panels,
                   Lookahead& ahead) {
     const int64_t channels = conv.result_channels, offset = group.first_pixel * channels;
-    const int64_t tap_size = group.depth * kPanelWidth;
-    const float* weights = conv.packed_filter + panels.begin * group.taps * tap_size;
+    const float* weights =
+        conv.packed_filter + panels.begin * group.taps * group.depth * kPanelWidth;
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const int64_t channel = panel * kPanelWidth;
       FetchBlock<kHeight, kWidth>(conv.result, offset + channel, channels);
@@ -63,8 +64,8 @@ struct DirectBlock {
         PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
           rows[i] = group.rows[tap * group.row_step][i] + group.offsets[tap];
         }
-        Accumulate(sums, rows, weights, group.depth, ahead);
-        weights += tap_size;
+        Accumulate<kWidth * kLanes>(sums, rows, weights, group.depth, ahead);
+        weights += group.depth * kWidth * kLanes;
       } while (++tap < group.taps);
       StorePanel(conv, sums, offset, channel, channels);
     }
@@ -95,7 +96,7 @@ class ImageLookahead {
   int64_t step_ = 0;
 };
 
-void RunDirect(const Convolution& given, Range pixels, Range panels) {
+void RunDirect(const Convolution& given, Range pixels, Range panels, bool more_weights_follow) {
   const Convolution conv = given;  // A copy, which no store can be taken to change.
   const Taps taps(conv);
   PixelGroup group;
@@ -116,7 +117,7 @@ void RunDirect(const Convolution& given, Range pixels, Range panels) {
       const int height = GroupHeight(pixels.end - group.first_pixel, left);
       taps.Point(conv, at, height, group);
       // After the last chunk comes the next block of the image, if this one is in the cache by now.
-      if (last == panels.end)
+      if (last == panels.end && !more_weights_follow)
         ahead = image_ahead.From(group.first_pixel + (first == panels.begin ? 0 : count));
       const auto& blocks = EverySize<DirectBlock>::kRun;
       if (first < whole) blocks[kPanelVectors - 1][height - 1](given, group, {first, whole}, ahead);

@@ -22,7 +22,7 @@ struct Lookahead {
   int64_t step;
 };
 
-template <int kHeight, int kWidth>
+template <int kStride = kPanelWidth, int kHeight, int kWidth>
 PHI_INLINE void Accumulate(Vector (&sums)[kHeight][kWidth], const float* const* rows,
                            const float* panel, int64_t depth, Lookahead& ahead) {
   const float* from[kHeight];
@@ -30,7 +30,7 @@ PHI_INLINE void Accumulate(Vector (&sums)[kHeight][kWidth], const float* const* 
   uintptr_t address = ahead.address;
   const int64_t step = ahead.step;
 #pragma GCC unroll 2
-  for (int64_t k = 0; k < depth; ++k, panel += kPanelWidth, address += step) {
+  for (int64_t k = 0; k < depth; ++k, panel += kStride, address += step) {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
     // A wide panel takes several cache lines a step.
     if (kWidth * kLanes > 32)

@@ -49,7 +49,8 @@ class Taps {
         last_left_(conv.width - 1 - (conv.filter_width - 1) * conv.dilation_x),
         run_(conv.dilation_x == 1 ? conv.filter_width : 1),
         is_pointwise_(conv.filter_height * conv.filter_width * conv.stride_x * conv.stride_y == 1 &&
-                      conv.result_height == conv.height && conv.result_width == conv.width) {
+                      conv.result_height == conv.height && conv.result_width == conv.width &&
+                      conv.pad_top == 0 && conv.pad_left == 0) {
     for (int64_t row = 0; row < conv.filter_height; ++row) {
       for (int64_t column = 0; column < conv.filter_width; column += run_) {
         offsets_[runs_++] = OffsetOf(conv, row, column);

@@ -82,7 +82,8 @@ def _geometry(axes: Sequence[_Axis]) -> dict[str, list[int]]:
 
 
 def _with_height(x: Operand) -> Operand:
-    return x.replace_axis(2, 1, x.shape[2])
+    """Unlike a reshape, this leaves a channels-last signal as it is in memory."""
+    return x.apply("unsqueeze", [2])
 
 
 _FLAT_AXIS = _Axis(size=1, kernel=1, stride=1, dilation=1, before=0, after=0)
@@ -155,7 +156,7 @@ def conv_transpose(
         groups=group,
         **({"Bias": bias} if bias else {}),
     )
-    return y.replace_axis(2) if is_flat else y
+    return y.apply("squeeze", [2]) if is_flat else y
 
 
 def _conv_transpose_as_conv(
@@ -237,7 +238,7 @@ def _pool(
     )
     for index, axis in enumerate(axes, start=2):
         y = y.slice(index, 0, axis.count(ceil_mode))
-    return y.replace_axis(2) if is_flat else y
+    return y.apply("squeeze", [2]) if is_flat else y
 
 
 def window_taps(count: int, kernel: int, stride: int, dilation: int) -> NDArray[np.int64]:
