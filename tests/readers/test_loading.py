@@ -115,6 +115,19 @@ def test_packed_weights_leave_memory(dense, saved):
     assert sum(spilled_kilobytes()[at] for at in ours) >= 3 * 4 * SIDE**2 // 1024
 
 
+def test_float16_weights_stay_that_narrow(onnx_model, saved, normal):
+    x, w = normal(3, 2 * SIDE).astype("e"), (normal(2 * SIDE, 2 * SIDE) / 32).astype("e")
+    notes = phi.explain(phi.matmul, x, phi.constant(w)).notes
+    if "by float16 weights" not in "".join(notes) or _native.spill_array(x) is None:
+        pytest.skip("nothing packs weights here, or the temporary folder is in memory")
+    others = spilled_kilobytes()
+    node = helper.make_node("MatMul", ["x", "w"], ["y"])
+    program = phi.load(saved(onnx_model([node], {"x": x}, {"w": w})))
+    np.testing.assert_array_equal(program.run({"x": x})["y"], phi.matmul(x, phi.constant(w)))
+    # The stored weights, and the widened ones.
+    assert [size for at, size in spilled_kilobytes().items() if at not in others] == [0, 0]
+
+
 @pytest.mark.parametrize("code", DTYPES)
 def test_tensors_stored_as_lists_of_numbers(onnx_model, code):
     want = np.array([0, 1, -3, 100]).astype(helper.tensor_dtype_to_np_dtype(code))

@@ -1,7 +1,8 @@
-"""MatMulNBits, and products whose weights are dequantized or transposed constants."""
+"""MatMulNBits, and products whose weights are dequantized constants."""
 
 import pickle
 
+import ml_dtypes
 import numpy as np
 import pytest
 from onnx import helper
@@ -88,7 +89,12 @@ def test_a_bad_matmul_nbits(nbits, form, message):
 @pytest.mark.parametrize("scales", ["tensor", "columns", "blocks", "rows"])
 @pytest.mark.parametrize(
     ("dtype", "low", "high", "has_zeros"),
-    [("i1", -128, 127, False), ("u1", 0, 255, True), ("i1", -8, 7, True), ("u1", 200, 203, False)],
+    [
+        ("i1", -128, 127, False),
+        ("u1", 0, 255, True),
+        (ml_dtypes.int4, -8, 7, True),
+        ("u1", 200, 203, False),
+    ],
 )
 def test_dequantized_weights_stay_narrow(
     onnx_model, normal, product, scales, dtype, low, high, has_zeros
@@ -96,11 +102,14 @@ def test_dequantized_weights_stay_narrow(
     rng = np.random.default_rng(0)
     shape = {"tensor": (), "columns": (N,), "blocks": (6, N), "rows": (K,)}[scales]
     q, zero = (rng.integers(low, high + 1, each).astype(dtype) for each in ((K, N), shape))
-    scale, zero = rng.uniform(0.001, 0.01, shape).astype("f"), zero * has_zeros
+    scale, zero = (
+        rng.uniform(0.001, 0.01, shape).astype("f"),
+        zero if has_zeros else np.zeros_like(zero),
+    )
     spread = {"blocks": lambda p: p.repeat(16, 0)[:K], "rows": lambda p: p[:, None]}
     spread = spread.get(scales, np.asarray)
     x, bias = normal(3, K), normal(N)
-    want = np.maximum(x @ ((q.astype("d") - spread(zero)) * spread(scale)) + bias, 0)
+    want = np.maximum(x @ ((q.astype("d") - spread(zero.astype("d"))) * spread(scale)) + bias, 0)
 
     constants = {"q": q, "scale": scale} | ({"zero": np.asarray(zero)} if has_zeros else {})
     axis = int(scales == "columns")
@@ -147,15 +156,3 @@ def test_quantized_weights_can_be_overridden(onnx_model, normal):
     model = onnx_model(nodes, {"x": x, "q": q}, {"q": q, "scale": np.array(1, "f")})
     (got,) = phi.InferenceSession(model.SerializeToString()).run(None, {"x": x, "q": 3 * q})
     np.testing.assert_allclose(got, 3 * x @ q, rtol=0, atol=1e-4)
-
-
-def test_a_tied_embedding_is_held_once(onnx_model, normal):
-    table, x = normal(1100, 64), np.array([[5, 1099]])
-    nodes = [
-        helper.make_node("Gather", ["table", "x"], ["rows"]),
-        helper.make_node("Transpose", ["table"], ["turned"], perm=[1, 0]),
-        helper.make_node("MatMul", ["rows", "turned"], ["y"]),
-    ]
-    program = phi.load(onnx_model(nodes, {"x": x}, {"table": table}))
-    np.testing.assert_allclose(program.run({"x": x})["y"], table[x] @ table.T, rtol=0, atol=1e-4)
-    assert "2 operators" in repr(program)  # A Transpose would be folded into a copy.

@@ -1,6 +1,7 @@
 #include "impl/host/conversions.h"
 
 #include "impl/host/simd.h"
+#include "phi/core/spill.h"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -102,11 +103,19 @@ DenseTensor Converted(const DeviceContext& dev_ctx, const DenseTensor& x, DataTy
     const DenseTensor from = x.opaque_layout() || !x.is_dense() ? dev_ctx.ToRowMajor(x) : x;
     // The call's own allocator may be an arena, which a kept form would outlive.
     Allocator& allocator = kept ? HostAllocator() : dev_ctx.allocator();
-    const auto storage = allocator.Allocate(x.numel() * SizeOf(dtype));
-    DenseTensor to({dtype, x.dims()}, storage, storage->data(),
-                   DenseStrides(x.dims(), from.AxisOrder()));
+    const size_t bytes = x.numel() * SizeOf(dtype);
+    const auto in = [&](const std::shared_ptr<Storage>& storage) {
+      return DenseTensor({dtype, x.dims()}, storage, storage->data(),
+                         DenseStrides(x.dims(), from.AxisOrder()));
+    };
+    DenseTensor to = in(allocator.Allocate(bytes));
     convert(from, to);
-    if (kept) storage->Freeze();
+    if (!kept) return to;
+    // A widened weight is likely to be packed in 16 bits again, and can then leave memory too.
+    if (dtype == DataType::FLOAT32 && SizeOf(x.dtype()) == 2 && Evict(x.raw_data())) {
+      if (const auto spilled = Spill(to.raw_data(), bytes)) to = in(spilled);
+    }
+    to.storage()->Freeze();
     return to;
   };
   if (!kept) return make();

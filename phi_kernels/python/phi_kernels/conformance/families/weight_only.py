@@ -17,7 +17,7 @@ def _cases(draw: Draw) -> Arguments:
     rows = draw.pick(([1], [], [draw.size()], [draw.batch(), 7], [205]))
     row_bytes, blocks = -(-depth * bits // 8) + draw.pick((0, 3)), -(-depth // block_size)
     step = 2.0**-bits * max(depth, 1) ** -0.5
-    call = {
+    call: Arguments = {
         "x": draw.tensor([*rows, depth]),
         "weight": draw.tensor([columns, row_bytes], 0, 255, dtype="uint8"),
         "scale": draw.tensor([columns, blocks], scale=step),

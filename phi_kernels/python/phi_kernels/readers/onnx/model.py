@@ -19,11 +19,11 @@ from phi_kernels.readers.onnx import (
 )
 from phi_kernels.readers.onnx.bodies import Translator
 from phi_kernels.readers.onnx.declarations import spec_of
+from phi_kernels.readers.onnx.dequantized_weights import keep_narrow
 from phi_kernels.readers.onnx.functions import Functions, Scope, opset_of
 from phi_kernels.readers.onnx.nodes import nodes_of
 from phi_kernels.readers.onnx.outline import outline
 from phi_kernels.readers.onnx.schemas import NEWEST_OPSET
-from phi_kernels.readers.onnx.stored_weights import keep_as_stored
 from phi_kernels.readers.onnx.tensors import StoredTensors
 from phi_kernels.readers.reading import Reading, opened, with_text_names
 
@@ -85,7 +85,7 @@ def _translate(model: onnx.ModelProto, file: Path | None, stream: IO[bytes] | No
 
     listed = model.graph.input if model.ir_version >= _FIRST_IR_WITH_OVERRIDES else ()
     if not unsupported:
-        keep_as_stored(body, {each.name for each in listed}, stream)
+        keep_narrow(body, {each.name for each in listed}, stream)
 
     stored = {tensor.name for tensor in model.graph.initializer}
     graph = Graph(

@@ -1,9 +1,7 @@
-"""Has products read their weights as the model stores them.
+"""Turns a product of floats and dequantized constants into a MatMulNBits.
 
-Lowering folds whatever is computed from constants. For the weights of a product that would make a
-second, larger or equally large, matrix: the floats of quantized weights, or the transpose of an
-embedding that a language model also multiplies by. So such products are rewritten beforehand, and
-what made their weights is dropped.
+Lowering would fold the weights into floats, of four to sixteen times their size. So this is done
+as the model is read, and the integers that it stored are dropped.
 """
 
 from __future__ import annotations
@@ -17,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi_kernels import _native
-from phi_kernels.ir.stored_arrays import SMALLEST_SPILLED, spilled
+from phi_kernels.ir.stored_arrays import spilled
 from phi_kernels.readers.onnx.bodies import Body, Call
 from phi_kernels.readers.onnx.weight_only import packed_rows
 
@@ -26,7 +24,7 @@ _MOVING = ("Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"
 _SMALLEST_BLOCK = 8
 
 
-def keep_as_stored(body: Body, inputs: Collection[str], stream: IO[bytes] | None) -> None:
+def keep_narrow(body: Body, inputs: Collection[str], stream: IO[bytes] | None) -> None:
     """`inputs` names the constants that a caller may replace. `stream` is the model's."""
     _Rewriter(body, inputs, isinstance(stream, io.BufferedReader)).run()
 
@@ -57,16 +55,13 @@ class _Rewriter:
         transpose = self._maker(weights, "Transpose")
         if transpose and transpose["attributes"].get("perm", [1, 0]) == [1, 0]:
             weights, is_transposed = transpose["inputs"][0], not is_transposed
+        narrow = None if self._is_quantized(x) else self._as_narrow(weights, is_transposed)
+        if not narrow:
+            return [call]
 
         product = call.copy()
-        if not self._is_quantized(x) and (narrow := self._as_narrow(weights, is_transposed)):
-            product["op_type"] = "com.microsoft.MatMulNBits"
-            product["inputs"], product["attributes"] = [x, *narrow[0]], dict(narrow[1])
-        elif call["op_type"] == "MatMul" and is_transposed and self._is_large_matrix(weights):
-            product["op_type"] = "com.microsoft.FusedMatMul"
-            product["inputs"], product["attributes"] = [x, weights], {"transB": 1}
-        else:
-            return [call]
+        product["op_type"] = "com.microsoft.MatMulNBits"
+        product["inputs"], product["attributes"] = [x, *narrow[0]], dict(narrow[1])
         self._uses.update(product["inputs"][1:])
         self._release(given)
         if not bias:
@@ -86,10 +81,6 @@ class _Rewriter:
         while move := self._maker(name, *_MOVING):
             name = move["inputs"][0]
         return self._maker(name, "DequantizeLinear") is not None
-
-    def _is_large_matrix(self, name: str) -> bool:
-        array = self._constants.get(name, np.empty(0))
-        return array.ndim == 2 and array.dtype == np.float32 and array.nbytes >= SMALLEST_SPILLED
 
     def _as_narrow(self, name: str, is_transposed: bool) -> tuple[list[str], dict[str, Any]] | None:
         """The further inputs and the attributes of a MatMulNBits, if one can stand in."""
