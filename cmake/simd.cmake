@@ -1,7 +1,8 @@
 # The inner loops of our own kernels, compiled once for each instruction set and chosen at run time.
 set(loops phi_kernels/simd/loops)
 file(GLOB all_loops CONFIGURE_DEPENDS ${loops}/*.cc)
-set(baseline_loops batch_norm formula norm quantization reduction resample softmax_step table typed)
+set(baseline_loops affine batch_norm formula integer norm quantization reduction resample
+  softmax_step table typed)
 list(TRANSFORM baseline_loops REPLACE ".+" "${loops}/\\0.cc")
 
 # The table phi::simd::ISA::kLoops. Further arguments are compiler options.

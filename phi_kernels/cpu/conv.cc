@@ -80,13 +80,6 @@ DenseTensor ConvForward(const CPUContext& dev_ctx, const ConvGeometry& g, const 
 }
 
 template <>
-DenseTensor ConvSums(const CPUContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
-                     const DenseTensor& filter) {
-  const DDim order = ChannelsLastOrder(input.rank());
-  return Widen(dev_ctx, ConvForward(dev_ctx, g, Widen(dev_ctx, input, order), filter, {}), order);
-}
-
-template <>
 DenseTensor ConvInputGrad(const CPUContext& dev_ctx, const ConvGeometry& g,
                           const DenseTensor& filter, const DenseTensor& out_grad) {
   const DDim order = ChannelsLastOrder(filter.rank());

@@ -53,11 +53,6 @@ DenseTensor FusedMatMul(const CPUContext& dev_ctx, const DenseTensor& a, const D
       .Reshaped(wide.dims());
 }
 
-template <>
-DenseTensor MatMulSums(const CPUContext& dev_ctx, const DenseTensor& a, const DenseTensor& b) {
-  return MatMul(dev_ctx, Widen(dev_ctx, a), b);
-}
-
 }  // namespace phi
 
 PD_REGISTER_KERNEL(matmul, CPU, STRIDED, phi::MatmulKernel, float, double, int8_t, uint8_t) {

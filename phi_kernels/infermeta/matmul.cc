@@ -1,6 +1,7 @@
 #include "phi/ops/matmul.h"
 
 #include "gradients.h"
+#include "matmul_shape.h"
 #include "phi/infermeta/precision.h"
 #include "phi/infermeta/shapes.h"
 #include "phi/ops/legacy_matmul.h"
@@ -11,8 +12,8 @@
 
 namespace phi {
 
-void MatmulInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor& y,
-                     bool transpose_x, bool transpose_y, MetaTensor* out) {
+DDim ResolveMatmul(const InferContext& ctx, const MetaTensor& x, const MetaTensor& y,
+                   bool transpose_x, bool transpose_y) {
   for (const MetaTensor* operand : {&x, &y}) {
     PHI_CHECK(operand->rank() > 0, ctx.NameOf(*operand), " is 0-d; expected at least one axis");
   }
@@ -21,13 +22,20 @@ void MatmulInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTen
   const int64_t inner_x = a[ra > 1 && transpose_x ? ra - 2 : ra - 1];
   const int64_t inner_y = b[rb > 1 && !transpose_y ? rb - 2 : rb - 1];
   PHI_CHECK(inner_x == inner_y, "x ", a, transpose_x ? ", transposed," : "", " has ", inner_x,
-            " columns, but y ", b, transpose_y ? ", transposed," : "", " has ", inner_y, " rows");
+            " columns, but ", ctx.NameOf(y), " ", b, transpose_y ? ", transposed," : "", " has ",
+            inner_y, " rows");
   auto dims = Broadcast(a.Slice(0, std::max(ra - 2, 0)), b.Slice(0, std::max(rb - 2, 0)));
-  PHI_CHECK(dims, "the batch axes of x ", a, " and y ", b, " do not broadcast");
+  PHI_CHECK(dims, "the batch axes of x ", a, " and ", ctx.NameOf(y), " ", b, " do not broadcast");
   if (ra > 1) dims->push_back(a[transpose_x ? ra - 1 : ra - 2]);
   if (rb > 1) dims->push_back(b[transpose_y ? rb - 2 : rb - 1]);
-  const int64_t columns = rb > 1 ? (*dims)[dims->size() - 1] : 1;
-  *out = {InferProductType(ctx, x, y, nullptr, columns), *dims};
+  return *dims;
+}
+
+void MatmulInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor& y,
+                     bool transpose_x, bool transpose_y, MetaTensor* out) {
+  const DDim dims = ResolveMatmul(ctx, x, y, transpose_x, transpose_y);
+  const int64_t columns = y.rank() > 1 ? dims[dims.size() - 1] : 1;
+  *out = {InferProductType(ctx, x, y, nullptr, columns), dims};
 }
 
 void MatmulGradInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor& y,

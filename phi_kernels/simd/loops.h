@@ -24,7 +24,8 @@ namespace phi::simd {
 
 inline constexpr int kMaxLanes = 16;
 
-struct MatmulLoops;  // In matmul_loops.h.
+struct MatmulLoops;   // In matmul_loops.h.
+struct IntegerLoops;  // In integer_loops.h.
 
 struct Loops {
   int lanes;
@@ -36,6 +37,7 @@ struct Loops {
   const SoftmaxStepLoops* softmax_steps;
   const ResampleLoops* resample;
   const QuantizationLoops* quantization;
+  const IntegerLoops* integer;
   // These need fused multiply-add to be worth having, and are null in the baseline's table.
   const ConvLoops* conv = nullptr;
   const MatmulLoops* matmul = nullptr;

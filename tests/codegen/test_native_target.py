@@ -171,6 +171,8 @@ OUR_OWN = {
     "weight_only_matmul",
     "resize",
     "rms_norm",  # Paddle 3.3's.
+    *("quantize_affine", "dequantize_affine", "dynamic_quantize"),
+    *("quantized_matmul", "quantized_conv", "quantized_add", "quantized_pool2d"),
     *("rnn_layer", "bitcast", "dft", "indexed_roi_align", "non_max_suppression"),
     "unique",  # Paddle's static form, with is_sorted.
     "sgd",

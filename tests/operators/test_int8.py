@@ -106,13 +106,10 @@ def test_an_average_is_rounded_half_to_even(own_kernels):
     assert (result.dtype, result.ravel().tolist()) == (np.int8, [2, 2, -2, 127, -128])
 
 
-def test_explain_says_how_it_stays_exact(run_python):
-    script = """
-        for dtype in (np.uint8, np.int8):
-            print(phi.explain(phi.matmul, np.ones((4, 4), dtype), np.ones((4, 4), np.int8)))
-    """
-    report = run_python(script, ONEDNN_MAX_CPU_ISA="AVX2")
-    assert "exact without VNNI" in report and "negative inputs are summed apart" in report
+def test_explain_names_the_instructions(run_python):
+    script = "print(phi.explain(phi.matmul, np.ones((4, 4), np.uint8), np.ones((4, 4), np.int8)))"
+    report = run_python(script, ONEDNN_MAX_CPU_ISA="SSE41")
+    assert "our exact integer product, in baseline without VNNI" in report
 
 
 X, W = np.ones((1, 2, 3, 3), np.int8), np.ones((3, 2, 1, 1), np.int8)

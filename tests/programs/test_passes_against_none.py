@@ -175,7 +175,9 @@ def rewrites(monkeypatch):
 def test_all_passes_against_none(backend, rewrites):
     for seed in range(400):
         compare(seed, DTYPES[seed % len(DTYPES)])
-    wanted = {(name, dtype) for name in PASSES for dtype in ("float32", "float16")}
+    # test_integer_passes.py has the others.
+    of_floats = PASSES.keys() - {"unsigned", "integers", "dequantize"}
+    wanted = {(name, dtype) for name in of_floats for dtype in ("float32", "float16")}
     wanted.remove(("depthwise", "float16"))
     if backend != "onednn":
         wanted.remove(("depthwise", "float32"))

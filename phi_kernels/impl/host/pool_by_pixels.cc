@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "impl/host/conversions.h"
+#include "impl/host/rescaling.h"
 #include "impl/host/simd.h"
 
 namespace phi::inline rt {
@@ -114,7 +115,41 @@ void PoolPixels(const PoolGeometry& g, const simd::PixelFolds<T>& folds, const T
   }
 }
 
+template <typename T>
+void AveragePixels(const PoolGeometry& g, const simd::PixelFolds<T>& folds, const T* x,
+                   const Grid& from, const Grid& to, simd::Range pixels, DenseTensor& out) {
+  const int64_t channels = g.input[1];
+  std::vector<double> sums(channels);
+  for (int64_t position = pixels.begin; position < pixels.end; ++position) {
+    std::ranges::fill(sums, 0);
+    double zeros = 0;
+    const double divisor = FoldWindow(g, x, position, [&](const T* pixel) {
+      folds.add(pixel, sums.data(), channels);
+      zeros += from.zero;
+    });
+    const double step = from.step(), count = std::max(divisor, 1.0);
+    for (double& sum : sums) sum = to.Nearest((sum - zeros) * step / count);
+    StoreDoubles(sums.data(), position * channels, channels, out);
+  }
+}
+
 }  // namespace
+
+DenseTensor AverageOnGrids(const DeviceContext& dev_ctx, const PoolGeometry& g,
+                           const DenseTensor& x, const Grid& from, const Grid& to) {
+  DenseTensor result = dev_ctx.Empty({to.dtype, g.output}, ChannelsLastOrder(x.rank()));
+  if (result.numel() == 0) return result;
+  const int64_t pixels = result.numel() / g.output[1];
+  const simd::ReductionLoops& loops = *simd::BestLoops().reduction;
+  ParallelFor(pixels, x.numel() / pixels + 8 * g.output[1], [&](int64_t begin, int64_t end) {
+    if (x.dtype() == DataType::INT8) {
+      AveragePixels(g, loops.int8_pixels, x.data<int8_t>(), from, to, {begin, end}, result);
+    } else {
+      AveragePixels(g, loops.uint8_pixels, x.data<uint8_t>(), from, to, {begin, end}, result);
+    }
+  });
+  return result;
+}
 
 DenseTensor PoolByPixels(const DeviceContext& dev_ctx, const PoolGeometry& g,
                          const DenseTensor& x) {

@@ -11,4 +11,10 @@ namespace phi::inline rt {
 PHI_API DenseTensor PoolByPixels(const DeviceContext& dev_ctx, const PoolGeometry& g,
                                  const DenseTensor& x);
 
+struct Grid;
+
+// The averages of the real numbers that such 8-bit integers stand for, as integers again.
+PHI_API DenseTensor AverageOnGrids(const DeviceContext& dev_ctx, const PoolGeometry& g,
+                                   const DenseTensor& x, const Grid& from, const Grid& to);
+
 }  // namespace phi::inline rt

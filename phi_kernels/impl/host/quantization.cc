@@ -1,9 +1,9 @@
 #include "impl/host/quantization.h"
 
+#include <cmath>
 #include <string_view>
 
 #include "impl/host/conversions.h"
-#include "impl/host/fused_activation.h"
 #include "impl/host/simd.h"
 #include "phi/infermeta/precision.h"
 #include "phi/ops/extras.h"
@@ -16,13 +16,12 @@ constexpr int64_t kBlock = 512;
 
 using BlockStep = std::function<void(double* values, int64_t first, int64_t count)>;
 
-// Takes `from` to `to` through `step`, `block` doubles at a time.
-void ThroughDoubles(const DenseTensor& from, DenseTensor& to, int64_t block,
-                    const BlockStep& step) {
-  ParallelFor((from.numel() + block - 1) / block, 4 * block, [&](int64_t begin, int64_t end) {
-    std::vector<double> values(block);
-    for (int64_t first = begin * block; first < end * block; first += block) {
-      const int64_t count = std::min(block, from.numel() - first);
+// Takes `from` to `to` through `step`, kBlock doubles at a time.
+void ThroughDoubles(const DenseTensor& from, DenseTensor& to, const BlockStep& step) {
+  ParallelFor((from.numel() + kBlock - 1) / kBlock, 4 * kBlock, [&](int64_t begin, int64_t end) {
+    std::vector<double> values(kBlock);
+    for (int64_t first = begin * kBlock; first < end * kBlock; first += kBlock) {
+      const int64_t count = std::min(kBlock, from.numel() - first);
       LoadDoubles(from, first, count, values.data());
       step(values.data(), first, count);
       StoreDoubles(values.data(), first, count, to);
@@ -31,15 +30,6 @@ void ThroughDoubles(const DenseTensor& from, DenseTensor& to, int64_t block,
 }
 
 const simd::QuantizationLoops& Loops() { return *simd::BestLoops().quantization; }
-
-void ActivateBlock(const Activation& activation, double* values, int64_t count) {
-  const auto [kind, alpha, beta] = activation;
-  if (kind == Activation::kClip || kind == Activation::kRelu) {
-    Loops().clamp(values, count, alpha, kind == Activation::kClip ? beta : INFINITY);
-  } else if (kind) {
-    for (int64_t i = 0; i < count; ++i) values[i] = Activate(activation, values[i]);
-  }
-}
 
 }  // namespace
 
@@ -61,7 +51,7 @@ DenseTensor Requantized(const DeviceContext& dev_ctx, const DenseTensor& x,
     });
     return to;
   }
-  ThroughDoubles(from, to, kBlock, [&](double* values, int64_t, int64_t count) {
+  ThroughDoubles(from, to, [&](double* values, int64_t, int64_t count) {
     if (x.dtype() == DataType::FLOAT32) {
       Loops().map_as_floats(values, count, before, scale, after);
     } else {
@@ -80,7 +70,7 @@ DenseTensor Quantized(const DeviceContext& dev_ctx, const DenseTensor& x,
   const auto quantize = [&](const DenseTensor& from, DenseTensor& to) {
     const int64_t channels = std::ssize(scales);
     const int64_t run = channels > 1 ? from.strides()[axis] : from.numel();
-    ThroughDoubles(from, to, kBlock, [&](double* values, int64_t first, int64_t count) {
+    ThroughDoubles(from, to, [&](double* values, int64_t first, int64_t count) {
       for (int64_t done = 0, length; done < count; done += length) {
         length = std::min(run - (first + done) % run, count - done);
         const float scale = scales[(first + done) / run % channels];
@@ -91,44 +81,22 @@ DenseTensor Quantized(const DeviceContext& dev_ctx, const DenseTensor& x,
   return Converted(dev_ctx, x, DataType::INT8, variant + axis, quantize);
 }
 
-DenseTensor Rescaled(const DeviceContext& dev_ctx, const DenseTensor& sums, int64_t channels,
-                     const Epilogue& epilogue, DataType dtype) {
+Rescaling RescalingByExtras(const DeviceContext& dev_ctx, int64_t channels,
+                            const Epilogue& epilogue, DataType dtype) {
   const std::vector<float>& weight_scales = dev_ctx.GetDnnAttr(extra::Scale_weights);
   const double input_scale = dev_ctx.GetDnnAttr(extra::Scale_in);
-  const double residual_scale = dev_ctx.GetDnnAttr(extra::Scale_in_eltwise);
-  const double output_scale = IsQuantized(dtype) ? dev_ctx.GetDnnAttr(extra::Scale_out) : 1;
-
-  // Whole pixels, so that every block meets the same divisors and biases.
-  const int64_t block = std::max<int64_t>(kBlock / channels, 1) * channels;
-  std::vector<double> divisors(block), biases(block);
+  Rescaling rescaling(dtype, channels);
   for (int64_t c = 0; c < channels; ++c) {
     const double scale = weight_scales[weight_scales.size() > 1 ? c : 0];
     // Paddle gives a channel of zeros the scale 0.
-    divisors[c] = scale == 0 ? INFINITY : input_scale * scale;
+    rescaling.divisors[c] = scale == 0 ? INFINITY : input_scale * scale;
   }
-  if (const DenseTensor* bias = epilogue.bias) {
-    LoadDoubles(bias->is_contiguous() ? *bias : dev_ctx.ToRowMajor(*bias), 0, channels,
-                biases.data());
-  }
-  for (int64_t i = channels; i < block; ++i) {
-    divisors[i] = divisors[i - channels];
-    biases[i] = biases[i - channels];
-  }
-
-  DenseTensor result = dev_ctx.Empty({dtype, sums.dims()}, sums.AxisOrder());
-  ThroughDoubles(sums, result, block, [&](double* values, int64_t first, int64_t count) {
-    // A product with the reciprocal would round some exact halves the wrong way.
-    Loops().divide_and_add(values, count, divisors.data(), biases.data());
-    for (int64_t done = 0; epilogue.residual && done < count; done += kBlock) {
-      double buffer[kBlock];
-      const int64_t length = std::min(kBlock, count - done);
-      LoadDoubles(*epilogue.residual, first + done, length, buffer);
-      Loops().add_divided(values + done, length, buffer, residual_scale);
-    }
-    ActivateBlock(epilogue.activation, values, count);
-    Loops().multiply(values, count, output_scale);
-  });
-  return result;
+  if (epilogue.bias) rescaling.SetBiases(dev_ctx, *epilogue.bias);
+  if (epilogue.residual) rescaling.residual = *epilogue.residual;
+  rescaling.residual_grid.divisor = dev_ctx.GetDnnAttr(extra::Scale_in_eltwise);
+  rescaling.activation = epilogue.activation;
+  rescaling.grid = {.dtype = dtype, .divisor = dev_ctx.GetDnnAttr(extra::Scale_out)};
+  return rescaling;
 }
 
 }  // namespace phi::inline rt

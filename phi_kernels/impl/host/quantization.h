@@ -1,10 +1,9 @@
-// The 8-bit arithmetic around integer sums. Both host backends use it, so they agree bit for bit.
+// Quantization by Paddle's scales. Both host backends use it, so they agree bit for bit.
 #pragma once
 
 #include <vector>
 
-#include "phi/core/device_context.h"
-#include "phi/infermeta/epilogue.h"
+#include "impl/host/rescaling.h"
 
 namespace phi::inline rt {
 
@@ -21,9 +20,8 @@ PHI_API DenseTensor Requantized(const DeviceContext& dev_ctx, const DenseTensor&
 PHI_API DenseTensor Quantized(const DeviceContext& dev_ctx, const DenseTensor& x,
                               const std::vector<float>& scales, int axis);
 
-// Applies the context's scales and `epilogue` to integer sums. They have no gaps, and their
-// channels are innermost. The residual lies as they do.
-PHI_API DenseTensor Rescaled(const DeviceContext& dev_ctx, const DenseTensor& sums,
-                             int64_t channels, const Epilogue& epilogue, DataType dtype);
+// What the context's scales and `epilogue` ask for.
+PHI_API Rescaling RescalingByExtras(const DeviceContext& dev_ctx, int64_t channels,
+                                    const Epilogue& epilogue, DataType dtype);
 
 }  // namespace phi::inline rt

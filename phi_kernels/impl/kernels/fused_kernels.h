@@ -23,27 +23,12 @@ inline DenseTensor Gathered(const DeviceContext& dev_ctx, const DenseTensor& vie
   return view.is_contiguous() ? view : dev_ctx.ToRowMajor(view);
 }
 
-inline DenseTensor ScaledSums(const DeviceContext& dev_ctx, const DenseTensor& sums,
-                              double factor) {
-  if (factor == 1) return sums;
-  DenseTensor scaled = dev_ctx.Empty({DataType::FLOAT64, sums.dims()});
-  const auto scale = [&](const auto* from) {
-    std::transform(from, from + sums.numel(), scaled.data<double>(),
-                   [=](double sum) { return sum * factor; });
-  };
-  sums.dtype() == DataType::INT32 ? scale(sums.data<int32_t>()) : scale(sums.data<double>());
-  return scaled;
-}
-
 // The epilogue of alpha * a @ b, in the kernel's precision. The residual is row-major.
 template <typename T, typename Context>
 DenseTensor FusedProduct(const Context& dev_ctx, const DenseTensor& a, const DenseTensor& b,
                          double alpha, const Epilogue& epilogue, DataType dtype) {
   if constexpr (std::is_integral_v<T>) {
-    const int last = b.rank() - 1;
-    const DenseTensor sums =
-        MatMulSums(dev_ctx, QuantizedInput(dev_ctx, a), QuantizedWeights(dev_ctx, b, last));
-    return Rescaled(dev_ctx, ScaledSums(dev_ctx, sums, alpha), b.dims()[last], epilogue, dtype);
+    return QuantizedMatMul(dev_ctx, a, b, dtype, alpha, epilogue);
   } else {
     return FusedMatMul(dev_ctx, Scaled(dev_ctx, a, alpha), b, epilogue);
   }

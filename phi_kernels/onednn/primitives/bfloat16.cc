@@ -1,6 +1,6 @@
 // oneDNN's own bfloat16 kernels, for CPUs with AVX512_BF16 or AMX. Written on one without.
+#include "onednn/primitives/bfloat16.h"
 #include "impl/host/conversions.h"
-#include "onednn/primitives/low_precision.h"
 #include "phi/ops/extras.h"
 
 namespace phi::inline rt {

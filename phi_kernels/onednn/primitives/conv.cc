@@ -5,8 +5,8 @@
 #include "impl/kernels/conv_kernels.h"
 #include "onednn/backend.h"
 #include "onednn/long_sums.h"
+#include "onednn/primitives/bfloat16.h"
 #include "onednn/primitives/epilogue.h"
-#include "onednn/primitives/low_precision.h"
 #include "phi/core/strided.h"
 
 namespace phi {
@@ -27,11 +27,8 @@ DDim GroupedDims(const ConvGeometry& g) {
 struct Descriptors {
   explicit Descriptors(const ConvGeometry& g, DataType dtype = DataType::FLOAT32)
       : input(onednn::Describe({dtype, g.input}, ChannelsLastOrder(g.input.size()))),
-        output(onednn::Describe({onednn::SumType(dtype), g.output},
-                                ChannelsLastOrder(g.input.size()))),
-        filter(onednn::Dims(GroupedDims(g)),
-               IsQuantized(dtype) ? dnnl::memory::data_type::s8 : input.get_data_type(),
-               dnnl::memory::format_tag::any),
+        output(onednn::Describe({DataType::FLOAT32, g.output}, ChannelsLastOrder(g.input.size()))),
+        filter(onednn::Dims(GroupedDims(g)), input.get_data_type(), dnnl::memory::format_tag::any),
         strides(onednn::Dims(g.strides)),
         gaps(onednn::Dims(g.dilations)),
         before(onednn::Dims(g.pad_before)),
@@ -176,24 +173,6 @@ DenseTensor ConvForward(const OneDNNContext& dev_ctx, const ConvGeometry& g,
                                  {DNNL_ARG_BIAS, epilogue.bias ? &bias : nullptr},
                                  {DNNL_ARG_DST, &result}});
   return onednn::Activated(dev_ctx, result, epilogue.activation);
-}
-
-template <>
-DenseTensor ConvSums(const OneDNNContext& dev_ctx, const ConvGeometry& g, const DenseTensor& input,
-                     const DenseTensor& filter) {
-  const int64_t depth = filter.numel() / g.filter[0];
-  onednn::CheckIntegerProduct(filter, depth);
-  const auto state = ForwardState(dev_ctx, g, DataType::UINT8, {});
-  const DDim order = ChannelsLastOrder(input.rank());
-  // float32 beats oneDNN's reference loops, and two passes of a kernel that is bound by memory.
-  const bool is_slow = std::string_view(state->primitive.desc().impl_info_str()).starts_with("ref");
-  if ((is_slow || g.filter[1] == 1) && onednn::SumsAreExactInFloat32(depth)) {
-    if (Trace* trace = dev_ctx.trace()) trace->notes.push_back("exact: float32 holds these sums");
-    return ConvForward(dev_ctx, g, Copy(dev_ctx, input, DataType::FLOAT32, order),
-                       Copy(dev_ctx, filter, DataType::FLOAT32, filter.AxisOrder()), {});
-  }
-  return onednn::ExactSums(dev_ctx, state->primitive, InOrder(dev_ctx, input, order),
-                           state->Pack(dev_ctx, g, filter), depth, g.output, order);
 }
 
 template <>

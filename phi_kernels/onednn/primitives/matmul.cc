@@ -2,8 +2,8 @@
 
 #include "impl/kernels/matmul_kernels.h"
 #include "onednn/backend.h"
+#include "onednn/primitives/bfloat16.h"
 #include "onednn/primitives/epilogue.h"
-#include "onednn/primitives/low_precision.h"
 
 namespace phi {
 namespace {
@@ -26,13 +26,12 @@ struct MatMulState {
   std::shared_ptr<const onednn::Layout> packed_b;
 };
 
-// The primitive reads `a` as `dtype`.
 std::shared_ptr<const MatMulState> GetState(const OneDNNContext& dev_ctx, const DenseTensor& a,
-                                            DataType dtype, const DenseTensor& b,
-                                            const Epilogue& epilogue) {
+                                            const DenseTensor& b, const Epilogue& epilogue) {
   const DDim a_order = OperandOrder(a), b_order = OperandOrder(b);
   const bool pack = b.rank() == 2 && b.storage()->packed_forms();
-  const StateKey key(dtype, a.dims(), a_order, b.dims(), b_order, pack, onednn::KeyOf(epilogue));
+  const StateKey key(a.dtype(), a.dims(), a_order, b.dims(), b_order, pack,
+                     onednn::KeyOf(epilogue));
   return dev_ctx.State(key, [&] {
     onednn::Primitive primitive([&](dnnl::primitive_attr& attr) {
       attr.set_post_ops(onednn::PostOps(epilogue));
@@ -42,8 +41,8 @@ std::shared_ptr<const MatMulState> GetState(const OneDNNContext& dev_ctx, const 
       dnnl::memory::desc bias;
       if (epilogue.bias) bias = onednn::Describe(WithRank(*epilogue.bias, b.rank()));
       const dnnl::matmul::primitive_desc desc(
-          dev_ctx.GetEngine(), onednn::Describe({dtype, a.dims()}, a_order), weights, bias,
-          onednn::Describe({onednn::SumType(dtype), ProductDims(a.dims(), b.dims())}), attr);
+          dev_ctx.GetEngine(), onednn::Describe(a, a_order), weights, bias,
+          onednn::Describe({DataType::FLOAT32, ProductDims(a.dims(), b.dims())}), attr);
       onednn::DeclineSlowBfloat16(desc);
       return desc;
     });
@@ -56,7 +55,7 @@ std::shared_ptr<const MatMulState> GetState(const OneDNNContext& dev_ctx, const 
 
 DenseTensor onednn::MultiplyByPrimitive(const OneDNNContext& dev_ctx, const DenseTensor& a,
                                         const DenseTensor& b, const Epilogue& epilogue) {
-  const auto state = GetState(dev_ctx, a, a.dtype(), b, epilogue);
+  const auto state = GetState(dev_ctx, a, b, epilogue);
   const DenseTensor left = InOrder(dev_ctx, a, OperandOrder(a)), right = state->Weights(dev_ctx, b);
   const DenseTensor result =
       epilogue.residual ? Copy(dev_ctx, *epilogue.residual, DataType::FLOAT32,
@@ -67,16 +66,6 @@ DenseTensor onednn::MultiplyByPrimitive(const OneDNNContext& dev_ctx, const Dens
                                  {DNNL_ARG_BIAS, epilogue.bias},
                                  {DNNL_ARG_DST, &result}});
   return onednn::Activated(dev_ctx, result, epilogue.activation);
-}
-
-template <>
-DenseTensor MatMulSums(const OneDNNContext& dev_ctx, const DenseTensor& a, const DenseTensor& b) {
-  const int64_t depth = a.dims()[a.rank() - 1];
-  onednn::CheckIntegerProduct(b, depth);
-  const auto state = GetState(dev_ctx, a, DataType::UINT8, b, {});
-  return onednn::ExactSums(dev_ctx, state->primitive, InOrder(dev_ctx, a, OperandOrder(a)),
-                           state->Weights(dev_ctx, b), depth, ProductDims(a.dims(), b.dims()),
-                           DDim::Axes(a.rank()));
 }
 
 }  // namespace phi

@@ -38,6 +38,8 @@ bool HasWholeWeights(const FilterView& filter, int64_t output) {
   return has_weight;
 }
 
+}  // namespace
+
 PostOps PostOpsFor(const Activation& activation) {
   if (!activation.kind) return {};
   if (activation.kind == Activation::kRelu) {
@@ -50,8 +52,6 @@ PostOps PostOpsFor(const Activation& activation) {
       .formula = FormulaOf(StepOf(activation).function),
       .attributes = {static_cast<float>(activation.alpha), static_cast<float>(activation.beta)}};
 }
-
-}  // namespace
 
 Convolution ShapesOf(const ConvGeometry& g) {
   return {

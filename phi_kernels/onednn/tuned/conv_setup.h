@@ -24,6 +24,8 @@ inline const ConvLoops& LoopsFor(int64_t result_channels) {
 // Without any memory.
 Convolution ShapesOf(const ConvGeometry& g);
 
+PostOps PostOpsFor(const Activation& activation);
+
 // An epilogue as the loops apply it. It holds the copies that `post_ops` points into.
 struct LoopEpilogue {
   LoopEpilogue(const OneDNNContext& dev_ctx, const Epilogue& epilogue);

@@ -9,8 +9,8 @@
 #include "impl/host/simd.h"
 #include "impl/kernels/matmul_variants.h"
 #include "onednn/long_sums.h"
+#include "onednn/primitives/bfloat16.h"
 #include "onednn/primitives/epilogue.h"
-#include "onednn/primitives/low_precision.h"
 #include "onednn/primitives/sgemm.h"
 #include "onednn/tuned/packed_matmul.h"
 

@@ -14,6 +14,7 @@ const Loops PHI_SIMD_ISA::kLoops = {
     .softmax_steps = &kSoftmaxStepLoops,
     .resample = &kResampleLoops,
     .quantization = &kQuantizationLoops,
+    .integer = &kIntegerLoops,
 #ifndef PHI_SIMD_BASELINE
     .conv = &kConvLoops,
     .matmul = &kMatmulLoops,

@@ -13,6 +13,7 @@ extern const ReductionLoops kReductionLoops;
 extern const SoftmaxStepLoops kSoftmaxStepLoops;
 extern const ResampleLoops kResampleLoops;
 extern const QuantizationLoops kQuantizationLoops;
+extern const IntegerLoops kIntegerLoops;
 extern const ConvLoops kConvLoops;
 extern const MatmulLoops kMatmulLoops;
 extern const ConvGradLoops kConvGradLoops;

@@ -148,7 +148,7 @@ class Builder:
             for value, array in zip(step.shown_outputs(), elements, strict=True):
                 known = self.sizes(array.reshape(value.shape), value.dtype)
                 value.constant, value.sizes = known.constant, known.sizes
-        elif _is_foldable(step):
+        elif _is_foldable(step) and not _widens_weights(step):
             self._fold_step(step)
         else:
             for value in step.outputs:
@@ -156,6 +156,15 @@ class Builder:
             self.steps.append(step)
         shown = entry.shown_outputs
         return results[shown[0]] if len(shown) == 1 else tuple(results[index] for index in shown)
+
+    def folded(self, step: Step) -> Value | None:
+        """The constant that a recorded step with one result gives, if its inputs are constants."""
+        if len(step.outputs) != 1 or not step.inputs or not _is_foldable(step):
+            return None
+        value = Value(step.out.shape, step.out.dtype)
+        results = [[value] * len(each) for each in step.results]
+        self._fold_step(Step(step.op, step.args, results, [value]))
+        return value
 
     def call_for_all_outputs(self, op: str, /, *args: Any, **kwargs: Any) -> list[Value]:
         """The tensors of `call`, with lists flattened, and then the intermediate ones."""
@@ -284,6 +293,11 @@ def _is_foldable(step: Step) -> bool:
         return False
     # Nothing says whether a plug-in's operator is random, or keeps a state.
     return not signature(step.op).is_random and provider_of(step.op) is None
+
+
+def _widens_weights(step: Step) -> bool:
+    """Such a step is left for the passes, which may find a kernel that takes the integers."""
+    return step.op == "dequantize_affine" and step.out.ndim > 1
 
 
 def _new(meta: registry.Meta) -> Value:

@@ -217,6 +217,8 @@ class _Lowering:
         constants: dict[str, Any] = {}
         for inner, name in names.items():
             value = self.values.get(name)
+            if value and value.producer:  # It may dequantize weights.
+                value = self.builder.folded(value.producer) or value
             if name in self.missing:
                 inputs.append(TensorSpec(inner))
             elif value is None or value.constant:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from phi_kernels.ir.steps import Step, Value, signature
 from phi_kernels.programs.passes.matching import (
     LARGEST_MOVED_FACTOR,
+    are_constant,
     as_fused_activation,
     either_order,
     has_activation,
@@ -25,21 +26,28 @@ Array = NDArray[Any]
 def fold_affine(schedule: Schedule, step: Step) -> Value | None:
     """Batch norm by stored statistics, or a constant factor or term for each channel."""
     fold = schedule.builder.fold
-    if step.op == "batch_norm" and _uses_stored_statistics(step):
+    if step.op == "batch_norm":
         conv = _open_convolution(schedule, step[0], "Bias")
-        tensors = [step[name] for name in ("mean", "variance", "scale", "bias")]
-        if conv and _channel_axis(conv) == _channel_axis(step) and _are_constant(*tensors):
-            factor = fold(_norm_factor, tensors[1], tensors[2], step["epsilon"])
-            term = fold(_norm_term, tensors[0], tensors[3], factor)
-            return _with_affine(schedule, conv, step, factor, term)
+        if conv and channel_axis(conv) == channel_axis(step):
+            affine = norm_as_affine(schedule, step)
+            return affine and _with_affine(schedule, conv, step, *affine)
     if step.op in ("add", "multiply"):
         for x, other in either_order(step):
             conv = _open_convolution(schedule, x, "Bias")
             if conv and other.is_constant and _is_per_channel(other, conv):
-                values = fold(_for_each_channel, other, x.shape[_channel_axis(conv)])
+                values = fold(_for_each_channel, other, x.shape[channel_axis(conv)])
                 factor_and_term = (None, values) if step.op == "add" else (values, None)
                 return _with_affine(schedule, conv, step, *factor_and_term)
     return None
+
+
+def norm_as_affine(schedule: Schedule, norm: Step) -> tuple[Value, Value] | None:
+    """A float64 factor and term for each channel, if the statistics are stored constants."""
+    mean, variance, scale, bias = (norm[name] for name in ("mean", "variance", "scale", "bias"))
+    if not (_uses_stored_statistics(norm) and are_constant(mean, variance, scale, bias)):
+        return None
+    factor = schedule.builder.fold(_norm_factor, variance, scale, norm["epsilon"])
+    return factor, schedule.builder.fold(_norm_term, mean, bias, factor)
 
 
 def fuse_epilogue(schedule: Schedule, step: Step) -> Value | None:
@@ -75,7 +83,7 @@ def _with_affine(
 ) -> Value | None:
     fold, read = schedule.builder.fold, schedule.builder.read
     weights, bias = conv[1], conv["Bias"]
-    if not _are_constant(bias) or (factor and not weights.is_constant):
+    if not are_constant(bias) or (factor and not weights.is_constant):
         return None
     changes = {}
     if factor:
@@ -96,19 +104,15 @@ def _uses_stored_statistics(norm: Step) -> bool:
     return bool(norm["use_global_stats"] or (norm["is_test"] and not norm["trainable_statistics"]))
 
 
-def _channel_axis(step: Step) -> int:
+def channel_axis(step: Step) -> int:
     return step.out.ndim - 1 if step["data_format"].endswith("C") else 1
-
-
-def _are_constant(*values: Value | None) -> bool:
-    return all(value is None or value.is_constant for value in values)
 
 
 def _is_per_channel(other: Value, conv: Step) -> bool:
     sizes = [1] * (conv.out.ndim - other.ndim) + list(other.shape)
     if len(sizes) != conv.out.ndim or other.dtype != conv.out.dtype:
         return False
-    axis = _channel_axis(conv)
+    axis = channel_axis(conv)
     return sizes.pop(axis) in (1, conv.out.shape[axis]) and all(size == 1 for size in sizes)
 
 

@@ -27,6 +27,10 @@ def is_float(value: Value) -> bool:
     return dtype_name(value.dtype) in _TOLERANCES
 
 
+def are_constant(*values: Value | None) -> bool:
+    return all(value is None or value.is_constant for value in values)
+
+
 def tagged_producer(value: Value, tag: str) -> Step | None:
     """As `producer`, for any operator whose entry has the tag."""
     step = value.producer

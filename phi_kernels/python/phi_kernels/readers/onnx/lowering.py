@@ -111,7 +111,7 @@ def branch(
 
 
 @rule(
-    "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad", "DynamicQuantizeLinear",
+    "Attention", "BlackmanWindow", "CausalConvWithState", "CenterCropPad",
     "GeGLU", "GroupedMatMul", "HammingWindow", "HannWindow",
     "NegativeLogLikelihoodLoss", "RotaryEmbedding", "SoftmaxCrossEntropyLoss", "SwiGLU",
     "Swish", "Unpack",

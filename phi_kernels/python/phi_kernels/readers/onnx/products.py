@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from phi_kernels.readers import integers
 from phi_kernels.readers.einsum import einsum
 from phi_kernels.readers.onnx.rules import Site, rule
@@ -38,19 +36,6 @@ def gemm(
     if a.is_integer:
         return integers.weighted_sum([(product, alpha), *([(c, beta)] if c else [])]).cast(a.dtype)
     return product.scaled(alpha) + c.scaled(beta) if c else product.scaled(alpha)
-
-
-@rule("MatMulInteger")
-def matmul_integer(
-    at: Site, a: Operand, b: Operand, a_zero: Operand | None = None, b_zero: Operand | None = None
-) -> Operand:
-    # Sums of products of 9 bits are exact in float64.
-    a, b = a.cast(np.float64), b.cast(np.float64)
-    if a_zero:
-        a -= (a_zero.along(0, 2) if a_zero.size > 1 else a_zero).cast(np.float64)
-    if b_zero:
-        b -= b_zero.cast(np.float64)
-    return a.apply("matmul", b).cast(np.int64).cast(np.int32)
 
 
 @rule("Det")

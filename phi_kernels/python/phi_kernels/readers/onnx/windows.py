@@ -103,17 +103,25 @@ def conv(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Operand:
+    attributes = conv_attributes(x, weight, auto_pad, dilations, group, kernel_shape, pads, strides)
+    return x.apply(f"conv{x.rank - 2}d", weight, **attributes, **({"Bias": bias} if bias else {}))
+
+
+def conv_attributes(
+    x: Operand,
+    weight: Operand,
+    auto_pad: str = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> dict[str, Any]:
+    """Ours, for ONNX's."""
     if kernel_shape and tuple(kernel_shape) != weight.shape[2:]:
         raise ArgumentValueError(f"kernel_shape is {kernel_shape}, but W has shape {weight.shape}")
     axes = _auto_padded(_axes(x, weight.shape[2:], strides, dilations, pads), auto_pad)
-    return x.apply(
-        f"conv{len(axes)}d",
-        weight,
-        **_geometry(axes),
-        dilations=[axis.dilation for axis in axes],
-        groups=group,
-        **({"Bias": bias} if bias else {}),
-    )
+    return {**_geometry(axes), "dilations": [axis.dilation for axis in axes], "groups": group}
 
 
 @rule("ConvTranspose", refuse=only(auto_pad=AUTO_PADS))

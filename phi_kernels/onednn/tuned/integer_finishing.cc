@@ -1,0 +1,128 @@
+// 8-bit results are defined in float64, but float32 is several times as fast, and gives the same
+// integer unless the value lies within its rounding error of a half. So we bound that error, and
+// the loops hand the few results that are in doubt back to the definition.
+#include "onednn/tuned/integer_finishing.h"
+
+#include <bit>
+#include <cmath>
+
+#include "onednn/tuned/conv_setup.h"
+#include "phi/infermeta/precision.h"
+
+namespace phi::simd {
+namespace {
+
+constexpr double kCell = 1 << kFractionBits;
+
+// The rounding of x * multiplier + addend, plus perhaps a byte times `residual`, all in steps.
+struct FixedPoint {
+  FixedPoint(double given_multiplier, double given_addend, double residual) {
+    // For a result that does not saturate, this bounds every term and partial sum. The roundings of
+    // the operands, the products and the sums add up to at most 4 or 6 of such a number.
+    const double largest = 258 + std::fabs(given_addend) + UINT8_MAX * std::fabs(residual);
+    const double error = (residual == 0 ? 4 : 6) * 0x1p-24 * kCell * largest + 2;
+    // Otherwise, and for a NaN, nothing is certain.
+    if (!(error <= kCell / 8 && std::fabs(given_multiplier) < 0x1p80)) return;
+    const int32_t margin = std::bit_ceil(static_cast<uint32_t>(error) + 1);
+    multiplier = given_multiplier * kCell;
+    addend = (given_addend + 0.5) * kCell + margin;
+    certain_bits = 0xffff & -(2 * margin);
+  }
+
+  float multiplier = 0, addend = 0;
+  int32_t certain_bits = 0;
+};
+
+// Far from any doubt.
+float MiddleOf(double integer) { return (integer + 0.5) * kCell; }
+
+bool IsOrdinary(const Grid& grid) { return grid.step() > 0x1p-200 && grid.step() < 0x1p200; }
+
+bool FitsFixedPoint(const Rescaling& r) {
+  const Activation::Kind kind = r.activation.kind;
+  if (kind && kind != Activation::kRelu && kind != Activation::kClip) return false;
+  if (!IsOrdinary(r.grid) || (r.product && !IsOrdinary(*r.product))) return false;
+  if (!r.residual.initialized()) return !r.product;
+  return IsQuantized(r.residual.dtype()) && std::fabs(r.residual_grid.step() / r.grid.step()) < 1e6;
+}
+
+}  // namespace
+
+LoopRescaling::LoopRescaling(const Rescaling& rescaling, DenseTensor& result)
+    : rescaling_(rescaling), result_(result) {
+  loops.result = result.raw_data();
+  loops.channels = rescaling.channels();
+  loops.host = this;
+  loops.store_exactly = [](const void* host, const int32_t* sums, int64_t count, int64_t channel,
+                           int64_t offset) {
+    const auto& self = *static_cast<const LoopRescaling*>(host);
+    double values[kWidestPanel];
+    std::copy_n(sums, count, values);
+    self.rescaling_.Store(values, count, channel, offset, self.result_);
+  };
+  if (rescaling.dtype == DataType::INT32) {
+    loops.kind = Finishing::kSums;
+  } else if (IsQuantized(rescaling.dtype)) {
+    if (FitsFixedPoint(rescaling)) InFixedPoint();
+  } else if (rescaling.allows_float32 && !rescaling.product && !rescaling.residual.initialized()) {
+    InFloats();
+  }
+  loops.multipliers = multipliers_.data();
+  loops.addends = addends_.data();
+}
+
+void LoopRescaling::InFloats() {
+  const Rescaling& r = rescaling_;
+  multipliers_.resize(r.channels() + kMaxLanes);
+  addends_.resize(multipliers_.size());
+  for (int64_t c = 0; c < r.channels(); ++c) {
+    multipliers_[c] = r.multipliers[c] / r.divisors[c];
+    addends_[c] = r.biases[c];
+  }
+  loops.kind = Finishing::kFloats;
+  loops.post_ops = PostOpsFor(r.activation);
+}
+
+void LoopRescaling::InFixedPoint() {
+  const Rescaling& r = rescaling_;
+  // Rounding keeps the order of numbers, so a clamp can as well follow it.
+  const bool clips = r.activation.kind == Activation::kClip;
+  loops.low = MiddleOf(r.grid.Nearest(r.activation.kind ? r.activation.alpha : -INFINITY));
+  loops.high = MiddleOf(r.grid.Nearest(clips ? r.activation.beta : INFINITY));
+  double zero = r.grid.zero, residual = 0;
+  if (r.residual.initialized()) {
+    residual = r.residual_grid.step() / r.grid.step();
+    zero -= r.residual_grid.zero * residual;
+    loops.residual = static_cast<const uint8_t*>(r.residual.raw_data());
+    loops.residual_is_signed = r.residual.dtype() == DataType::INT8;
+    loops.residual_multiplier = residual * kCell;
+  }
+  if (r.product) {
+    const double ratio = r.product->step() / r.grid.step();
+    const FixedPoint last(ratio, zero - r.product->zero * ratio, residual);
+    second_ = {last.multiplier, last.addend, loops.low, loops.high, last.certain_bits};
+    loops.second = &second_;
+    loops.low = MiddleOf(r.product->lowest());
+    loops.high = MiddleOf(r.product->highest());
+    zero = r.product->zero;
+    residual = 0;
+  }
+  const double steps = 1 / r.product.value_or(r.grid).step();
+  multipliers_.resize(r.channels() + kMaxLanes);
+  addends_.resize(multipliers_.size());
+  certain_bits_.resize(multipliers_.size());
+  for (int64_t c = 0; c < r.channels(); ++c) {
+    const FixedPoint each(r.multipliers[c] / r.divisors[c] * steps, r.biases[c] * steps + zero,
+                          residual);
+    multipliers_[c] = each.multiplier;
+    addends_[c] = each.addend;
+    certain_bits_[c] = each.certain_bits;
+  }
+  // The lanes beyond the last channel are clamped, and so never in doubt.
+  std::fill(addends_.begin() + r.channels(), addends_.end(), -INFINITY);
+  std::fill(certain_bits_.begin() + r.channels(), certain_bits_.end(), -1);
+  loops.kind = Finishing::kBytes;
+  loops.certain_bits = certain_bits_.data();
+}
+
+}  // namespace phi::simd
