@@ -99,7 +99,7 @@ void Maxima(const PoolGeometry& g, const T* x, simd::Range positions, T* out) {
 
 template <typename T>
 void PoolPixels(const PoolGeometry& g, const simd::PixelFolds<T>& folds, const T* x,
-                simd::Range positions, DenseTensor& out) {
+                const Regridding* grids, simd::Range positions, DenseTensor& out) {
   if constexpr (std::is_integral_v<T>) {
     if (g.is_max) return Maxima(g, x, positions, out.data<T>());
   }
@@ -108,61 +108,38 @@ void PoolPixels(const PoolGeometry& g, const simd::PixelFolds<T>& folds, const T
   Windows window(g, positions.begin);
   for (int64_t position = positions.begin; position < positions.end; ++position, window.Advance()) {
     std::ranges::fill(sums, 0);
-    window.ForEachPixel([&](int64_t offset) { folds.add(x + offset, sums.data(), channels); });
-    const double divisor = window.Divisor();
-    if (divisor > 0) simd::BestLoops().reduction->divide(sums.data(), channels, divisor);
-    StoreDoubles(sums.data(), position * channels, channels, out);
-  }
-}
-
-template <typename T>
-void AveragePixels(const PoolGeometry& g, const simd::PixelFolds<T>& folds, const T* x,
-                   const Grid& from, const Grid& to, simd::Range pixels, DenseTensor& out) {
-  const int64_t channels = g.input[1];
-  std::vector<double> sums(channels);
-  for (int64_t position = pixels.begin; position < pixels.end; ++position) {
-    std::ranges::fill(sums, 0);
-    double zeros = 0;
-    const double divisor = FoldWindow(g, x, position, [&](const T* pixel) {
-      folds.add(pixel, sums.data(), channels);
-      zeros += from.zero;
+    double count = 0;
+    window.ForEachPixel([&](int64_t offset) {
+      folds.add(x + offset, sums.data(), channels);
+      ++count;
     });
-    const double step = from.step(), count = std::max(divisor, 1.0);
-    for (double& sum : sums) sum = to.Nearest((sum - zeros) * step / count);
+    const double divisor = std::max(window.Divisor(), 1.0);
+    if (grids) {
+      const auto [from, to] = *grids;
+      for (double& sum : sums) sum = to.Nearest((sum - count * from.zero) * from.step() / divisor);
+    } else {
+      simd::BestLoops().reduction->divide(sums.data(), channels, divisor);
+    }
     StoreDoubles(sums.data(), position * channels, channels, out);
   }
 }
 
 }  // namespace
 
-DenseTensor AverageOnGrids(const DeviceContext& dev_ctx, const PoolGeometry& g,
-                           const DenseTensor& x, const Grid& from, const Grid& to) {
-  DenseTensor result = dev_ctx.Empty({to.dtype, g.output}, ChannelsLastOrder(x.rank()));
+DenseTensor PoolByPixels(const DeviceContext& dev_ctx, const PoolGeometry& g, const DenseTensor& x,
+                         const Regridding* grids) {
+  DenseTensor result =
+      dev_ctx.Empty({grids ? grids->to.dtype : x.dtype(), g.output}, ChannelsLastOrder(x.rank()));
   if (result.numel() == 0) return result;
-  const int64_t pixels = result.numel() / g.output[1];
-  const simd::ReductionLoops& loops = *simd::BestLoops().reduction;
-  ParallelFor(pixels, x.numel() / pixels + 8 * g.output[1], [&](int64_t begin, int64_t end) {
-    if (x.dtype() == DataType::INT8) {
-      AveragePixels(g, loops.int8_pixels, x.data<int8_t>(), from, to, {begin, end}, result);
-    } else {
-      AveragePixels(g, loops.uint8_pixels, x.data<uint8_t>(), from, to, {begin, end}, result);
-    }
-  });
-  return result;
-}
-
-DenseTensor PoolByPixels(const DeviceContext& dev_ctx, const PoolGeometry& g,
-                         const DenseTensor& x) {
-  DenseTensor result = dev_ctx.Empty({x.dtype(), g.output}, ChannelsLastOrder(x.rank()));
   const int64_t pixels = result.numel() / g.output[1];
   const simd::ReductionLoops& loops = *simd::BestLoops().reduction;
   ParallelFor(pixels, x.numel() / pixels + g.output[1], [&](int64_t begin, int64_t end) {
     if (x.dtype() == DataType::INT8) {
-      PoolPixels(g, loops.int8_pixels, x.data<int8_t>(), {begin, end}, result);
+      PoolPixels(g, loops.int8_pixels, x.data<int8_t>(), grids, {begin, end}, result);
     } else if (x.dtype() == DataType::UINT8) {
-      PoolPixels(g, loops.uint8_pixels, x.data<uint8_t>(), {begin, end}, result);
+      PoolPixels(g, loops.uint8_pixels, x.data<uint8_t>(), grids, {begin, end}, result);
     } else {
-      PoolPixels(g, loops.float_pixels, x.data<float>(), {begin, end}, result);
+      PoolPixels(g, loops.float_pixels, x.data<float>(), grids, {begin, end}, result);
     }
   });
   return result;

@@ -6,15 +6,11 @@
 
 namespace phi::inline rt {
 
+struct Regridding;
+
 // `x` is channels-last. It is int8 or uint8, whose average is rounded half to even, or float32 for
 // an average.
 PHI_API DenseTensor PoolByPixels(const DeviceContext& dev_ctx, const PoolGeometry& g,
-                                 const DenseTensor& x);
-
-struct Grid;
-
-// The averages of the real numbers that such 8-bit integers stand for, as integers again.
-PHI_API DenseTensor AverageOnGrids(const DeviceContext& dev_ctx, const PoolGeometry& g,
-                                   const DenseTensor& x, const Grid& from, const Grid& to);
+                                 const DenseTensor& x, const Regridding* grids = nullptr);
 
 }  // namespace phi::inline rt

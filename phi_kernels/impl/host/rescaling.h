@@ -28,6 +28,11 @@ struct Grid {
   }
 };
 
+// What the integers of an input stand for, and those of a result.
+struct Regridding {
+  Grid from, to;
+};
+
 // value = sum * multipliers[c] / divisors[c] + biases[c], for the channel c; rounded to `product`;
 // plus the residual; through the activation; and stored as `dtype`, if that has 8 bits on `grid`.
 struct PHI_API Rescaling {

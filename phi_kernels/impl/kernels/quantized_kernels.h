@@ -121,8 +121,9 @@ struct QuantizedKernels {
                                     args.adaptive,
                                     args.padding_algorithm});
     const DenseTensor x = InOrder(dev_ctx, g.format.ToChannelsFirst(args.x), ChannelsLastOrder(4));
-    return g.format.ToCall(AverageOnGrids(dev_ctx, g, x, GridOf(x, args.x_scale, args.x_zero_point),
-                                          GridOf(args.out_scale, args.out_zero_point)));
+    const Regridding grids{GridOf(x, args.x_scale, args.x_zero_point),
+                           GridOf(args.out_scale, args.out_zero_point)};
+    return g.format.ToCall(PoolByPixels(dev_ctx, g, x, &grids));
   }
 
   static IntegerOperands OperandsOf(const Context& dev_ctx, const auto& args, const DenseTensor& x,
