@@ -62,7 +62,7 @@ def test_a_first_answer_imports_nothing_slow(run_python, tmp_path):
         before = set(sys.modules)
         import phi_kernels
         phi_kernels.InferenceSession(sys.argv[1]).run(None, {"ids": numpy.array([7])})
-        slow = {"onnx", "zipfile", "hashlib", "yaml"} & set(sys.modules) - before
+        slow = {"onnx", "zipfile", "hashlib", "fractions", "yaml"} & set(sys.modules) - before
         assert not slow, slow
     """
     run_python(script, tmp_path / "tied.onnx", prelude="")

@@ -243,7 +243,7 @@ class Builder:
     def _fold_step(self, step: Step) -> None:
         sources = [value.constant for value in step.inputs if value.constant]
         if step.op == "transpose" and step["perm"] == [1, 0] and not step.extras:
-            step.out.constant = self.pool.transposed(sources[0])
+            step.results[0][0].constant = self.pool.transposed(sources[0])
             return
         recipe = step.op, _hashable(step.args)
         arrays = functools.cache(lambda: self._run(step))

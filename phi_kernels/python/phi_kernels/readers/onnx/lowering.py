@@ -8,28 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from phi_kernels.errors import ModelError, UnsupportedError
 from phi_kernels.ir.sizes import is_size
-from phi_kernels.readers.onnx import (  # noqa: F401  They fill the table of rules.
-    elementwise,
-    microsoft,
-    microsoft_attention,
-    microsoft_blocks,
-    microsoft_quantized,
-    movement,
-    nodes,
-    norms,
-    placement,
-    products,
-    quantized,
-    random,
-    recurrent,
-    reductions,
-    resize,
-    sampling,
-    selections,
-    signals,
-    weight_only,
-    windows,
-)
 from phi_kernels.readers.onnx.bodies import Body, Call, Translator
 from phi_kernels.readers.onnx.functions import Bound, Scope, opset_of
 from phi_kernels.readers.onnx.registered import with_inputs

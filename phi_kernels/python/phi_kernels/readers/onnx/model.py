@@ -12,11 +12,7 @@ from google.protobuf.message import DecodeError
 
 from phi_kernels.errors import ModelError
 from phi_kernels.ir.graph import Graph, TensorSpec
-from phi_kernels.readers.onnx import (
-    lowering,  # noqa: F401  It fills the table of rules.
-    messages,
-    narrow_integers,
-)
+from phi_kernels.readers.onnx import messages, narrow_integers
 from phi_kernels.readers.onnx.bodies import Translator
 from phi_kernels.readers.onnx.declarations import spec_of
 from phi_kernels.readers.onnx.dequantized_weights import keep_narrow

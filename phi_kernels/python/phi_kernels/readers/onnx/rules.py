@@ -6,8 +6,9 @@ node with an attribute that its rule does not name is refused at load, so none i
 
 from __future__ import annotations
 
+import importlib
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -53,7 +54,40 @@ class Rule(NamedTuple):
     objection: Objection | None
 
 
-RULES: dict[str, Rule] = {}
+# The modules that hold rules, from those that every model needs to those that few do.
+_MODULES = (
+    "elementwise", "movement", "windows", "products", "norms", "reductions", "lowering", "nodes",
+    "selections", "recurrent", "quantized", "random", "resize", "weight_only", "microsoft",
+    "microsoft_attention", "microsoft_blocks", "microsoft_quantized", "placement", "sampling",
+    "signals",
+)  # fmt: skip
+_registered: dict[str, Rule] = {}
+
+
+class _Rules(Mapping[str, Rule]):
+    """Imports only as many modules as it takes to find a rule: a first answer waits for them."""
+
+    def __getitem__(self, op_type: str) -> Rule:
+        _import_until(op_type)
+        return _registered[op_type]
+
+    def __iter__(self) -> Iterator[str]:
+        _import_until(None)
+        return iter(_registered)
+
+    def __len__(self) -> int:
+        _import_until(None)
+        return len(_registered)
+
+
+def _import_until(op_type: str | None) -> None:
+    for module in _MODULES:
+        if op_type in _registered:
+            return
+        importlib.import_module(f"{__package__}.{module}")
+
+
+RULES = _Rules()
 
 
 def rule(
@@ -65,8 +99,9 @@ def rule(
         code = lower.__code__  # `inspect.signature` would double the time to import the rules.
         named = frozenset(code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount])
         takes_all = code.co_flags & inspect.CO_VARKEYWORDS
+        made = Rule(lower, None if takes_all else named, since, max_outputs, refuse)
         for op_type in op_types:
-            RULES[op_type] = Rule(lower, None if takes_all else named, since, max_outputs, refuse)
+            _registered[op_type] = made
         return lower
 
     return register
