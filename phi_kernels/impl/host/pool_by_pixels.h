@@ -9,7 +9,7 @@ namespace phi::inline rt {
 struct Regridding;
 
 // `x` is channels-last. It is int8 or uint8, whose average is rounded half to even, or float32 for
-// an average.
+// an average. With `grids`, that is the average of the real numbers that the integers stand for.
 PHI_API DenseTensor PoolByPixels(const DeviceContext& dev_ctx, const PoolGeometry& g,
                                  const DenseTensor& x, const Regridding* grids = nullptr);
 

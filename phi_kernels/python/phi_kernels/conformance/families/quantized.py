@@ -132,7 +132,7 @@ def _draw_product(draw: Draw, x: Array, weight: Array, result: Array, channels: 
     if dtype == "int8" and draw.chance(0.5):  # As trained ones are: mostly small.
         weights = saturate(draw.rng.standard_normal(weight.shape) * draw.pick((12, 35)), dtype)
     depth = weight.size / max(channels, 1) + 1
-    call = {"x": draw_quantized(draw, list(x.shape)), "weight": weights}
+    call: Arguments = {"x": draw_quantized(draw, list(x.shape)), "weight": weights}
     call |= _draw_grid(draw, "x", draw.dtype, 1 / 16)
     call |= _draw_grid(draw, "weight", dtype, 1 / (8 * math.sqrt(depth)), channels)
     if draw.chance(0.15):

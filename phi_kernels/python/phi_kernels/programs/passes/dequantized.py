@@ -109,8 +109,8 @@ def make_unsigned(schedule: Schedule, step: Step) -> Value | None:
     if not all(zero.is_constant for zero in zeros):
         return None
     first, second = (schedule.builder.fold(_shifted, zero) for zero in zeros)
-    unsigned = schedule.emit(quantize.op, **quantize.args | {"zero_point": first})
-    return schedule.emit(step.op, **step.args | {"x": unsigned, "zero_point": second})
+    unsigned = schedule.emit(quantize.op, quantize[0], quantize["scale"], first, quantize["axis"])
+    return schedule.emit(step.op, unsigned, step["scale"], second, step["axis"])
 
 
 def _shifted(zero_point: NDArray[np.int8]) -> NDArray[np.uint8]:
