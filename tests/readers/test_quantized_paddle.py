@@ -43,3 +43,10 @@ def test_refusals(models, tmp_path, stored, changed, message):
     (tmp_path / "m.pdiparams").write_bytes((models / "widths.pdiparams").read_bytes())
     with pytest.raises(phi.Error, match=message):
         phi.load(tmp_path / "m").run(dict(np.load(models / "widths.0.in.npz")))
+
+
+@pytest.mark.parametrize("name", ["observed", "by_channel", "by_tensor"])
+def test_products_are_of_integers(models, name):
+    steps = phi.load(models / name).explain(dict(np.load(models / f"{name}.0.in.npz"))).steps
+    products = [step.op for step in steps if "conv" in step.op or "matmul" in step.op]
+    assert products == ["quantized_conv", "quantized_conv", "quantized_matmul"]

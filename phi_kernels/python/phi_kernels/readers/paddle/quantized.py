@@ -7,6 +7,11 @@ that the passes can give the operators between to integer kernels.
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
 from phi_kernels.errors import ArgumentValueError, UnsupportedError
 from phi_kernels.readers.operand import Operand
 from phi_kernels.readers.paddle.signatures import Site, rule
@@ -61,7 +66,13 @@ def _spread(scale: Operand, axis: int, x: Operand) -> Operand:
 def _quantize(x: Operand, scale: Operand, axis: int, qmax: int, round_type: int) -> Operand:
     is_vanishing = scale.binary("less_equal", _VANISHING_SCALE)
     divisor = is_vanishing.choose(scale + _SCALE_GUARD, scale)
-    factor = _spread(divisor.constant(1) / divisor * qmax, axis, x)
+    factor = divisor.constant(1) / divisor * qmax
+    is_int8 = qmax == _INT8_MAX and round_type == _TIES_TO_EVEN
+    # A weight is rounded only once, so it may as well be by Paddle's very arithmetic.
+    if is_int8 and _has_kernels(x) and not x.is_constant:
+        step = factor.constant(1) / factor
+        return x.apply("quantize_affine", step, x.constant(0, np.int8), axis).cast(x.dtype)
+    factor = _spread(factor, axis, x)
     if round_type == _TIES_TO_EVEN:
         return (x * factor).apply("round").apply("clip", -qmax - 1.0, float(qmax))
     limit = _spread(scale, axis, x)
@@ -71,4 +82,29 @@ def _quantize(x: Operand, scale: Operand, axis: int, qmax: int, round_type: int)
 
 
 def _dequantize(x: Operand, scale: Operand, axis: int, qmax: int) -> Operand:
+    if _has_kernels(scale) and (steps := _as_int8(x)):
+        return steps.apply("dequantize_affine", scale / qmax, None, axis)
     return x.cast(scale.dtype) * _spread(scale, axis, x) / qmax
+
+
+def _has_kernels(floats: Operand) -> bool:
+    return floats.dtype == np.float32 and floats.builder.place == "cpu"
+
+
+def _as_int8(x: Operand) -> Operand | None:
+    """If it is known to hold such integers."""
+    if x.dtype == np.int8:
+        return x
+    if x.is_constant:
+        narrowed = Operand(x.builder, x.builder.fold(_narrowed_or_empty, x.value))
+        return narrowed if narrowed.shape == x.shape else None
+    step = x.value.producer
+    if step and step.op == "cast" and step[0].dtype == np.int8:
+        return Operand(x.builder, step[0])
+    return None
+
+
+def _narrowed_or_empty(values: NDArray[Any]) -> NDArray[np.int8]:
+    with np.errstate(invalid="ignore"):
+        narrowed = values.astype(np.int8)
+    return narrowed if np.array_equal(narrowed, values) else np.empty(0, np.int8)
