@@ -333,6 +333,44 @@ def test_absent_zero_points_and_an_old_softmax(saved, dtype):
     assert_same_steps(saved(model), examples)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_standard_operators_on_8_bits(saved, dtype):
+    n, widths = Network(x=lambda case: steps(dtype, 1, 2, 4 + case, 5)), np.array([0, 0, 1, 1] * 2)
+    outputs = [
+        *(n("Resize", "x", None, np.float32([1, 1, 2, 2]), mode=m) for m in ("nearest", "linear")),
+        n("Pad", "x", widths, dtype(7)),
+        n("Pad", "x", widths, mode="reflect"),
+        n("MaxPool", "x", kernel_shape=[2, 2], dilations=[2, 2], pads=[1] * 4),
+        n("Clip", "x", dtype(3), dtype(99)),
+        n("GatherElements", "x", np.ones((1, 2, 4, 1), np.int64), axis=3),
+        n("Cast", n("ArgMax", "x", axis=1), to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype))),
+    ]
+    model, examples = n.model(*outputs, dtype=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+    assert_close(saved(model), examples)
+
+
+def test_dequantized_weights_that_no_integer_kernel_takes(saved):
+    n = Network(x=lambda case: weights()(3 + case, 2, 4))
+
+    def stored(*shape):
+        return n("DequantizeLinear", steps(np.int8, *shape), np.float32(0.004), np.int8(5))
+
+    model, examples = n.model(
+        n("LSTM", "x", stored(1, 12, 4), stored(1, 12, 3), stored(1, 24), hidden_size=3),
+        n("LayerNormalization", "x", stored(2, 4), stored(2, 4), axis=1),
+        n("ConvTranspose", "x", stored(2, 3, 2), strides=[2]),
+        stored(3, 3),
+    )
+    assert_close(saved(model), examples)
+
+
+def test_a_matrix_of_four_bits_stays_narrow():
+    n = Network(21, x=lambda case: weights()(1 + case, 64))
+    matrix = n("DequantizeLinear", narrow("INT4", 64, 8), weights()(2, 8), axis=0, block_size=32)
+    model, (feeds, _) = n.model(n("MatMul", "x", matrix))
+    assert [step.op for step in phi.load(model).explain(feeds).steps] == ["weight_only_matmul"]
+
+
 @pytest.mark.parametrize("quant_type", [0, 1])
 def test_matmul_bnb4(saved, quant_type):
     w = weights()

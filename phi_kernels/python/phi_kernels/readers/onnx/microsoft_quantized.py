@@ -14,10 +14,17 @@ import numpy as np
 from phi_kernels.errors import ArgumentValueError
 from phi_kernels.readers.onnx import microsoft, microsoft_attention, recurrent, windows
 from phi_kernels.readers.onnx.narrow_integers import NARROW
+from phi_kernels.readers.onnx.quantized import (
+    dequantize,
+    dynamic_quantize,
+    linear_conv,
+    matmul_integer,
+    quantize,
+)
 from phi_kernels.readers.onnx.rules import RULES, Site, only, rule
 from phi_kernels.readers.operand import Operand, concat
 
-_DYNAMIC_QUANTIZE_OPSET = 11
+rule("com.microsoft.DequantizeLinear")(dequantize)
 
 
 def _standard(at: Site, op_type: str, *inputs: Operand | None, **attributes: Any) -> Operand:
@@ -27,37 +34,27 @@ def _standard(at: Site, op_type: str, *inputs: Operand | None, **attributes: Any
 
 
 @rule("com.microsoft.QuantizeLinear")
-def _quantize(
+def quantize_to_any_width(
     at: Site, x: Operand, scale: Operand, zero: Operand | None = None, **attributes: Any
 ) -> Operand:
     """`output_dtype` may be one of narrow_integers.py."""
     narrow = NARROW.get(attributes.get("output_dtype", 0))
     if not (narrow and zero):
-        return _standard(at, "QuantizeLinear", x, scale, zero, **attributes)
+        return quantize(at, x, scale, zero, **attributes)
     attributes["output_dtype"] = 0
     if narrow.bits < 8:
-        steps = _standard(at, "QuantizeLinear", x, scale, zero, **attributes)
+        steps = quantize(at, x, scale, zero, **attributes)
         return steps.apply("clip", narrow.lowest, narrow.highest)
     shift = 1 << narrow.bits - 1  # from int16 to uint16
-    steps = _standard(at, "QuantizeLinear", x, scale, (zero - shift).cast(np.int16), **attributes)
+    steps = quantize(at, x, scale, (zero - shift).cast(np.int16), **attributes)
     return steps.cast(narrow.held_in) + shift
-
-
-@rule("com.microsoft.DequantizeLinear")
-def _dequantize(at: Site, *inputs: Operand | None, **attributes: Any) -> Operand:
-    return _standard(at, "DequantizeLinear", *inputs, **attributes)
-
-
-def _dynamic_quantize(at: Site, x: Operand) -> Any:
-    site = Site(at.builder, "DynamicQuantizeLinear", _DYNAMIC_QUANTIZE_OPSET, ["y", "s", "z"])
-    return RULES[site.op_type].lower(site, x)
 
 
 def _quantize_like(
     at: Site, y: Operand, scale: Operand, zero: Operand | None, like: Operand
 ) -> Operand:
     """Without a zero point the result has the input's dtype, where the standard's has uint8."""
-    return _quantize(at, y, scale, zero or like.constant(0))
+    return quantize(at, y, scale, zero or like.constant(0))
 
 
 def _on_channels_first(
@@ -81,7 +78,7 @@ def binary(
     y_scale: Operand,
     y_zero: Operand | None = None,
 ) -> Operand:
-    left, right = _dequantize(at, a, a_scale, a_zero), _dequantize(at, b, b_scale, b_zero)
+    left, right = dequantize(at, a, a_scale, a_zero), dequantize(at, b, b_scale, b_zero)
     y = left + right if at.op_type.endswith("Add") else left * right
     return _quantize_like(at, y, y_scale, y_zero, a)
 
@@ -112,7 +109,7 @@ def unary(
         at, attributes = at._replace(opset=opset), {"axis": -1} | attributes
 
     def in_floats(steps: Operand) -> Operand:
-        y = _standard(at, op_type, _dequantize(at, steps, x_scale, x_zero), **attributes)
+        y = _standard(at, op_type, dequantize(at, steps, x_scale, x_zero), **attributes)
         return _quantize_like(at, y, y_scale, y_zero, x)
 
     return _on_channels_first(x, channels_last, in_floats)
@@ -128,7 +125,7 @@ def conv(
     at: Site, x: Operand, *others: Operand, channels_last: int = 0, **attributes: Any
 ) -> Operand:
     return _on_channels_first(
-        x, channels_last, lambda image: _standard(at, "QLinearConv", image, *others, **attributes)
+        x, channels_last, lambda image: linear_conv(at, image, *others, **attributes)
     )
 
 
@@ -140,7 +137,7 @@ def _requantize(
 
     if are_equal(scale, y_scale) and are_equal(zero, y_zero):
         return x
-    return _quantize(at, _dequantize(at, x, scale, zero), y_scale, y_zero)
+    return quantize(at, dequantize(at, x, scale, zero), y_scale, y_zero)
 
 
 @rule("com.microsoft.QLinearConcat")
@@ -192,7 +189,7 @@ def linear_gemm(
     """C is added to the integer sums. Without `y_scale`, the result stays in floats."""
     a, b = a.transpose(1, 0) if transA else a, b.transpose(1, 0) if transB else b
     b_scale = b_scale.scaled(alpha)
-    y = _dequantize(at, a, a_scale, a_zero).apply("matmul", _dequantize(at, b, b_scale, b_zero))
+    y = dequantize(at, a, a_scale, a_zero).apply("matmul", dequantize(at, b, b_scale, b_zero))
     if c:
         y += c.cast(np.float32) * (a_scale * b_scale)
     return _quantize_like(at, y, y_scale, y_zero, a) if y_scale else y
@@ -210,7 +207,7 @@ def matmul_integer_to_float(
     bias: Operand | None = None,
 ) -> Operand:
     scale = a_scale.cast(np.float32) * b_scale.cast(np.float32)
-    y = _standard(at, "MatMulInteger", a, b, a_zero, b_zero).cast(np.float32) * scale
+    y = matmul_integer(at, a, b, a_zero, b_zero).cast(np.float32) * scale
     return (y + bias.cast(np.float32) if bias else y).cast(a_scale.dtype)
 
 
@@ -223,7 +220,7 @@ def dynamic_matmul(
     b_zero: Operand | None = None,
     bias: Operand | None = None,
 ) -> Operand:
-    steps, scale, zero = _dynamic_quantize(at, a)
+    steps, scale, zero = dynamic_quantize(at, a)
     return matmul_integer_to_float(at, steps, b, scale, b_scale, zero, b_zero, bias)
 
 
@@ -263,12 +260,12 @@ def embed_layer_norm(
     words, places, segments, gamma, beta = zip(inputs[:5], inputs[6:11], inputs[11:], strict=True)
 
     def rows(indices: Operand, table: Operand, scale: Operand, zero: Operand) -> Operand:
-        return _dequantize(at, indices.apply("embedding", table), scale, zero)
+        return dequantize(at, indices.apply("embedding", table), scale, zero)
 
     total = rows(ids, *words) + rows(ids.arange(ids.shape[1]), *places)
     if segment_ids:
         total += rows(segment_ids, *segments)
-    y = total.apply("layer_norm", _dequantize(at, *gamma), _dequantize(at, *beta), epsilon, 2)
+    y = total.apply("layer_norm", dequantize(at, *gamma), dequantize(at, *beta), epsilon, 2)
     return [y, microsoft.sequence_lengths(ids, inputs[5])]
 
 
@@ -288,7 +285,7 @@ def dynamic_lstm(
 
     return recurrent.recurrent(
         at._replace(op_type="LSTM"),
-        _dequantize(at, *_dynamic_quantize(at, x)),
+        dequantize(at, *dynamic_quantize(at, x)),
         matrices(weights, *inputs[5:7]),
         matrices(recurrences, *inputs[7:]),
         *inputs[:5],

@@ -67,8 +67,9 @@ def follow(body: Body, unsupported: Counter[str], outer: Mapping[str, int] = {})
     for call in body["calls"]:
         op_type, attributes = call["op_type"].removeprefix("com.microsoft."), call["attributes"]
         captured = attributes.get("captured", ())
-        for inner in (each for each in attributes.values() if isinstance(each, dict)):
-            follow(inner, unsupported, {n: codes[n] for n in captured if n in codes})  # type: ignore[arg-type]
+        bodies: list[Any] = [each for each in attributes.values() if isinstance(each, dict)]
+        for inner in bodies:
+            follow(inner, unsupported, {n: codes[n] for n in captured if n in codes})
         inputs = call["inputs"][: len(call["inputs"]) - len(captured)]
         if op_type == "QuantizeLinear":
             if code := codes.get("".join(inputs[2:])):
