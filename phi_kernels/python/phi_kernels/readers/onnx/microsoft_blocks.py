@@ -27,7 +27,7 @@ def _decoded(
     """The first of a byte's two codes is in its high bits."""
     values = _CODE_BOOKS[quant_type][np.stack([codes >> 4, codes & 15], -1).ravel()[:count]]
     values *= limits.ravel().astype(np.float32).repeat(min(block_size, count))[:count]
-    return values.astype(limits.dtype, copy=False)
+    return np.asarray(values, limits.dtype)
 
 
 @rule("com.microsoft.MatMulBnb4", refuse=only(quant_type=(0, 1), training_mode=(0,)))
