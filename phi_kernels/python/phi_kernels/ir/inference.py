@@ -145,9 +145,9 @@ def _with_stand_ins(step: Step) -> Metas:
 
 def _description(argument: Any) -> Hashable:
     """Equal for arguments that InferMeta cannot tell apart."""
-    kind = type(argument)
-    if kind is int:
+    if type(argument) is int:
         return argument
+    kind = type(argument)
     if kind is Value:
         return argument.dtype, identity(argument.shape)
     if kind is Size:
