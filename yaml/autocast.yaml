@@ -5,7 +5,7 @@
 - autocast : low
   ops : conv1d, conv2d, conv3d, depthwise_conv2d, conv2d_transpose, conv2d_transpose_bias,
         fused_conv2d, fused_conv3d, matmul, matmul_with_flatten, legacy_matmul, fused_matmul, fc,
-        attention, pointwise_depthwise_conv2d
+        attention, grouped_attention, pointwise_depthwise_conv2d
 
 # Long sums, and results that 16 bits would overflow or blur.
 - autocast : float32

@@ -64,6 +64,36 @@
     scores : matmul(split_heads(q, num_heads), split_heads(k, num_heads), False, True) * scale
     out : merge_heads(softmax(plus(scores, mask)) @ split_heads(v, num_heads), num_heads)
 
+- composite : grouped_attention
+  formula :
+    products : matmul(q, repeat_heads(k, group_size), False, True) * scale
+    scores : plus(filled(products, condition, fill_value), mask)
+    weights : guarded_softmax(scores) if nan_as_zero else softmax(scores)
+    out : merge_heads(weights @ repeat_heads(v, group_size), join_heads)
+
+- composite : rotary_embedding
+  formula :
+    out : x * cos + rotate_halves(x) * sin
+
+- composite : column_view
+  formula :
+    out : split_heads(slice(x, [x.ndim - 1], [start], [stop]), num_heads)
+
+- composite : add_norm
+  formula :
+    total : x + residual
+    spread : total - mean(total, [-1], True) if centered else total
+    standard : spread * rsqrt(mean(spread * spread, [-1], True) + epsilon)
+    out : plus(standard if scale is None else standard * scale, bias)
+
+- composite : silu_gate
+  formula :
+    out : silu(x) * y
+
+- composite : gelu_gate
+  formula :
+    out : gelu(x, approximate) * y
+
 - composite : fused_softplus
   formula :
     out : activate(softplus(x, beta, threshold), fuse_activation, fuse_alpha, fuse_beta, True)

@@ -2,6 +2,7 @@
 
 #include "impl/kernels/lrn_kernels.h"
 #include "impl/kernels/norm_kernels.h"
+#include "phi/core/strided.h"
 #include "wide.h"
 
 namespace phi {
@@ -62,6 +63,16 @@ DenseTensor NormalizeRows(const CPUContext& dev_ctx, const NormGeometry& g, cons
 }
 
 template <>
+void AddAndNormalizeRows(const CPUContext& dev_ctx, const NormGeometry& g, const DenseTensor& x,
+                         const DenseTensor& residual, const DenseTensor& scale,
+                         const DenseTensor& bias, double epsilon, DenseTensor out,
+                         DenseTensor total) {
+  CopyInto(Binary(dev_ctx, BinaryOp::kAdd, x, residual), &total);
+  DenseTensor mean(MetaTensor{x.dtype(), {g.rows()}}), variance = mean;
+  CopyInto(NormalizeRows(dev_ctx, g, total, scale, bias, epsilon, &mean, &variance), &out);
+}
+
+template <>
 NormalizeGradients NormalizeRowsGrad(const CPUContext& dev_ctx, const NormGeometry& g,
                                      const DenseTensor& x, const DenseTensor& scale,
                                      const DenseTensor& out_grad, double epsilon) {
@@ -93,6 +104,7 @@ NormalizeGradients NormalizeRowsGrad(const CPUContext& dev_ctx, const NormGeomet
 
 PD_REGISTER_KERNEL(layer_norm, CPU, STRIDED, phi::LayerNormKernel, float, double) {}
 PD_REGISTER_KERNEL(layer_norm_grad, CPU, STRIDED, phi::LayerNormGradKernel, float, double) {}
+PD_REGISTER_KERNEL(add_norm, CPU, ALL_LAYOUT, phi::AddNormKernel, float, double) {}
 PD_REGISTER_KERNEL(rms_norm, CPU, STRIDED, phi::RmsNormKernel, float, double) {}
 PD_REGISTER_KERNEL(rms_norm_grad, CPU, STRIDED, phi::RmsNormGradKernel, float, double) {}
 PD_REGISTER_KERNEL(instance_norm, CPU, STRIDED, phi::InstanceNormKernel, float, double) {}

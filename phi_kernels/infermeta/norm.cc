@@ -4,6 +4,7 @@
 #include "gradients.h"
 #include "phi/infermeta/batch_norm_geometry.h"
 #include "phi/infermeta/norm_geometry.h"
+#include "phi/ops/add_norm.h"
 #include "phi/ops/group_norm.h"
 #include "phi/ops/group_norm_grad.h"
 #include "phi/ops/instance_norm.h"
@@ -105,6 +106,15 @@ NormGeometry rt::ResolveGroupNorm(const DDim& x, int groups, const std::string& 
 
 ChannelFormat rt::LrnFormat(const std::string& data_format) {
   return data_format == "AnyLayout" ? ChannelFormat{} : BatchNormFormat(data_format);
+}
+
+void AddNormInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor& residual,
+                      const MetaTensor* scale, const MetaTensor* bias, double epsilon,
+                      bool /*centered*/, MetaTensor* out, MetaTensor* total) {
+  ctx.CheckOneDataType();
+  ctx.CheckShape(residual, x.dims(), "the shape of x");
+  CheckNorm(ctx, ResolveLayerNorm(x.dims(), -1), x, scale, bias, epsilon);
+  *out = *total = x;
 }
 
 void LayerNormInferMeta(const InferContext& ctx, const MetaTensor& x, const MetaTensor* scale,

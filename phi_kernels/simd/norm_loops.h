@@ -31,6 +31,9 @@ inline constexpr int64_t kStripScratch = 6;
 struct NormLoops {
   // For a row-major x, whose rows are the groups of all samples.
   void (*rows)(const Norm& norm, Range rows, const float* bias, const NormResults& results);
+  // The same of x + residual, which goes to `total`. There is one group, of single pixels.
+  void (*added_rows)(const Norm& norm, Range rows, const float* residual, const float* bias,
+                     float* out, float* total);
   // Adds to `sums`.
   void (*rows_grad)(const Norm& norm, Range rows, const float* out_grad, float* x_grad,
                     double* sums);

@@ -166,7 +166,13 @@ LEFT_OUT = {
 # Not Paddle's, or not in place as Paddle's are.
 OUR_OWN = {
     "conv1d",
-    "attention",
+    *(
+        "attention",
+        "grouped_attention",
+        "rotary_embedding",
+        "column_view",
+    ),
+    *("add_norm", "silu_gate", "gelu_gate"),
     "pointwise_depthwise_conv2d",
     "weight_only_matmul",
     "resize",

@@ -204,7 +204,7 @@ def test_attention_is_found_with_its_heads(normal, masked):
         return phi.reshape(phi.transpose(mixed, [0, 2, 1, 3]), [2, 5, 12])
 
     tensors = normal(2, 5, 12), normal(2, 7, 12), normal(2, 7, 12), normal(2, 1, 1, 7)
-    assert planned(function, *tensors) == ["attention"]
+    assert planned(function, *tensors) == [*["column_view"] * 3, "grouped_attention"]
 
 
 def test_attention_needs_a_softmax_over_the_keys(normal):
@@ -212,8 +212,8 @@ def test_attention_needs_a_softmax_over_the_keys(normal):
         return lambda q, k, v: phi.softmax(phi.matmul(q * 0.3 + 0, k, transpose_y=True), axis) @ v
 
     tensors = normal(2, 5, 4), normal(2, 5, 4), normal(2, 5, 3)
-    assert planned(function(-1), *tensors) == ["attention"]
-    assert "attention" not in planned(function(1), *tensors)
+    assert planned(function(-1), *tensors) == ["grouped_attention"]
+    assert "grouped_attention" not in planned(function(1), *tensors)
 
 
 def test_a_channels_last_network_loses_its_transposes(normal):

@@ -97,7 +97,25 @@ class Patterns:
         if self.rng.random() < 0.6:
             hidden = np.triu(np.ones((SIDE, SIDE), bool), self.rng.choice([0, 1, 1]))
             scores = scores + self.cast(np.where(hidden, -np.inf, 0))
-        return phi.softmax(scores) @ other
+        p = phi.softmax(scores)
+        return (phi.where(phi.isnan(p), 0, p) if self.rng.random() < 0.5 else p) @ other
+
+    def rms_norm(self, x, other):
+        x = x + other + self.weights(*SHAPE)
+        return x * phi.rsqrt(phi.mean(x * x, [3], True) + 2**-10) * self.weights(SIDE)
+
+    def gate(self, x, other):
+        return self.rng.choice([phi.silu, phi.gelu])(x) * other
+
+    def rotary_heads(self, x, _):
+        def heads(rows):
+            y = phi.reshape(rows @ self.weights(SIDE**2, SIDE**2, scale=0.25), SHAPE)
+            y = phi.transpose(y, [0, 2, 1, 3])
+            turned = phi.concat([y[..., 2:] * -1, y[..., :2]], -1)
+            return y * self.weights(SIDE, SIDE) + turned * self.weights(SIDE, SIDE)
+
+        rows = phi.flatten(x, 2, 3)
+        return heads(rows) - heads(rows)
 
     def channels_last(self, x, _):
         y = phi.conv2d(phi.transpose(x, [0, 3, 1, 2]), self.weights(SIDE, SIDE, 1, 1, scale=0.5))
@@ -118,6 +136,7 @@ class Patterns:
     def chain(self, x):
         choices = [self.convolution] * 5 + [self.linear, self.layer_norm, self.attention]
         choices += [self.gelu, self.swish, self.channels_last, self.idle]
+        choices += [self.rms_norm, self.gate, self.rotary_heads]
         tensors = [x]
         for _ in range(self.rng.choice([1, 1, 2, 3])):
             tensors.append(self.rng.choice(choices)(tensors[-1], self.rng.choice(tensors)))
@@ -158,13 +177,14 @@ def compare(seed, dtype):
 
 @pytest.fixture
 def rewrites(monkeypatch):
-    """Counts the steps that each pass replaces, by its name and the dtype."""
+    """Counts the steps at which each pass acts, by its name and the dtype."""
     counts = Counter()
 
     def counted(name, rule, schedule, step):
+        steps_before = len(schedule.steps)
         value = rule(schedule, step)
-        if value is not None:
-            counts[name, value.dtype.name] += 1
+        if value is not None or len(schedule.steps) > steps_before:
+            counts[name, step.out.dtype.name] += 1
         return value
 
     for name, rule in PASSES.items():

@@ -77,7 +77,7 @@ def test_attention_leaves_a_factor_that_keeps_the_scores_finite(normal):
         return phi.softmax(phi.matmul(q * 1e-25, k * 1e-25, transpose_y=True)) @ v
 
     fused, apart, ops = both_ways(function, 1e25 * normal(8, 4), 1e25 * normal(8, 4), normal(8, 3))
-    assert "attention" in ops and np.isfinite(apart).all()
+    assert "grouped_attention" in ops and np.isfinite(apart).all()
     assert_allclose(fused, apart, atol=1e-5)
 
 

@@ -261,6 +261,24 @@ def fused():
     )
     yield attention(q, *cache, w(24), scale=0.2)
 
+    tables, places = (w(12, 8), w(12, 8)), fed([[0, 5, 2], [7, 8, 9]], np.int64)
+    yield ms("RotaryEmbedding", x(2, 3, 32), places, *tables)
+    yield ms("RotaryEmbedding", x(2, 2, 3, 16), ints(4), *tables, interleaved=1)
+    yield ms("RotaryEmbedding", x(2, 3, 48), places, *tables, num_heads=2, rotary_embedding_dim=16)
+
+    def grouped(new, past, ends, *more, packed=False, **attributes):
+        qkv = [x(2, new, 128), None, None] if packed else [x(2, new, n) for n in (64, 32, 32)]
+        cache = [x(2, 2, past, 16) if past else None for _ in "kv"]
+        lengths = fed([end - 1 for end in ends], np.int32), fed([max(ends)], np.int32)
+        heads = {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
+        return ms("GroupQueryAttention", *qkv, *cache, *lengths, *more, **heads, **attributes)
+
+    yield grouped(7, 0, [7, 7], *tables, do_rotary=1)
+    yield grouped(7, 0, [7, 7], packed=True, local_window_size=3, scale=0.1)
+    yield grouped(1, 5, [6, 6], *tables, do_rotary=1, rotary_interleaved=1)
+    yield grouped(1, 5, [6, 3], *tables, do_rotary=1)
+    yield grouped(1, 9, [4, 4], None, None, None, x(2, 1, 1, 4))
+
 
 def assert_as_onnx_runtime(model, feeds):
     options = onnxruntime.SessionOptions()

@@ -797,6 +797,33 @@
     x to the power of y, with NumPy's broadcasting. An integer to a negative power is truncated
     towards 0.
 
+- op : silu_gate
+  args : (Tensor x, Tensor y)
+  output : Tensor(out)
+  infer_meta :
+    func : ElementwiseInferMeta
+  kernel :
+    func : silu_gate
+  extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
+  doc : >
+    silu(x) * y, with NumPy's broadcasting: the gate of SwiGLU.
+
+- op : gelu_gate
+  args : (Tensor x, Tensor y, bool approximate=false)
+  output : Tensor(out)
+  infer_meta :
+    func : ElementwiseInferMeta
+    param : [x, y]
+  kernel :
+    func : gelu_gate
+  extras : use_onednn
+  tags : pointwise, formula
+  dtypes : floats
+  doc : >
+    gelu(x, approximate) * y, with NumPy's broadcasting: the gate of GeGLU.
+
 - op : maximum
   args : (Tensor x, Tensor y)
   output : Tensor(out)

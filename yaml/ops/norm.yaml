@@ -34,6 +34,21 @@
     sizes normalized_shape gives. If it is empty they are those of scale, or else the last one.
     scale has their shape. For a 16-bit x, invvar is float32.
 
+- op : add_norm
+  args : (Tensor x, Tensor residual, Tensor scale, Tensor bias, double epsilon=1e-5,
+         bool centered=true)
+  output : Tensor(out), Tensor(total)
+  infer_meta :
+    func : AddNormInferMeta
+  kernel :
+    func : add_norm
+  optional : scale, bias
+  extras : use_onednn
+  dtypes : floats
+  doc : >
+    total = x + residual, which have one shape, and out is its layer_norm over the last axis. Unless
+    centered, the mean is taken to be 0, as in rms_norm.
+
 - op : instance_norm
   args : (Tensor x, Tensor scale, Tensor bias, double epsilon=1e-5)
   output : Tensor(y), Tensor(saved_mean), Tensor(saved_variance)

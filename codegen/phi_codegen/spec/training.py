@@ -15,8 +15,9 @@ from phi_codegen.spec.yaml_nodes import Node, Text
 _AUTOCAST_RULES = ("low", "float32", "keep")
 # Defined in phi_kernels/autograd/helpers.py.
 HELPERS = (
-    "activate", "add_bias", "align", "arrange", "broadcast_like", "insert_axes", "merge_heads",
-    "plus", "pool_like", "reshape_like", "split_heads", "sum_like", "without_padding",
+    "activate", "add_bias", "align", "arrange", "broadcast_like", "filled", "guarded_softmax",
+    "insert_axes", "merge_heads", "plus", "pool_like", "repeat_heads", "reshape_like",
+    "rotate_halves", "split_heads", "sum_like", "without_padding",
 )  # fmt: skip
 _ATTRIBUTES = ("shape", "ndim", "dtype")
 _PLAIN_SYNTAX = (

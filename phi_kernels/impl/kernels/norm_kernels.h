@@ -1,10 +1,11 @@
-// The layer, RMS, instance and group norms, for host backends that have these three blocks.
+// The layer, RMS, instance and group norms, for host backends that have these four blocks.
 #pragma once
 
 #include <cmath>
 
 #include "impl/blocks/blocks.h"
 #include "phi/infermeta/norm_geometry.h"
+#include "phi/ops/add_norm.h"
 #include "phi/ops/group_norm.h"
 #include "phi/ops/group_norm_grad.h"
 #include "phi/ops/instance_norm.h"
@@ -26,6 +27,13 @@ template <typename Context>
 DenseTensor NormalizeRows(const Context& dev_ctx, const NormGeometry& g, const DenseTensor& x,
                           const DenseTensor& scale, const DenseTensor& bias, double epsilon,
                           DenseTensor* mean, DenseTensor* variance);
+
+// As NormalizeRows of x + residual, which goes to `total`. All are row-major, and have memory.
+template <typename Context>
+void AddAndNormalizeRows(const Context& dev_ctx, const NormGeometry& g, const DenseTensor& x,
+                         const DenseTensor& residual, const DenseTensor& scale,
+                         const DenseTensor& bias, double epsilon, DenseTensor out,
+                         DenseTensor total);
 
 // x, out_grad and the gradient of x are in NormOrder. The gradients of scale and bias are flat.
 template <typename Context>
@@ -82,6 +90,18 @@ void LayerNormKernel(const Context& dev_ctx, const DenseTensor& x,
                      DenseTensor* variance) {
   Norm<T>(dev_ctx, ResolveLayerNorm(x.dims(), begin_norm_axis), x, scale, bias, epsilon, out, mean,
           variance);
+}
+
+template <typename T, typename Context>
+void AddNormKernel(const Context& dev_ctx, const DenseTensor& x, const DenseTensor& residual,
+                   const optional<DenseTensor>& scale, const optional<DenseTensor>& bias,
+                   double epsilon, bool centered, DenseTensor* out, DenseTensor* total) {
+  NormGeometry g = ResolveLayerNorm(x.dims(), -1);
+  g.centered = centered;
+  dev_ctx.template Alloc<T>(out);
+  dev_ctx.template Alloc<T>(total);
+  AddAndNormalizeRows(dev_ctx, g, x, residual, PerChannel<T>(dev_ctx, g, scale, 1),
+                      PerChannel<T>(dev_ctx, g, bias, -0.0), epsilon, *out, *total);
 }
 
 template <typename T, typename Context>

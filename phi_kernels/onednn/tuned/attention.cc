@@ -5,15 +5,17 @@
 
 #include "impl/host/simd.h"
 #include "impl/kernels/attention_kernels.h"
+#include "impl/kernels/rotary_embedding_kernel.h"
 #include "onednn/backend.h"
 #include "onednn/primitives/sgemm.h"
+#include "onednn/tuned/attention_mask.h"
 #include "simd/attention_loops.h"
 #include "simd/softmax_loops.h"
 
 namespace phi {
 namespace {
 
-using onednn::BlasMatrices, onednn::RowOf;
+using onednn::AttentionMask, onednn::BlasMatrices, onednn::RowOf;
 
 constexpr int64_t kQueriesPerBlock = 128;
 // A product adds its terms one after another in float32, so it gets no more keys at a time.
@@ -58,57 +60,66 @@ void MixValues(const float* weights, int64_t count, int64_t keys, const BlasMatr
   }
 }
 
-// Our own products need no packing for each block, so they win while a head stays in the cache.
+// Our own loops add up a float32 sum for every few dozen keys.
 bool SuitsOwnLoops(const simd::Attention& sizes) {
-  constexpr int64_t kMinQueries = 6, kMaxHeadElements = 1 << 17;
-  return BestIsa() != Isa::kBaseline && sizes.queries >= kMinQueries && sizes.depth > 0 &&
-         sizes.keys <= kKeysPerProduct &&
-         sizes.keys * (sizes.depth + sizes.width) <= kMaxHeadElements;
+  constexpr int64_t kMostKeys = 1 << 15;
+  return BestIsa() != Isa::kBaseline && sizes.depth > 0 && sizes.keys > 0 &&
+         sizes.keys <= kMostKeys;
+}
+
+simd::Matrix MatrixOf(const DenseTensor& x, int64_t head) {
+  if (!x.initialized()) return {};
+  return {RowOf(x, head, 0), x.strides()[x.rank() - 2], x.strides()[x.rank() - 1]};
+}
+
+DenseTensor WithWholeRows(const OneDNNContext& dev_ctx, const DenseTensor& x) {
+  return x.strides()[x.rank() - 1] == 1 ? x : dev_ctx.ToRowMajor(x);
 }
 
 void AttendWithOwnLoops(const OneDNNContext& dev_ctx, const simd::Attention& sizes,
                         const DenseTensor& q, const DenseTensor& k, const DenseTensor& v,
-                        const DenseTensor& mask, const DenseTensor& out) {
+                        const AttentionMask& mask, const DenseTensor& out) {
+  constexpr int64_t kFewestForBlocks = 6;
   const simd::AttentionLoops& loops = *simd::BestLoops().attention;
-  const auto matrix_of = [last = q.rank() - 1](const DenseTensor& x, int64_t head) {
-    return simd::Matrix{RowOf(x, head, 0), x.strides()[last - 1], x.strides()[last]};
-  };
-  const int64_t blocks = (sizes.queries - 1) / loops.queries_per_block + 1;
-  const int64_t tasks = out.numel() / (sizes.queries * sizes.width) * blocks;
-  const int64_t shares = std::min<int64_t>(tasks, NumThreads()), room = loops.scratch_size(sizes);
+  const bool by_rows = sizes.queries < kFewestForBlocks;
+  const DenseTensor reach = by_rows ? DenseTensor() : mask.Reach(dev_ctx);
+  // A task is one vector of the queries of one head.
+  const int64_t lanes = simd::BestLoops().lanes, vectors = (sizes.queries - 1) / lanes + 1;
+  const int64_t tasks = out.numel() / (sizes.queries * sizes.width) * vectors;
+  const int64_t shares = std::min<int64_t>(tasks, NumThreads());
+  const int64_t room = by_rows ? (sizes.keys / lanes + 2) * lanes : loops.scratch_size(sizes);
   DenseTensor scratch = dev_ctx.Empty({q.dtype(), {shares, room}});
   const auto some_shares = [&](int64_t begin, int64_t end) {
     const int64_t first = tasks * begin / shares, last = tasks * end / shares;
-    for (int64_t head = first / blocks; head * blocks < last; ++head) {
-      const simd::Head matrices = {matrix_of(q, head), matrix_of(k, head), matrix_of(v, head),
-                                   matrix_of(mask, head), matrix_of(out, head)};
-      const simd::Range range = {std::max<int64_t>(first - head * blocks, 0),
-                                 std::min(last - head * blocks, blocks)};
-      loops.run(sizes, matrices, range, scratch.data<float>() + begin * room);
+    float* const own = scratch.data<float>() + begin * room;
+    simd::Head previous = {};
+    for (int64_t i = first / vectors; i * vectors < last; ++i) {
+      const simd::Head head = {MatrixOf(q, i),    MatrixOf(k, i),          MatrixOf(v, i),
+                               MatrixOf(out, i),  MatrixOf(mask.terms, i), MatrixOf(mask.kept, i),
+                               MatrixOf(reach, i)};
+      if (by_rows) {
+        loops.run_rows(sizes, head, own);
+        continue;
+      }
+      const simd::Range queries = {std::max<int64_t>(first - i * vectors, 0) * lanes,
+                                   std::min((last - i * vectors) * lanes, sizes.queries)};
+      const bool has_keys = head.k.data == previous.k.data && head.v.data == previous.v.data;
+      loops.run_blocks(sizes, head, queries, has_keys, own);
+      previous = head;
     }
   };
-  ParallelFor(shares, tasks / shares * sizes.keys * (sizes.depth + sizes.width) * 2,
-              std::cref(some_shares));
+  const int64_t cost =
+      sizes.keys * (sizes.depth + sizes.width) * std::min(sizes.queries, lanes) / 4;
+  ParallelFor(shares, tasks / shares * cost, std::cref(some_shares));
 }
 
-}  // namespace
-
-template <>
-void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTensor& k,
-            const DenseTensor& v, const DenseTensor* mask, double scale, DenseTensor out) {
-  const int last = q.rank() - 1;
-  const int64_t queries = q.dims()[last - 1], depth = q.dims()[last];
-  const int64_t keys = k.dims()[last - 1], width = v.dims()[last];
-  DDim score_dims = q.dims();
-  score_dims[last] = keys;
-  const DenseTensor added =
-      (mask ? RowMajor(dev_ctx, *mask) : Full(dev_ctx, {q.dtype(), {}}, 0)).BroadcastTo(score_dims);
-  const simd::Attention sizes = {queries, keys, depth, width, static_cast<float>(scale)};
-  if (SuitsOwnLoops(sizes)) return AttendWithOwnLoops(dev_ctx, sizes, q, k, v, added, out);
-
+void AttendWithSgemm(const OneDNNContext& dev_ctx, const simd::Attention& sizes,
+                     const DenseTensor& q, const DenseTensor& k, const DenseTensor& v,
+                     const AttentionMask& mask, const DenseTensor& out) {
+  const int64_t queries = sizes.queries, keys = sizes.keys;
+  const int64_t depth = sizes.depth, width = sizes.width;
   const BlasMatrices a(q), b(k), c(v);
-  const int64_t out_step = out.strides()[last - 1], mask_step = added.strides()[last - 1];
-
+  const int64_t out_step = out.strides()[out.rank() - 2];
   const int64_t block = std::min(queries, kQueriesPerBlock), blocks = (queries + block - 1) / block;
   const int64_t tasks = out.numel() / (queries * width) * blocks;
   const int64_t shares = std::min<int64_t>(tasks, NumThreads());
@@ -119,13 +130,24 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
     const int64_t count = std::min(block, queries - first);
     onednn::Sgemm(a.transposed, !b.transposed, count, keys, depth, RowOf(a.tensor, matrix, first),
                   a.leading, RowOf(b.tensor, matrix, 0), b.leading, scores, keys);
-    float sums[kQueriesPerBlock];
-    const float* mask_rows = RowOf(added, matrix, first);
+    float zero = 0, sums[kQueriesPerBlock];
+    const simd::Matrix kept = MatrixOf(mask.kept, matrix);
+    const simd::Matrix terms =
+        mask.terms.initialized() ? MatrixOf(mask.terms, matrix) : simd::Matrix{&zero, 0, 0};
     for (int64_t i = 0; i < count; ++i) {
-      scale_and_mask(scores + i * keys, keys, scale, mask_rows + i * mask_step,
-                     added.strides()[last]);
+      float* const row = scores + i * keys;
+      for (int64_t key = 0; kept.data && key < keys; ++key) {
+        if (kept.data[(first + i) * kept.row_step + key * kept.column_step] == 0) row[key] = 0;
+      }
+      scale_and_mask(row, keys, sizes.scale, terms.data + (first + i) * terms.row_step,
+                     terms.column_step);
     }
     ExpAndSum(scores, count, keys, sums);
+    for (int64_t i = 0; sizes.nan_as_zero && i < count; ++i) {
+      if (!std::isnan(sums[i] + scores[i * keys])) continue;
+      std::fill_n(scores + i * keys, keys, 0.f);
+      sums[i] = 1;
+    }
     float* rows = RowOf(out, matrix, first);
     MixValues(scores, count, keys, c, matrix, rows, out_step);
     for (int64_t i = 0; i < count; ++i) {
@@ -142,6 +164,28 @@ void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTenso
   });
 }
 
+}  // namespace
+
+template <>
+void Attend(const OneDNNContext& dev_ctx, const DenseTensor& q, const DenseTensor& k,
+            const DenseTensor& v, const Scoring& scoring, DenseTensor out) {
+  const int last = q.rank() - 1;
+  const simd::Attention sizes = {.queries = q.dims()[last - 1],
+                                 .keys = k.dims()[last - 1],
+                                 .depth = q.dims()[last],
+                                 .width = v.dims()[last],
+                                 .scale = static_cast<float>(scoring.scale),
+                                 .nan_as_zero = scoring.nan_as_zero};
+  const AttentionMask mask(dev_ctx, scoring);
+  if (!SuitsOwnLoops(sizes)) return AttendWithSgemm(dev_ctx, sizes, q, k, v, mask, out);
+  AttendWithOwnLoops(dev_ctx, sizes, WithWholeRows(dev_ctx, q), WithWholeRows(dev_ctx, k),
+                     WithWholeRows(dev_ctx, v), mask, out);
+}
+
 }  // namespace phi
 
-PD_REGISTER_KERNEL(attention, OneDNN, ONEDNN, phi::AttentionKernel, float) {}
+PD_REGISTER_KERNEL(attention, OneDNN, STRIDED, phi::AttentionKernel, float) {}
+PD_REGISTER_KERNEL(grouped_attention, OneDNN, STRIDED, phi::GroupedAttentionKernel, float) {}
+PD_REGISTER_KERNEL(rotary_embedding, OneDNN, STRIDED, phi::RotaryEmbeddingKernel, float) {}
+PD_REGISTER_KERNEL(column_view, OneDNN, STRIDED, phi::ColumnViewKernel, float, phi::float16,
+                   phi::bfloat16) {}

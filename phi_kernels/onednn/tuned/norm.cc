@@ -33,6 +33,18 @@ DenseTensor NormalizeRows(const OneDNNContext& dev_ctx, const NormGeometry& g, c
 }
 
 template <>
+void AddAndNormalizeRows(const OneDNNContext&, const NormGeometry& g, const DenseTensor& x,
+                         const DenseTensor& residual, const DenseTensor& scale,
+                         const DenseTensor& bias, double epsilon, DenseTensor out,
+                         DenseTensor total) {
+  const simd::Norm norm = onednn::NormOf(g, x, scale, epsilon);
+  ParallelFor(g.rows(), g.length() * 2, [&](int64_t begin, int64_t end) {
+    simd::BestLoops().norm->added_rows(norm, {begin, end}, residual.data<float>(),
+                                       bias.data<float>(), out.data<float>(), total.data<float>());
+  });
+}
+
+template <>
 NormalizeGradients NormalizeRowsGrad(const OneDNNContext& dev_ctx, const NormGeometry& g,
                                      const DenseTensor& x, const DenseTensor& scale,
                                      const DenseTensor& out_grad, double epsilon) {
@@ -70,6 +82,9 @@ PD_REGISTER_KERNEL(layer_norm, OneDNN, ONEDNN, phi::LayerNormKernel, float) {
   kernel->SetName("loop");
 }
 PD_REGISTER_KERNEL(layer_norm_grad, OneDNN, ONEDNN, phi::LayerNormGradKernel, float) {
+  kernel->SetName("loop");
+}
+PD_REGISTER_KERNEL(add_norm, OneDNN, ALL_LAYOUT, phi::AddNormKernel, float) {
   kernel->SetName("loop");
 }
 PD_REGISTER_KERNEL(rms_norm, OneDNN, ONEDNN, phi::RmsNormKernel, float) { kernel->SetName("loop"); }

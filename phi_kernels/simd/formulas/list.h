@@ -101,6 +101,9 @@ PHI_FORMULA(tanh, 1, (V x), Tanh(x))
 PHI_FORMULA(tanh_grad, 2, (V out, V dy), dy * (1 - out) * (1 + out))
 PHI_FORMULA(thresholded_relu, 1, (V x, V threshold, V value), x <= threshold ? value : x)
 PHI_FORMULA(thresholded_relu_grad, 2, (V x, V dy, V threshold), x <= threshold ? V{} : dy)
+
+PHI_FORMULA(silu_gate, 2, (V x, V y), silu(x) * y)
+PHI_FORMULA(gelu_gate, 2, (V x, V y, V approximate), gelu(x, approximate) * y)
 // clang-format on
 
 #undef PHI_FORMULA

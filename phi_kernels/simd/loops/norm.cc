@@ -55,6 +55,18 @@ void Rows(const Norm& g, Range rows, const float* bias, const NormResults& resul
   }
 }
 
+void AddedRows(const Norm& g, Range rows, const float* residual, const float* bias, float* out,
+               float* total) {
+  Norm one_row = g;
+  for (int64_t r = rows.begin; r < rows.end; ++r) {
+    const int64_t first = r * g.channels;
+    for (int64_t i = first; i < first + g.channels; ++i) total[i] = g.x[i] + residual[i];
+    float mean, variance;
+    one_row.x = total + first;
+    Rows(one_row, {0, 1}, bias, {out + first, &mean, &variance});
+  }
+}
+
 void RowsGrad(const Norm& g, Range rows, const float* out_grad, float* x_grad, double* sums) {
   const int64_t length = g.channels * g.pixels, channels = g.groups * g.channels;
   for (int64_t r = rows.begin; r < rows.end; ++r) {
@@ -205,6 +217,6 @@ void OneStripGrad(const Norm& g, const Strip& strip, const float* out_grad, floa
 
 }  // namespace
 
-const NormLoops PHI_SIMD_ISA::kNormLoops = {Rows, RowsGrad, OneStrip, OneStripGrad};
+const NormLoops PHI_SIMD_ISA::kNormLoops = {Rows, AddedRows, RowsGrad, OneStrip, OneStripGrad};
 
 }  // namespace phi::simd

@@ -81,12 +81,31 @@ def _swap_heads_and_rows(x: Tensor) -> Tensor:
 def split_heads(x: Tensor, heads: int) -> Tensor:
     if not heads:
         return x
-    kept = [0] * (x.ndim - 1)
+    kept = x.shape[:-1] if 0 in x.shape else [0] * (x.ndim - 1)  # For an empty x, 0 is a size.
     return _swap_heads_and_rows(phi.reshape(x, [*kept, heads, x.shape[-1] // heads]))
 
 
 def merge_heads(x: Tensor, heads: int) -> Tensor:
     return phi.flatten(_swap_heads_and_rows(x), -2, -1) if heads else x
+
+
+def repeat_heads(x: Tensor, times: int) -> Tensor:
+    return phi.flatten(phi.stack([x] * times, -3), -4, -3) if times > 1 else x
+
+
+def filled(x: Tensor, condition: Tensor | None, value: float) -> Tensor:
+    return x if condition is None else phi.where(condition, x, phi.full_like(x, value))
+
+
+def guarded_softmax(x: Tensor) -> Tensor:
+    """A row that would be NaN is 0. It is kept out of the softmax, so its gradient is 0 too."""
+    is_nan = phi.isnan(phi.softmax(_native.detach(x)))
+    return phi.where(is_nan, 0, phi.softmax(phi.where(is_nan, 0, x)))
+
+
+def rotate_halves(x: Tensor) -> Tensor:
+    first, second = phi.split_with_num(x, 2, -1)
+    return phi.concat([-second, first], -1)
 
 
 def reshape_like(x: Tensor, like: Tensor) -> Tensor:

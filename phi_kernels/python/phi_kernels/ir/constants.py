@@ -110,10 +110,12 @@ class ConstantPool:
 
 
 def _like(result: Any, sources: Sequence[Constant]) -> NDArray[Any]:
-    """Lets the spilled sources leave memory. A transposed or scaled copy of one is spilled too."""
+    """Lets the spilled sources leave memory. A rearranged copy of one or all is spilled too."""
     array = np.asarray(result, order="C")
     large = (source.array for source in sources if source.array.nbytes >= SMALLEST_SPILLED)
     spilled_sizes = [each.size for each in large if _native.evict(each)]
+    if spilled_sizes:
+        spilled_sizes.append(sum(source.array.size for source in sources))
     if array.size not in spilled_sizes or _native.evict(array):
         return array
     copy = _native.spill_array(array)

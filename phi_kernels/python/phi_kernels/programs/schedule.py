@@ -59,6 +59,10 @@ class Schedule:
         self.target = target
         self._uses: Counter[Value] = Counter(outputs)
         self._removed: set[Step] = set()
+        # Of the present rewrite.
+        self._pending: list[Step] = []
+        self._readers: dict[Value, list[Step]] = {}
+        self._promised: dict[Step, Value] = {}
         for step in builder.steps:
             self._uses.update(step.inputs)
 
@@ -72,9 +76,21 @@ class Schedule:
         is_sole = step and self._uses[step.out] == 1 and self._only_first_output_is_used(step)
         return step if is_sole else None
 
+    def use_count(self, value: Value) -> int:
+        return self._uses[value]
+
+    def readers(self, value: Value) -> list[Step]:
+        """The steps that read `value` when the pass began, and that a pass may replace."""
+        if not self._readers:
+            for step in filter(self._is_open, self._pending):
+                for each in dict.fromkeys(step.inputs):
+                    self._readers.setdefault(each, []).append(step)
+        return [step for step in self._readers.get(value, []) if step not in self._promised]
+
     def emit(self, op: str, /, *args: Any, replaces: Iterable[Step] = (), **kwargs: Any) -> Value:
-        """Adds a call where the step that is being rewritten stands."""
-        value: Value = self.builder.call(op, *args, **kwargs)
+        """Adds a call where the step that is being rewritten stands, and gives its first result."""
+        results = self.builder.call(op, *args, **kwargs)
+        value: Value = results[0] if type(results) is tuple else results
         if step := value.producer:
             self._uses.update(step.inputs)
             parts = list(replaces)
@@ -82,16 +98,21 @@ class Schedule:
             step.origin = parts[0].origin if parts else step.origin
         return value
 
+    def promise(self, later: Step, value: Value) -> None:
+        """Has `value` replace a step that the pass has yet to reach, one of some `readers`."""
+        self._promised[later] = value
+
     def rewrite(self, rule: Rule) -> None:
         """Applies `rule` to each step in turn. Later steps see what it has emitted."""
-        pending, self.builder.steps = self.steps, []
+        self._pending, self.builder.steps = self.steps, []
         replaced: dict[Value, Value] = {}
-        for step in pending:
+        for step in self._pending:
             if replaced and not replaced.keys().isdisjoint(step.inputs):
                 step.replace_inputs(replaced)
             self.builder.origin = step.origin
-            is_open = _is_plain(step) and self._only_first_output_is_used(step)
-            new = rule(self, step) if is_open else None
+            new = self._promised.pop(step, None)
+            if new is None and self._is_open(step):
+                new = rule(self, step)
             self.steps.append(step)
             if new is not None:
                 assert (new.shape, new.dtype) == (step.out.shape, step.out.dtype), (rule, step.op)
@@ -99,11 +120,16 @@ class Schedule:
                 self._uses[new] += self._uses.pop(step.out, 0)
                 self._remove_unused([step])
         self.outputs = [replaced.get(value, value) for value in self.outputs]
-        self._sweep()
+        self._pending, self._readers = [], {}
+        if replaced:  # A rule may emit a step, and then find a way without it.
+            self.remove_dead_code()
 
     def remove_dead_code(self) -> None:
         self._remove_unused(list(self.steps))
         self._sweep()
+
+    def _is_open(self, step: Step) -> bool:
+        return _is_plain(step) and self._only_first_output_is_used(step)
 
     def _only_first_output_is_used(self, step: Step) -> bool:
         return len(step.outputs) == 1 or not any(self._uses[value] for value in step.outputs[1:])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from phi_kernels.conformance import Arguments, Array, Draw, reference
-from phi_kernels.conformance.families.pointwise import unary, values
+from phi_kernels.conformance.families.pointwise import binary, unary, values
 
 _erfc = np.vectorize(math.erfc, otypes=[float])
 
@@ -29,6 +30,20 @@ def _hardshrink_differs(call: Arguments) -> str | None:
 def _mish_differs(call: Arguments) -> str | None:
     above = np.any(call["x"] > call["threshold"]) and call["threshold"] < 20
     return "above a low threshold, Paddle's gradient of mish is not its slope" if above else None
+
+
+def _gate_cases(draw: Draw) -> Arguments:
+    """No infinity meets a gate that only float32 rounds to 0, since that product is left open."""
+    call = binary(draw)
+    if np.isinf(call["y"]).any():
+        call["x"] = draw.cast(np.maximum(call["x"], -8))
+    return call
+
+
+def _gate_in_paddle(paddle: Any, call: Arguments) -> Any:
+    functions, x = paddle.nn.functional, call["x"]
+    gate = functions.gelu(x, call["approximate"]) if "approximate" in call else functions.silu(x)
+    return gate * call["y"]
 
 
 def sigmoid(x: Array) -> Array:
@@ -81,6 +96,12 @@ reference(
 )(lambda x, scale, alpha: scale * elu(x, alpha))
 reference("sigmoid", unary())(sigmoid)
 reference(["silu", "swish"], unary())(lambda x: x * sigmoid(x))
+reference("silu_gate", _gate_cases, paddle=_gate_in_paddle)(lambda x, y: x * sigmoid(x) * y)
+reference(
+    "gelu_gate",
+    lambda draw: {**_gate_cases(draw), "approximate": draw.chance(0.5)},
+    paddle=_gate_in_paddle,
+)(lambda x, y, approximate: gelu(x, approximate) * y)
 reference("softplus", unary(beta=(1.0, 0.5, 4.0, -2.0), threshold=(20.0, 1.5)))(softplus)
 reference("softshrink", unary(threshold=_THRESHOLDS), kinks=_at_zero)(
     lambda x, threshold: np.where(abs(x) <= threshold, 0, x - np.sign(x) * threshold)

@@ -161,3 +161,22 @@ def lrn(
     sums = [squares[max(c - (n - 1) // 2, 0) : c + n // 2 + 1].sum(0) for c in range(len(squares))]
     mid = k + alpha * in_format(np.moveaxis(np.reshape(sums, squares.shape), 0, 1), data_format)
     return x / mid**beta, mid
+
+
+def _add_norm_cases(draw: Draw) -> Arguments:
+    """The terms are multiples of 1/8, so that no dtype rounds their sum."""
+    shape = draw.shape(1, 4)
+    call = _draw_norm(draw, shape, shape[-1:])
+    x, residual = (draw.tensor(shape, -4, 4, non_finite=True) for _ in range(2))
+    terms = {"x": draw.cast(np.round(x * 8) / 8), "residual": draw.cast(np.round(residual * 8) / 8)}
+    return {**call, **terms, "centered": draw.chance(0.5)}
+
+
+@reference("add_norm", _add_norm_cases, terms=_terms, paddle="Paddle has it only for a GPU")
+def add_norm(x: Array, residual: Array, centered: bool, **call: Any) -> tuple[Array, Array]:
+    total, length = x + residual, x.shape[-1]
+    if centered:
+        return _normalize(total, math.prod(x.shape[:-1]), length, [length], call)[0], total
+    out = total / np.sqrt((total**2).sum(-1, keepdims=True) / length + call["epsilon"])
+    out = out if call["scale"] is None else out * call["scale"]
+    return out if call["bias"] is None else out + call["bias"], total

@@ -15,7 +15,12 @@ from phi_kernels.programs.passes import (
     integers,
     layer_norm,
     layout,
+    projections,
+    residual_norm,
+    rms_norm,
+    rotary,
     simplify,
+    views,
 )
 from phi_kernels.programs.schedule import Rule
 
@@ -23,8 +28,10 @@ from phi_kernels.programs.schedule import Rule
 PASSES: dict[str, Rule] = {
     "simplify": simplify.drop_needless_step,
     "layer_norm": layer_norm.fuse,
+    "rms_norm": rms_norm.fuse,
     "gelu": activations.fuse_gelu,
     "swish": activations.fuse_swish,
+    "rotary": rotary.fuse,
     "unsigned": dequantized.make_unsigned,
     "integers": integers.fuse,
     "dequantize": dequantized.fold_remaining,
@@ -34,4 +41,8 @@ PASSES: dict[str, Rule] = {
     "layout": layout.propagate,
     "depthwise": depthwise.fuse_with_pointwise,
     "gemm_epilogue": gemm.fuse_epilogue,
+    "gate": activations.fuse_gate,
+    "views": views.read_in_place,
+    "projections": projections.merge,
+    "residual_norm": residual_norm.fuse,
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from phi_kernels.ir.sizes import same
 from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.passes.matching import (
     Product,
@@ -56,6 +57,20 @@ def fuse_swish(schedule: Schedule, step: Step) -> Value | None:
             plus = schedule.sole_producer(curve[0], "add", "scale")
             if plus and shifting(plus) == (x, 3) and is_about(whole.coefficient, 1 / 6, x):
                 return schedule.emit("hardswish", x, replaces=[plus, *parts])
+    return None
+
+
+def fuse_gate(schedule: Schedule, step: Step) -> Value | None:
+    """silu(x) * y and gelu(x) * y, the middle of a gated MLP."""
+    for gate, y in either_order(step) if step.op == "multiply" else ():
+        curve = schedule.sole_producer(gate, "silu", "swish", "gelu")
+        if not (curve and same(gate.shape, y.shape)):
+            continue
+        op, *attributes = (
+            ("gelu_gate", curve["approximate"]) if curve.op == "gelu" else ("silu_gate",)
+        )
+        if schedule.target.runs(op, step.out):
+            return schedule.emit(op, curve[0], y, *attributes, replaces=[curve, step])
     return None
 
 

@@ -31,10 +31,10 @@ def _normalization(schedule: Schedule, last: Step, top: Value, root: Step | None
         return None
     x, axis, centring = centred
     variance = producer(shifted[0], "mean")
-    if variance is None or _first_reduced_axis(variance) != axis:
+    if variance is None or first_reduced_axis(variance) != axis:
         return None
     square = producer(variance[0], "square", "pow", "elementwise_pow", "multiply")
-    if square is None or not _squares(square) or (_centred(square[0]) or ())[:2] != (x, axis):
+    if square is None or not squares(square) or (_centred(square[0]) or ())[:2] != (x, axis):
         return None
     if last.out.shape != x.shape or x.size == 0:
         return None
@@ -47,11 +47,11 @@ def _centred(value: Value) -> tuple[Value, int, list[Step]] | None:
     mean = producer(minus[1], "mean") if minus else None
     if not (minus and mean and mean[0] is minus[0]):
         return None
-    axis = _first_reduced_axis(mean)
+    axis = first_reduced_axis(mean)
     return None if axis is None else (minus[0], axis, [mean, minus])
 
 
-def _first_reduced_axis(mean: Step) -> int | None:
+def first_reduced_axis(mean: Step) -> int | None:
     """If it reduces all axes from there on, and keeps them."""
     rank = mean[0].ndim
     axes = sorted(axis % rank for axis in as_list(mean["axis"] or [])) if rank else []
@@ -59,7 +59,7 @@ def _first_reduced_axis(mean: Step) -> int | None:
     return axes[0] if is_trailing and mean["keepdim"] else None
 
 
-def _squares(step: Step) -> bool:
+def squares(step: Step) -> bool:
     if step.op == "multiply":
         return step[0] is step[1]
     if step.op == "elementwise_pow":

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from phi_kernels.ir.sizes import are_fixed, same
 from phi_kernels.ir.steps import Step, Value, dtype_name
 from phi_kernels.programs.schedule import Schedule, producer
 from phi_kernels.registry import activations, tags
@@ -157,6 +158,48 @@ def with_activation(step: Step, activation: dict[str, Any]) -> dict[str, Any]:
     """The step's arguments, less any parameters that were left from having no activation."""
     stale = ("fuse_alpha", "fuse_beta", "fuse_relu")
     return {name: value for name, value in step.args.items() if name not in stale} | activation
+
+
+class Part(NamedTuple):
+    """A run of one axis of `whole`."""
+
+    whole: Value
+    axis: int
+    start: int
+    stop: int
+
+
+def as_part(value: Value) -> Part | None:
+    """If a slice or split cuts it out of one axis of a fixed size. It may drop that axis."""
+    step = value.producer
+    if not step or step.op not in ("slice", "split", "split_with_num") or step.varies:
+        return None
+    whole: Value = step[0]
+    axes = as_list(step["axes" if step.op == "slice" else "axis"])
+    if len(axes) != 1 or step.sized_attributes or not are_fixed([whole.shape[axes[0]]]):
+        return None
+    axis = axes[0] % whole.ndim
+    if step.op == "slice":
+        bounds = slice(*as_list(step["starts"]), *as_list(step["ends"]))
+        start, stop, _ = bounds.indices(whole.shape[axis])
+    else:
+        start = sum(each.shape[axis] for each in step.outputs[: step.outputs.index(value)])
+        stop = start + value.shape[axis]
+    return Part(whole, axis, start, stop) if start < stop else None
+
+
+def before_reshapes(value: Value) -> Value:
+    while step := tagged_producer(value, "reshape"):
+        value = step[0]
+    return value
+
+
+def reshaped(schedule: Schedule, value: Value, shape: Sequence[int]) -> Value:
+    """With no more than one reshape."""
+    if same(value.shape, shape):
+        return value
+    source = before_reshapes(value)
+    return source if same(source.shape, shape) else schedule.emit("reshape", source, list(shape))
 
 
 def permutation(transpose: Step) -> list[int]:

@@ -65,9 +65,9 @@ def attend_to_projections(
     unidirectional: int = 0,
 ) -> list[Operand]:
     """`projected` has the queries, keys and values side by side."""
-    q, k, v = _parts(projected, qkv_hidden_sizes or [projected.shape[-1] // 3] * 3)
+    q, k, v = parts_of(projected, qkv_hidden_sizes or [projected.shape[-1] // 3] * 3)
     if past or at.output_count > 1:
-        k, v = _split_heads(k, num_heads), _split_heads(v, num_heads)
+        k, v = split_heads(k, num_heads), split_heads(v, num_heads)
     if past:
         k, v = concat([past.take(0, 0), k], 2), concat([past.take(1, 0), v], 2)
     earlier = (past.shape[3] if past else 0) if unidirectional else None
@@ -102,12 +102,14 @@ def multi_head_attention(
     elif v is None:
         k, v = _unpacked(k)
     if bias:
-        q_bias, k_bias, v_bias = _parts(bias, [q.shape[2], q.shape[2], bias.size - 2 * q.shape[2]])
+        q_bias, k_bias, v_bias = parts_of(
+            bias, [q.shape[2], q.shape[2], bias.size - 2 * q.shape[2]]
+        )
         q += q_bias
         if k.rank == 3:  # Keys and values that come by heads are a cache, and have their bias.
             k, v = k + k_bias, v + v_bias
     if k.rank == 3 and (past_key or at.output_count > 1):
-        k, v = _split_heads(k, num_heads), _split_heads(v, num_heads)
+        k, v = split_heads(k, num_heads), split_heads(v, num_heads)
     # A single query sees every key, also where more than one is new.
     is_causal = unidirectional and (k.shape[-2] == q.shape[1] or q.shape[1] > 1)
     if past_key or past_value:
@@ -119,7 +121,7 @@ def multi_head_attention(
     return [_attend(q, k, v, added, num_heads, scale), k, v]
 
 
-def _parts(x: Operand, sizes: Sequence[int]) -> list[Operand]:
+def parts_of(x: Operand, sizes: Sequence[int]) -> list[Operand]:
     bounds = [0, *itertools.accumulate(sizes)]
     if bounds[-1] != x.shape[-1]:
         raise ArgumentValueError(f"cannot cut {x.shape[-1]} columns into q, k and v of {sizes}")
@@ -132,7 +134,7 @@ def _unpacked(x: Operand) -> list[Operand]:
     return [x.take(part, 3).reshape(batch, length, heads * size) for part in range(parts)]
 
 
-def _split_heads(x: Operand, heads: int) -> Operand:
+def split_heads(x: Operand, heads: int) -> Operand:
     return x.replace_axis(2, heads, x.shape[2] // heads).transpose(0, 2, 1, 3)
 
 
@@ -143,7 +145,7 @@ def _attend(
     scale = scale or float(q.shape[2] // heads) ** -0.5
     if k.rank == 3:
         return q.apply("attention", k, v, added, scale, heads)
-    y = _split_heads(q, heads).apply("attention", k, v, added, scale)
+    y = split_heads(q, heads).apply("attention", k, v, added, scale)
     return y.transpose(0, 2, 1, 3).reshape(*q.shape[:2], heads * v.shape[3])
 
 

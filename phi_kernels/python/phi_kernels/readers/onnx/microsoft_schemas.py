@@ -86,6 +86,14 @@ _IN_ITS_DOMAIN = {
     ),
     "FusedMatMul": _schema("11", i="transA transB transBatchA transBatchB", f="alpha"),
     "Gelu": _schema("1"),
+    "GroupQueryAttention": _schema(
+        "1????11??????????",
+        "1???",
+        "num_heads kv_num_heads",
+        i="num_heads kv_num_heads do_rotary local_window_size qk_output rotary_interleaved "
+        "smooth_softmax",
+        f="scale softcap",
+    ),
     "MatMulNBits": _schema(
         "111???", "1", "K N block_size", i="K N accuracy_level bits block_size weight_prepacked"
     ),
@@ -93,6 +101,9 @@ _IN_ITS_DOMAIN = {
         "1?????????", "1???", "num_heads", i="num_heads unidirectional", f="mask_filter_value scale"
     ),
     "QuickGelu": _schema("1", f="alpha"),
+    "RotaryEmbedding": _schema(
+        "1111", i="interleaved is_packed_batching num_heads rotary_embedding_dim", f="scale"
+    ),
     "SkipLayerNormalization": _schema("111??", "1???", f="epsilon"),
     "SkipSimplifiedLayerNormalization": _schema("111?", "1???", f="epsilon"),
 }

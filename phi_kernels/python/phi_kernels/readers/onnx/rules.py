@@ -58,8 +58,8 @@ class Rule(NamedTuple):
 _MODULES = (
     "elementwise", "movement", "windows", "products", "norms", "reductions", "lowering", "nodes",
     "selections", "recurrent", "quantized", "random", "resize", "weight_only", "microsoft",
-    "microsoft_attention", "microsoft_blocks", "microsoft_quantized", "placement", "sampling",
-    "signals",
+    "microsoft_attention", "microsoft_blocks", "microsoft_decoders", "microsoft_quantized",
+    "placement", "sampling", "signals",
 )  # fmt: skip
 _registered: dict[str, Rule] = {}
 
