@@ -5,15 +5,15 @@ from __future__ import annotations
 import graphlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phi_kernels.errors import Error, ModelError, UnsupportedError
-from phi_kernels.ir.graph import TensorSpec
 from phi_kernels.onnx_mappings import OUR_DOMAIN, NodeMapping
 from phi_kernels.readers.onnx import registered
+from phi_kernels.readers.onnx.calls import Body, Call
 from phi_kernels.readers.onnx.declarations import spec_of
 from phi_kernels.readers.onnx.functions import DEFAULT_DOMAINS, Bound, Functions, Scope
 from phi_kernels.readers.onnx.messages import ATTRIBUTE_FIELDS
@@ -31,27 +31,6 @@ _LITERAL_DTYPES = {
     "value_int": np.int64,
     "value_ints": np.int64,
 }
-
-
-class Call(TypedDict):
-    op_type: str
-    name: str
-    inputs: list[str]
-    outputs: list[str]
-    attributes: dict[str, Any]
-    opset: NotRequired[int]  # in a saved branch that lacks it, that of the `If`
-    operator: NotRequired[str]  # the registered one that it is, whose arguments are `attributes`
-    input_names: NotRequired[list[str]]  # that operator's name for each input
-
-
-class Body(TypedDict):
-    constants: dict[str, NDArray[Any]]
-    calls: list[Call]
-    outputs: list[str]
-    narrow: NotRequired[dict[str, int]]  # the `data_type` of each constant that is held wider
-    # Of a subgraph.
-    inputs: NotRequired[list[str]]
-    declared: NotRequired[list[TensorSpec]]  # its outputs
 
 
 class Translator:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from phi_kernels import _native
 from phi_kernels.ir.stored_arrays import spilled
-from phi_kernels.readers.onnx.bodies import Body, Call
+from phi_kernels.readers.onnx.calls import Body, Call
 from phi_kernels.readers.onnx.weight_only import packed_rows
 
 _MOVING = ("Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")

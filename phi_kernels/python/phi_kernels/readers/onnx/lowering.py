@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from phi_kernels.errors import ModelError, UnsupportedError
 from phi_kernels.ir.sizes import is_size
-from phi_kernels.readers.onnx.bodies import Body, Call, Translator
+from phi_kernels.readers.onnx.bodies import Translator
+from phi_kernels.readers.onnx.calls import Body, Call
 from phi_kernels.readers.onnx.functions import Bound, Scope, opset_of
 from phi_kernels.readers.onnx.registered import with_inputs
 from phi_kernels.readers.onnx.rules import RULES, Site, rule

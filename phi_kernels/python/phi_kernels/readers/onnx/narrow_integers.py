@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from phi_kernels.readers.onnx.rules import dtype_name
 
 if TYPE_CHECKING:
-    from phi_kernels.readers.onnx.bodies import Body
+    from phi_kernels.readers.onnx.calls import Body
 
 
 class Narrow(NamedTuple):

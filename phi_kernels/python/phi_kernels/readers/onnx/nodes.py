@@ -11,7 +11,7 @@ import numpy as np
 from phi_kernels.errors import ModelError, UnsupportedError
 from phi_kernels.ir import control_flow
 from phi_kernels.ir.graph import Graph, Node, Ref, TensorSpec
-from phi_kernels.readers.onnx.bodies import Body, Call
+from phi_kernels.readers.onnx.calls import Body, Call
 from phi_kernels.readers.onnx.registered import with_inputs
 from phi_kernels.readers.onnx.rules import Site, rule
 from phi_kernels.readers.operand import Operand
