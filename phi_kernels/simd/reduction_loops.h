@@ -25,20 +25,17 @@ struct Reducer {
   void (*join_pieces)(const MiddleAxis& axis, Total divisor, Total* partials, float* out);
 };
 
-// Folds one pixel into a running total for each of its channels.
+// Adds one pixel to a running total for each of its channels.
 template <typename T>
-struct PixelFolds {
-  void (*keep_larger)(const T* pixel, T* maxima, int64_t channels);
-  void (*add)(const T* pixel, double* sums, int64_t channels);
-};
+using AddPixel = void (*)(const T* pixel, double* sums, int64_t channels);
 
 struct ReductionLoops {
   Reducer<double> sum;
   Reducer<float> max, min;  // A NaN wins.
 
-  PixelFolds<int8_t> int8_pixels;
-  PixelFolds<uint8_t> uint8_pixels;
-  PixelFolds<float> float_pixels;
+  AddPixel<int8_t> add_int8_pixel;
+  AddPixel<uint8_t> add_uint8_pixel;
+  AddPixel<float> add_float_pixel;
   void (*divide)(double* sums, int64_t count, double divisor);
 
   // Whether any is NaN, or at most `limit`.

@@ -64,8 +64,11 @@ def test_the_error_bound(normal, threads, algorithm, batch, channels, outputs, h
         ((1, 4100, 3, 3), (2, 4100, 2, 2), dict(paddings=1)),
         ((1, 1400, 5, 4), (128, 1400, 3, 3), dict(strides=2, paddings=[2, 1], dilations=[2, 1])),
         ((2, 2100, 1, 9), (64, 2100, 1, 3), dict(paddings=[0, 1])),
-        ((1, 300, 1, 30), (64, 300, 1, 14), dict(paddings=[0, 9], dilations=[1, 2])),
+        ((1, 400, 1, 30), (64, 400, 1, 14), dict(paddings=[0, 9], dilations=[1, 2])),
         ((2, 40, 83, 85), (40, 1, 3, 3), dict(groups=40, paddings=1, strides=2)),
+        ((1, 32, 1, 700), (1, 32, 1, 7), dict(paddings=[0, 3])),
+        ((2, 48, 13, 17), (3, 48, 3, 3), dict(paddings=2, dilations=2)),
+        ((2, 40, 5, 7), (2, 40, 1, 1), {}),
         ((2, 75, 17, 21), (75, 1, 3, 3), dict(groups=75, paddings=1)),
         ((1, 48, 20, 23), (48, 1, 5, 5), dict(groups=48, paddings=2, strides=[1, 2])),
     ],
@@ -137,6 +140,14 @@ def test_a_transposed_row(normal, threads, batch, outputs, taps, stride, before,
     for array in (x, w):
         array[0, 0, 0, -1] = np.inf
         np.testing.assert_allclose(op(x, w, **plain), exact(op, x, w, **plain), rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize(("channels", "width"), [(1, 20), (3, 20), (4, 1)])
+def test_a_first_layer_on_a_channels_last_image(normal, threads, channels, width):
+    x, w = normal(2, 19, width, channels).transpose(0, 3, 1, 2), normal(32, channels, 7, 7) / 12
+    attrs = dict(strides=2, paddings=[3, 2, 4, 3])
+    expected = exact(phi.conv2d, x, w, **attrs)
+    np.testing.assert_allclose(phi.conv2d(x, w, **attrs), expected, rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize("outputs", [1, 7, 8, 15, 16, 17, 24, 33, 48, 49, 64, 65, 100])

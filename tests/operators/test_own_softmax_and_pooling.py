@@ -27,6 +27,8 @@ SOFTMAXES = [
 # Channels, height, width and attributes.
 POOLS = [
     (64, 57, 56, dict(kernel_size=3, strides=2, paddings=1)),
+    (83, 57, 56, dict(kernel_size=3, strides=2, paddings=1)),
+    (83, 57, 56, dict(kernel_size=3, strides=1, paddings=1)),
     (19, 33, 47, dict(kernel_size=2, ceil_mode=True)),
     (53, 20, 16, dict(kernel_size=3, strides=1, paddings=1, exclusive=False)),
     (9, 17, 35, dict(kernel_size=[2, 5], strides=[1, 3], paddings=[0, 1, 2, 4], ceil_mode=True)),

@@ -98,8 +98,8 @@ void Maxima(const PoolGeometry& g, const T* x, simd::Range positions, T* out) {
 }
 
 template <typename T>
-void PoolPixels(const PoolGeometry& g, const simd::PixelFolds<T>& folds, const T* x,
-                const Regridding* grids, simd::Range positions, DenseTensor& out) {
+void PoolPixels(const PoolGeometry& g, simd::AddPixel<T> add, const T* x, const Regridding* grids,
+                simd::Range positions, DenseTensor& out) {
   if constexpr (std::is_integral_v<T>) {
     if (g.is_max) return Maxima(g, x, positions, out.data<T>());
   }
@@ -110,7 +110,7 @@ void PoolPixels(const PoolGeometry& g, const simd::PixelFolds<T>& folds, const T
     std::ranges::fill(sums, 0);
     double count = 0;
     window.ForEachPixel([&](int64_t offset) {
-      folds.add(x + offset, sums.data(), channels);
+      add(x + offset, sums.data(), channels);
       ++count;
     });
     const double divisor = std::max(window.Divisor(), 1.0);
@@ -135,11 +135,11 @@ DenseTensor PoolByPixels(const DeviceContext& dev_ctx, const PoolGeometry& g, co
   const simd::ReductionLoops& loops = *simd::BestLoops().reduction;
   ParallelFor(pixels, x.numel() / pixels + g.output[1], [&](int64_t begin, int64_t end) {
     if (x.dtype() == DataType::INT8) {
-      PoolPixels(g, loops.int8_pixels, x.data<int8_t>(), grids, {begin, end}, result);
+      PoolPixels(g, loops.add_int8_pixel, x.data<int8_t>(), grids, {begin, end}, result);
     } else if (x.dtype() == DataType::UINT8) {
-      PoolPixels(g, loops.uint8_pixels, x.data<uint8_t>(), grids, {begin, end}, result);
+      PoolPixels(g, loops.add_uint8_pixel, x.data<uint8_t>(), grids, {begin, end}, result);
     } else {
-      PoolPixels(g, loops.float_pixels, x.data<float>(), grids, {begin, end}, result);
+      PoolPixels(g, loops.add_float_pixel, x.data<float>(), grids, {begin, end}, result);
     }
   });
   return result;

@@ -26,15 +26,20 @@ DenseTensor WithPadding(const OneDNNContext& dev_ctx, const ConvGeometry& g,
   const DenseTensor padded = dev_ctx.Empty({input.dtype(), dims}, ChannelsLastOrder(4));
   const int64_t row_size = conv.width * conv.channels, margin = conv.pad_left * conv.channels;
   const DDim& strides = input.strides();
-  if (strides[3] == 1) {
+  const bool has_planes = strides[3] == 1;
+  if (has_planes || input.IsDenseIn(ChannelsLastOrder(4))) {
     const auto fill = [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
         float* to = Data(padded) + row * row_size;
         std::memset(to, 0, row_size * sizeof(float));
         const int64_t y = row % conv.height - conv.pad_top;
         if (y < 0 || y >= g.input[2]) continue;
-        BestLoops().conv->interleave(Data(input) + row / conv.height * strides[0] + y * strides[2],
-                                     strides[1], conv.channels, g.input[3], to + margin);
+        const float* from = Data(input) + row / conv.height * strides[0] + y * strides[2];
+        if (has_planes) {
+          BestLoops().conv->interleave(from, strides[1], conv.channels, g.input[3], to + margin);
+        } else {
+          std::copy_n(from, g.input[3] * conv.channels, to + margin);
+        }
       }
     };
     ParallelFor(dims[0] * conv.height, row_size, std::cref(fill));
@@ -49,10 +54,15 @@ DenseTensor WithPadding(const OneDNNContext& dev_ctx, const ConvGeometry& g,
 }
 
 // With few channels one tap is too short a sum, and the loops join a filter's row into one only
-// away from the border. If the image has to be copied anyway, it may as well lose its border.
+// away from the border. If the image has to be copied anyway, it may as well lose its border. For a
+// wide filter on a few colours, that is worth a copy.
 bool WritesPadding(const ConvGeometry& g, const DenseTensor& input) {
-  if (g.groups > 1 || g.input[1] >= 16 || input.IsDenseIn(ChannelsLastOrder(4))) return false;
+  if (g.groups > 1 || g.input[1] >= 16) return false;
   const int64_t padding = std::max(std::ranges::max(g.pad_before), std::ranges::max(g.pad_after));
+  if (input.IsDenseIn(ChannelsLastOrder(4))) {
+    return g.input[1] <= 4 && g.output[2] > 1 && g.output[1] >= 32 && padding > 0 &&
+           padding < g.filter[3];
+  }
   // Copy would compile a reorder for each size of a colour image.
   return (padding > 0 || g.input[1] == 3) && padding < g.filter[3];
 }

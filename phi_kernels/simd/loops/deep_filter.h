@@ -8,7 +8,7 @@
 namespace phi::simd {
 namespace {
 
-constexpr int64_t kLargestPanel = 2 * kChunkElements;
+constexpr int64_t kLargestPanel = 5 << 14;  // In elements.
 
 void RunDirectInParts(const Convolution& conv, Range pixels, Range panels) {
   // A filter of one row is cut into columns instead.

@@ -7,6 +7,9 @@
 namespace phi::simd {
 namespace {
 
+// Whether an image is too large for the second-level cache.
+PHI_INLINE bool IsLarge(const Pooling& p) { return p.height * p.width * p.channels > 1 << 18; }
+
 // One row of a channels-last result. False if it must be computed again.
 template <Fold kFold>
 bool PixelRow(const Pooling& p, int64_t row, Range channels) {
@@ -40,6 +43,7 @@ bool SlidingRow(const Pooling& given, int64_t row, Range channels) {
   const int64_t step = p.channels, row_step = p.width * step;
   const float* top = p.image + (row / p.result_height * p.height + ys.begin) * row_step;
   float* const out = p.result + row * p.result_width * step;
+  const bool prefetches = kStride == 1 && IsLarge(p);
   Vector witnesses[2] = {};
   ForEachGroup(channels, [&]<int kCount>(int64_t c) __attribute__((always_inline)) {
     Vector columns[kTaps][kCount];
@@ -47,6 +51,10 @@ bool SlidingRow(const Pooling& given, int64_t row, Range channels) {
     const auto fold_column = [&](Vector(&column)[kCount]) __attribute__((always_inline)) {
       if (x >= 0 && x < p.width) [[likely]] {
         const float* from = top + x * step + c;
+        if (prefetches) {  // Only the last row is new.
+          int64_t image = (kTaps - 1) * row_step + 6 * step, result = (x + 5) * step + c;
+          PrefetchRun<kCount * kLanes>(from, image), PrefetchRun<kCount * kLanes>(out, result);
+        }
         PHI_UNROLL for (int v = 0; v < kCount; ++v) {
           Vector sum = column[v] = LoadOnce(from + v * kLanes);
           PHI_UNROLL for (int y = 1; y < kTaps; ++y) {
@@ -81,7 +89,12 @@ bool SlidingRow(const Pooling& given, int64_t row, Range channels) {
 template <Fold kFold>
 bool BestRow(const Pooling& p, int64_t row, Range channels) {
   const Span ys = p.rows[row % p.result_height];
-  if (ys.end - ys.begin != p.window_width) return PixelRow<kFold>(p, row, channels);
+  // Sliding passes over the row once for each group of channels. If windows share few columns,
+  // reading a large image in order matters more.
+  const bool reads_in_order =
+      p.stride_x > 1 && channels.end - channels.begin > 4 * kLanes && IsLarge(p);
+  if (ys.end - ys.begin != p.window_width || reads_in_order)
+    return PixelRow<kFold>(p, row, channels);
   if (p.window_width == 3 && p.stride_x == 1) return SlidingRow<kFold, 3, 1>(p, row, channels);
   if (p.window_width == 3 && p.stride_x == 2) return SlidingRow<kFold, 3, 2>(p, row, channels);
   if (p.window_width == 2 && p.stride_x == 1) return SlidingRow<kFold, 2, 1>(p, row, channels);

@@ -16,6 +16,9 @@ namespace {
 constexpr int kPanelVectors = kLanes == 8 ? 2 : 4;
 constexpr int kPanelWidth = kPanelVectors * kLanes;
 
+// A wide step is long enough by itself, and unrolling it slows the short sums of a first layer.
+constexpr int kStepsTogether = kLanes == 16 ? 1 : 2;
+
 // Weights are used too few times to wait for them, so each step asks for a bit of the next ones.
 struct Lookahead {
   uintptr_t address;
@@ -29,7 +32,7 @@ PHI_INLINE void Accumulate(Vector (&sums)[kHeight][kWidth], const float* const* 
   PHI_UNROLL for (int i = 0; i < kHeight; ++i) from[i] = rows[i];
   uintptr_t address = ahead.address;
   const int64_t step = ahead.step;
-#pragma GCC unroll 2
+#pragma GCC unroll kStepsTogether
   for (int64_t k = 0; k < depth; ++k, panel += kStride, address += step) {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
     // A wide panel takes several cache lines a step.

@@ -63,11 +63,6 @@ void JoinPieces(const MiddleAxis& axis, Total divisor, Total* partials, float* o
 }
 
 template <typename T>
-void KeepLarger(const T* pixel, T* __restrict maxima, int64_t channels) {
-  for (int64_t c = 0; c < channels; ++c) maxima[c] = maxima[c] < pixel[c] ? pixel[c] : maxima[c];
-}
-
-template <typename T>
 void Add(const T* pixel, double* __restrict sums, int64_t channels) {
   for (int64_t c = 0; c < channels; ++c) sums[c] += pixel[c];
 }
@@ -100,9 +95,9 @@ const ReductionLoops PHI_SIMD_ISA::kReductionLoops = {
     .sum = {Run<Sum>, JoinPieces<Sum>},
     .max = {Run<Maximum>, JoinPieces<Maximum>},
     .min = {Run<Minimum>, JoinPieces<Minimum>},
-    .int8_pixels = {KeepLarger<int8_t>, Add<int8_t>},
-    .uint8_pixels = {KeepLarger<uint8_t>, Add<uint8_t>},
-    .float_pixels = {KeepLarger<float>, Add<float>},
+    .add_int8_pixel = Add<int8_t>,
+    .add_uint8_pixel = Add<uint8_t>,
+    .add_float_pixel = Add<float>,
     .divide = Divide,
     .any_not_above = AnyNotAbove,
     .replace_lowest = ReplaceLowest,
