@@ -113,9 +113,8 @@ class Step:
 
     def __getitem__(self, key: str | int) -> Any:
         """An argument by name or position, or its default."""
-        entry = signature(self.op)
-        name = entry.names[key] if isinstance(key, int) else key
-        return self.args[name] if name in self.args else entry.defaults.get(name)
+        name = signature(self.op).names[key] if isinstance(key, int) else key
+        return self.args[name] if name in self.args else signature(self.op).defaults.get(name)
 
     @property
     def out(self) -> Value:

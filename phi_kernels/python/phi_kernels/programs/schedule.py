@@ -104,16 +104,17 @@ class Schedule:
 
     def rewrite(self, rule: Rule) -> None:
         """Applies `rule` to each step in turn. Later steps see what it has emitted."""
-        self._pending, self.builder.steps = self.steps, []
+        builder, promised = self.builder, self._promised
+        self._pending, builder.steps = builder.steps, []
         replaced: dict[Value, Value] = {}
         for step in self._pending:
             if replaced and not replaced.keys().isdisjoint(step.inputs):
                 step.replace_inputs(replaced)
-            self.builder.origin = step.origin
-            new = self._promised.pop(step, None)
+            builder.origin = step.origin
+            new = promised.pop(step, None) if promised else None
             if new is None and self._is_open(step):
                 new = rule(self, step)
-            self.steps.append(step)
+            builder.steps.append(step)
             if new is not None:
                 assert (new.shape, new.dtype) == (step.out.shape, step.out.dtype), (rule, step.op)
                 replaced[step.out] = new
@@ -125,10 +126,13 @@ class Schedule:
             self.remove_dead_code()
 
     def remove_dead_code(self) -> None:
-        self._remove_unused(list(self.steps))
+        used = self._uses.get
+        self._remove_unused([step for step in self.steps if not any(map(used, step.outputs))])
         self._sweep()
 
     def _is_open(self, step: Step) -> bool:
+        if len(step.outputs) == 1 and _PRECISION_EXTRAS.isdisjoint(step.args):
+            return not step.varies  # Every pass asks this of every step.
         return _is_plain(step) and self._only_first_output_is_used(step)
 
     def _only_first_output_is_used(self, step: Step) -> bool:
@@ -137,11 +141,13 @@ class Schedule:
     def _remove_unused(self, candidates: list[Step]) -> None:
         while candidates:
             step = candidates.pop()
-            if step in self._removed or any(self._uses[value] for value in step.outputs):
+            if step in self._removed or any(map(self._uses.get, step.outputs)):
                 continue
             self._removed.add(step)
-            self._uses.subtract(step.inputs)
-            candidates += [value.producer for value in step.inputs if value.producer]
+            for value in step.inputs:
+                self._uses[value] -= 1
+                if maker := value.producer:
+                    candidates.append(maker)
 
     def _sweep(self) -> None:
         self.builder.steps = [step for step in self.steps if step not in self._removed]

@@ -30,6 +30,7 @@ class StoredTensors:
     def __init__(self, model_file: Path | None = None, stream: IO[bytes] | None = None) -> None:
         """External data lies beside `model_file`, and what an outline left out is in `stream`."""
         self._model_file, self._stream = model_file, stream
+        self._files: dict[str, Path] = {}
         self._ranges: dict[tuple[Path | None, int, int], NDArray[np.uint8]] = {}
         self._bytes_read: Counter[Path | None] = Counter()
 
@@ -66,7 +67,9 @@ class StoredTensors:
             raise ModelError(f"{tensor.name!r} is external data; load the model from its file")
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
-        file = _data_file(tensor.name, location, self._model_file)
+        if location not in self._files:
+            self._files[location] = _data_file(tensor.name, location, self._model_file)
+        file = self._files[location]
         if int(entries.get("length", length)) != length:
             code = tensor.data_type
             raise ModelError(
