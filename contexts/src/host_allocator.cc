@@ -19,7 +19,7 @@ constexpr size_t kAlignment = 64;
 constexpr size_t kSmallestPooled = 64 << 10;
 constexpr size_t kSmallestMapped = 1 << 20;
 constexpr size_t kMostAbovePeak = 32 << 20;
-constexpr size_t kMostPooledBlocks = 64;
+constexpr size_t kMostPooledBlocks = 256;  // A decoder frees two for each layer at once.
 #ifdef __SANITIZE_ADDRESS__
 constexpr size_t kMostPooledBytes = 0;    // Reuse would hide a use after free.
 constexpr bool kPadsSmallBlocks = false;  // Padding would hide an overflow.
@@ -78,8 +78,7 @@ class PoolingAllocator final : public Allocator {
         pooled_bytes_ -= bytes;
         return data;
       }
-      void* const resized =
-          IsMapped(bytes) && pooled_bytes_ > RoomBeside(bytes) ? Resize(bytes) : nullptr;
+      void* const resized = IsMapped(bytes) ? Resize(bytes) : nullptr;
       while (pooled_bytes_ > RoomBeside(bytes)) FreeOldest();
       if (resized) return resized;
     } else if (ExceedsTheMachine(counters().live_bytes + bytes)) {
@@ -140,12 +139,15 @@ class PoolingAllocator final : public Allocator {
   }
 
   // Takes the mapped block that is nearest in size, whose pages need no faulting in. Null if none.
+  // While the pool has room, it must be nearly of that size, as a KV cache is from token to token.
   void* Resize(size_t bytes) {
-    const auto block = std::ranges::max_element(pool_, {}, [&](const FreeBlock& free) {
+    const auto likeness = [&](const FreeBlock& free) {
       const auto [less, more] = std::minmax(free.bytes, bytes);
       return IsMapped(free.bytes) ? static_cast<double>(less) / more : 0;
-    });
-    if (!IsMapped(block->bytes)) return nullptr;
+    };
+    const auto block = std::ranges::max_element(pool_, {}, likeness);
+    const double least = pooled_bytes_ > RoomBeside(bytes) ? 0 : 0.9;
+    if (block == pool_.end() || likeness(*block) <= least) return nullptr;
     void* const data = mremap(block->data, block->bytes, bytes, MREMAP_MAYMOVE);
     if (data == MAP_FAILED) return nullptr;
     pooled_bytes_ -= block->bytes;
