@@ -87,8 +87,9 @@ def test_small_products_broadcast_in_any_layout(normal, set_threads, transposed,
     assert_allclose(phi.matmul(a, b), a.astype("d") @ b, atol=1e-5)
 
 
-def test_results_of_nearly_one_size_share_a_block_of_the_pool(normal):
-    inputs = [normal(size) for size in range(33_000, 36_000, 100)]
+@pytest.mark.parametrize("least", [33_000, 300_000])
+def test_results_of_nearly_one_size_share_a_block_of_the_pool(normal, least):
+    inputs = [normal(size) for size in range(least, least + 3_000, 100)]
     phi.clear_cache()
     for x in inputs:
         phi.relu(x)

@@ -120,6 +120,26 @@ def test_a_boolean_mask_replaces_its_scores(normal, queries, fill, inverted):
     assert ops == ["logical_not"] * inverted + ["grouped_attention"]
 
 
+def test_cleared_rows_are_zero_and_others_keep_their_nan(normal):
+    def function(q, k, v, mask):
+        p = phi.softmax(q @ swap(repeat_heads(k, 2)) + mask)
+        is_blind = phi.equal(phi.max(mask, [-1], True), -np.inf)
+        return phi.where(is_blind, 0, p) @ repeat_heads(v, 2)
+
+    q, k, v = normal(2, 4, 9, 3), normal(2, 2, 7, 3), normal(2, 2, 7, 5)
+    q[0, 0, 0, 0], q[0, 1, 5, 0], v[1, 1, 3, 2] = np.nan, np.nan, np.inf
+    mask = np.where(np.tri(9, 7, -2, bool), 0, -np.inf).astype("f")
+    assert not {"softmax", "expand", "matmul"} & set(planned(function, (q, k, v, mask)))
+
+
+def test_a_position_bias_joins_the_mask(normal):
+    def function(q, k, v, bias, mask):
+        return phi.softmax(mask + (q @ swap(k) / 2 + bias)) @ v
+
+    tensors = *normal(3, 2, 3, 9, 4), normal(3, 9, 9), normal(2, 1, 1, 9)
+    assert planned(function, tensors) == ["add", "grouped_attention"]
+
+
 @pytest.mark.parametrize("queries", [1, 20])
 def test_groups_of_heads_share_their_keys(normal, queries):
     def function(axis):
@@ -142,6 +162,24 @@ def test_a_rotary_embedding_turns_halves(normal):
     for miss in ({"cut": 3}, {"sign": 2}):
         ops = planned(lambda x, cos, sin: rotary(x, cos, sin, **miss), tensors)  # noqa: B023
         assert "rotary_embedding" not in ops
+
+
+def test_a_rotary_embedding_may_come_by_halves(normal):
+    def function(sign):
+        def rotate(x, cos, sin):
+            a, b = phi.split_with_num(x, 2, -1)
+            return phi.concat([a * cos - sin * b, a * sin + b * cos][::sign], -1)
+
+        return rotate
+
+    def crossed(x, cos, sin):
+        a, b = phi.split_with_num(x, 2, -1)
+        return phi.concat([a * cos - b * sin, a * cos + b * sin], -1)
+
+    tensors = normal(2, 3, 5, 8), normal(2, 1, 5, 4), normal(5, 4)
+    assert planned(function(1), tensors) == ["concat", "concat", "rotary_embedding"]
+    for miss in (function(-1), crossed):
+        assert "rotary_embedding" not in planned(miss, tensors)
 
 
 def test_rms_norm_is_found_however_it_divides(normal):
@@ -205,6 +243,28 @@ def test_three_projections_are_one_product(normal):
     ops = planned(function(False), *calls, dynamic={"x": [0, 1]})
     assert ops == ["fc", *["column_view"] * 3, "grouped_attention"]
     assert planned(function(True), *calls[:1]).count("fc") == 2
+
+
+@pytest.mark.parametrize("columns", [1, 12])
+def test_dynamically_quantized_projections_are_one_product(normal, columns):
+    weights = np.random.default_rng(0).integers(-128, 128, (3, 12, 12), np.int8)
+    scales, biases = abs(normal(3, columns)) / 200, normal(3, 12)
+    zeros = np.int8([0, 3, -2])
+
+    def function(x):
+        integers, scale, zero = phi.dynamic_quantize(x)
+
+        def heads(i):
+            factors = {"weight_scale": scale * scales[i], "bias": biases[i]}
+            y = phi.quantized_matmul(integers, weights[i], zero, zeros[i], **factors)
+            return split_heads(y, 4)
+
+        return join_heads(guarded(phi.softmax(heads(0) @ swap(heads(1)))) @ heads(2))
+
+    ops = planned(function, [normal(2, 5, 12)], [normal(3, 20, 12)], dynamic={"x": [0, 1]})
+    assert [op for op in ops if op != "column_view"] == [
+        *("dynamic_quantize", "multiply", "quantized_matmul", "grouped_attention")
+    ]
 
 
 @pytest.mark.parametrize("pick", [lambda x, i: x[i], lambda x, i: phi.gather(x, np.array(i - 3))])

@@ -6,8 +6,9 @@ keys and values, and the reshape that joins the heads.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from phi_kernels.ir.sizes import are_fixed, same
 from phi_kernels.ir.steps import Step, Value
@@ -17,6 +18,7 @@ from phi_kernels.programs.passes.matching import (
     number,
     permutation,
     reshaped,
+    scaling,
     unscaled,
 )
 from phi_kernels.programs.schedule import Schedule, producer
@@ -34,67 +36,106 @@ def fuse(schedule: Schedule, step: Step) -> Value | None:
     return None
 
 
+class _Weights(NamedTuple):
+    """A softmax, and the steps after it that make some of its weights 0."""
+
+    softmax: Step
+    steps: list[Step]
+    nan_as_zero: bool = False
+    cleared_rows: Value | None = None
+
+
+class _Masking(NamedTuple):
+    """The steps compute where(condition, scores, fill_value) + the masks, or a part of that."""
+
+    scores: Value
+    steps: list[Step]
+    masks: list[Value]
+    condition: Value | None = None
+    fill_value: float = 0.0
+    is_inverted: bool = False
+
+
 def _core(schedule: Schedule, last: Step) -> Value | None:
-    softmax, guard = _guarded_softmax(schedule, last[0])
-    if softmax is None or last["transpose_x"] or last["transpose_y"]:
+    weights = _weights(schedule, last[0])
+    if weights is None or last["transpose_x"] or last["transpose_y"]:
         return None
+    softmax = weights.softmax
     if softmax["axis"] not in (-1, softmax.out.ndim - 1) or softmax.out.size == 0:
         return None
-    for scores, masks, masking in _unmasked(schedule, softmax[0]):
-        product, scale, scales = unscaled(schedule, scores)
+    for masking in _maskings(schedule, softmax[0]):
+        product, scale, scales = unscaled(schedule, masking.scores)
         first = schedule.sole_producer(product, "matmul")
-        if first is None or first["transpose_x"]:
+        if first is None or first["transpose_x"] or product.shape != softmax.out.shape:
             continue
         (q, q_scale, q_scales), (k, k_scale, k_scales) = (
             unscaled(schedule, first[side]) for side in (0, 1)
         )
-        v, scale = last[1], scale * q_scale * k_scale
-        if not (_batches_fit(q, k, v) and scores.shape == softmax.out.shape and q.size and v.size):
+        v = last[1]
+        if not (_batches_fit(q, k, v) and q.size and v.size):
             continue
         q, early_scale, early_scales = _unscaled_heads(schedule, q)
-        keys = k if first["transpose_y"] else _swap_last_axes(schedule, k)
-        keys, v = _without_repeated_heads(schedule, keys, v)
-        if masks.pop("is_inverted", False):
-            masks["condition"] = schedule.emit("logical_not", masks["condition"])
-        scales = [*early_scales, *q_scales, *k_scales, first, *scales]
-        return schedule.emit(
+        k = k if first["transpose_y"] else _swap_last_axes(schedule, k)
+        k, v = _without_repeated_heads(schedule, k, v)
+        products = [*early_scales, *q_scales, *k_scales, first, *scales]
+        out = schedule.emit(
             "grouped_attention",
-            *(q, keys, v),
-            **{"mask": None, "condition": None} | masks,
-            scale=scale * early_scale,
-            group_size=q.shape[-3] // v.shape[-3] if not same(q.shape[:-2], v.shape[:-2]) else 1,
-            nan_as_zero=bool(guard),
-            replaces=[*scales, *masking, softmax, *guard, last],
+            *(q, k, v, *_mask_and_condition(schedule, masking)),
+            scale=scale * q_scale * k_scale * early_scale,
+            fill_value=masking.fill_value,
+            group_size=1 if same(q.shape[:-2], v.shape[:-2]) else q.shape[-3] // v.shape[-3],
+            nan_as_zero=weights.nan_as_zero,
+            replaces=[*products, *masking.steps, softmax, *weights.steps, last],
         )
+        return _cleared(schedule, out, weights.cleared_rows) if weights.cleared_rows else out
     return None
 
 
-def _guarded_softmax(schedule: Schedule, weights: Value) -> tuple[Step | None, list[Step]]:
-    """The softmax that gives them, and the steps of where(isnan(p), 0, p) if that follows it."""
-    choice = schedule.sole_producer(weights, "where")
-    if choice is None:
-        return schedule.sole_producer(weights, "softmax"), []
-    test, p = schedule.sole_producer(choice[0], "isnan"), choice[2]
-    if not (test and test[0] is p and number(choice[1]) == 0 and same(p.shape, weights.shape)):
-        return None, []
-    return producer(p, "softmax") if schedule.use_count(p) == 2 else None, [test, choice]
+def _weights(schedule: Schedule, value: Value) -> _Weights | None:
+    """PyTorch writes where(isnan(p), 0, p), and ONNX's Attention clears rows that see no key."""
+    if softmax := schedule.sole_producer(value, "softmax"):
+        return _Weights(softmax, [])
+    choice = schedule.sole_producer(value, "where")
+    softmax = producer(choice[2], "softmax") if choice and number(choice[1]) == 0 else None
+    if not (choice and softmax and same(softmax.out.shape, value.shape)):
+        return None
+    test, uses = schedule.sole_producer(choice[0], "isnan"), schedule.use_count(softmax.out)
+    if test and test[0] is softmax.out and uses == 2:
+        return _Weights(softmax, [test, choice], nan_as_zero=True)
+    if same(choice[0].shape[-1:], [1]) and uses == 1:
+        return _Weights(softmax, [choice], cleared_rows=choice[0])
+    return None
 
 
-def _unmasked(
-    schedule: Schedule, masked: Value
-) -> Iterator[tuple[Value, dict[str, Any], list[Step]]]:
-    """Each way to read it as where(condition, scores, fill_value) + mask, or a part of that."""
-    plus = schedule.sole_producer(masked, "add")
-    for rest, mask in either_order(plus) if plus else [(masked, None)]:
-        masks, steps = ({"mask": _unexpanded(mask)}, [plus]) if plus and mask else ({}, [])
-        choice = schedule.sole_producer(rest, "where")
-        if choice is None:
-            yield rest, masks, steps
-            continue
+def _cleared(schedule: Schedule, out: Value, rows: Value) -> Value:
+    """Zero weights give NaN where a value is not finite. One query that sees no key finds where."""
+    assert out.producer is not None
+    arguments = out.producer.args
+    query = schedule.emit("slice", arguments["q"], [out.ndim - 2], [0], [1])
+    blind = {"q": query, "mask": -math.inf, "condition": None, "nan_as_zero": True}
+    zeros = schedule.emit("grouped_attention", **arguments | blind)
+    return schedule.emit("where", rows, zeros, out)
+
+
+def _maskings(schedule: Schedule, masked: Value, most_masks: int = 2) -> Iterator[_Masking]:
+    """Each way to read it. Models with a position bias add that and then the padding's mask."""
+    if (plus := schedule.sole_producer(masked, "add")) and not scaling(plus):
+        for rest, mask in either_order(plus) if most_masks else ():
+            for inner in _maskings(schedule, rest, most_masks - 1):
+                masks = [*inner.masks, _unexpanded(mask)]
+                yield inner._replace(steps=[*inner.steps, plus], masks=masks)
+    elif choice := schedule.sole_producer(masked, "where"):
         for kept, filled in (1, 2), (2, 1):
             if (fill := number(_unexpanded(choice[filled]))) is not None:
-                chosen = {"condition": _unexpanded(choice[0]), "fill_value": fill}
-                yield choice[kept], masks | chosen | {"is_inverted": kept == 2}, [choice, *steps]
+                yield _Masking(choice[kept], [choice], [], _unexpanded(choice[0]), fill, kept == 2)
+    else:
+        yield _Masking(masked, [], [])
+
+
+def _mask_and_condition(schedule: Schedule, masking: _Masking) -> tuple[Value | None, Value | None]:
+    masks, condition = masking.masks, masking.condition
+    mask = schedule.emit("add", *masks) if len(masks) == 2 else next(iter(masks), None)
+    return mask, schedule.emit("logical_not", condition) if masking.is_inverted else condition
 
 
 def _unexpanded(mask: Value) -> Value:
