@@ -138,6 +138,14 @@ IMAGE = ones(1, 6, 4, 4)
         ("resize", [ones(4), [2]], {"mode": "area"}, "one of nearest, linear, cubic"),
         ("attention", [IMAGE] * 3, {"num_heads": 3}, "num_heads is 3"),
         ("attention", [IMAGE, IMAGE, IMAGE, ones(5)], {}, "mask has shape"),
+        ("grouped_attention", [IMAGE] * 3, {"group_size": 0}, "group_size is 0"),
+        ("grouped_attention", [IMAGE] * 3, {"group_size": 2}, "a head for each group"),
+        ("grouped_attention", [ones(2, 3)] * 3, {"join_heads": True}, "at least 3"),
+        ("rotary_embedding", [ones(2, 3)] * 3, {}, "even size"),
+        ("rotary_embedding", [ones(2, 4), ones(2), ones(4)], {}, "cos has shape"),
+        ("column_view", [ones(2, 4)], {"start": 1, "stop": 5}, "stop is 5"),
+        ("column_view", [ones(2, 4)], {"start": 1, "stop": 4, "num_heads": 2}, "num_heads is 2"),
+        ("add_norm", [ones(2, 4), ones(4)], {}, "residual has shape"),
     ],
 )
 def test_a_wrong_call_says_what_is_wrong(op, args, keywords, message):

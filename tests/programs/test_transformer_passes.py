@@ -304,3 +304,4 @@ def test_a_decoder_layer_copies_its_cache_once_at_every_size(normal):
         *("grouped_attention", "matmul", "add_norm", "matmul", "matmul", "silu_gate", "matmul"),
         "add",
     ]
+    assert "concat" not in planned(layer, call(1, 20, 0))

@@ -81,7 +81,9 @@ def _swap_heads_and_rows(x: Tensor) -> Tensor:
 def split_heads(x: Tensor, heads: int) -> Tensor:
     if not heads:
         return x
-    kept = x.shape[:-1] if 0 in x.shape else [0] * (x.ndim - 1)  # For an empty x, 0 is a size.
+    # A 0 keeps a size, even a dynamic one, except where x is empty.
+    is_empty = any(type(size) is int and size == 0 for size in x.shape)
+    kept = x.shape[:-1] if is_empty else [0] * (x.ndim - 1)
     return _swap_heads_and_rows(phi.reshape(x, [*kept, heads, x.shape[-1] // heads]))
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from phi_kernels.ir.sizes import are_fixed, same
 from phi_kernels.ir.steps import Step, Value
@@ -112,7 +112,7 @@ def _cleared(schedule: Schedule, out: Value, rows: Value) -> Value:
     assert out.producer is not None
     arguments = out.producer.args
     query = schedule.emit("slice", arguments["q"], [out.ndim - 2], [0], [1])
-    blind = {"q": query, "mask": -math.inf, "condition": None, "nan_as_zero": True}
+    blind: dict[str, Any] = {"q": query, "mask": -math.inf, "condition": None, "nan_as_zero": True}
     zeros = schedule.emit("grouped_attention", **arguments | blind)
     return schedule.emit("where", rows, zeros, out)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from phi_kernels.ir.sizes import same
+from phi_kernels.ir.sizes import identity, same
 from phi_kernels.ir.steps import Step, Value
 from phi_kernels.programs.passes.matching import scaling, shifting, tagged_producer
 from phi_kernels.programs.schedule import Schedule
@@ -20,6 +20,10 @@ def drop_needless_step(schedule: Schedule, step: Step) -> Value | None:
         x = earlier[0]
         shape = step.out.shape
         return x if same(x.shape, shape) else schedule.emit("reshape", x, shape)
+    if step.op == "concat":
+        parts: list[Value] = [part for part in step[0] if 0 not in identity(part.shape)]
+        if len(parts) == 1 and same(parts[0].shape, step.out.shape):
+            return parts[0]
     if step.op == "where" and (constant := step[0].constant) and constant.array.size:
         chosen: Value = step[1] if constant.array.flat[0] else step[2]
         if chosen.shape == step.out.shape and constant.array.all() == constant.array.any():
