@@ -12,10 +12,10 @@ enum class Dot {
   kWide,   // By way of 16-bit factors.
 };
 
-// Rounding in float32, to a fixed point with 16 bits of fraction. With half a step and a `margin`
-// added, the upper half is the nearest integer, unless the fraction is under twice the margin:
-// only there could an error below the margin have changed it. Those are the results that have no
-// bit of `certain_bits`.
+// Rounding in float32, to a fixed point with 16 bits of fraction. Half a step is added, and a
+// margin that no error exceeds. The whole part is then the nearest integer, unless the fraction is
+// within twice the margin of 0. So a result is certain if it has any of the fraction's higher bits,
+// `certain_bits`.
 inline constexpr int kFractionBits = 16;
 
 // What is done with a block of sums.

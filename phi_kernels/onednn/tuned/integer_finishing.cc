@@ -14,19 +14,28 @@ namespace {
 
 constexpr double kCell = 1 << kFractionBits;
 
-// The rounding of x * multiplier + addend, plus perhaps a byte times `residual`, all in steps.
+// The rounding to `grid` of x * multiplier + addend, plus perhaps a byte times `residual`, all in
+// steps. No x is larger than `largest_x`.
 struct FixedPoint {
-  FixedPoint(double given_multiplier, double given_addend, double residual) {
-    // For a result that does not saturate, this bounds every term and partial sum. The roundings of
-    // the operands, the products and the sums add up to at most 4 or 6 of such a number.
-    const double largest = 258 + std::fabs(given_addend) + UINT8_MAX * std::fabs(residual);
-    const double error = (residual == 0 ? 4 : 6) * 0x1p-24 * kCell * largest + 2;
+  FixedPoint(double given_multiplier, double given_addend, double residual, double largest_x,
+             const Grid& grid) {
+    // Each rounding errs by at most 2^-24 of its result, and only results near the grid matter.
+    const double term = UINT8_MAX * std::fabs(residual), slope = std::fabs(given_multiplier);
+    const double product =
+        std::min(129 + std::fabs(grid.lowest() + 127.5 - given_addend) + term, largest_x * slope);
+    // The multiplier and the product are rounded, and x too if it is large.
+    const double of_product = (product < 0x1p24 * slope ? 2 : 3) * product;
+    // So are a partial sum, the residual's multiplier and its product.
+    const double of_residual = residual == 0 ? 0 : 258 + 3 * term;
+    // And so are the addend and the result, the latter by at most half a unit.
+    const double error =
+        0x1p-24 * kCell * (of_product + of_residual + std::fabs(given_addend) + 1) + 0.5;
     // Otherwise, and for a NaN, nothing is certain.
-    if (!(error <= kCell / 8 && std::fabs(given_multiplier) < 0x1p80)) return;
-    const int32_t margin = std::bit_ceil(static_cast<uint32_t>(error) + 1);
+    if (!(error <= kCell / 16 && slope < 0x1p80)) return;
     multiplier = given_multiplier * kCell;
-    addend = (given_addend + 0.5) * kCell + margin;
-    certain_bits = 0xffff & -(2 * margin);
+    addend = (given_addend + 0.5) * kCell + error;
+    // The margin and the error add up, and truncating a negative number adds 1.
+    certain_bits = 0xffff & -std::bit_ceil(static_cast<uint32_t>(2 * error) + 2);
   }
 
   float multiplier = 0, addend = 0;
@@ -99,7 +108,7 @@ void LoopRescaling::InFixedPoint() {
   }
   if (r.product) {
     const double ratio = r.product->step() / r.grid.step();
-    const FixedPoint last(ratio, zero - r.product->zero * ratio, residual);
+    const FixedPoint last(ratio, zero - r.product->zero * ratio, residual, UINT8_MAX, r.grid);
     second_ = {last.multiplier, last.addend, loops.low, loops.high, last.certain_bits};
     loops.second = &second_;
     loops.low = MiddleOf(r.product->lowest());
@@ -107,13 +116,14 @@ void LoopRescaling::InFixedPoint() {
     zero = r.product->zero;
     residual = 0;
   }
-  const double steps = 1 / r.product.value_or(r.grid).step();
+  const Grid grid = r.product.value_or(r.grid);
+  const double steps = 1 / grid.step();
   multipliers_.resize(r.channels() + kMaxLanes);
   addends_.resize(multipliers_.size());
   certain_bits_.resize(multipliers_.size());
   for (int64_t c = 0; c < r.channels(); ++c) {
     const FixedPoint each(r.multipliers[c] / r.divisors[c] * steps, r.biases[c] * steps + zero,
-                          residual);
+                          residual, 0x1p31, grid);
     multipliers_[c] = each.multiplier;
     addends_[c] = each.addend;
     certain_bits_[c] = each.certain_bits;
