@@ -31,14 +31,15 @@ DenseTensor WithPadding(const OneDNNContext& dev_ctx, const ConvGeometry& g,
     const auto fill = [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
         float* to = Data(padded) + row * row_size;
-        std::memset(to, 0, row_size * sizeof(float));
         const int64_t y = row % conv.height - conv.pad_top;
-        if (y < 0 || y >= g.input[2]) continue;
+        const int64_t filled = y < 0 || y >= g.input[2] ? 0 : g.input[3] * conv.channels;
+        std::fill(to, to + margin, 0), std::fill(to + margin + filled, to + row_size, 0);
+        if (filled == 0) continue;
         const float* from = Data(input) + row / conv.height * strides[0] + y * strides[2];
         if (has_planes) {
           BestLoops().conv->interleave(from, strides[1], conv.channels, g.input[3], to + margin);
         } else {
-          std::copy_n(from, g.input[3] * conv.channels, to + margin);
+          std::copy_n(from, filled, to + margin);
         }
       }
     };

@@ -61,7 +61,9 @@ void RunWinograd(const OneDNNContext& dev_ctx, int tile, const ConvGeometry& g, 
   // Each block of tiles streams the whole filter, so a large filter gets large blocks.
   const int64_t panels = CeilDiv(conv.result_channels, all.panel_width);
   const int64_t filter_size = conv.channels * conv.result_channels;
-  const int64_t max_tiles = filter_size <= 64 * 64 ? 18 : filter_size <= 128 * 128 ? 30 : 66;
+  // CPUs with AVX-512 have the larger second-level caches.
+  const int64_t middling = BestIsa() == Isa::kAvx512 ? 54 : 30;
+  const int64_t max_tiles = filter_size <= 64 * 64 ? 18 : filter_size <= 128 * 128 ? middling : 66;
   const int64_t threads = NumThreads();
   int64_t blocks = CeilDiv(tiles, max_tiles);
   // With few blocks, threads share the panels instead, and each transforms the image itself.

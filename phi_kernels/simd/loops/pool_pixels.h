@@ -89,10 +89,10 @@ bool SlidingRow(const Pooling& given, int64_t row, Range channels) {
 template <Fold kFold>
 bool BestRow(const Pooling& p, int64_t row, Range channels) {
   const Span ys = p.rows[row % p.result_height];
-  // Sliding passes over the row once for each group of channels. If windows share few columns,
-  // reading a large image in order matters more.
+  // Sliding passes over the row once for each group of channels. If windows share few columns, or
+  // each load brings a whole cache line, reading a large image in order matters more.
   const bool reads_in_order =
-      p.stride_x > 1 && channels.end - channels.begin > 4 * kLanes && IsLarge(p);
+      (p.stride_x > 1 || kLanes == 16) && channels.end - channels.begin > 4 * kLanes && IsLarge(p);
   if (ys.end - ys.begin != p.window_width || reads_in_order)
     return PixelRow<kFold>(p, row, channels);
   if (p.window_width == 3 && p.stride_x == 1) return SlidingRow<kFold, 3, 1>(p, row, channels);
