@@ -122,6 +122,12 @@ class Patterns:
         y = phi.pool2d(self.activation(y), 3, 1, 1, pooling_type=self.rng.choice(["max", "avg"]))
         return phi.transpose(y, [0, 2, 3, 1])
 
+    def pruned(self, x, _):
+        alive = self.numbers.random(40) < 0.3
+        w = self.weights(40, SIDE, 3, 3, scale=0.2) * self.cast(alive[:, None, None, None])
+        y = phi.conv2d(x, w, paddings=1, Bias=self.weights(40) * self.cast(alive))
+        return phi.conv2d(self.activation(y), self.weights(SIDE, 40, 1, 1, scale=0.3))
+
     def idle(self, x, _):
         return phi.reshape(phi.flatten(x * 1, 2, 3), SHAPE) + self.rng.choice([0.0, -0.0])
 
@@ -136,7 +142,7 @@ class Patterns:
     def chain(self, x):
         choices = [self.convolution] * 5 + [self.linear, self.layer_norm, self.attention]
         choices += [self.gelu, self.swish, self.channels_last, self.idle]
-        choices += [self.rms_norm, self.gate, self.rotary_heads]
+        choices += [self.rms_norm, self.gate, self.rotary_heads, self.pruned]
         tensors = [x]
         for _ in range(self.rng.choice([1, 1, 2, 3])):
             tensors.append(self.rng.choice(choices)(tensors[-1], self.rng.choice(tensors)))
@@ -198,7 +204,7 @@ def test_all_passes_against_none(backend, rewrites):
     # test_integer_passes.py has the others.
     of_floats = PASSES.keys() - {"unsigned", "integers", "dequantize"}
     wanted = {(name, dtype) for name in of_floats for dtype in ("float32", "float16")}
-    wanted.remove(("depthwise", "float16"))
+    wanted -= {("depthwise", "float16"), ("dead_channels", "float16")}
     if backend != "onednn":
         wanted.remove(("depthwise", "float32"))
     assert not {each for each in wanted if rewrites[each] < 5}

@@ -54,12 +54,12 @@ def drop(schedule: Schedule, step: Step) -> Value | None:
 
 
 def _is_dense(conv: Step) -> bool:
-    return conv["groups"] == 1 and conv[1].is_constant and conv[1].size > 0
+    return bool(conv["groups"] == 1 and conv[1].is_constant and conv[1].size > 0)
 
 
 def _live_channels(first: Array, bias: Array | None, second: Array) -> Array:
     levels = np.zeros(len(first)) if bias is None else np.abs(bias.ravel().astype(np.float64))
-    is_live = first[(slice(None), *[0] * (first.ndim - 1))] != 0
+    is_live = first.reshape(len(first), -1)[:, 0] != 0
     with np.errstate(invalid="ignore"):
         for channel in np.flatnonzero(~is_live):
             largest_product = levels[channel] * np.abs(second[:, channel]).max()
