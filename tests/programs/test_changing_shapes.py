@@ -178,3 +178,32 @@ def test_sorting_is_planned_once(normal):
     for x in map(normal, (5, 9, 2, 40)):
         np.testing.assert_array_equal(program.run({"x": x})["y"], np.sort(x))
     assert program.cache_info().misses == 1
+
+
+def test_a_grouped_query_decoder_plans_once_for_its_tokens(normal):
+    """As ONNX Runtime's model builder writes it: the lengths are computed from the mask."""
+    import onnx.parser
+
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
+        g (float[b, n, 64] qkv, float[b, 1, p, 16] past, int64[b, t] mask, float[40, 8] table)
+            => (float[b, n, 32] y, float[b, 1, t, 16] keys) <int64[1] one = {1}> {
+            count = ReduceSum <keepdims = 0> (mask, one)
+            wide_last = Sub(count, one)
+            last = Cast <to = 6> (wide_last)
+            wide_total = Shape <start = 1> (mask)
+            total = Cast <to = 6> (wide_total)
+            y, keys, values = com.microsoft.GroupQueryAttention
+                <num_heads = 2, kv_num_heads = 1, do_rotary = 1>
+                (qkv, "", "", past, past, last, total, table, table)
+        }""")
+    program, misses = phi.load(model), []
+    for past in range(5, 12):
+        feeds = {"qkv": normal(1, 1, 64), "past": normal(1, 1, past, 16), "table": normal(40, 8)}
+        feeds["mask"] = np.ones((1, past + 1), np.int64)
+        for found, wanted in zip(
+            *(p.run(feeds).values() for p in (program, phi.load(model))), strict=True
+        ):
+            np.testing.assert_array_equal(found, wanted)
+        misses.append(program.cache_info().misses)
+    assert misses[-1] == misses[0]
