@@ -49,6 +49,16 @@ template <int kHeight, int kWidth>
 struct DirectBlock {
   static void Run(const Convolution& conv, const PixelGroup& group, Range panels,
                   Lookahead& ahead) {
+    // A first layer's sums are too short to repay the way into an unrolled loop of wide steps.
+    if constexpr (kHeight == kRows && kWidth == 4) {
+      if (group.depth < 32) return Compute<false>(conv, group, panels, ahead);
+    }
+    Compute<true>(conv, group, panels, ahead);
+  }
+
+  template <bool kUnrolls>
+  [[gnu::noinline]] static void Compute(const Convolution& conv, const PixelGroup& group,
+                                        Range panels, Lookahead& ahead) {
     const int64_t channels = conv.result_channels, offset = group.first_pixel * channels;
     const float* weights =
         conv.packed_filter + panels.begin * group.taps * group.depth * kPanelWidth;
@@ -64,7 +74,7 @@ struct DirectBlock {
         PHI_UNROLL for (int i = 0; i < kHeight; ++i) {
           rows[i] = group.rows[tap * group.row_step][i] + group.offsets[tap];
         }
-        Accumulate<kWidth * kLanes>(sums, rows, weights, group.depth, ahead);
+        Accumulate<kWidth * kLanes, kUnrolls>(sums, rows, weights, group.depth, ahead);
         weights += group.depth * kWidth * kLanes;
       } while (++tap < group.taps);
       StorePanel(conv, sums, offset, channel, channels);

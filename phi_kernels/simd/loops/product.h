@@ -16,24 +16,20 @@ namespace {
 constexpr int kPanelVectors = kLanes == 8 ? 2 : 4;
 constexpr int kPanelWidth = kPanelVectors * kLanes;
 
-// A wide step is long enough by itself, and unrolling it slows the short sums of a first layer.
-constexpr int kStepsTogether = kLanes == 16 ? 1 : 2;
-
 // Weights are used too few times to wait for them, so each step asks for a bit of the next ones.
 struct Lookahead {
   uintptr_t address;
   int64_t step;
 };
 
-template <int kStride = kPanelWidth, int kHeight, int kWidth>
+template <int kStride = kPanelWidth, bool kUnrolls = true, int kHeight, int kWidth>
 PHI_INLINE void Accumulate(Vector (&sums)[kHeight][kWidth], const float* const* rows,
                            const float* panel, int64_t depth, Lookahead& ahead) {
   const float* from[kHeight];
   PHI_UNROLL for (int i = 0; i < kHeight; ++i) from[i] = rows[i];
   uintptr_t address = ahead.address;
   const int64_t step = ahead.step;
-#pragma GCC unroll kStepsTogether
-  for (int64_t k = 0; k < depth; ++k, panel += kStride, address += step) {
+  const auto add = [&](int64_t k) __attribute__((always_inline)) {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
     // A wide panel takes several cache lines a step.
     if (kWidth * kLanes > 32)
@@ -44,6 +40,14 @@ PHI_INLINE void Accumulate(Vector (&sums)[kHeight][kWidth], const float* const* 
       const Vector value = Splat(from[i][k]);
       PHI_UNROLL for (int j = 0; j < kWidth; ++j) sums[i][j] += value * weights[j];
     }
+    panel += kStride, address += step;
+  };
+  if constexpr (kUnrolls) {
+#pragma GCC unroll 2
+    for (int64_t k = 0; k < depth; ++k) add(k);
+  } else {
+#pragma GCC unroll 1
+    for (int64_t k = 0; k < depth; ++k) add(k);
   }
   ahead.address = address;
 }
