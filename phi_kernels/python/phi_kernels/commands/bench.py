@@ -52,6 +52,10 @@ groups:
   conv, pool, softmax    single layers of ResNet, VGG, MobileNetV2, Inception and transformers
   tiny, backward         calls on a few elements; conv2d with its gradient
   model, shapes          whole models at fixed shapes; on requests of changing shapes
+  transformer            Hugging Face's models in float32, from PyTorch's default exporter
+  quantized              ResNet-50, MiniLM and DistilBERT in int8, with their peak memory
+  conv1d                 layers of Whisper, wav2vec 2.0, HiFi-GAN and Conformer
+  fallback               for each model, the share of its slowest step on cpu
   network, training      ResNet-18 in eager code; its training step
   precision              bfloat16 and int8 convolutions, if the CPU has instructions for them
   sparse                 push_sparse of a million Zipf-distributed keys

@@ -189,11 +189,17 @@ def load(path: Source, optimize: Optimize | None = None) -> Program:
     - A random node with a seed repeats its numbers, which are not ONNX Runtime's. One without draws
       from the generator of `phi.seed`.
 
+    Where ONNX Runtime departs from an operator's definition, we follow the definition: in
+    QLinearAveragePool with `ceil_mode` and `count_include_pad`, and in MatMulNBits with `g_idx` and
+    packed zero points.
+
     A Paddle model gets Paddle's:
 
     - `log`, `sqrt` and their like give float32 for integers.
     - An interpolation's float32 scale gives a float32 product, so 10 times 0.7 is 7.
     - In a file from before Paddle 3, a backward slice that ends at -1 includes the first element.
+    - `quantize_linear` ignores its zero point, and with `only_observer` passes its input on. A PIR
+      file gives what its layer gave before saving, which Paddle 3.3.1 itself does not.
     - An `unbind` has its declared number of parts, which is at most 65,536.
     - A stored extra, such as `fuse_activation`, applies. `use_mkldnn=False` does not, because old
       exporters wrote it on every operator.
