@@ -1,5 +1,7 @@
 #include "impl/host/rescaling.h"
 
+#include <cmath>
+
 #include "impl/host/conversions.h"
 #include "impl/host/fused_activation.h"
 #include "phi/infermeta/precision.h"
@@ -7,14 +9,14 @@
 namespace phi::inline rt {
 namespace {
 
-// This many doubles, twice over, stay in the first-level cache.
+// This many doubles stay in the first-level cache.
 constexpr int64_t kRescaledAtOnce = 512;
 
-void Transform(double* values, int64_t count, auto function) {
+void Transform(double* values, auto count, auto function) {
   std::transform(values, values + count, values, function);
 }
 
-void ActivateAll(const Activation& activation, double* values, int64_t count) {
+void ActivateAll(const Activation& activation, double* values, auto count) {
   if (activation.kind == Activation::kClip || activation.kind == Activation::kRelu) {
     const double low = activation.alpha,
                  high = activation.kind == Activation::kClip ? activation.beta : INFINITY;
@@ -22,6 +24,36 @@ void ActivateAll(const Activation& activation, double* values, int64_t count) {
   } else if (activation.kind) {
     Transform(values, count, [&](double x) { return Activate(activation, x); });
   }
+}
+
+void StoreAll(const Rescaling& r, double* sums, auto count, int64_t channel, int64_t offset,
+              DenseTensor& result) {
+  if (r.dtype == DataType::INT32) {
+    std::transform(sums, sums + count, result.data<int32_t>() + offset,
+                   [](double sum) { return static_cast<int32_t>(static_cast<int64_t>(sum)); });
+    return;
+  }
+  for (int64_t i = 0, c = channel; i < count; ++i, ++c) {
+    sums[i] = sums[i] * r.multipliers[c] / r.divisors[c] + r.biases[c];
+  }
+  if (r.product) {
+    Transform(sums, count, [on = *r.product](double x) { return on.Real(on.Nearest(x)); });
+  }
+  const auto add = [&, on = r.residual_grid](const auto* terms) {
+    for (int64_t i = 0; i < count; ++i) sums[i] += on.Real(terms[offset + i]);
+  };
+  if (const DenseTensor& residual = r.residual; residual.initialized()) {
+    residual.dtype() == DataType::UINT8  ? add(residual.data<uint8_t>())
+    : residual.dtype() == DataType::INT8 ? add(residual.data<int8_t>())
+                                         : add(residual.data<float>());
+  }
+  ActivateAll(r.activation, sums, count);
+  if (!IsQuantized(r.dtype)) return StoreDoubles(sums, offset, count, result);
+  std::transform(sums, sums + count, static_cast<uint8_t*>(result.raw_data()) + offset,
+                 [on = r.grid](double x) {
+                   const double integer = on.Nearest(x);
+                   return static_cast<uint8_t>(static_cast<int>(std::isnan(integer) ? 0 : integer));
+                 });
 }
 
 }  // namespace
@@ -32,25 +64,9 @@ void Rescaling::SetBiases(const DeviceContext& dev_ctx, const DenseTensor& bias)
 
 void Rescaling::Store(double* sums, int64_t count, int64_t channel, int64_t offset,
                       DenseTensor& result) const {
-  if (dtype == DataType::INT32) {
-    std::transform(sums, sums + count, result.data<int32_t>() + offset,
-                   [](double sum) { return static_cast<int32_t>(static_cast<int64_t>(sum)); });
-    return;
-  }
-  for (int64_t i = 0, c = channel; i < count; ++i, ++c) {
-    sums[i] = sums[i] * multipliers[c] / divisors[c] + biases[c];
-  }
-  if (product) Transform(sums, count, [on = *product](double x) { return on.Real(on.Nearest(x)); });
-  for (int64_t done = 0; residual.initialized() && done < count; done += kRescaledAtOnce) {
-    double terms[kRescaledAtOnce];
-    const int64_t length = std::min(kRescaledAtOnce, count - done);
-    LoadDoubles(residual, offset + done, length, terms);
-    const Grid on = residual_grid;
-    for (int64_t i = 0; i < length; ++i) sums[done + i] += on.Real(terms[i]);
-  }
-  ActivateAll(activation, sums, count);
-  if (IsQuantized(dtype)) Transform(sums, count, [on = grid](double x) { return on.Nearest(x); });
-  StoreDoubles(sums, offset, count, result);
+  // A fast kernel asks for single results. For a constant count, the compiler leaves out the loops.
+  count == 1 ? StoreAll(*this, sums, std::integral_constant<int64_t, 1>(), channel, offset, result)
+             : StoreAll(*this, sums, count, channel, offset, result);
 }
 
 DenseTensor Rescaled(const DeviceContext& dev_ctx, const DenseTensor& sums,

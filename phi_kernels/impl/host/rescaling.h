@@ -51,7 +51,7 @@ struct PHI_API Rescaling {
   DataType dtype;  // int32 takes the sums as they are, modulo 2^32.
   std::vector<double> multipliers, divisors, biases;
   std::optional<Grid> product;
-  DenseTensor residual;  // It lies as the result does, if there is one.
+  DenseTensor residual;  // 8-bit or float32, if there is one. It lies as the result does.
   Grid residual_grid;
   Activation activation;
   Grid grid;

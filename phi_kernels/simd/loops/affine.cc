@@ -24,19 +24,22 @@ int64_t QuantizeByMultiplying(const float* x, int64_t count, float scale, float 
   const Vector multiplier = Splat(kCell / scale), addend = Splat((zero + 0.5f) * kCell + kMargin);
   const Vector low = Splat((lowest + 0.5f) * kCell), high = low + UINT8_MAX * kCell;
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const Vector values = Load(x + i);
-    Integers fixed = Truncated(Smaller(Larger(values * multiplier + addend, low), high));
-    if (LanesWithout(fixed, SplatInteger(0xffff & -(2 * kMargin)))) [[unlikely]] {
-      fixed = QuantizeByDividing(values, Splat(scale), Splat(zero), lowest);
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    Integers fixed[4];
+    AllLanesWith certainty;
+    PHI_UNROLL for (int j = 0; j < 4; ++j) {
+      const Vector steps = Load(x + i + j * kLanes) * multiplier + addend;
+      fixed[j] = Truncated(Smaller(Larger(steps, low), high));
+      certainty.Check(fixed[j], SplatInteger(0xffff & -(2 * kMargin)));
+    }
+    if (!certainty.holds()) [[unlikely]] {
+      PHI_UNROLL for (int j = 0; j < 4; ++j) {
+        fixed[j] = QuantizeByDividing(Load(x + i + j * kLanes), Splat(scale), Splat(zero), lowest);
+      }
     }
     StoreWholeParts(out + i, fixed);
   }
   return i;
-}
-
-PHI_INLINE Vector LoadUpTo(const float* from, int64_t count) {
-  return count >= kLanes ? Load(from) : LoadSome(from, count);
 }
 
 void Quantize(const float* x, int64_t count, const Affine& given, uint8_t* out) {

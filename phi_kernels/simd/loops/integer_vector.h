@@ -87,12 +87,25 @@ PHI_INLINE void StoreWholeParts(uint8_t* to, const Integers (&fixed)[kCount]) {
   }
   const Integers order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   StoreAs(to, _mm512_maskz_permutexvar_epi32(-1, __m512i(order), picked));
+#elif PHI_INTEGER_BITS == 256
+  const __m256i picks = _mm256_set1_epi32(kWholeParts);
+  PHI_UNROLL for (int j = 0; j < kCount; j += 2) {
+    const __m256i picked =
+        _mm256_blend_epi32(_mm256_shuffle_epi8(__m256i(fixed[j]), picks),
+                           _mm256_shuffle_epi8(__m256i(fixed[j + 1]), picks), 0xaa);
+    const __m256i joined = _mm256_permutevar8x32_epi32(picked, __m256i(Integers{0, 4, 1, 5}));
+    StoreAs(to + j * kLanes, _mm256_castsi256_si128(joined));
+  }
 #else
   PHI_UNROLL for (int j = 0; j < kCount; ++j) StoreWholeParts(to + j * kLanes, fixed[j]);
 #endif
 }
 
 // At most the first `count` lanes; the others are 0.
+PHI_INLINE Vector LoadUpTo(const float* from, int64_t count) {
+  return count >= kLanes ? Load(from) : LoadSome(from, count);
+}
+
 PHI_INLINE Integers LoadBytesUpTo(const uint8_t* from, bool is_signed, int64_t count) {
   if (count >= kLanes) return LoadBytes(from, is_signed);
   uint8_t bytes[kLanes] = {};

@@ -1,26 +1,28 @@
 // Compiled without contraction: a fused multiply-add rounds once where two operations round twice.
-#include "simd/loops/vector.h"
+#include "simd/loops/integer_vector.h"
 
 namespace phi::simd {
 namespace {
 
 template <typename T>
-PHI_INLINE T Within(T value, T low, T high) {
-  const T raised = value < low ? low : value;
-  return high < raised ? high : raised;
-}
-
-template <typename T>
-void Quantize(const float* x, int64_t count, float before, float scale, float after,
-              T* __restrict out) {
+void Quantize(const float* x, int64_t count, float before, float scale, float after, T* given) {
   // Adding this rounds half to even, and leaves the integer in the low bits.
-  constexpr float kRounder = 0x1.8p23f;
-  constexpr int32_t kLowest = __builtin_bit_cast(int32_t, kRounder) + (T(-1) < 0 ? INT8_MIN : 0);
-  for (int64_t i = 0; i < count; ++i) {
-    const float value = (x[i] - before) * scale + after;
-    const int32_t bits =
-        Within(__builtin_bit_cast(int32_t, value + kRounder), kLowest, kLowest + UINT8_MAX);
-    out[i] = static_cast<T>(bits & -int32_t{value == value});
+  constexpr float kRounder = 0x1.8p23f, kLowest = T(-1) < 0 ? INT8_MIN : 0;
+  const auto round = [&](Vector values) {
+    values = (values - before) * scale + after;
+    if (kLowest < 0) values = values == values ? values : Vector{};
+    values = Smaller(Larger(values, Splat(kLowest)), Splat(kLowest + UINT8_MAX));
+    return Integers(Bits(values + kRounder) << kFractionBits);
+  };
+  uint8_t* const out = reinterpret_cast<uint8_t*>(given);
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    Integers fixed[4];
+    PHI_UNROLL for (int j = 0; j < 4; ++j) fixed[j] = round(Load(x + i + j * kLanes));
+    StoreWholeParts(out + i, fixed);
+  }
+  for (; i < count; i += kLanes) {
+    StoreWholePartsUpTo(out + i, round(LoadUpTo(x + i, count - i)), count - i);
   }
 }
 
