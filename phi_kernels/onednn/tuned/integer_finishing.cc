@@ -12,34 +12,45 @@
 namespace phi::simd {
 namespace {
 
-constexpr double kCell = 1 << kFractionBits;
+constexpr float kCell = 1 << kFractionBits;
 
 // The rounding to `grid` of x * multiplier + addend, plus perhaps a byte times `residual`, all in
 // steps. No x is larger than `largest_x`.
-struct FixedPoint {
-  FixedPoint(double given_multiplier, double given_addend, double residual, double largest_x,
-             const Grid& grid) {
+class FixedPoint {
+ public:
+  FixedPoint(const Grid& grid, double residual, double largest_x)
+      : middle_(grid.lowest() + 127.5),
+        term_(UINT8_MAX * std::fabs(residual)),
+        // A partial sum is rounded, and so are the residual's multiplier and its product.
+        of_residual_(residual == 0 ? 0 : 258 + 3 * term_),
+        largest_x_(largest_x) {}
+
+  // It has no branches, so that the compiler takes several channels at a time.
+  void Set(double given_multiplier, double given_addend, float& multiplier, float& addend,
+           int32_t& certain_bits) const {
     // Each rounding errs by at most 2^-24 of its result, and only results near the grid matter.
-    const double term = UINT8_MAX * std::fabs(residual), slope = std::fabs(given_multiplier);
-    const double product =
-        std::min(129 + std::fabs(grid.lowest() + 127.5 - given_addend) + term, largest_x * slope);
+    const float slope = std::fabs(given_multiplier), height = given_addend;
+    const float product = std::min(130 + std::fabs(middle_ - height) + term_, largest_x_ * slope);
     // The multiplier and the product are rounded, and x too if it is large.
-    const double of_product = (product < 0x1p24 * slope ? 2 : 3) * product;
-    // So are a partial sum, the residual's multiplier and its product.
-    const double of_residual = residual == 0 ? 0 : 258 + 3 * term;
-    // And so are the addend and the result, the latter by at most half a unit.
-    const double error =
-        0x1p-24 * kCell * (of_product + of_residual + std::fabs(given_addend) + 1) + 0.5;
-    // Otherwise, and for a NaN, nothing is certain.
-    if (!(error <= kCell / 16 && slope < 0x1p80)) return;
-    multiplier = given_multiplier * kCell;
-    addend = (given_addend + 0.5) * kCell + error;
+    const float of_product = 2 * product + Masked(product, product >= 0x1p23f * slope);
+    // So are the addend and the result, the latter by at most half a unit.
+    const float error = 0x1p-8f * (of_product + of_residual_ + std::fabs(height) + 2) + 0.5f;
     // The margin and the error add up, and truncating a negative number adds 1.
-    certain_bits = 0xffff & -std::bit_ceil(static_cast<uint32_t>(2 * error) + 2);
+    const int32_t next_power = (std::bit_cast<uint32_t>(2 * error + 1) + 0x800000) & 0x7f800000;
+    // Otherwise, and for a NaN, nothing is certain.
+    const bool is_bounded = (error <= kCell / 16) & (slope < 0x1p80f);
+    multiplier = Masked(given_multiplier * kCell, is_bounded);
+    addend = Masked((given_addend + 0.5) * kCell + error, is_bounded);
+    certain_bits =
+        0xffff & -static_cast<int32_t>(Masked(std::bit_cast<float>(next_power), is_bounded));
   }
 
-  float multiplier = 0, addend = 0;
-  int32_t certain_bits = 0;
+ private:
+  static float Masked(float value, bool keeps) {
+    return std::bit_cast<float>(std::bit_cast<int32_t>(value) & -int32_t{keeps});
+  }
+
+  float middle_, term_, of_residual_, largest_x_;
 };
 
 // Far from any doubt.
@@ -108,8 +119,10 @@ void LoopRescaling::InFixedPoint() {
   }
   if (r.product) {
     const double ratio = r.product->step() / r.grid.step();
-    const FixedPoint last(ratio, zero - r.product->zero * ratio, residual, UINT8_MAX, r.grid);
-    second_ = {last.multiplier, last.addend, loops.low, loops.high, last.certain_bits};
+    second_ = {0, 0, loops.low, loops.high, 0};
+    FixedPoint(r.grid, residual, UINT8_MAX)
+        .Set(ratio, zero - r.product->zero * ratio, second_.multiplier, second_.addend,
+             second_.certain_bits);
     loops.second = &second_;
     loops.low = MiddleOf(r.product->lowest());
     loops.high = MiddleOf(r.product->highest());
@@ -121,12 +134,10 @@ void LoopRescaling::InFixedPoint() {
   multipliers_.resize(r.channels() + kMaxLanes);
   addends_.resize(multipliers_.size());
   certain_bits_.resize(multipliers_.size());
-  for (int64_t c = 0; c < r.channels(); ++c) {
-    const FixedPoint each(r.multipliers[c] / r.divisors[c] * steps, r.biases[c] * steps + zero,
-                          residual, 0x1p31, grid);
-    multipliers_[c] = each.multiplier;
-    addends_[c] = each.addend;
-    certain_bits_[c] = each.certain_bits;
+  const FixedPoint first(grid, residual, 0x1p31);
+  for (int64_t c = 0, channels = r.channels(); c < channels; ++c) {
+    first.Set(r.multipliers[c] / r.divisors[c] * steps, r.biases[c] * steps + zero, multipliers_[c],
+              addends_[c], certain_bits_[c]);
   }
   // The lanes beyond the last channel are clamped, and so never in doubt.
   std::fill(addends_.begin() + r.channels(), addends_.end(), -INFINITY);
