@@ -72,7 +72,8 @@ void ForEachRest(int8_t* weights, const PanelShape<Dot::kPairs>& shape, int64_t 
   }
 }
 
-[[maybe_unused]] void CountRests(int8_t* weights, const PanelShape<Dot::kPairs>& shape, Panel& panel) {
+[[maybe_unused]] void CountRests(int8_t* weights, const PanelShape<Dot::kPairs>& shape,
+                                 Panel& panel) {
   const auto counted = [&](bool joins_pairs) {
     Panel found{joins_pairs, {}};
     for (int64_t j = 0; j < kTileVectors; ++j) {
