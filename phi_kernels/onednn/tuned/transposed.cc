@@ -31,11 +31,9 @@ DenseTensor PackedPhases(const OneDNNContext& dev_ctx, const DenseTensor& filter
   const DDim &dims = filter.dims(), &steps = filter.strides();
   return onednn::KeptOrPacked(dev_ctx, filter, StateKey(-stride, dims, steps), [&] {
     const int64_t inputs = dims[0], taps = dims[3] / stride;
-    const DenseTensor by_phase =
-        Copy(dev_ctx,
-             {MetaTensor(filter.dtype(), {stride, dims[1], inputs, taps}), filter.storage(),
-              filter.raw_data(), DDim{steps[3], steps[1], steps[0], stride * steps[3]}},
-             filter.dtype(), DDim::Axes(4));
+    const DenseTensor by_phase = dev_ctx.ToRowMajor(
+        {MetaTensor(filter.dtype(), {stride, dims[1], inputs, taps}), filter.storage(),
+         filter.raw_data(), DDim{steps[3], steps[1], steps[0], stride * steps[3]}});
     float* const weights = Data(by_phase);
     if (!std::all_of(weights, weights + filter.numel(), [](float w) { return std::isfinite(w); })) {
       return Floats(dev_ctx, 0);

@@ -40,6 +40,13 @@ def _gate_cases(draw: Draw) -> Arguments:
     return call
 
 
+def _loses_the_tail(call: Arguments) -> str | None:
+    is_magnified = (call["x"] < -2) & (abs(call["y"]) > 1)
+    return (
+        "Paddle's gelu loses its negative tail, which y magnifies" if is_magnified.any() else None
+    )
+
+
 def _gate_in_paddle(paddle: Any, call: Arguments) -> Any:
     functions, x = paddle.nn.functional, call["x"]
     gate = functions.gelu(x, call["approximate"]) if "approximate" in call else functions.silu(x)
@@ -101,6 +108,7 @@ reference(
     "gelu_gate",
     lambda draw: {**_gate_cases(draw), "approximate": draw.chance(0.5)},
     paddle=_gate_in_paddle,
+    differs=_loses_the_tail,
 )(lambda x, y, approximate: gelu(x, approximate) * y)
 reference("softplus", unary(beta=(1.0, 0.5, 4.0, -2.0), threshold=(20.0, 1.5)))(softplus)
 reference("softshrink", unary(threshold=_THRESHOLDS), kinks=_at_zero)(
