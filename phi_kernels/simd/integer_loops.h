@@ -40,6 +40,10 @@ struct Finishing {
   const float *multipliers = nullptr, *addends = nullptr;
   const int32_t* certain_bits = nullptr;
   float low = 0, high = 0;
+  // Whether float32 holds the expression exactly, which then has neither the half nor the margin,
+  // and leaves `zero` to be added. There is no residual.
+  bool is_exact = false;
+  float zero = 0;
   PostOps post_ops = {};
   // It lies as the result does.
   const uint8_t* residual = nullptr;

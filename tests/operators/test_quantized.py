@@ -46,7 +46,8 @@ AGAINST_CPU = """
             )
             added = plain | residual | dict(residual_scale=f32(step))
             twice = added | dict(product_scale=f32(2 * step), product_zero_point=np.int8(-5))
-            for named in (plain, added, twice, twice | dict(fuse_activation="relu")):
+            exact = plain | dict(bias=f32(rng.integers(-4000, 4000, 200) / 64))
+            for named in (plain, exact, added, twice, twice | dict(fuse_activation="relu")):
                 assert len(np.unique(agree(phi.quantized_matmul, x, w, **named))) > 100
             agree(phi.quantized_add, x.ravel()[1:], f32(step), None, x.ravel()[:-1], f32(1),
                   np.uint8(99), f32(1), np.uint8(1))

@@ -66,6 +66,31 @@ bool FitsFixedPoint(const Rescaling& r) {
   return IsQuantized(r.residual.dtype()) && std::fabs(r.residual_grid.step() / r.grid.step()) < 1e6;
 }
 
+bool IsPowerOfTwo(double x) {
+  int exponent;
+  return std::frexp(x, &exponent) == 0.5 && std::abs(exponent) < 200;
+}
+
+// Scales that are powers of two make exact halves common, and each would be in doubt. But they also
+// let float32 be exact: near the grid, every term is then below 2^10 steps, and a multiple of
+// 2^-14.
+bool IsExactInFloat32(const Rescaling& r) {
+  if (r.residual.initialized() || !IsPowerOfTwo(r.grid.multiplier) ||
+      !IsPowerOfTwo(r.grid.divisor)) {
+    return false;
+  }
+  const double units = 0x1p14 / r.grid.step();
+  for (int64_t c = 0; c < r.channels(); ++c) {
+    const auto repeats = [c](const std::vector<double>& of) { return c > 0 && of[c] == of[c - 1]; };
+    if (repeats(r.multipliers) && repeats(r.divisors) && repeats(r.biases)) continue;
+    if (!IsPowerOfTwo(r.multipliers[c]) || !IsPowerOfTwo(r.divisors[c])) return false;
+    const double slope = r.multipliers[c] / r.divisors[c] * units, bias = r.biases[c] * units;
+    if (!(slope >= 1 && slope <= 0x1p24 && std::fabs(bias) <= 0x1p23)) return false;
+    if (bias != static_cast<int32_t>(bias)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 LoopRescaling::LoopRescaling(const Rescaling& rescaling, DenseTensor& result)
@@ -134,10 +159,19 @@ void LoopRescaling::InFixedPoint() {
   multipliers_.resize(r.channels() + kMaxLanes);
   addends_.resize(multipliers_.size());
   certain_bits_.resize(multipliers_.size());
-  const FixedPoint first(grid, residual, 0x1p31);
-  for (int64_t c = 0, channels = r.channels(); c < channels; ++c) {
-    first.Set(r.multipliers[c] / r.divisors[c] * steps, r.biases[c] * steps + zero, multipliers_[c],
-              addends_[c], certain_bits_[c]);
+  loops.is_exact = IsExactInFloat32(r);
+  if (loops.is_exact) {
+    loops.zero = zero * kCell;
+    for (int64_t c = 0; c < r.channels(); ++c) {
+      multipliers_[c] = r.multipliers[c] / r.divisors[c] * steps * kCell;
+      addends_[c] = r.biases[c] * steps * kCell;
+    }
+  } else {
+    const FixedPoint first(grid, residual, 0x1p31);
+    for (int64_t c = 0, channels = r.channels(); c < channels; ++c) {
+      first.Set(r.multipliers[c] / r.divisors[c] * steps, r.biases[c] * steps + zero,
+                multipliers_[c], addends_[c], certain_bits_[c]);
+    }
   }
   // The lanes beyond the last channel are clamped, and so never in doubt.
   std::fill(addends_.begin() + r.channels(), addends_.end(), -INFINITY);

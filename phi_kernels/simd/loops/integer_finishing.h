@@ -29,10 +29,17 @@ class FixedPoint {
       : low_(Splat(f.low)),
         high_(Splat(f.high)),
         weight_(Splat(f.residual_multiplier)),
-        second_(kRoundsTwice ? *f.second : Finishing::Second{}) {}
+        second_(kRoundsTwice ? *f.second : Finishing::Second{}),
+        is_exact_(!kHasResidual && f.is_exact),
+        zero_(f.zero) {}
 
   // Calls `check(fixed, certain_bits)` for each rounding.
   PHI_INLINE Integers Round(Vector scaled, Integers certain, Integers residual, auto check) const {
+    if (is_exact_) {
+      // Adding this rounds half to even, at the fixed point.
+      constexpr float kRounder = 0x1.8p23f * (1 << kFractionBits);
+      return Truncated(Clamp(scaled + kRounder - (kRounder - zero_), low_, high_));
+    }
     if (kHasResidual && !kRoundsTwice) scaled += weight_ * ToFloats(residual);
     Integers fixed = Truncated(Clamp(scaled, low_, high_));
     check(fixed, certain);
@@ -48,6 +55,8 @@ class FixedPoint {
  private:
   Vector low_, high_, weight_;
   Finishing::Second second_;
+  bool is_exact_;
+  float zero_;
 };
 
 // For a row that is short, or has results in doubt.
