@@ -49,6 +49,9 @@ class Process:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Resuming the terminal's job must not wake it.
             )
+        if threads == 1:
+            # Each process would keep to a CPU of its own, and those are seldom equally fast.
+            os.sched_setaffinity(self._child.pid, [max(os.sched_getaffinity(0))])
 
     @property
     def is_alive(self) -> bool:
