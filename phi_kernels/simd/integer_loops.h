@@ -90,7 +90,7 @@ struct Panel {
   int64_t rests[5];  // Those of vector j are from rests[j] up to rests[j + 1].
 };
 
-struct PackedWeights {
+struct PackedPanels {
   int8_t* weights;
   Panel* panels;
   int32_t* channel_sums;  // With a vector more.
@@ -100,7 +100,7 @@ struct PackedWeights {
 
 struct IntegerProduct {
   Windows windows;
-  PackedWeights packed;
+  PackedPanels packed;
   // Of this group of channels: how many, and the first of them in the result.
   int64_t channels, first_channel;
   // For each, with a vector more: where its sums start, and its weights' zero point. Null is zeros.
@@ -114,9 +114,9 @@ struct IntegerProductLoops {
   const char* name;
   int panel_width, rows, run_unit;
   // Sets the panel's sums, and its `rests` as if they were the first.
-  void (*pack)(const WeightView& view, int64_t panel, const PackedWeights& packed);
+  void (*pack)(const WeightView& view, int64_t panel, const PackedPanels& packed);
   // Moves the rests to where the panel's `rests` now say.
-  void (*set_apart)(const WeightView& view, int64_t panel, const PackedWeights& packed);
+  void (*set_apart)(const WeightView& view, int64_t panel, const PackedPanels& packed);
   void (*run)(const IntegerProduct& product, Range pixels, Range panels);
 };
 

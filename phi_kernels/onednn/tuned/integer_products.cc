@@ -100,7 +100,7 @@ void Share(const IntegerProductLoops& loops, const IntegerProduct& product, int6
 void Multiply(const OneDNNContext& dev_ctx, const IntegerOperands& operands, Windows windows,
               int64_t pixels, const DenseTensor& filter, int64_t groups,
               const Finishing& finishing) {
-  const IntegerPanels panels = PackedIntegers(dev_ctx, filter, groups, windows.runs);
+  const IntegerPanels panels = PanelsOf(dev_ctx, filter, groups, windows.runs);
   const int64_t channels = filter.dims()[0], per_group = channels / groups;
   std::vector<int32_t> zeros = operands.weight_zeros, starts(channels + kMaxLanes);
   zeros.resize(starts.size());

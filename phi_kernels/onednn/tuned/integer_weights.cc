@@ -77,13 +77,13 @@ IntegerPanels::IntegerPanels(const OneDNNContext& dev_ctx, const DenseTensor& fi
   for_each_panel(loops.set_apart);
 }
 
-PackedWeights IntegerPanels::OfGroup(int64_t group) const {
+PackedPanels IntegerPanels::OfGroup(int64_t group) const {
   return {As<int8_t>(weights_) + group * bytes_, As<Panel>(headers_) + group * panels_,
           As<int32_t>(sums_) + group * channels_, As<Rest>(rests_), As<int8_t>(rest_weights_)};
 }
 
-IntegerPanels PackedIntegers(const OneDNNContext& dev_ctx, const DenseTensor& filter,
-                             int64_t groups, int64_t runs) {
+IntegerPanels PanelsOf(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t groups,
+                       int64_t runs) {
   const StateKey key(filter.dtype(), filter.dims(), filter.strides(), groups, runs);
   return onednn::KeptOrPacked(dev_ctx, filter, key,
                               [&] { return IntegerPanels(dev_ctx, filter, groups, runs); });

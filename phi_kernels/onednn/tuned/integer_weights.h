@@ -17,7 +17,7 @@ class IntegerPanels {
   IntegerPanels(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t groups,
                 int64_t runs);
 
-  PackedWeights OfGroup(int64_t group) const;
+  PackedPanels OfGroup(int64_t group) const;
   const int32_t* channel_sums() const { return sums_.data<int32_t>(); }
 
  private:
@@ -25,8 +25,8 @@ class IntegerPanels {
   DenseTensor weights_, headers_, sums_, rests_, rest_weights_;
 };
 
-IntegerPanels PackedIntegers(const OneDNNContext& dev_ctx, const DenseTensor& filter,
-                             int64_t groups, int64_t runs);
+IntegerPanels PanelsOf(const OneDNNContext& dev_ctx, const DenseTensor& filter, int64_t groups,
+                       int64_t runs);
 
 // As int32 [window, channels], with a vector more, and less the zero points. There may be none.
 DenseTensor DepthwiseIntegers(const OneDNNContext& dev_ctx, const DenseTensor& filter,

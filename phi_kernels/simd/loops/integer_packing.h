@@ -111,7 +111,7 @@ PHI_INLINE void PackQuad(const WeightView& view, const uint8_t* first, const int
 }
 
 template <Dot kDot>
-void PackPanel(const WeightView& view, int64_t panel, const PackedWeights& packed) {
+void PackPanel(const WeightView& view, int64_t panel, const PackedPanels& packed) {
   const PanelShape<kDot> shape(view.runs, view.run_size, view.channels, panel);
   const uint8_t* const first = view.data + panel * kTileWidth * view.channel_stride;
   const int64_t quad_bytes = shape.vectors * kVectorBytes;
@@ -137,7 +137,7 @@ void PackPanel(const WeightView& view, int64_t panel, const PackedWeights& packe
   }
 }
 
-void SetRestsApart(const WeightView& view, int64_t panel, const PackedWeights& packed) {
+void SetRestsApart(const WeightView& view, int64_t panel, const PackedPanels& packed) {
   const PanelShape<Dot::kPairs> shape(view.runs, view.run_size, view.channels, panel);
   const Panel& header = packed.panels[panel];
   for (int64_t j = 0; j < shape.vectors; ++j) {
