@@ -31,7 +31,12 @@ def _cases(draw: Draw) -> Arguments:
     return call
 
 
-@reference("weight_only_matmul", _cases, terms=lambda call: call["x"].shape[-1])
+@reference(
+    "weight_only_matmul",
+    _cases,
+    terms=lambda call: call["x"].shape[-1],
+    paddle="Paddle has no such operator",
+)
 def weight_only_matmul(**call: Any) -> Array:
     bits, k = call["bits"], np.arange(call["x"].shape[-1])
     integers = call["weight"][:, k * bits // 8].astype(np.int64) >> (k * bits % 8) & (2**bits - 1)
